@@ -1,0 +1,35 @@
+"""The errors that tagledger raises on purpose, one class per exit code."""
+
+FINDINGS_EXIT_CODE = 5
+
+
+class TagledgerError(Exception):
+    """Carries a message that names the place, the cause and the next step."""
+
+    exit_code = 1
+
+
+class OperationError(TagledgerError):
+    """git, the disk or the database failed, or another run holds the lock. A retry may succeed."""
+
+
+class UsageError(TagledgerError):
+    """The command, the call or the config is wrong."""
+
+    exit_code = 2
+
+
+class LogError(TagledgerError):
+    """The log is damaged, behind the store, or not the one the store was built from."""
+
+    exit_code = 3
+
+
+class RefusedError(TagledgerError):
+    """A guard refused, and nothing was written."""
+
+    exit_code = 4
+
+
+class UnstorableError(UsageError, ValueError):
+    """A value that a changelog or a database can't hold."""

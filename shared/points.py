@@ -1,0 +1,96 @@
+"""POINTs: the names that people give to a prefix of the log."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from .errors import UsageError
+from .log import Log
+from .model import START, Point, Revision
+from .text import a_few, did_you_mean, timestamp
+
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+class Points:
+    """Resolves any number of POINTs with at most one pass over the log."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._kinds: dict[str, Callable[[str], Point | None]] = {
+            "run": self._run,
+            "tag": self._tag,
+            "commit": self._commit,
+            "date": self._date,
+        }
+
+    @cached_property
+    def revisions(self) -> dict[Point, Revision]:
+        return {section.point: section.revision for section in self._log.sections()}
+
+    def resolve(self, text: str | int | None) -> Point:
+        """None stands for the head, and an int for a run."""
+        if text is None:
+            return self._log.end
+        text = f"run:{text}" if isinstance(text, int) else text
+        kind, _, name = text.partition(":")
+        if kind in self._kinds:
+            found = {kind: self._kinds[kind](name)}
+        else:
+            name = text
+            found = {kind: find(text) for kind, find in self._kinds.items()}
+        matches = {kind: point for kind, point in found.items() if point is not None}
+        if len(set(matches.values())) > 1:
+            spellings = " or ".join(f"`{kind}:{text}`" for kind in matches)
+            raise UsageError(f"`{text}` could be a {' or a '.join(matches)}. Write {spellings}.")
+        if not matches:
+            raise UsageError(
+                f"`{text}` is no run, tag, commit or date in {self._log.folder}.{self._hint(name)}"
+            )
+        return next(iter(matches.values()))
+
+    def _run(self, text: str) -> Point | None:
+        if not re.fullmatch("[0-9]{1,8}", text) or int(text) > self._log.runs:
+            return None
+        return self._log.changelog(int(text)).end if int(text) else START
+
+    def _tag(self, text: str) -> Point | None:
+        return self._last(lambda r: r.is_tag and text in (r.revision, f"{r.source}@{r.revision}"))
+
+    def _commit(self, text: str) -> Point | None:
+        source, _, prefix = text.rpartition("@")
+        if not re.fullmatch("[0-9a-f]{4,64}", prefix := prefix.lower()):
+            return None
+
+        def matches(revision: Revision) -> bool:
+            return source in ("", revision.source) and (revision.commit or "").startswith(prefix)
+
+        commits = {str(revision.commit)[:16] for revision in self.revisions.values() if matches(revision)}
+        if len(commits) > 1:
+            raise UsageError(f"`{text}` starts several commits ({a_few(sorted(commits))}). Write more of it.")
+        return self._last(matches)
+
+    def _date(self, text: str) -> Point | None:
+        """The last revision made by then. A day counts to its end, and a time without a zone is UTC."""
+        if not _DAY.match(text):
+            return None
+        try:
+            moment = datetime.fromisoformat(f"{text}T23:59:59" if _DAY.fullmatch(text) else text)
+            limit = timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        except (ValueError, OverflowError):
+            return None
+        return self._last(lambda revision: revision.date <= limit)
+
+    def _last(self, matches: Callable[[Revision], bool]) -> Point | None:
+        """A revision recorded aside counts only without another match: the state never stood there."""
+        found = [(r.aside is None, point) for point, r in self.revisions.items() if matches(r)]
+        return max(found)[1] if found else None
+
+    def _hint(self, name: str) -> str:
+        if not self.revisions:
+            return " The log is empty."
+        if _DAY.match(name):
+            return f" Its first revision is dated {min(r.date for r in self.revisions.values())}."
+        tags = [r.label if "@" in name else r.revision for r in self.revisions.values() if r.is_tag]
+        return did_you_mean(name, tags) or " `tagledger log` lists them."

@@ -1,0 +1,49 @@
+"""Wording that many messages share."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from itertools import islice
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_USER_INFO = re.compile(r"(?<=://)[^\s]*@")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that data can't steer a terminal or forge a line."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def without_credentials(url: str) -> str:
+    return _USER_INFO.sub("", url).partition("?")[0] if "://" in url else url
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def a_few(names: Collection[str], most: int = 5) -> str:
+    shown = ", ".join(islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def did_you_mean(word: str, known: Iterable[str], most: int = 3) -> str:
+    """A sentence with a leading space that offers the nearest names, or nothing."""
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower(), spellings, most)
+    return f" Did you mean {' or '.join(f'`{spellings[name]}`' for name in nearest)}?" if nearest else ""
+
+
+def short_digest(digest: str | None) -> str:
+    return digest.removeprefix("sha256:")[:12] + "…" if digest else "none"
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """The log's spelling of a moment (default: now). It sorts as text."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
