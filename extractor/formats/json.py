@@ -1,0 +1,48 @@
+"""JSON and JSON Lines."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from ..parsed import Flaw
+from .base import Content, FormatError, Hints, spelled_float
+
+_plain = msgspec.json.Decoder().decode
+_spelling = msgspec.json.Decoder(float_hook=spelled_float).decode
+
+
+def _decoder(hints: Hints) -> Callable[[str], Any]:
+    return _spelling if hints.keep_spelling else _plain
+
+
+def _cause(error: msgspec.DecodeError) -> str:
+    return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)", "", str(error))
+
+
+def read_json(text: str, hints: Hints) -> Content:
+    try:
+        return Content([_decoder(hints)(text)])
+    except msgspec.DecodeError as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        before = text.encode()[: int(offset[1])] if offset else text.rstrip().encode()
+        known = offset or not isinstance(error, msgspec.ValidationError)
+        raise FormatError(_cause(error), before.count(b"\n") + 1 if known else None) from None
+
+
+def read_jsonl(text: str, hints: Hints) -> Content:
+    decode = _decoder(hints)
+    items: list[Any] = []
+    lines: list[int] = []
+    flaws: list[Flaw] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if line and not line.isspace():
+            try:
+                items.append(decode(line))
+                lines.append(number)
+            except msgspec.DecodeError as error:
+                flaws.append(Flaw(f"the line {_cause(error)}", number, holds="file"))
+    if not items:
+        raise FormatError("has no line that is valid JSON; if it is one JSON value, set `format: json`", 1)
+    return Content([items], lines, flaws)

@@ -1,0 +1,116 @@
+"""CSV and TSV. The id column tells which row is the header and what separates its cells."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ...shared.fields import Record
+from ...shared.text import a_few, did_you_mean, shortened
+from ..parsed import Flaw
+from .base import Content, FormatError, Hints
+
+HEADER_SEARCH_ROWS = 50
+DELIMITERS = ",;\t|"
+
+csv.field_size_limit(2**31 - 1)
+
+
+class _Header(NamedTuple):
+    cells: list[str]
+    rows_before: int
+    delimiter: str
+
+
+def read_csv(text: str, hints: Hints) -> Content:
+    return _read(text, hints, hints.delimiter or DELIMITERS)
+
+
+def read_tsv(text: str, hints: Hints) -> Content:
+    return _read(text, hints, hints.delimiter or "\t" + DELIMITERS.replace("\t", ""))
+
+
+def _read(text: str, hints: Hints, delimiters: str) -> Content:
+    if "\0" in text[:100]:
+        raise FormatError("holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1)
+    stream = io.StringIO(text, newline=None)
+    header = _find_header(stream, hints, delimiters)
+    # `a, b, c` is a way of typing the separator, when the header shows it.
+    padded = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
+    reader = _reader(stream, header.delimiter, strict=True, skipinitialspace=padded)
+    records: list[Record] = []
+    lines: list[int] = []
+    flaws: list[Flaw] = []
+    line = 0
+    try:
+        columns = _columns(next(islice(reader, header.rows_before, None)), hints, reader.line_num)
+        unnamed = [index for index, name in enumerate(columns) if not name]
+        most = len(columns)
+        fewest = max(index for index, name in enumerate(columns, 1) if name)
+        line = reader.line_num
+        for row in reader:
+            if any(map(str.strip, row)):
+                if fewest <= len(row) <= most:
+                    record = dict(zip(columns, row, strict=False))
+                    records.append(_name_strays(record, row, unnamed) if unnamed else record)
+                    lines.append(line + 1)
+                else:
+                    cause = (
+                        f"the row has {len(row)} cells and the header {most}; check its separators and quotes"
+                    )
+                    flaws.append(Flaw(cause, line + 1, holds="file"))
+            line = reader.line_num
+    except (csv.Error, StopIteration) as error:
+        raise FormatError(f"has a quote that is stray or never closed ({error})", line + 1) from None
+    return Content([records], lines, flaws, header.delimiter)
+
+
+def _reader(stream: io.StringIO, delimiter: str, **options: Any) -> Any:
+    stream.seek(0)
+    return csv.reader(stream, delimiter=delimiter, **options)
+
+
+def _candidates(stream: io.StringIO, delimiters: str) -> Iterator[_Header]:
+    for delimiter in delimiters:
+        for number, cells in enumerate(islice(_reader(stream, delimiter), HEADER_SEARCH_ROWS)):
+            if any(map(str.strip, cells)):
+                yield _Header(cells, number, delimiter)
+
+
+def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
+    candidates = list(_candidates(stream, delimiters))
+    wanted = {_loose(name) for name in hints.id_columns}
+    matching = [row for row in candidates if not wanted or wanted & {_loose(cell) for cell in row.cells}]
+    if not matching:
+        widest = max(candidates, key=lambda row: (-row.rows_before, len(row.cells)), default=None)
+        cells = [shortened(cell.strip(), 30) for cell in widest.cells] if widest else []
+        raise FormatError(
+            f"has no column `{'` or `'.join(hints.id_columns)}` in its first {HEADER_SEARCH_ROWS} rows; check "
+            f"`id` and `delimiter`.{did_you_mean(''.join(hints.id_columns[:1]), cells) or f' It starts: {a_few(cells)}'}"
+        )
+    # A title can be the id column's name too, but it stands alone in its row.
+    return min(matching, key=lambda row: (sum(map(bool, map(str.strip, row.cells))) < 2, row.rows_before))
+
+
+def _loose(name: str) -> str:
+    return " ".join(name.strip(' \t"\ufeff').replace("_", " ").split()).casefold()
+
+
+def _columns(cells: list[str], hints: Hints, line: int) -> list[str]:
+    """Columns that the config names take its spelling, so that a change of case changes nothing."""
+    names = [cell.strip().lstrip("\ufeff") for cell in cells]
+    spellings = {_loose(name): name for name in hints.named_columns if name not in names}
+    names = [name if name in hints.named_columns else spellings.get(_loose(name), name) for name in names]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise FormatError(f"has two columns named `{repeated[0]}`; rename one", line)
+    if not any(names):
+        raise FormatError("has no header row", line)
+    return names
+
+
+def _name_strays(record: Record, row: list[str], unnamed: list[int]) -> Record:
+    """Spreadsheets pad rows with nameless columns. A value in one is kept under the column's number."""
+    record.pop("", None)
+    return {f"column_{i + 1}": row[i] for i in unnamed if i < len(row) and row[i].strip()} | record

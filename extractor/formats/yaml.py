@@ -1,0 +1,169 @@
+"""YAML 1.2 with merge keys, built from the C parser's events.
+
+ruamel.yaml's own resolver and constructor take most of its time, turn dates into objects, keep the
+first of two equal keys and put no bound on aliases.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+
+from ...shared.fields import Record, is_list, is_mapping
+from ...shared.text import shortened
+from ..parsed import Flaw
+from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, as_written, spelled
+
+# Aliases may add this many characters, or 20 times the file's length if that is more.
+MAX_ALIAS_CHARACTERS = 32_000_000
+
+_CParser: Any = import_module("_ruamel_yaml").CParser
+_Scalar: Any = events.ScalarEvent
+_Alias: Any = events.AliasEvent
+_MappingStart: Any = events.MappingStartEvent
+_MappingEnd: Any = events.MappingEndEvent
+_SequenceEnd: Any = events.SequenceEndEvent
+
+_CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_TEXT_TAGS = ("tag:yaml.org,2002:str", "!")
+_WORDS: dict[str, Any] = {
+    "": None,
+    "~": None,
+    **{
+        spelling: value
+        for word, value in {"null": None, "true": True, "false": False}.items()
+        for spelling in (word, word.title(), word.upper())
+    },
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,4000})|(?P<based>0o[0-7]{1,3000}|0x[0-9a-fA-F]{1,3000})"
+    r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
+)
+_NUMBERS: dict[str | None, Callable[[str], int | float]] = {
+    "decimal": int,
+    "based": lambda text: int(text, 0),
+    "float": float,
+    "special": lambda text: float(text.replace(".", "")),
+}
+
+
+def read_yaml(text: str, hints: Hints, first_line: int = 1) -> Content:
+    try:
+        try:
+            return _Builder(_CParser(text).get_event, len(text), first_line).content()
+        except YAMLError as error:
+            # The C parser alone refuses a colon inside brackets, as in `[http://x]`.
+            if "found unexpected ':'" not in str(error):
+                raise
+            reader: Any = YAML(typ="safe", pure=True)
+            stream: Iterator[Any] = reader.parse(text)
+            return _Builder(lambda: next(stream, None), len(text), first_line).content()
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise FormatError(f"is not valid YAML: {cause}", mark.line + first_line if mark else None) from None
+
+
+class _Builder:
+    def __init__(self, next_event: Callable[[], Any], length: int, first_line: int) -> None:
+        self._next = next_event
+        self._first_line = first_line
+        self._alias_limit = max(MAX_ALIAS_CHARACTERS, 20 * length)
+        self._alias_characters = 0
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._flaws: list[Flaw] = []
+
+    def content(self) -> Content:
+        documents: list[Any] = []
+        while (event := self._next()) is not None:
+            if isinstance(event, events.DocumentStartEvent):
+                documents.append(self._node(self._next(), 0))
+        return Content(documents, flaws=self._flaws)
+
+    def _node(self, event: Any, depth: int) -> Any:
+        kind = event.__class__
+        if kind is _Alias:
+            return self._alias(event)
+        expanded_before = self._alias_characters
+        if kind is _Scalar:
+            value, last = _scalar(event), event
+        elif depth >= MAX_NESTING:
+            raise FormatError(TOO_DEEP, self._line(event))
+        else:
+            value, last = self._mapping(depth + 1) if kind is _MappingStart else self._sequence(depth + 1)
+        if event.anchor is not None:
+            length = last.end_mark.index - event.start_mark.index
+            self._anchors[event.anchor] = (value, length + self._alias_characters - expanded_before)
+        return value
+
+    def _sequence(self, depth: int) -> tuple[list[Any], Any]:
+        items: list[Any] = []
+        while (event := self._next()).__class__ is not _SequenceEnd:
+            items.append(self._node(event, depth))
+        return items, event
+
+    def _mapping(self, depth: int) -> tuple[Record, Any]:
+        entries: Record = {}
+        merged: Record = {}
+        while (event := self._next()).__class__ is not _MappingEnd:
+            key = (
+                event.value
+                if event.__class__ is _Scalar and event.anchor is None
+                else self._key(event, depth)
+            )
+            value = self._node(self._next(), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                merged = self._merge(value, event) | merged
+                continue
+            if key in entries:
+                cause = f"repeats the key `{shortened(key)}`; the last one wins"
+                self._flaws.append(Flaw(cause, self._line(event), severity="warning"))
+            entries[key] = value
+        return merged | entries if merged else entries, event
+
+    def _key(self, event: Any, depth: int) -> str:
+        node = self._node(event, depth)
+        key = event.value if event.__class__ is _Scalar else as_written(node)
+        if key is None:
+            raise FormatError("has a list or mapping as a key; quote it, if it is text", self._line(event))
+        return key
+
+    def _merge(self, value: Any, event: Any) -> Record:
+        merged: Record = {}
+        for mapping in reversed(value) if is_list(value) else [value]:
+            if not is_mapping(mapping):
+                raise FormatError("merges (`<<`) something that is not a mapping", self._line(event))
+            merged |= mapping
+        return merged
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise FormatError(f"uses `*{event.anchor}` before that anchor is complete", self._line(event))
+        value, length = self._anchors[event.anchor]
+        self._alias_characters += length
+        if self._alias_characters > self._alias_limit:
+            raise FormatError(
+                f"has aliases that expand past {self._alias_limit:,} characters", self._line(event)
+            )
+        return value
+
+    def _line(self, event: Any) -> int:
+        return event.start_mark.line + self._first_line
+
+
+def _scalar(event: Any) -> Any:
+    text = event.value
+    if event.ctag is None:
+        if event.style:
+            return text
+    elif event.tag not in _CORE_TAGS and (event.style or event.tag in _TEXT_TAGS):
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] <= "9" and (number := _NUMBER.fullmatch(text)):
+        return spelled(_NUMBERS[number.lastgroup](text), text)
+    return text

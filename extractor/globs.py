@@ -1,0 +1,49 @@
+"""Globs over paths and tag names."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+_MAGIC = re.compile(r"[*?\[{\\]")
+
+
+@cache
+def _regex(globs: tuple[str, ...], paths: bool) -> re.Pattern[str]:
+    if not any(map(_MAGIC.search, globs)):
+        return re.compile("|".join(rf"{re.escape(glob)}\Z" for glob in globs) or "(?!)")
+    from wcmatch import fnmatch, glob
+
+    if paths:
+        patterns, _ = glob.translate(globs, flags=glob.GLOBSTAR | glob.BRACE | glob.FORCEUNIX, limit=0)
+    else:
+        patterns, _ = fnmatch.translate(globs, flags=fnmatch.BRACE | fnmatch.FORCEUNIX, limit=0)
+    return re.compile("|".join(patterns))
+
+
+class Globs:
+    """A list of globs in which a leading `!` excludes."""
+
+    def __init__(self, globs: Sequence[str], *, paths: bool) -> None:
+        def cleaned(glob: str) -> str:
+            return glob.removeprefix("./").lstrip("/") if paths else glob
+
+        self._paths = paths
+        self.included = tuple(cleaned(glob) for glob in globs if not glob.startswith("!"))
+        self._excluded = tuple(cleaned(glob[1:]) for glob in globs if glob.startswith("!"))
+        self._answers: dict[str, bool] = {}
+
+    def matches(self, name: str) -> bool:
+        if name not in self._answers:
+            spellings = {name}
+            if self._paths:  # `*.csv` takes `DATA.CSV` too.
+                stem, dot, extension = name.rpartition(".")
+                spellings.add(stem + dot + extension.lower() if dot else name)
+            self._answers[name] = (
+                not self.included or any(map(_regex(self.included, self._paths).match, spellings))
+            ) and not any(map(_regex(self._excluded, self._paths).match, spellings))
+        return self._answers[name]
+
+    @property
+    def folders(self) -> set[str]:
+        """Folders that hold every match, so that git can leave the rest out. The top one is empty."""
+        return {_MAGIC.split(glob)[0].rpartition("/")[0] for glob in self.included}

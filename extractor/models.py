@@ -1,0 +1,147 @@
+"""Users' pydantic models <-> records."""
+
+from collections.abc import Mapping
+from collections.abc import Set as AbstractSet
+from datetime import date, datetime
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
+
+import pydantic
+from pydantic import BaseModel, ValidationError
+
+from ..shared.errors import UnstorableError
+from ..shared.fields import Record, edited, is_list, is_mapping, values_at
+from ..shared.settings import FieldType, Types
+from ..shared.text import a_few
+from ..shared.values import check, decode, encode, refuse_nan
+from .parsed import RecordError
+
+M = TypeVar("M", bound=BaseModel)
+
+_NATIVE: dict[object, FieldType] = {
+    Decimal: "decimal",
+    **dict.fromkeys((date, pydantic.PastDate, pydantic.FutureDate), "date"),
+    **dict.fromkeys((datetime, pydantic.AwareDatetime, pydantic.NaiveDatetime), "datetime"),
+    **dict.fromkeys((pydantic.PastDatetime, pydantic.FutureDatetime), "datetime"),
+}
+# How often a model that contains itself is followed when looking for typed fields.
+_RECURSION_LEVELS = 3
+
+
+class ModelCodec(Generic[M]):
+    def __init__(self, model: type[M]) -> None:
+        self.model = model
+        self._kinds: dict[str, list[FieldType]] = {}
+        self._texts: set[str] = set()
+        self._sets: list[str] = []
+        self._loose = model.model_config.get("extra") == "allow"
+        self._renames: dict[str, dict[str, str]] = {}
+        self._survey(model, "", ())
+        self.types: Types = {
+            field: kinds[0] if len(kinds) == 1 else kinds
+            for field, kinds in self._kinds.items()
+            if field not in self._texts
+        }
+        self._dates = [field for field, kind in self.types.items() if kind in ("date", "datetime")]
+
+    def _survey(self, annotation: Any, field: str, within: tuple[object, ...]) -> None:
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        self._loose |= not arguments and (origin or annotation) in (Any, object, dict, list, tuple)
+        if origin is Annotated:
+            self._survey(arguments[0], field, within)
+        elif origin is not None:
+            if isinstance(origin, type) and issubclass(origin, Mapping):
+                field, arguments = f"{field}.*", arguments[1:]
+            elif isinstance(origin, type) and issubclass(origin, AbstractSet):
+                self._sets.append(field)
+            for argument in arguments:
+                self._survey(argument, field, within)
+        elif annotation is str or annotation is Any:
+            self._texts.add(field)
+        elif isinstance(annotation, type) and annotation in _NATIVE:
+            kinds = self._kinds.setdefault(field, [])
+            kinds += {_NATIVE[annotation]} - set(kinds)
+        elif (
+            isinstance(annotation, type)
+            and issubclass(annotation, BaseModel)
+            and within.count(annotation) < _RECURSION_LEVELS
+        ):
+            self._survey_fields(annotation, field, (*within, annotation))
+
+    def _survey_fields(self, model: type[BaseModel], field: str, within: tuple[object, ...]) -> None:
+        for name, info in model.model_fields.items():
+            stored = info.serialization_alias or name
+            if stored not in (name, info.validation_alias):
+                self._renames.setdefault(field, {})[stored] = name
+            inner = field if model.__pydantic_root_model__ else f"{field}.{stored}".removeprefix(".")
+            self._survey(info.annotation, inner, within)
+
+    def dump(self, entity: M) -> Record:
+        to_python = partial(
+            self.model.__pydantic_serializer__.to_python, entity, by_alias=True, round_trip=True
+        )
+        try:
+            record: Record = to_python(mode="json")
+        except ValueError as error:
+            check(to_python())
+            raise UnstorableError(f"the {self.model.__name__} can't be written as JSON: {error}") from None
+        # pydantic turns NaN in a loosely typed field into null.
+        if self._loose:
+            refuse_nan(to_python())
+        # A set's order differs from process to process, and would read as a change.
+        for field in self._sets:
+            record = edited(record, field, _sorted)
+        return record
+
+    def load(self, data: bytes) -> M:
+        if self._renames:
+            record = decode(data)
+            for field, names in reversed(self._renames.items()):
+                rename = partial(_renamed, names)
+                record = edited(record, field, rename) if field else rename(record)
+            data = encode(record)
+        return self.model.model_validate_json(data, by_alias=True, by_name=True)
+
+    def normalise(self, record: Record, *, cells: bool) -> Record:
+        """Validate a record from a file, and return what the model makes of it."""
+        if cells:
+            record = self._without_blanks(record)
+        for field in self._dates:
+            for value in values_at(record, field):
+                # pydantic would read a year, or 20240102, as seconds since 1970.
+                if isinstance(value, str | int) and str(value).isdigit() and len(str(value)) <= 8:
+                    raise RecordError(f"field `{field}`: `{value}` is not a date; write it as YYYY-MM-DD")
+        try:
+            return self.dump(self.model.model_validate(record))
+        except ValidationError as error:
+            causes = [f"`{'.'.join(map(str, item['loc']))}`: {item['msg']}" for item in error.errors()]
+            raise RecordError(f"is no valid {self.model.__name__}: {a_few(causes, 3)}") from None
+
+    def _without_blanks(self, record: Record) -> Record:
+        """A blank cell is null for every field that isn't text, or leaves the field at its default."""
+        record = dict(record)
+        for name, info in self.model.model_fields.items():
+            column = info.validation_alias if isinstance(info.validation_alias, str) else name
+            if record.get(column) == "" and (info.serialization_alias or name) not in self._texts:
+                if info.is_required():
+                    record[column] = None
+                else:
+                    del record[column]
+        return record
+
+
+@lru_cache(256)
+def model_codec(model: type[BaseModel]) -> ModelCodec[Any]:
+    """A handler asks for its repositories at every revision."""
+    return ModelCodec(model)
+
+
+def _sorted(value: Any) -> Any:
+    return sorted(value, key=repr) if is_list(value) else value
+
+
+def _renamed(names: dict[str, str], value: Any) -> Any:
+    if is_list(value):
+        return [_renamed(names, item) for item in value]
+    return {names.get(key, key): item for key, item in value.items()} if is_mapping(value) else value
