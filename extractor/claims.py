@@ -140,7 +140,7 @@ class Claims:
             *self._also_touched.get(entity_id, ()),
             *map(_place, self._notes.get(entity_id, ())),
         }
-        claims = {
+        claims: dict[Place, Storable | Hold] = {
             place: say
             for place in sorted(places | {entity.place} if entity else places)
             if (say := self._says.get(place, {}).get(entity_id))

@@ -13,9 +13,10 @@ from .formats.base import as_written
 from .parsed import RecordError
 from .spellings import DateOrder, DecimalMark, moment, number_text
 
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "off", "0"), False
-)
+_TRUTHS: dict[str, bool] = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
 
 
 class Coercion:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import webencodings
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from webencodings.labels import LABELS
 
 from ..shared.errors import UsageError
 from ..shared.fields import is_list, is_mapping
@@ -50,7 +51,7 @@ def _checked(check: Any) -> AfterValidator:
 
 def _check_encoding(label: str) -> None:
     if webencodings.lookup(label) is None:
-        raise UsageError(f"`{label}` is no encoding.{did_you_mean(label, webencodings.LABELS)}")
+        raise UsageError(f"`{label}` is no encoding.{did_you_mean(label, LABELS)}")
 
 
 def _check_hook(spec: str) -> None:

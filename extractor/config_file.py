@@ -10,37 +10,21 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
 from ..shared.errors import UsageError
-from ..shared.fields import Record, is_mapping
+from ..shared.fields import Record
 from ..shared.log import StrPath
 from ..shared.text import did_you_mean, without_credentials
-from . import formats
 from .config import DEFAULT_CONFIG, Collection, Config, KeyedError, Source, SourceDefaults
-from .formats.base import FormatError, Hints
+from .location import read_keys
 
 
 def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
     """Read and check a config file."""
     path = Path(path)
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(
-            f"Can't read the config {path}: {error.strerror}. "
-            "Name one with --config, or write one with `tagledger init REPO`."
-        ) from None
-    try:
-        content = formats.read(data, "yaml", "utf-8", Hints())
-    except FormatError as error:
-        raise UsageError(f"{path}:{error.flaw.line or 1}: the file {error}. Mend it.") from None
-    for flaw in content.flaws:
-        raise UsageError(f"{path}:{flaw.line}: the file {flaw.cause.partition(';')[0]}. Keep one.")
-    if len(content.documents) != 1 or not is_mapping(content.documents[0]):
-        raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")
-    try:
-        return Config.model_validate(content.documents[0]).located_in(path.parent)
+        return Config.model_validate(read_keys(path)).located_in(path.parent)
     except ValidationError as error:
         keys, message = _first_mistake(error)
-        raise UsageError(f"{path}:{_line(data, keys)}: {_dotted(keys)}{message}") from None
+        raise UsageError(f"{path}:{_line(path.read_bytes(), keys)}: {_dotted(keys)}{message}") from None
 
 
 def config_from(keys: Record, folder: StrPath = ".") -> Config:

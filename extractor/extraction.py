@@ -201,17 +201,9 @@ class _Extraction:
 
 def _refuse_errors(result: ExtractResult, *, strict: bool) -> None:
     if strict and (errors := result.open.get("error")):
-        listed = [
-            f"{problem.place}: {problem.cause}"
-            for problem in result.first_open
-            if problem.severity == "error"
-        ]
+        listed = [str(problem) for problem in result.first_open if problem.severity == "error"]
         raise RefusedError(
-            "\n".join(
-                [
-                    *listed[:5],
-                    f"--strict: {counted(errors, 'open error')}, so nothing was published. "
-                    "Mend the files, or run without --strict to publish the rest.",
-                ]
-            )
+            f"--strict: {counted(errors, 'open error')}, so nothing was published. "
+            "Mend the files, or run without --strict to publish the rest.",
+            listed[:5],
         )

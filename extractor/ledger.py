@@ -13,7 +13,7 @@ from ..shared.errors import UsageError
 from ..shared.log import Log
 from ..shared.model import FORMAT, OPS, Counts, Cursor, Header, Revision, Trailer
 from ..shared.publish import Draft, writer_lock
-from ..shared.settings import Settings, check_distinct
+from ..shared.settings import Settings, Writer, check_distinct
 from ..shared.text import timestamp
 from .recorder import Recorder
 from .restore import Restorer
@@ -75,22 +75,21 @@ class Ledger:
         return draft
 
     def declare(self, collection: str, settings: Settings) -> None:
-        """A collection has one writer. Only a mapping can take over, from a handler, since it reads in full."""
-        old = self.settings.get(collection)
-        if old == settings:
-            return
-        takes_over = old and (old.writer, settings.writer) == ("handler", "mapping")
-        if old and old.writer != settings.writer and not takes_over:
-            if old.writer == "mapping" or self.recorder.entities[collection]:
-                advice = ", or take it out of the config and run `extract --prune`" * (
-                    old.writer != "program"
-                )
-                raise UsageError(
-                    f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection has "
-                    f"one writer. Choose another name{advice}."
-                )
+        old = self.settings.get(collection, settings)
+        if not self._may_take_over(collection, old.writer, settings.writer):
+            advice = ", or take it out of the config and run `extract --prune`" * (old.writer != "program")
+            raise UsageError(
+                f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection has "
+                f"one writer. Choose another name{advice}."
+            )
         check_distinct(self.settings | {collection: settings})
         self.settings[collection] = settings
+
+    def _may_take_over(self, collection: str, old: Writer, new: Writer) -> bool:
+        """A mapping can follow a handler, since its first read replaces what the handler saved."""
+        if old == new or (old, new) == ("handler", "mapping"):
+            return True
+        return old != "mapping" and not self.recorder.entities[collection]
 
     def close_revision(self, revision: Revision, *, even_if_empty: bool) -> None:
         """Write out what the recorder has gathered for this revision."""
@@ -109,9 +108,7 @@ class Ledger:
             self._open_before.discard(key)
             if key not in self.recorder.problems:
                 self._new_keys.discard(key)
-        actions = list(filter(None, dict.fromkeys(map(attrgetter("action"), changes))))[
-            :_ACTIONS_PER_REVISION
-        ]
+        actions = list({change.action: None for change in changes if change.action})[:_ACTIONS_PER_REVISION]
         self.recorder.recall_revision(revision)
         self._revisions += 1
         if not self.result.dry_run:

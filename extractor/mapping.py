@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ..shared.errors import UnstorableError, UsageError
 from ..shared.fields import Record, is_list, is_mapping, only, without
-from ..shared.settings import check_settings
+from ..shared.settings import Types, check_settings
 from ..shared.text import a_few, did_you_mean, shortened
 from ..shared.values import Fit, encode
 from . import formats
@@ -30,7 +30,7 @@ from .rows import DROPPED, Rows
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _NOT_ABOUT_RECORDS = {"sources", "references", "indexes", "history", "max_removed", "max_entities"}
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
-_BUILTIN_TYPES: Any = {"date": "datetime"}
+_BUILTIN_TYPES: Types = {"date": "datetime"}
 
 
 class Context(NamedTuple):
@@ -61,7 +61,7 @@ class Mapper:
         self._parse = hooks["parse"].target if config.parse else None
         self._transform = hooks["transform"].target if config.transform else None
         self._model = _model_codec(hooks["model"].target, config.model) if config.model else None
-        self._types = (_BUILTIN_TYPES if config.builtin else {}) | config.types
+        self._types = _BUILTIN_TYPES | config.types if config.builtin else config.types
         types = self._model.types if self._model else self._types
         self.settings = check_settings(msgspec.structs.replace(config.settings, types=types))
         self._fit = Fit(self.settings)
@@ -88,7 +88,9 @@ class Mapper:
         named += [*config.fields, *config.ignore, *self.settings.types, *config.references]
         named += [field for fields in config.indexes for field in fields]
         kinds = {
-            kind for listed in config.types.values() for kind in (listed if is_list(listed) else [listed])
+            kind
+            for listed in config.types.values()
+            for kind in ([listed] if isinstance(listed, str) else listed)
         }
         return Hints(
             config.delimiter,
@@ -173,7 +175,8 @@ class Mapper:
             return "holds no data"
         keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
         hint = did_you_mean(self.config.records[0], set(keys) - {self.config.records[0]})
-        return f"has nothing at `{' > '.join(self.config.records)}`.{hint or (f' Its keys: {a_few(keys)}' if keys else '')}"
+        hint = hint or f" Its keys: {a_few(keys)}" * bool(keys)
+        return f"has nothing at `{' > '.join(self.config.records)}`.{hint}"
 
     def _finish(self, rows: Rows, name: str | None, delimiter: str | None, *, spelled: bool) -> Parsed:
         config = self.config
@@ -230,7 +233,7 @@ class Mapper:
 
     def _identify(self, rows: Rows, *, unspelled: bool) -> None:
         if len(self._id) == 1:
-            values = list(rows.keys) if self._id_texts == ["$key"] else rows.evaluate(self._id[0])
+            values: list[Any] = list(rows.keys) if self._id_texts == ["$key"] else rows.evaluate(self._id[0])
             if all_usable(values):
                 rows.ids = values
                 return
@@ -256,8 +259,8 @@ class Mapper:
         advice = "set `id` to a field that tells them apart" if self._id_texts == ["$path"] else "keep one"
         return [
             Flaw(
-                f"different records share this id ({a_few([rows.position(index) for index in indexes], 20)}); "
-                f"the last wins, so {advice}",
+                "different records share this id "
+                f"({a_few([rows.position(index) for index in indexes], 20)}); the last wins, so {advice}",
                 rows.lines[indexes[-1]] if rows.lines else None,
                 entity_id,
             )

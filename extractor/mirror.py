@@ -68,7 +68,7 @@ class Mirror:
                 yield
         except OSError as error:
             raise OperationError(
-                f"Can't use the cache {self.folder.parent.parent}: {error.strerror}. Name another with --cache."
+                f"Can't use the cache {self.folder.parents[1]}: {error.strerror}. Name another with --cache."
             ) from None
 
     def wipe(self) -> None:

@@ -61,7 +61,8 @@ class ModelCodec(Generic[M]):
             self._texts.add(field)
         elif isinstance(annotation, type) and annotation in _NATIVE:
             kinds = self._kinds.setdefault(field, [])
-            kinds += {_NATIVE[annotation]} - set(kinds)
+            if _NATIVE[annotation] not in kinds:
+                kinds.append(_NATIVE[annotation])
         elif (
             isinstance(annotation, type)
             and issubclass(annotation, BaseModel)

@@ -32,7 +32,7 @@ class SourceRecording:
         claims: dict[str, Claims],
         is_last_hope: Callable[[str], bool],
     ) -> None:
-        """`is_last_hope(collection)` tells whether no other source has found, or may yet find, its records."""
+        """`is_last_hope(collection)` is true if no other source has found, or may yet find, its records."""
         self._job = job
         self._plan = plan
         self._ledger = ledger

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from ..shared.errors import UsageError
+from ..shared.text import redacted
 from .config import Source
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -75,10 +76,7 @@ class Remote:
         return self.redacted(self.url.partition("?")[0])
 
     def redacted(self, text: str) -> str:
-        for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
-            # A very short secret would also blank out parts of ordinary words.
-            text = re.sub(re.escape(secret) if len(secret) > 5 else rf"\b{re.escape(secret)}\b", "***", text)
-        return text
+        return redacted(text, self.secrets)
 
 
 def _expanded(text: str) -> str:

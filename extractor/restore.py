@@ -83,7 +83,7 @@ class Restorer:
     def _read(self) -> _Snapshot | None:
         with suppress(OSError, ValueError):
             data = memoryview(self._path.read_bytes() if self._path else b"")
-            if hashlib.sha256(data[32:]).digest() == data[:32]:
+            if hashlib.sha256(data[32:]).digest() == bytes(data[:32]):
                 return msgspec.msgpack.decode(data[32:], type=_Snapshot)
         return None
 

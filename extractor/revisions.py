@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from ..shared.errors import UsageError
 from ..shared.model import Cursor
@@ -63,8 +64,8 @@ def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None
     selected = _since(selected, source.since)
     if not selected:
         raise UsageError(
-            f"None of its tags ({a_few(names)}) is selected. Check `tags`, `prereleases`, `branch` and `since`, "
-            "or set `follow: commits` (--follow commits) to read its commits instead."
+            f"None of its tags ({a_few(names)}) is selected. Check `tags`, `prereleases`, `branch` and "
+            "`since`, or set `follow: commits` (--follow commits) to read its commits instead."
         )
     route = _tag_route(selected, cursor, known)
     if selection.left_out:
@@ -114,7 +115,7 @@ def _since(revisions: list[Commit], since: str | None) -> list[Commit]:
         if since == revision.name or (len(since) >= 7 and revision.id.startswith(since)):
             return revisions[index:]
     if re.fullmatch(r"\d{4}-\d\d-\d\d(T.*)?", since):
-        return next((revisions[index:] for index, found in enumerate(revisions) if found.date >= since), [])
+        return list(dropwhile(lambda revision: revision.date < since, revisions))
     if tags.parse_version(since) and all(revision.name != revision.id for revision in revisions):
         return [revision for revision in revisions if not tags.precedes(revision.name, since)]
     raise UsageError(f"`since: {since}` is none of its revisions, nor a date such as 2024-01-31. Mend it.")

@@ -24,7 +24,7 @@ def number_text(text: str, mark: DecimalMark | None, *, whole: bool, commas_like
             usual = "," if whole else "."
             if commas_likely or doubtful[1] != usual:
                 raise ValueError(
-                    f'could have a thousands separator or a decimal mark; set `decimal_mark` to "." or ","'
+                    'could have a thousands separator or a decimal mark; set `decimal_mark` to "." or ","'
                 )
             mark = "."
         return text.replace(doubtful[1], "." if doubtful[1] == mark else "")
@@ -41,7 +41,20 @@ def number_text(text: str, mark: DecimalMark | None, *, whole: bool, commas_like
     return digits + (f".{parts['fraction']}" if parts["fraction"] else "") + (parts["exponent"] or "")
 
 
-_MONTHS = "january february march april may june july august september october november december".split()
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
 _DAYS = [
     re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?" + pattern + r"(?![0-9])", re.IGNORECASE)
     for pattern in (

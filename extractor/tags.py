@@ -84,7 +84,7 @@ def _main_family(versions: dict[str, Version | None]) -> list[str]:
         raise UsageError(
             f"Its tags form several families: {a_few(globs, 20)}. Choose one with `tags` (--tags)."
         )
-    return families.get("") or next(iter(families.values()), [])
+    return families.get("") or [name for names in families.values() for name in names]
 
 
 def in_order(tags: Iterable[Commit]) -> list[Commit]:

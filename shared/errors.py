@@ -1,5 +1,7 @@
 """The errors that tagledger raises on purpose, one class per exit code."""
 
+from collections.abc import Sequence
+
 FINDINGS_EXIT_CODE = 5
 
 
@@ -7,6 +9,11 @@ class TagledgerError(Exception):
     """Carries a message that names the place, the cause and the next step."""
 
     exit_code = 1
+
+    def __init__(self, message: str, details: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        # Lines that go before the message, such as the first few offenders.
+        self.details = details
 
 
 class OperationError(TagledgerError):

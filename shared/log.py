@@ -10,7 +10,7 @@ from .changelog import RESTORE, Changelog, Section, file_name
 from .errors import LogError, UsageError
 from .model import START, Point
 from .settings import Settings
-from .text import did_you_mean, short_digest
+from .text import a_few, did_you_mean, short_digest
 
 StrPath = str | os.PathLike[str]
 
@@ -62,6 +62,13 @@ class Log:
             known = self.collections()
             hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none yet'}."
             raise UsageError(f"The log in {self.folder} has no collection `{name}`.{hint}")
+
+    def require_source(self, name: str) -> None:
+        if self.head is None or name not in self.head.trailer.sources:
+            known = dict.fromkeys(section.revision.source for section in self.sections())
+            if name not in known:
+                hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."
+                raise UsageError(f"The log in {self.folder} has no source `{name}`.{hint}")
 
     def verify(self, first: int = 1, last: int | None = None) -> None:
         """Check the bytes of these runs, and each one's link to the run before it."""

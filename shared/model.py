@@ -93,11 +93,13 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     ids: list[str] = []
 
     @property
-    def place(self) -> str:
-        place = label(self.source, self.revision)
-        if self.file:
-            place += f" {self.file}:{self.line}" if self.line else f" {self.file}"
-        return f"{place}, record {self.record}" if self.record else place
+    def spot(self) -> str:
+        """The place inside the source."""
+        file = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{file}, record {self.record}".removeprefix(", ") if self.record else file
+
+    def __str__(self) -> str:
+        return f"{label(self.source, self.revision)} {self.spot}".rstrip() + f": {self.cause}"
 
 
 class Claim(Struct, omit_defaults=True):

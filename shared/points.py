@@ -33,13 +33,22 @@ class Points:
         """None stands for the head, and an int for a run."""
         if text is None:
             return self._log.end
-        text = f"run:{text}" if isinstance(text, int) else text
+        return self._match(f"run:{text}" if isinstance(text, int) else text)[1]
+
+    def span(self, text: str) -> tuple[Point, Point]:
+        """The point before the named run or revision, and the point after it."""
+        kind, end = self._match(text)
+        return Point(end.run, 0 if kind == "run" else end.revisions - 1), end
+
+    def _match(self, text: str) -> tuple[str, Point]:
         kind, _, name = text.partition(":")
         if kind in self._kinds:
             found = {kind: self._kinds[kind](name)}
         else:
             name = text
             found = {kind: find(text) for kind, find in self._kinds.items()}
+            if text.lower() == "head" and not any(found.values()):
+                return "run", self._log.end
         matches = {kind: point for kind, point in found.items() if point is not None}
         if len(set(matches.values())) > 1:
             spellings = " or ".join(f"`{kind}:{text}`" for kind in matches)
@@ -48,7 +57,7 @@ class Points:
             raise UsageError(
                 f"`{text}` is no run, tag, commit or date in {self._log.folder}.{self._hint(name)}"
             )
-        return next(iter(matches.values()))
+        return next(iter(matches.items()))
 
     def _run(self, text: str) -> Point | None:
         if not re.fullmatch("[0-9]{1,8}", text) or int(text) > self._log.runs:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_COMPARED = 300
 _USER_INFO = re.compile(r"(?<=://)[^\s]*@")
 
 
@@ -16,6 +17,15 @@ def printable(text: str) -> str:
 
 def without_credentials(url: str) -> str:
     return _USER_INFO.sub("", url).partition("?")[0] if "://" in url else url
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A very short secret would also blank out parts of ordinary words.
+        text = re.sub(
+            re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text
+        )
+    return text
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -36,7 +46,12 @@ def did_you_mean(word: str, known: Iterable[str], most: int = 3) -> str:
     from difflib import get_close_matches
 
     spellings = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), spellings, most)
+    wanted = word.lower()
+    candidates = list(spellings)
+    if len(candidates) > _MOST_COMPARED:  # difflib is slow, so it gets those that share the most pieces.
+        pieces = {wanted[start : start + 3] for start in range(min(len(wanted), 60))}
+        candidates.sort(key=lambda name: (-sum(map(name.__contains__, pieces)), len(name)))
+    nearest = get_close_matches(wanted, candidates[:_MOST_COMPARED], most)
     return f" Did you mean {' or '.join(f'`{spellings[name]}`' for name in nearest)}?" if nearest else ""
 
 

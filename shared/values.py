@@ -17,7 +17,7 @@ import msgspec
 from .errors import UnstorableError
 from .fields import RESERVED, Record, is_list, is_mapping, values_at
 from .natives import native, native_fields
-from .settings import Settings
+from .settings import FieldType, Settings
 from .text import shortened
 
 # MongoDB allows 16 MiB and 100 levels. The rest is room for `_origin` and a history row's envelope.
@@ -197,7 +197,7 @@ class Fit:
 
     def __init__(self, settings: Settings) -> None:
         self._compound = [fields for fields in settings.indexes if len(fields) > 1]
-        self._natives = {
+        self._natives: dict[str, FieldType] = {
             field: kinds[0] for field, kinds in native_fields(settings.types).items() if len(kinds) == 1
         }
         self.needed = bool(self._compound or self._natives)
@@ -217,7 +217,7 @@ class Fit:
 def _parallel_lists(value: Any, paths: list[list[str]]) -> list[str]:
     """The separate lists that the paths run into. Paths through one list count once."""
     if is_list(value):
-        return max((_parallel_lists(item, paths) for item in value), key=len, default=[])
+        return max([list[str](), *(_parallel_lists(item, paths) for item in value)], key=len)
     lists: list[str] = []
     if is_mapping(value):
         for key in dict.fromkeys(path[0] for path in paths if path and path[0] in value):

@@ -74,7 +74,8 @@ def _reader(stream: io.StringIO, delimiter: str, **options: Any) -> Any:
 
 def _candidates(stream: io.StringIO, delimiters: str) -> Iterator[_Header]:
     for delimiter in delimiters:
-        for number, cells in enumerate(islice(_reader(stream, delimiter), HEADER_SEARCH_ROWS)):
+        rows: Iterator[list[str]] = _reader(stream, delimiter)
+        for number, cells in enumerate(islice(rows, HEADER_SEARCH_ROWS)):
             if any(map(str.strip, cells)):
                 yield _Header(cells, number, delimiter)
 
@@ -86,12 +87,17 @@ def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
     if not matching:
         widest = max(candidates, key=lambda row: (-row.rows_before, len(row.cells)), default=None)
         cells = [shortened(cell.strip(), 30) for cell in widest.cells] if widest else []
+        hint = did_you_mean("".join(hints.id_columns[:1]), cells) or f" It starts: {a_few(cells)}"
+        names = "` or `".join(hints.id_columns)
         raise FormatError(
-            f"has no column `{'` or `'.join(hints.id_columns)}` in its first {HEADER_SEARCH_ROWS} rows; check "
-            f"`id` and `delimiter`.{did_you_mean(''.join(hints.id_columns[:1]), cells) or f' It starts: {a_few(cells)}'}"
+            f"has no column `{names}` in its first {HEADER_SEARCH_ROWS} rows; check `id` and "
+            f"`delimiter`.{hint}"
         )
     # A title can be the id column's name too, but it stands alone in its row.
-    return min(matching, key=lambda row: (sum(map(bool, map(str.strip, row.cells))) < 2, row.rows_before))
+    return min(
+        matching,
+        key=lambda row: (sum(map(bool, map(str.strip, row.cells))) < 2, row.rows_before, -len(row.cells)),
+    )
 
 
 def _loose(name: str) -> str:

@@ -1,0 +1,51 @@
+"""What an import did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from .store import Position
+
+
+@dataclass
+class ImportResult:
+    # The URL without credentials.
+    database: str
+    start: Position
+    # In a dry run, where the import would end.
+    position: Position
+    pending_runs: int = 0
+    dry_run: bool = False
+    # Whether `until` stopped it before the end of a run.
+    inside_run: bool = False
+    reconciled: bool = False
+    # Collection -> its number of writes by mode.
+    collections: dict[str, Counter[str]] = field(default_factory=dict[str, Counter[str]])
+    history_rows: int = 0
+    notes: list[str] = field(default_factory=list[str])
+
+    @property
+    def written(self) -> int:
+        return sum(counts.total() for counts in self.collections.values()) - self.removed
+
+    @property
+    def removed(self) -> int:
+        return sum(counts["remove"] for counts in self.collections.values())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "database": self.database,
+            "position": self.position.as_json(),
+            "previous_position": self.start.as_json(),
+            "pending_runs": self.pending_runs,
+            "dry_run": self.dry_run,
+            "reconciled": self.reconciled,
+            "written": self.written,
+            "removed": self.removed,
+            "history_rows": self.history_rows,
+            "collections": {
+                name: {"written": counts.total() - counts["remove"], "removed": counts["remove"]}
+                for name, counts in self.collections.items()
+            },
+            "notes": self.notes,
+        }
