@@ -1,0 +1,4 @@
+sources:
+  registry:
+    url: repo
+    handler: registry:handle

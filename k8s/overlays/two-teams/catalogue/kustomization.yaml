@@ -1,0 +1,26 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../../base
+nameSuffix: -catalogue
+labels:
+  - pairs: { app.kubernetes.io/instance: catalogue }
+    includeTemplates: true
+configMapGenerator:
+  - name: tagledger-config
+    behavior: replace
+    files: [tagledger.yaml]
+patches:
+  - patch: |-
+      apiVersion: batch/v1
+      kind: CronJob
+      metadata:
+        name: tagledger-extract
+      spec:
+        jobTemplate:
+          spec:
+            template:
+              spec:
+                volumes:
+                  - name: git
+                    secret: { secretName: tagledger-git-catalogue }
