@@ -18,11 +18,13 @@ def make_repo(example: Path, count: int | None = None) -> Path:
 
     def git(*arguments: str, date: str = "") -> str:
         identity = {"NAME": "Example", "EMAIL": "example@example.com", "DATE": f"{date}T09:00:00Z"}
-        signed = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
+        signed = {
+            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()
+        }
         environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull} | (signed if date else {})
         return subprocess.check_output(["git", "-C", str(repo), *arguments], env=environment, text=True)
 
-    git("init", "--quiet", "--initial-branch=main")
+    git("-c", "init.defaultBranch=main", "init", "--quiet")
     existing = git("tag").split()
     for tag, date, files in islice(runpy.run_path(str(example / "releases.py"))["releases"](), count):
         if tag in existing:

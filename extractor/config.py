@@ -142,10 +142,11 @@ class Collection(_Keys):
                 )
         if [] in self.types.values():
             raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
-        try:
-            check_settings(self.settings)
-        except UsageError as error:
-            raise ValueError(error) from None
+        for key in ("types", "references", "indexes", "max_removed"):
+            try:
+                check_settings(Settings(**{key: getattr(self, key)}))
+            except UsageError as error:
+                raise ValueError(KeyedError((key,), str(error))) from None
         return self
 
     @property
@@ -220,7 +221,7 @@ class Config(_Keys):
             for name, collection in self.collections.items():
                 self._check_links(name, collection)
         except UsageError as error:
-            raise ValueError(error) from None
+            raise ValueError(KeyedError(getattr(error, "keys", ("collections",)), str(error))) from None
         return self
 
     def _check_links(self, name: str, collection: Collection) -> None:

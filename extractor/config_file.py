@@ -90,7 +90,7 @@ def _message(mistake: ErrorDetails, keys: Sequence[str | int]) -> str:
         levels: dict[object, type[BaseModel]] = {"sources": Source, "defaults": SourceDefaults}
         model = Config if len(keys) == 1 else levels.get(keys[0], Collection)
         known = [info.alias or name for name, info in model.model_fields.items()]
-        return f"Unknown key.{did_you_mean(str(keys[-1]), known, 1) or ' The keys here: ' + ', '.join(known)}"
+        return f"Unknown key.{did_you_mean(str(keys[-1]), known, 2) or ' The keys here: ' + ', '.join(known)}"
     expected = re.sub(r" or instance of \w+", "", mistake["msg"]).replace("Input should", "It should")
     choices = re.findall(r"'(\w+)'", expected) if mistake["type"] == "literal_error" else []
     return f"{expected}.{did_you_mean(str(mistake['input']), choices, 1)}"

@@ -75,7 +75,7 @@ class Git:
         return Git(folder, self._remote, self._processes)
 
     def run(self, *arguments: str, lines: Sequence[str] = ()) -> bytes:
-        """Run a command that needs no remote, and so can't fetch a missing object behind our back."""
+        """Run a command that needs no remote."""
         return self._finish(arguments, lines, [], None)
 
     def run_remote(self, *arguments: str, lines: Sequence[str] = (), partial: bool = False) -> bytes:
@@ -131,6 +131,8 @@ class Git:
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
             "GIT_NO_REPLACE_OBJECTS": "1",
+            # With a shallow remote, git's own fetching of missing objects calls itself without end.
+            "GIT_NO_LAZY_FETCH": "1",
             "GIT_LITERAL_PATHSPECS": "1",
             "GIT_CONFIG_COUNT": str(inherited + len(_SETTINGS) + len(config)),
             **self._remote.environment,

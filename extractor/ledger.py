@@ -27,6 +27,7 @@ _WRITERS = {"mapping": "a mapping in the config", "handler": "a handler", "progr
 def log_name(log: Log, wanted: str | None) -> str:
     name = log.head.header.log if log.head else wanted or "default"
     if wanted and wanted != name:
+        log.verify(log.runs)
         raise UsageError(
             f"The log in {log.folder} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
             "Restore the name, or use another changelog folder."

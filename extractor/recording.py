@@ -196,7 +196,9 @@ class SourceRecording:
                 if other == source or not claims.has_say(other):
                     claims.replace(other, "", {NO_FILE: None}, full=False)
         elif name in self._waiting and claims.has_say(source):
-            claims.replace(source, "", {NO_FILE: self._nothing_found(mapper, paths)}, full=True)
+            nothing_found = self._nothing_found(mapper, paths)
+            for tag in claims.tags_of(source):
+                claims.replace(source, tag, {NO_FILE: nothing_found}, full=True)
         elif not claims.has_say(source) and self._is_last_hope(name):
             claims.replace(source, "", {NO_FILE: self._nothing_found(mapper, paths)}, full=False)
 

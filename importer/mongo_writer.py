@@ -143,7 +143,7 @@ class MongoWriter:
                 for write, data in batch
             ]
             concern = None if session else self._db.write_concern
-            self._db.client.bulk_write(mixed, session=session, write_concern=concern)
+            cast(Any, self._db.client).bulk_write(mixed, session=session, write_concern=concern)
             return
         for name, run in runs:
             try:

@@ -59,6 +59,7 @@ class Log:
     def require_collection(self, name: str) -> None:
         """Raise UsageError unless some run has the collection."""
         if not any(name in self.changelog(run).collections for run in range(self.runs, 0, -1)):
+            self.verify()  # Damage is the likelier cause.
             known = self.collections()
             hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none yet'}."
             raise UsageError(f"The log in {self.folder} has no collection `{name}`.{hint}")

@@ -12,7 +12,9 @@ ARRIVALS = [9, 2, 1, 0, 3, 1, 0, 2, 1, 3, 1, 1]
 
 
 def releases():
-    listed = [(rank, kind, *entry.split(":")) for kind in TEAS for rank, entry in enumerate(TEAS[kind].split())]
+    listed = [
+        (rank, kind, *entry.split(":")) for kind in TEAS for rank, entry in enumerate(TEAS[kind].split())
+    ]
     waiting, on_sale = sorted(listed), []
     for month, arrivals in enumerate(ARRIVALS, 1):
         date = f"2026-{month:02}-05"
@@ -29,6 +31,11 @@ def releases():
             details = {"origin": origin, "price": f"{6.5 + rank:.2f}", "added": date, "brewing": brewing}
             on_sale.append((kind, {"sku": name.lower(), "name": name, **details, "tins_g": [50, 100]}))
         del waiting[:arrivals]
-        files = {f"teas/{kind}.json": json.dumps([tea for k, tea in on_sale if k == kind], indent=2) for kind in TEAS}
-        rows = [f"{code},{name},{3.2 if month > 6 and code == 'CN' else 0}\n" for code, name in COUNTRIES.items()]
+        files = {
+            f"teas/{kind}.json": json.dumps([tea for k, tea in on_sale if k == kind], indent=2)
+            for kind in TEAS
+        }
+        rows = [
+            f"{code},{name},{3.2 if month > 6 and code == 'CN' else 0}\n" for code, name in COUNTRIES.items()
+        ]
         yield f"v1.{month - 1}.0", date, files | {"countries.csv": "code,name,duty_percent\n" + "".join(rows)}

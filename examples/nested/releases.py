@@ -10,5 +10,7 @@ def node(title, **children):
 def releases():
     first = node("Drinks", tea=node("Tea", green=node("Green"), herbal=node("Herbal")), coffee=node("Coffee"))
     yield "v1", "2026-01-05", {"drinks.json": json.dumps({"drinks": first})}
-    second = node("Drinks", tea=node("Tea", green=node("Green tea", matcha=node("Matcha"))), coffee=node("Coffee"))
+    second = node(
+        "Drinks", tea=node("Tea", green=node("Green tea", matcha=node("Matcha"))), coffee=node("Coffee")
+    )
     yield "v2", "2026-02-05", {"drinks.json": json.dumps({"drinks": second})}

@@ -15,5 +15,7 @@ walk = {
 }
 client: MongoClient[dict[str, Any]] = MongoClient(url)
 with client:
-    for found in client.get_default_database().packages.aggregate([{"$match": {"_id": package}}, {"$graphLookup": walk}]):
+    for found in client.get_default_database().packages.aggregate(
+        [{"$match": {"_id": package}}, {"$graphLookup": walk}]
+    ):
         print(*sorted({edge["requires"] for edge in found["edges"]}))

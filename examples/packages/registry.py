@@ -2,6 +2,7 @@
 
 from datetime import date
 from pathlib import PurePosixPath
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -34,11 +35,13 @@ def handle(revision: Revision, run: Run) -> None:
     # Each touched package is built again from all its files, so a full revision gives the same result.
     for name in sorted({PurePosixPath(path).parts[0] for path in (*revision.changed, *revision.deleted)}):
         manifest = revision.load(f"{name}/package.toml") if f"{name}/package.toml" in revision else None
-        rows = revision.load(f"{name}/versions.csv") if manifest else []
-        required = manifest.get("dependencies", {}) if manifest else {}
+        rows: list[dict[str, Any]] = revision.load(f"{name}/versions.csv") if manifest else []
+        required: dict[str, str] = manifest.get("dependencies", {}) if manifest else {}
         with run.action(f"update {name}" if manifest else f"withdraw {name}"):
             if manifest:
-                packages.save(Package(name=name, description=manifest["description"], latest=rows[-1]["version"]))
+                packages.save(
+                    Package(name=name, description=manifest["description"], latest=rows[-1]["version"])
+                )
             else:
                 packages.delete(name)
             for old in versions.find(package=name):

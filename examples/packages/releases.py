@@ -13,7 +13,11 @@ def package(name, versions, **requires):
 def releases():
     sockets = package("sockets", ["1.0"])
     web = package("web", ["1.0"], http=">=1", legacy=">=0.9")
-    yield "v1", "2026-01-05", web | package("http", ["1.0"], sockets=">=1") | sockets | package("legacy", ["0.9"])
+    yield (
+        "v1",
+        "2026-01-05",
+        web | package("http", ["1.0"], sockets=">=1") | sockets | package("legacy", ["0.9"]),
+    )
     web = package("web", ["1.0", "2.0"], http=">=1.1")
     http = package("http", ["1.0", "1.1"], tls=">=1")
     yield "v2", "2026-02-05", web | http | package("tls", ["1.0"], sockets=">=1") | sockets

@@ -1,0 +1,80 @@
+import csv
+import io
+import json
+import subprocess
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from support.logs import publish
+from support.strategies import documents, exactly
+from support.tools import tool
+from tagledger.cli.block_yaml import dump_list
+
+ENTITIES = {"b": {"n": -1.5, "deep": {"x": 1, "y": [True]}}, "a": {"_id": 5, "text": "no"}}
+EXPORTED = [
+    {"_id": "a", "_source_id": 5, "text": "no"},
+    {"_id": "b", "deep": {"x": 1, "y": [True]}, "n": -1.5},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("jsonl", lambda text: [*map(json.loads, text.splitlines())]),
+        ("json", json.loads),
+        ("yaml", yaml.safe_load),
+    ],
+)
+def test_each_entity_is_its_record_plus_id(project, name, load):
+    publish(project.changelogs, ENTITIES)
+    assert load(project.run("export", "items", "--format", name).out) == EXPORTED
+    assert load(project.run("export", "items", "--format", name, "--at", "run:0").out) == []
+    assert load(project.run("export", "items", "--format", name, "--fields", "deep.x,n").out)[1] == {
+        "_id": "b",
+        "deep": {"x": 1},
+        "n": -1.5,
+    }
+
+
+def test_json_lines_load_with_mongoimport(project, mongo):
+    publish(project.changelogs, ENTITIES)
+    lines = project.run("export", "items").out
+    subprocess.run(
+        [tool("mongoimport"), "--quiet", "--uri", mongo.url, "--collection", "items"],
+        input=lines,
+        text=True,
+        check=True,
+    )
+    assert list(mongo.db.items.find().sort("_id")) == EXPORTED
+
+
+@given(st.lists(documents, max_size=3))
+def test_yaml_reads_back_equal_in_1_1_and_1_2(records):
+    text = dump_list(records).decode()
+    for load in (yaml.safe_load, YAML(typ="safe", pure=True).load, YAML(typ="safe").load):
+        assert exactly(load(text)) == exactly(records)
+
+
+def test_yaml_is_block_style():
+    assert dump_list([{"a": {"b": [1, "on"]}}]) == b'- a:\n    b:\n    - 1\n    - "on"\n'
+
+
+def test_no_csv_cell_can_run_as_a_formula(project):
+    formulas = ["=1+1", "+A1", "-2+cmd|x", "@SUM(A1)", " =1", "\t1", "a;=1+1"]
+    publish(
+        project.changelogs,
+        {"=id": {"=key": "-3.50", "n": -4, "deep": {"x": [1]}}}
+        | {str(n): {"n": text} for n, text in enumerate(formulas)},
+    )
+    output = project.run("export", "items", "--format", "csv").out
+    rows = list(csv.reader(io.StringIO(output)))
+    assert (rows[0], rows[-1]) == (["_id", "'=key", "deep", "n"], ["'=id", "-3.50", '{"x":[1]}', "-4"])
+    assert [row[-1] for row in rows[1:-1]] == [*(f"'{text}" for text in formulas[:-1]), "a;'=1+1"]
+    assert (
+        project.run("export", "items", "--format", "csv", "--fields", "n,deep.x").out.splitlines()[-1]
+        == "'=id,-4,[1]"
+    )

@@ -1,0 +1,154 @@
+"""What `extract`, `import` and `sync` tell people and other programs."""
+
+import json
+import re
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from support.project import ROOT, items
+from support.servers import free_port
+from support.web import serving
+
+
+@pytest.fixture
+def ready(project, repo):
+    repo.commit({"a.json": items(*range(20)), "b.json": "{"}, "v1")
+    return project.configure()
+
+
+def test_a_one_off_needs_no_config(project, repo):
+    repo.commit({"data/books.json": {"list": items("a")}}, "v1")
+    result = project.run(
+        "extract", repo, "--files", "data/books.json", "--records", "list", "--id", "id", "--json"
+    ).json
+    counts = {"revisions": 1, "processed": 1, "insert": 1, "update": 0, "move": 0, "remove": 0, "problems": 0}
+    assert result.items() >= (counts | {"changelog": "00000001.yaml"}).items()
+    assert result["collections"]["books"].items() >= counts.items()
+    imported = project.run("import", "--json").json
+    assert (imported["position"]["run"], imported["collections"]) == (
+        1,
+        {"books": {"written": 1, "removed": 0}},
+    )
+    assert (project.path / "tagledger.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("extract", 2, "tagledger init"),
+        ("extract nowhere", 1, "no repository at"),
+        ("extract .", 1, "git repository"),
+        ("extract --files x", 2, "need a repository"),
+        ("import", 2, "no changelog folder"),
+        ("log --limit 0", 2, "--help"),
+        ("sync . --db postgres://x", 2, "mongodb://"),
+    ],
+)
+def test_a_mistake_gives_one_line(project, arguments, code, message):
+    outcome = project.run(*arguments.split(), expect=code)
+    assert (outcome.err.count("\n"), message in outcome.err) == (1, True)
+
+
+def test_sync_imports_despite_problems_and_exits_with_the_worse_code(ready, repo):
+    assert ready.run("sync", "--json", expect=5).json["import"]["written"] == 20
+    repo.commit({"a.json": [], "c.json": "{"}, "v2")
+    assert "--allow-removals" in ready.run("sync", expect=4).err.splitlines()[-1]
+
+
+def test_the_changelog_folder_comes_from_the_config_the_environment_or_the_option(project, repo):
+    repo.commit({"a.json": items("a")}, "v1")
+    (project.path / "etc").mkdir()
+    project.config = project.path / "etc/c.yaml"
+    project.write_config(
+        changelogs="log", sources={"data": "../data.git"}, collections={"items": {"files": "*"}}
+    )
+    project.run("extract", "--config", "etc/c.yaml")
+    for arguments, environment in [
+        (["--changelogs", "etc/log"], {}),
+        ([], {"TAGLEDGER_CHANGELOGS": "etc/log"}),
+        ([], {"TAGLEDGER_CONFIG": "etc/c.yaml"}),
+    ]:
+        assert project.run("status", *arguments, env=environment | {"TAGLEDGER_JSON": "1"}).json["run"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("import", {"git", "pymongo", "rich"}),
+        ("extract", {"pymongo", "sqlite3", "apscheduler"}),
+        ("log", {"git", "pymongo", "sqlite3"}),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(ready, command, unused):
+    ready.extract()
+    imported = set(
+        re.findall(r"\| +(\w+)$", ready.run(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).err, re.MULTILINE)
+    )
+    assert "msgspec" in imported
+    assert not imported & unused
+
+
+def test_json_log_lines(ready):
+    outcome = ready.run("sync", "--log-format", "json", expect=5)
+    assert {json.loads(line)["level"] for line in outcome.err.splitlines()} == {"error"}
+    assert outcome.json["exit_code"] == 5
+
+
+def samples(text):
+    return {
+        (s.name, s.labels.get("kind")): s.value
+        for family in text_string_to_metric_families(text)
+        for s in family.samples
+    }
+
+
+def test_the_textfile_keeps_the_last_success_through_a_failure(ready, repo):
+    ready.run("sync", "--metrics", "m.prom", expect=5)
+    good = samples((ready.path / "m.prom").read_text())
+    assert (
+        good["tagledger_changes", "insert"],
+        good["tagledger_open_problems", "error"],
+        good["tagledger_pending_runs", None],
+    ) == (20, 1, 0)
+    rules = yaml.safe_load((ROOT / "k8s/alerts.yaml").read_text())["groups"][0]["rules"]
+    assert {name for rule in rules for name in re.findall(r"tagledger_\w+", rule["expr"])} <= {
+        name for name, _ in good
+    }
+    repo.commit({"a.json": []}, "v2")
+    ready.run("sync", "--metrics", "m.prom", expect=4)
+    bad = samples((ready.path / "m.prom").read_text())
+    success = ("tagledger_last_success_timestamp_seconds", None)
+    assert (bad[success], bad["tagledger_exit_code", None], bad["tagledger_pending_runs", None]) == (
+        good[success],
+        4,
+        1,
+    )
+
+
+def test_the_summary_and_the_metrics_can_be_posted(ready):
+    posted = {}
+
+    def keep(request, body):
+        posted[request.path] = (body.decode(), request.headers["Authorization"])
+        return 200, {}, b""
+
+    with serving(keep) as host:
+        ready.run("extract", "--summary", f"http://u:p@{host}/hook", "--metrics", f"http://{host}", expect=5)
+    summary = json.loads(posted["/hook"][0])
+    assert (summary["extract"]["insert"], summary["problems"][0]["file"], posted["/hook"][1]) == (
+        20,
+        "b.json",
+        "Basic dTpw",
+    )
+    assert (
+        samples(posted["/metrics/job/tagledger/command/extract/log/default"][0])["tagledger_head_run", None]
+        == 1
+    )
+
+
+def test_monitoring_that_is_down_fails_no_run_and_shows_no_secret(ready):
+    ready.extract()
+    warning = ready.run("import", "--summary", f"http://u:hunter2@127.0.0.1:{free_port()}/hunter2").err
+    assert ("Can't send the summary" in warning, "hunter2" in warning) == (True, False)

@@ -1,0 +1,97 @@
+import os
+import subprocess
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.databases import Mongo, Sqlite
+from support.project import Project
+from support.servers import Server, replica_set
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    report_multiple_bugs=False,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=20_000)
+settings.load_profile("quick")
+
+for name in [*os.environ]:
+    if name.startswith("TAGLEDGER_") and name not in ("TAGLEDGER_CORPUS", "TAGLEDGER_TEST_MONGODB_URI"):
+        del os.environ[name]
+for name in ("FORCE_COLOR", "NO_COLOR", "PAGER"):
+    os.environ.pop(name, None)
+os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "no_proxy": "127.0.0.1"}
+os.environ |= {"GIT_COMMITTER_NAME": "Test", "GIT_COMMITTER_EMAIL": "test@example.com"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def repo(project):
+    return project.repo
+
+
+@pytest.fixture(scope="session")
+def standalone(tmp_path_factory):
+    if url := os.environ.get("TAGLEDGER_TEST_MONGODB_URI"):
+        yield url
+        return
+    with Server(tmp_path_factory.mktemp("standalone")) as server:
+        server.admin("ping")
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def replicated(tmp_path_factory):
+    with replica_set(tmp_path_factory.mktemp("replicated"), 1) as (_, addresses):
+        yield f"mongodb://{addresses}/?replicaSet=rs"
+
+
+@pytest.fixture
+def new_database(request, tmp_path):
+    """Makes empty databases of a kind: sqlite, standalone or replicated."""
+    with ExitStack() as stack:
+
+        def make(kind):
+            database = Sqlite(tmp_path) if kind == "sqlite" else Mongo(request.getfixturevalue(kind))
+            return stack.enter_context(closing(database))
+
+        yield make
+
+
+@pytest.fixture(params=["sqlite", "standalone", "replicated"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def database(new_database, kind):
+    return new_database(kind)
+
+
+@pytest.fixture
+def mongo(new_database):
+    return new_database("standalone")
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Clones one of the real histories in TAGLEDGER_CORPUS."""
+    if not os.environ.get("TAGLEDGER_CORPUS"):
+        pytest.skip("TAGLEDGER_CORPUS is not set")
+
+    def clone(name):
+        bundle, path = Path(os.environ["TAGLEDGER_CORPUS"], f"{name}.bundle"), tmp_path / f"{name}.git"
+        subprocess.run(["git", "clone", "--quiet", "--bare", bundle, path], check=True)
+        return path
+
+    return clone

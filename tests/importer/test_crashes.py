@@ -1,0 +1,111 @@
+"""Promise 6 for the importer: SIGKILL anywhere, with new changelogs arriving before the retry."""
+
+import shutil
+import signal
+
+import pytest
+
+from support.databases import contents
+from support.logs import numbered, publish, without
+from support.signaller import seeded_moments, signalling
+from tagledger.importer import import_changelogs, store_status
+from tagledger.shared.log import Log
+
+SETTINGS = {"history": True, "indexes": ["n"]}
+WRITING = (
+    "MongoWriter.",
+    "Lease.",
+    "SqliteStore.write",
+    "SqliteStore.save",
+    "SqliteStore._put",
+    "SqliteStore.lease",
+    "_Import._write",
+    "_Import._all",
+)
+QUICKLY = ["--batch-size", "7", "--lease-seconds", "1"]
+
+
+@pytest.mark.parametrize("count", [4, pytest.param(60, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("reconcile", [False, True])
+def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, reconcile, count):
+    log, later = project.changelogs, project.path / "later"
+    publish(log, numbered(40, n=1), **SETTINGS)
+    publish(log, numbered(30, start=30, n=2) | without(8), **SETTINGS)
+    shutil.copytree(log, later)
+    publish(later, without(14, start=46) | numbered(4, n=3), **SETTINGS)
+    undisturbed = new_database(kind)
+    import_changelogs(later, undisturbed.url)
+
+    def prepared():
+        database = new_database(kind)
+        import_changelogs(log, database.url, until=2 if reconcile else 1)
+        back = ["--reconcile", "--until", "1", "--allow-removals"] * reconcile
+        return database, ["import", "--db", database.url, *QUICKLY, *back]
+
+    moments = seeded_moments(
+        project,
+        prepared()[1],
+        count,
+        seed=count + reconcile,
+        within=lambda place: (
+            any(part in place for part in WRITING) and "renew" not in place and "_keep_alive" not in place
+        ),
+    )
+    for moment in ["call _Import._audit#1", "return _Import._batches#3", *moments]:
+        database, arguments = prepared()
+        project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
+        import_changelogs(later, database.url)
+        assert contents(database) == contents(undisturbed), moment
+        assert database.indexes("items") == undisturbed.indexes("items"), moment
+        assert not store_status(later, database.url).position.interrupted
+
+
+@pytest.mark.parametrize("approval", ["--allow-removals", "--adopt", "--replace-log"])
+def test_an_approval_outlives_a_kill(project, mongo, approval):
+    log = publish(project.changelogs, numbered(100))
+    import_changelogs(log, mongo.url)
+    words = [approval]
+    if approval == "--allow-removals":
+        publish(log, without(95))
+    elif approval == "--adopt":
+        mongo.db.items.insert_many({"_id": name} for name in numbered(50, start=100))
+        publish(log, numbered(50, start=100))
+    else:
+        shutil.rmtree(log)
+        words += [Log(publish(log, numbered(30, n=1))).head.digest, "--allow-removals"]
+    project.run(
+        "import",
+        "--db",
+        mongo.url,
+        *QUICKLY,
+        *words,
+        program=signalling("KILL", "call MongoWriter._commit#2"),
+        expect=-signal.SIGKILL,
+    )
+    project.run("import", "--db", mongo.url)
+    project.run("verify", "--db", mongo.url)
+
+
+def test_an_interruption_does_not_weaken_the_guard(project, mongo):
+    log = publish(project.changelogs, numbered(90))
+    import_changelogs(log, mongo.url)
+    publish(log, without(28))
+    project.run(
+        "import",
+        "--db",
+        mongo.url,
+        *QUICKLY,
+        program=signalling("KILL", "call _Import._audit#1"),
+        expect=-signal.SIGKILL,
+    )
+    publish(log, without(38))
+    assert "38 of the 90" in project.run("import", "--db", mongo.url, expect=4).err
+
+
+def test_sigterm_releases_the_lease(project, mongo):
+    publish(project.changelogs, numbered(100))
+    arguments = ["import", "--db", mongo.url, "--batch-size", "7", "--lease-seconds", "600"]
+    project.run(*arguments, program=signalling("TERM", "return _Import._batches#3"), expect=143)
+    assert mongo.db["_tagledger_leases"].find_one()["holder"] is None
+    assert "Waiting" not in project.run(*arguments).err
+    assert len(mongo.documents("items")) == 100

@@ -1,0 +1,46 @@
+"""A folded import, stopped anywhere, equals applying each change in order."""
+
+import json
+import shutil
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.project import Project
+from tagledger.importer import import_changelogs
+
+files = st.dictionaries(st.sampled_from("abcd"), st.fixed_dictionaries({"n": st.integers(0, 2)}), max_size=3)
+trees = st.dictionaries(st.sampled_from(["x/1.json", "x/2.json", "y/1.json"]), files, min_size=1)
+steps = st.lists(st.tuples(trees, st.booleans(), st.booleans()), min_size=1, max_size=7)
+
+
+@settings(max_examples=12)
+@given(steps, st.sampled_from([1, 3, 10_000]))
+def test_folded_imports_equal_applying_each_change(tmp_path, new_database, kind, steps, batch_size):
+    shutil.rmtree(tmp_path / "project", ignore_errors=True)
+    project, database = Project(tmp_path / "project"), new_database(kind)
+    collections = {name: {"files": f"{name}/*", "id": "$key", "history": name == "x"} for name in "xy"}
+    project.write_config(sources={"data": project.repo}, collections=collections)
+    stops = []
+    for number, (tree, ends_run, stops_here) in enumerate(steps, 1):
+        project.repo.commit(tree, f"v{number}")
+        if ends_run or number == len(steps):
+            project.extract()
+        stops += [number] * (stops_here or number == len(steps))
+    for stop in stops:
+        import_changelogs(project.changelogs, database.url, until=f"v{stop}", batch_size=batch_size)
+        state, rows = {"x": {}, "y": {}}, []
+        for change in project.changes():
+            tag = change.revision.revision
+            if int(tag[1:]) <= stop:
+                doc = None if change.op == "remove" else json.loads(bytes(change.doc))
+                state[change.collection][change.id] = doc and (doc["n"], tag, change.file)
+                rows += [(change.id, change.op, doc, tag)] * (change.collection == "x")
+        for name, entities in state.items():
+            stored = {
+                key: (d["n"], d["_origin"]["revision"], d["_origin"]["file"])
+                for key, d in database.documents(name).items()
+            }
+            assert stored == {key: value for key, value in entities.items() if value}
+        history = sorted(database.documents("x_history").items())
+        assert [(row["id"], row["op"], row["doc"], row["_origin"]["revision"]) for _, row in history] == rows

@@ -1,0 +1,119 @@
+from datetime import UTC, datetime
+
+import pytest
+from bson import Decimal128
+from pymongo import MongoClient
+
+from support.logs import numbered, publish
+from support.project import items
+from support.servers import Server, free_port
+from tagledger.extractor import record
+from tagledger.importer import import_changelogs, verify_store
+
+
+def test_types_are_native_and_a_change_of_them_reconciles(project, repo, mongo):
+    repo.commit(
+        {"a.json": items("a", day="2024-01-02", parts=[{"price": "1.10"}]), "b.json": items("b", day="soon")},
+        "v1",
+    )
+    project.configure().run("sync", "--db", mongo.url)
+    types = {"day": "date", "parts.price": "decimal"}
+    assert (
+        project.configure(types=types)
+        .run("sync", "--db", mongo.url, "--json", expect=5)
+        .json["import"]["reconciled"]
+    )
+    stored = mongo.documents("items")
+    assert (stored["a"]["day"], stored["a"]["parts"]) == (
+        datetime(2024, 1, 2, tzinfo=UTC),
+        [{"price": Decimal128("1.10")}],
+    )
+    assert stored["b"]["day"] == "soon", "a held entity is older than its type"
+    assert verify_store(project.changelogs, mongo.url).drift == {}
+
+
+def test_a_held_entity_that_a_new_index_cannot_cover_does_not_block_the_import(project, repo, mongo):
+    repo.commit({"a.json": items("a", x=[1], y=[2])}, "v1")
+    project.configure().extract()
+    assert (
+        "was not built"
+        in project.configure(indexes=[["x", "y"]]).run("sync", "--db", mongo.url, expect=5).err
+    )
+    repo.commit({"a.json": items("a", x=[1], y=2)}, "v2")
+    project.run("sync", "--db", mongo.url)
+    assert len(mongo.indexes("items")) == 1
+
+
+@pytest.mark.parametrize("kind", ["standalone", "replicated"])
+def test_writes_keep_their_recorded_order_across_collections(project, database):
+    with record(project.changelogs) as run:
+        for number in reversed(range(40)):
+            run.repository("ab"[number % 2]).save({"id": number})
+        run.repository("b").save({"id": 39, "n": 1})
+    import_changelogs(project.changelogs, database.url)
+    assert [found["id"] for found in database.db.b.find(hint=[("$natural", 1)])] == [*range(37, 0, -2), 39]
+    if "replicaSet" in database.url:
+        (entry,) = database.client.local["oplog.rs"].find({"o.applyOps.ns": f"{database.db.name}.a"})
+        assert [op["o"]["id"] for op in entry["o"]["applyOps"] if op["op"] == "i"] == [*range(38, -1, -1), 39]
+
+
+def test_a_database_that_is_down(project):
+    publish(project.changelogs, {"a": {}})
+    outcome = project.run(
+        "import",
+        "--db",
+        f"mongodb://u:hunter2@127.0.0.1:{free_port()}/x?serverSelectionTimeoutMS=200",
+        expect=1,
+    )
+    assert (outcome.err.count("\n"), "Can't reach" in outcome.err, "hunter2" in outcome.err) == (
+        1,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mongodb://u:hunter2@127.0.0.1:1",
+        "mongo://u:hunter2@127.0.0.1/x",
+        "mongodb://u:hunter2/x@y@127.0.0.1:1/x",
+        "mongodb://u:hunter2@127.0.0.1:1/x?tsl=true",
+        "",
+    ],
+)
+def test_a_wrong_url_is_a_usage_error_without_the_password(project, url):
+    publish(project.changelogs, {"a": {}})
+    assert "hunter2" not in project.run("import", env={"TAGLEDGER_DB": url}, expect=2).err
+
+
+def test_a_wrong_password_and_a_read_only_user(project, tmp_path):
+    publish(project.changelogs, {"a": {}})
+    with Server(tmp_path / "server", "--auth") as server:
+        server.admin("createUser", "root", pwd="root", roles=["root"])
+        with MongoClient(f"mongodb://root:root@{server.address}") as client:
+            for user, role in (("reader", "read"), ("writer", "readWrite")):
+                client.shop.command("createUser", user, pwd="hunter2", roles=[role])
+        for login, advice in (
+            ("writer:hunter2-wrong", "Check the user, the password"),
+            ("reader:hunter2", "readWrite role"),
+        ):
+            outcome = project.run(
+                "import", "--db", f"mongodb://{login}@{server.address}/shop", "--json", expect=1
+            )
+            assert advice in outcome.err
+            assert "hunter2" not in outcome.out + outcome.err
+        project.run("import", "--db", f"mongodb://writer:hunter2@{server.address}/shop")
+        for command in ("wait", "verify", "status"):
+            project.run(command, "--db", f"mongodb://reader:hunter2@{server.address}/shop")
+
+
+@pytest.mark.parametrize("kind", ["standalone", "replicated"])
+def test_an_applications_validator_that_rejects_a_document(project, database):
+    database.db.create_collection("items", validator={"n": {"$type": "int"}})
+    publish(project.changelogs, numbered(3, n=1) | {"bad": {"n": "x"}})
+    message = project.run("import", "--db", database.url, expect=1).err
+    assert all(part in message for part in ("`bad` in `items`", "validator"))
+    publish(project.changelogs, {"bad": {"n": 2}})
+    project.run("import", "--db", database.url)
+    assert len(database.documents("items")) == 4

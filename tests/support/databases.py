@@ -1,0 +1,110 @@
+"""Each store as an application sees it, through the database's own driver."""
+
+import json
+import sqlite3
+import uuid
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from bson import DBRef
+from pymongo import MongoClient
+
+
+class Mongo:
+    def __init__(self, server_url):
+        parts = urlsplit(server_url)
+        query = (
+            f"{parts.query}&authSource=admin".lstrip("&")
+            if parts.username and "authSource" not in parts.query
+            else parts.query
+        )
+        self.url = parts._replace(path=f"/test_{uuid.uuid4().hex[:12]}", query=query).geturl()
+        self.client = MongoClient(self.url, tz_aware=True, w="majority")
+        self.db = self.client.get_default_database()
+
+    def close(self):
+        self.client.drop_database(self.db)
+        self.client.close()
+
+    def names(self):
+        return sorted(self.db.list_collection_names())
+
+    def documents(self, collection):
+        found = (item.as_doc() if isinstance(item, DBRef) else item for item in self.db[collection].find())
+        return {document["_id"]: document for document in found}
+
+    def put(self, collection, document):
+        self.db[collection].replace_one({"_id": document["_id"]}, document, upsert=True)
+
+    def delete(self, collection, entity_id):
+        self.db[collection].delete_one({"_id": entity_id})
+
+    def indexes(self, collection):
+        return set(self.db[collection].index_information()) - {"_id_"}
+
+    def add_index(self, collection, field, name):
+        self.db[collection].create_index(field, name=name)
+
+
+class Sqlite:
+    def __init__(self, folder):
+        self.path = folder / f"{uuid.uuid4().hex[:12]}.db"
+        self.url = f"sqlite:///{self.path}"
+
+    def close(self):
+        self.path.unlink(missing_ok=True)
+
+    def sql(self, statement, *values):
+        with closing(sqlite3.connect(self.path)) as connection, connection:
+            return connection.execute(statement, values).fetchall()
+
+    def names(self):
+        return (
+            sorted(name for (name,) in self.sql("SELECT name FROM sqlite_master WHERE type = 'table'"))
+            if self.path.exists()
+            else []
+        )
+
+    def documents(self, collection):
+        rows = self.sql(f'SELECT _id, doc, _origin FROM "{collection}"') if collection in self.names() else []
+        return {
+            key: {"_id": key, **json.loads(doc), **({"_origin": json.loads(origin)} if origin else {})}
+            for key, doc, origin in rows
+        }
+
+    def put(self, collection, document):
+        doc = {key: value for key, value in document.items() if key not in ("_id", "_origin")}
+        origin = json.dumps(document["_origin"]) if "_origin" in document else None
+        self.sql(f'CREATE TABLE IF NOT EXISTS "{collection}" (_id TEXT PRIMARY KEY, doc TEXT, _origin TEXT)')
+        self.sql(f'REPLACE INTO "{collection}" VALUES (?, ?, ?)', document["_id"], json.dumps(doc), origin)
+
+    def delete(self, collection, entity_id):
+        self.sql(f'DELETE FROM "{collection}" WHERE _id = ?', entity_id)
+
+    def indexes(self, collection):
+        return {
+            name
+            for (name,) in self.sql("SELECT name FROM pragma_index_list(?) WHERE origin = 'c'", collection)
+        }
+
+    def add_index(self, collection, field, name):
+        self.sql(f"""CREATE INDEX {name} ON "{collection}" (json_extract(doc, '$.{field}'))""")
+
+
+def records(database, collection="items"):
+    return {
+        key: {name: value for name, value in document.items() if name not in ("_id", "_origin")}
+        for key, document in database.documents(collection).items()
+    }
+
+
+def contents(database, *, bookkeeping=False):
+    """Every collection that has documents. Without bookkeeping, what two equal imports must agree on."""
+    names = [
+        n
+        for n in database.names()
+        if bookkeeping or n == "_tagledger_revisions" or not n.startswith("_tagledger")
+    ]
+    return {
+        name: found for name in names if name != "_tagledger_leases" and (found := database.documents(name))
+    }

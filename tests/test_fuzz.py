@@ -1,0 +1,208 @@
+"""The project's own parsers end in a result or a clear error. Longer: pytest --hypothesis-profile fuzz"""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.logs import publish
+from support.strategies import values
+from tagledger.extractor import config_from, spellings, tags
+from tagledger.extractor.config import Collection
+from tagledger.extractor.expressions import File
+from tagledger.extractor.mapping import Mapper
+from tagledger.extractor.mirror import Commit
+from tagledger.importer import import_changelogs
+from tagledger.shared import TagledgerError, UsageError, read_entities
+from tagledger.shared.log import Log
+from tagledger.shared.points import Points
+from tagledger.shared.values import encode
+
+FILE = File("data", "v1", "a")
+
+
+def made_of(*pieces):
+    return st.lists(st.sampled_from(pieces) | st.text(max_size=2), max_size=14).map("".join)
+
+
+SOURCES = {
+    "csv": made_of("id", "ID", ",", ";", "\t", '"', '""', "\n", "\r", " ", "a", "1", "\0", "\ufeff"),
+    "markdown": made_of(
+        "---",
+        "---\n",
+        "+++\n",
+        "...",
+        "\n",
+        "id: a\n",
+        'id = "a"\n',
+        "- ",
+        "body: ",
+        "\r\n",
+        "[",
+        "&a ",
+        "*a",
+    ),
+    "yaml": made_of(
+        "id: ",
+        "- ",
+        "\n",
+        "  ",
+        "&a ",
+        "*a ",
+        "<<: ",
+        "[",
+        "]",
+        "{",
+        "}",
+        "? ",
+        "!!int ",
+        "!x ",
+        "0x",
+        ".nan",
+        "1",
+        "a:b",
+        '"',
+        "\\ud800",
+        "\\U",
+        "---\n",
+        "%YAML 1.1\n",
+    ),
+    "toml": made_of(
+        "id = ",
+        "\n",
+        "[a]",
+        "[[a]]",
+        ".",
+        '"',
+        "1",
+        "e",
+        "nan",
+        "2024-01-02",
+        "T10:00:00",
+        "[",
+        "]",
+        "{",
+        "}",
+    ),
+    "jsonl": made_of('{"id":', '"a"', "}", "[", "]", "\n", "1e999", "1.10", "null", ",", "\\ud800", '"'),
+}
+
+
+@pytest.mark.parametrize("name", SOURCES)
+@given(st.data())
+def test_any_file_gives_records_or_flaws(name, data):
+    mapper = Mapper("items", Collection.model_validate({"files": "*", "format": name, "id": "id"}), Path())
+    parsed = mapper(FILE, data.draw(SOURCES[name]).encode())
+    assert all(flaw.cause.encode() for flaw in parsed.flaws)
+    assert all(entity_id.strip() and doc.startswith(b"{") for entity_id, doc in parsed.records.items())
+
+
+expressions = made_of(
+    "a",
+    ".",
+    "$key",
+    "$parent",
+    "$root",
+    "[",
+    "]",
+    "?",
+    "*",
+    "||",
+    "(",
+    ")",
+    "`1`",
+    "'x'",
+    '"',
+    "length",
+    "sort",
+    "to_number",
+    "@",
+    "<",
+    "::0",
+    "{",
+    "}",
+    ":",
+    "&",
+    ",",
+)
+
+
+@given(expressions, st.sampled_from(["id", "records", "set"]), values)
+def test_any_expression_is_refused_or_runs(text, key, value):
+    keys = {"files": "*", "format": "json", key: {"x": text} if key == "set" else text}
+    try:
+        config = config_from({"sources": {"data": "x"}, "collections": {"items": keys}})
+    except UsageError as error:
+        assert str(error).startswith(f"collections.items.{key}")
+    else:
+        parsed = Mapper("items", config.collections["items"], Path())(FILE, encode({"a": value}))
+        assert all(doc.startswith(b"{") for doc in parsed.records.values())
+
+
+@given(
+    st.lists(
+        made_of("v", "1", "0", "10", ".", "-", "rc", "+", "@", "/", "_", "2024", "٣"), unique=True, max_size=6
+    ),
+    st.randoms(),
+)
+def test_any_tags_have_one_order(names, chance):
+    with suppress(UsageError):
+        assert set(tags.select(names, [], prereleases=True).names) <= set(names)
+    commits = [Commit(name, "", "", str(len(name) % 3), "") for name in names]
+    assert tags.in_order(chance.sample(commits, len(commits))) == tags.in_order(commits)
+
+
+@given(made_of("1", "12", "000", "2024", ",", ".", "-", "/", " ", "e", "Jan", "T", ":", "+", "Z", "pm"))
+def test_any_number_or_date_is_read_or_refused(text):
+    with suppress(ValueError):
+        number = spellings.number_text(text, None, whole=False, commas_likely=False)
+        assert [digit for digit in number if digit.isdigit()] == [digit for digit in text if digit.isdigit()]
+    with suppress(ValueError):
+        assert f"{spellings.moment(text, None).year:04}" in text
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return publish(tmp_path_factory.mktemp("log"), {"a": {"n": 1}, "b": {}}, revision="v1", history=True)
+
+
+@given(
+    made_of(
+        "run:",
+        "tag:",
+        "date:",
+        "commit:",
+        "@",
+        "v1",
+        "program",
+        "1",
+        "0001-01-01",
+        "9999-12-31",
+        "T00:00",
+        "+23:59",
+        "-23:59",
+        "abcd",
+        "²",
+    )
+)
+def test_any_point_resolves_or_is_refused(log, text):
+    with suppress(UsageError):
+        assert Points(Log(log)).resolve(text) <= (1, 1)
+
+
+@given(st.data())
+def test_a_changelog_rewritten_with_a_fitting_digest_is_read_or_refused(log, tmp_path, data):
+    body = (log / "00000001.yaml").read_bytes().rpartition(b"digest:")[0]
+    start = data.draw(st.integers(0, len(body) - 1))
+    patch = data.draw(made_of("\n", "---\n", "- ", "changes:", "null", "[]", '"', "{", "}", "9", "\r"))
+    body = body[:start] + patch.encode() + body[start + data.draw(st.integers(0, 30)) :]
+    (tmp_path / "00000001.yaml").write_bytes(
+        body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode()
+    )
+    (tmp_path / "db").unlink(missing_ok=True)
+    with suppress(TagledgerError):
+        assert len(read_entities(tmp_path, "items")) <= 2
+        assert import_changelogs(tmp_path, f"sqlite:///{tmp_path}/db").written <= 2
