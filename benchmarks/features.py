@@ -1,0 +1,157 @@
+"""Every other feature, small and large, through the command line and the Python API."""
+
+import csv
+import io
+import json
+import shutil
+
+from harness import expecting, median, new_project, reset, row, seconds, timed, verdict
+from pydantic import BaseModel
+from scaling import catalogue, product
+
+from tagledger.extractor import record
+from tagledger.importer import import_changelogs
+
+SMALL, LARGE = 1000, 100_000
+HOOKS = """
+import datetime, pydantic
+class Product(pydantic.BaseModel):
+    id: str
+    name: str
+    price: float
+    stock: int
+    added: datetime.date
+def transform(record, context):
+    return record | {"name": record["name"].upper()}
+def handle(revision, run):
+    products = run.repository("items", Product)
+    for record in revision.load("a.json"):
+        products.save(Product(**record))
+"""
+
+
+def as_csv(records):
+    writer = csv.DictWriter(text := io.StringIO(), records[0])
+    writer.writeheader()
+    writer.writerows(records)
+    return {"a.csv": text.getvalue()}
+
+
+def fields(record, separator):
+    return "".join(f"{key}{separator}{json.dumps(value)}\n" for key, value in record.items())
+
+
+def as_json(records):
+    return {"a.json": records}
+
+
+SOURCES = {
+    "JSON": (as_json, {}),
+    "JSON Lines": (lambda records: {"a.jsonl": "\n".join(map(json.dumps, records))}, {}),
+    "CSV": (as_csv, {}),
+    "CSV with `types`": (as_csv, {"types": {"price": "decimal", "stock": "int", "added": "date"}}),
+    "YAML": (lambda records: {"a.yaml": "---\n".join(fields(record, ": ") for record in records)}, {}),
+    "TOML": (
+        lambda records: {"a.toml": "".join("[[p]]\n" + fields(record, " = ") for record in records)},
+        {"records": "p"},
+    ),
+    "Markdown, a file each": (
+        lambda records: {f"{r['id']}.md": f"---\n{fields(r, ': ')}---\nText\n" for r in records},
+        {},
+    ),
+    "`set` and a joined `id`": (as_json, {"set": {"file": "$stem"}, "id": ["name", "id"], "ignore": "stock"}),
+    "`$tag` in the id": (as_json, {"id": ["$tag", "id"]}),
+    "`transform`": (as_json, {"transform": "hooks:transform"}),
+    "`model`": (as_json, {"model": "hooks:Product"}),
+    "`handler`": (as_json, None),
+}
+
+
+def source_project(files, mapping):
+    project = new_project()
+    project.repo.commit(files, "v1")
+    (project.path / "hooks.py").write_text(HOOKS)
+    if mapping is None:
+        return project.write_config(sources={"data": {"url": project.repo, "handler": "hooks:handle"}})
+    return project.configure(files="*", **mapping)
+
+
+def extracting(project, count):
+    def through_api():
+        reset(project)
+        return seconds(lambda: expecting(insert=count)(project.extract().as_json()))
+
+    command = timed(
+        project, "extract", "--json", before=lambda: reset(project), check=expecting(insert=count)
+    )
+    return f"{median(command, 3):.2f} s, API {median(through_api, 3):.2f} s"
+
+
+def sources():
+    for title, (write, mapping) in SOURCES.items():
+        times = [
+            extracting(source_project(write([*map(product, range(n))]), mapping), n) for n in (SMALL, LARGE)
+        ]
+        row(f"`extract`: {title}", f"1,000 records: {times[0]}", f"100,000: {times[1]}", "")
+    wide = [product(number) | {"text": "lorem ipsum " * 75} for number in range(LARGE)]
+    row("`extract` of one 100 MB JSON file", extracting(source_project(as_json(wide), {}), LARGE), "", "")
+
+
+class Book(BaseModel):
+    isbn: str
+    title: str
+    pages: int
+
+
+def saves():
+    project = new_project()
+
+    def measure():
+        with record(project.changelogs) as run:
+            books = run.repository("books", Book, id="isbn")
+            for number in range(LARGE):
+                books.save(Book(isbn=str(number), title="Dune", pages=number))
+        assert run.result.total("insert") == LARGE
+        shutil.rmtree(project.changelogs)
+
+    took = median(lambda: seconds(measure))
+    row("100,000 saves through `record()`", f"{took:.2f} s", "under 2 s", verdict(took < 2))
+
+
+def stores(database):
+    for name, url in (("SQLite", "sqlite:///{}/tagledger.db"), ("MongoDB", database.url)):
+        times = {}
+        for count in (SMALL, LARGE):
+            project, _ = catalogue(each=count, tags=2)
+            project.configure(
+                {"url": project.path / "0.git"}, files="d/*", history=True, types={"added": "date"}
+            ).extract()
+            for title, took in _store_times(project, url.format(project.path), database, count).items():
+                times.setdefault(title, []).append(took)
+        for title, (small, large) in times.items():
+            row(f"{name}: {title}", f"1,000 entities: {small:.2f} s", f"100,000: {large:.2f} s", "")
+
+
+def _store_times(project, url, database, count):
+    def empty():
+        database.client.drop_database(database.db)
+        (project.path / "tagledger.db").unlink(missing_ok=True)
+
+    def command(*arguments, before=None, **counts):
+        return median(
+            timed(project, *arguments, "--db", url, "--json", before=before, check=expecting(**counts)), 3
+        )
+
+    def first_half():
+        empty()
+        import_changelogs(project.changelogs, url, until="v0")
+
+    return {
+        "new entities, with history and a date": command(
+            "import", "--until", "v0", before=empty, written=count
+        ),
+        "the same through the API": median(lambda: seconds(first_half), 3),
+        "updating them all": command("import", before=first_half, written=count),
+        "`--reconcile`": command("import", "--reconcile", written=0),
+        "`verify --db`": command("verify", drift={}),
+    }
