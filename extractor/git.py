@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -168,6 +169,7 @@ class Objects:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         assert process.stdin and process.stdout
         self._requests, self._answers = process.stdin, process.stdout
+        widen_pipe(self._answers.fileno())
 
     def read(self, object_ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
         """The type and content of each object. The iterator must be used up before the next call."""
@@ -182,6 +184,15 @@ class Objects:
                 if content is None or self._answers.read(1) != b"\n":
                     raise GitError(f"object {object_id[:12]} is missing or damaged")
                 yield header[1], content
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Let the writer run a megabyte ahead, in place of a context switch every 64 KB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 @contextmanager

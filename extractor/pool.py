@@ -2,24 +2,24 @@
 
 import math
 import os
+import pickle
 import signal
 import sys
 import threading
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ..shared.errors import OperationError
 from .expressions import File
-from .git import Git, Objects
+from .git import Git, GitError, Objects, widen_pipe
 from .mapping import Mapper
 from .parsed import Parsed
 
 # Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
-_WORK_PER_BATCH = 4_000_000
+_WORK_PER_BATCH = 1_000_000
 _WORK_WORTH_A_POOL = 25_000_000
 _MOST_WORKERS = 8
 
@@ -70,54 +70,62 @@ def _batches(tasks: Sequence[Task]) -> tuple[list[slice], int]:
 
 
 def _in_pool(git: Git, tasks: Sequence[Task], batches: list[slice], workers: int) -> Iterator[Parsed]:
+    """Workers take the batches in turn, and a full pipe holds back one that is ahead.
+
+    concurrent.futures would pass every result through a thread that competes with the recorder for the GIL.
+    """
     import multiprocessing
-    from concurrent.futures import Future
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    # Workers leave when this pipe closes: on an error, on a signal, and when we are killed outright.
-    watched, held_open = os.pipe()
-    context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(workers, context, _Worker.start, (git, tasks, watched, held_open))
-    pending: deque[Future[list[Parsed]]] = deque()
-    try:
-        for batch in batches:
-            pending.append(pool.submit(_Worker.parse, batch))
-            if len(pending) > 3 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    except BrokenProcessPool:
-        raise OperationError(
-            "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
-        ) from None
-    finally:
-        os.close(held_open)
-        pool.shutdown(cancel_futures=True)
-        os.close(watched)
+    with ExitStack() as stack:
+        # Workers leave when this pipe closes: on an error, on a signal, and when we are killed outright.
+        watched, held_open = _pipe(stack)
+        results: list[BinaryIO] = []
+        for number in range(workers):
+            reader, writer = _pipe(stack)
+            share = [tasks[batch] for batch in batches[number::workers]]
+            arguments = (git, share, writer, watched, held_open)
+            process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
+            process.start()
+            stack.callback(process.join)
+            stack.callback(held_open.close)
+            writer.close()
+            results.append(reader)
+        for number in range(len(batches)):
+            try:
+                answer: list[Parsed] | GitError = pickle.load(results[number % workers])
+            except (EOFError, pickle.UnpicklingError):
+                raise OperationError(
+                    "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
+                ) from None
+            if isinstance(answer, GitError):
+                raise answer
+            yield from answer
 
 
-class _Worker:
-    """The state of one forked process, which reads its own blobs so that none passes through the parent."""
+def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    reading, writing = os.pipe()
+    widen_pipe(writing)
+    return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
 
-    tasks: Sequence[Task]
-    objects: Objects
-    keep_open = ExitStack()
 
-    @classmethod
-    def start(cls, git: Git, tasks: Sequence[Task], watched: int, held_open: int) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.close(held_open)
-        threading.Thread(target=cls._leave_with_parent, args=(watched,), daemon=True).start()
-        cls.tasks = tasks
-        cls.objects = cls.keep_open.enter_context(git.objects())
+def _work(
+    git: Git, share: list[Sequence[Task]], results: BinaryIO, watched: BinaryIO, held_open: BinaryIO
+) -> None:
+    """A worker reads its own blobs, so that none passes through the parent."""
 
-    @classmethod
-    def _leave_with_parent(cls, watched: int) -> None:
-        os.read(watched, 1)
-        cls.keep_open.close()
+    def leave_with_parent() -> None:
+        watched.read()
         os._exit(0)
 
-    @classmethod
-    def parse(cls, batch: slice) -> list[Parsed]:
-        return list(_parse(cls.objects, cls.tasks[batch]))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    held_open.close()
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    with results:
+        try:
+            with git.objects() as objects:
+                for batch in share:
+                    results.write(pickle.dumps(list(_parse(objects, batch))))
+                    results.flush()
+        except GitError as error:
+            pickle.dump(error, results)

@@ -1,8 +1,9 @@
 """Writing to MongoDB under a lease: in fenced transactions where the server has them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import groupby
 from typing import Any, cast
@@ -113,7 +114,7 @@ class MongoWriter:
         """The next batch is encoded while the last is in flight."""
         self._create(collections)
         in_flight: Future[None] | None = None
-        with ThreadPoolExecutor(1) as sender:
+        with ThreadPoolExecutor(1) as sender, _quick_thread_switches():
             try:
                 for batch in batches:
                     if in_flight:
@@ -147,11 +148,25 @@ class MongoWriter:
             return
         for name, run in runs:
             try:
-                operations = [self._operation(write, data, insert, None) for write, data in run]
-                cast(Any, self._db[name]).bulk_write(operations, session=session)
+                if insert and all(write.mode == "insert" for write, _ in run):
+                    self._insert(name, run, session)
+                else:
+                    operations = [self._operation(write, data, insert, None) for write, data in run]
+                    cast(Any, self._db[name]).bulk_write(operations, session=session)
             except errors.BulkWriteError as error:
                 first_error(error)["collection"] = name
                 raise
+
+    def _insert(self, name: str, run: Batch, session: ClientSession | None) -> None:
+        """The bare command, since the server stands idle while `bulk_write` looks at each document."""
+        command: Document = {"insert": name, "documents": [RawBSONDocument(data) for _, data in run]}
+        if session is None:
+            command["writeConcern"] = self._db.write_concern.document
+        reply = self._db.command(command, session=session)
+        if "writeErrors" in reply:
+            raise errors.BulkWriteError(reply)
+        if failure := reply.get("writeConcernError"):
+            raise errors.WriteConcernError(failure.get("errmsg"), failure.get("code"), failure)
 
     def _operation(self, write: Write, data: bytes, insert: bool, namespace: str | None) -> Any:
         if insert and write.mode == "insert":
@@ -194,3 +209,14 @@ class MongoWriter:
                 raise
             return str(first_error(error).get("errmsg")).rpartition(":: ")[2]
         return None
+
+
+@contextmanager
+def _quick_thread_switches() -> Generator[None]:
+    """Otherwise the sender waits 5 ms for the encoding thread after each of its system calls."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)

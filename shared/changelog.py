@@ -1,11 +1,13 @@
 """Reading one changelog file."""
 
 import hashlib
+import io
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from sys import intern
 
 from . import codec
 from .errors import LogError
@@ -15,7 +17,8 @@ from .text import short_digest
 
 RESTORE = "Restore the file from a backup, then run `tagledger verify`."
 
-_BLOCK_BYTES = 1 << 20
+# Small enough to stay in the processor's cache.
+_BLOCK_BYTES = 1 << 17
 _BOUNDARY = b"\n" + codec.SEPARATOR
 _LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\r?\n\Z')
 
@@ -40,25 +43,26 @@ def _unix_lines(data: bytes) -> bytes:
 class Section:
     """One revision of a changelog. Its parts are decoded when asked for."""
 
-    def __init__(self, changelog: "Changelog", number: int, document: bytes) -> None:
+    def __init__(self, changelog: "Changelog", number: int, lines: list[bytes]) -> None:
         self.changelog = changelog
         self.point = Point(changelog.run, number)
-        self._document = document
         with _reading(changelog.path):
-            self.revision = codec.decode_fields(document, Revision)
+            self._fields, self._change_lines = codec.split_revision(lines)
+            self.revision = codec.decode_fields(self._fields, Revision)
 
     def changes(self, entity_id: str | None = None) -> list[Change]:
         """The changes in recorded order: all of them, or those to one id."""
         with _reading(self.changelog.path):
-            changes = codec.decode_changes(self._document, entity_id)
+            changes = codec.decode_changes(self._change_lines, entity_id)
         revision = self.revision
         for change in changes:
             change.revision = revision
+            change.collection, change.file = intern(change.collection), intern(change.file)
         return changes
 
     def findings(self) -> Findings:
         with _reading(self.changelog.path):
-            return codec.decode_fields(self._document, Findings)
+            return codec.decode_fields(self._fields, Findings)
 
 
 class Changelog:
@@ -126,14 +130,15 @@ class Changelog:
     def sections(self) -> Iterator[Section]:
         """Stream the revisions, unverified. The trailer has no separator after it, so it never comes up."""
         number = -1
-        pieces: list[bytes | memoryview] = []
+        document: list[bytes] = []
         for block in self._blocks(self.size):
-            view, start = memoryview(block), 0
-            while (end := _next_separator(block, start)) >= 0:
+            lines, start = io.BytesIO(block).readlines(), 0
+            for _ in range(lines.count(codec.SEPARATOR)):
+                end = lines.index(codec.SEPARATOR, start)
                 if number > 0:
-                    yield Section(self, number, b"".join([*pieces, view[start:end]]))
-                number, pieces, start = number + 1, [], end + len(codec.SEPARATOR)
-            pieces.append(view[start:])
+                    yield Section(self, number, document + lines[start:end])
+                number, document, start = number + 1, [], end + 1
+            document += lines[start:]
 
     def _blocks(self, length: int) -> Iterator[bytes]:
         """The first `length` bytes, in blocks of whole lines."""
@@ -153,10 +158,3 @@ class Changelog:
         if match := _LAST_LINE.search(tail[-100:]):
             return match
         raise LogError(f"{self.path} doesn't end with its digest: it was cut or edited. {RESTORE}")
-
-
-def _next_separator(block: bytes, start: int) -> int:
-    if block.startswith(codec.SEPARATOR, start):
-        return start
-    found = block.find(_BOUNDARY, start)
-    return found if found < 0 else found + 1

@@ -13,7 +13,7 @@ from .values import yaml_safe
 T = TypeVar("T")
 
 SEPARATOR = b"---\n"
-_CHANGES = b"\nchanges:"
+_CHANGES = b"changes:"
 _ITEM = b"\n- "
 _KEY = re.compile(rb"\n(\w+):")
 _LISTS = {"problems", "resolved", "claims", "first_open"}
@@ -38,13 +38,12 @@ def encode_items(items: Sequence[Any]) -> bytes:
 
 
 def encode_revision_head(revision: Revision, findings: Findings) -> bytes:
-    return SEPARATOR + encode_fields(revision) + encode_fields(findings) + _CHANGES[1:]
+    return SEPARATOR + encode_fields(revision) + encode_fields(findings) + _CHANGES
 
 
 def decode_fields(document: bytes, kind: type[T]) -> T:
-    """Read a document, less its changes, by respelling it as one JSON object."""
-    end = document.find(_CHANGES)
-    _, *parts = _KEY.split(b"\n" + (document if end < 0 else document[:end]))
+    """Read a document that has no changes, by respelling it as one JSON object."""
+    _, *parts = _KEY.split(b"\n" + document)
     members = [
         b'"%s":%s' % (key, b"[%s]" % value[3:].replace(_ITEM, b",") if value.startswith(_ITEM) else value)
         for key, value in zip(parts[::2], parts[1::2], strict=True)
@@ -52,15 +51,18 @@ def decode_fields(document: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(b"{%s}" % b",".join(members), type=kind)
 
 
-def decode_changes(document: bytes, entity_id: str | None = None) -> list[Change]:
-    """Decode line by line, so that a change which is kept doesn't keep its whole revision in memory."""
-    start = document.index(_CHANGES)
+def split_revision(lines: list[bytes]) -> tuple[bytes, list[bytes]]:
+    """A revision's other fields, and the lines of its changes, which come last."""
+    for number, line in enumerate(lines):
+        if line.startswith(_CHANGES):
+            return b"".join(lines[:number]), lines[number + 1 :]
+    raise ValueError("a revision has no `changes`")
+
+
+def decode_changes(lines: list[bytes], entity_id: str | None = None) -> list[Change]:
+    """Line by line, so that a change which is kept doesn't keep its whole revision in memory."""
     if entity_id is None:
-        lines = document.split(b"\n")
-        return [_decode_change(line[2:]) for line in lines[document.count(b"\n", 0, start) + 2 :] if line]
-    changes: list[Change] = []
-    needle = b',"id":' + yaml_safe(_encoder.encode(entity_id))
-    while (hit := document.find(needle, start)) >= 0:
-        start = document.index(b"\n", hit)
-        changes.append(_decode_change(document[document.rindex(b"\n", 0, hit) + 3 : start]))
-    return [change for change in changes if change.id == entity_id]
+        return [_decode_change(line[2:]) for line in lines]
+    spelled = yaml_safe(_encoder.encode(entity_id))
+    likely = decode_changes([line for line in lines if spelled in line])
+    return [change for change in likely if change.id == entity_id]

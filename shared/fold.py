@@ -13,8 +13,7 @@ def fold_into(folded: Folded, changes: Iterable[Change], *, keep_removals: bool 
     """Entries end up keyed by (collection, id), in the order of their last changes."""
     for change in changes:
         key = (change.collection, change.id)
-        if key in folded:
-            del folded[key]
+        folded.pop(key, None)
         if keep_removals or change.op != "remove":
             folded[key] = change
 

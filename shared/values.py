@@ -15,7 +15,7 @@ from uuid import UUID
 import msgspec
 
 from .errors import UnstorableError
-from .fields import RESERVED, Record, is_list, is_mapping, values_at
+from .fields import Record, is_list, is_mapping, values_at
 from .natives import native, native_fields
 from .settings import FieldType, Settings
 from .text import shortened
@@ -46,6 +46,7 @@ decode = msgspec.json.Decoder().decode
 _PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
 _STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
+_PLAIN = bytes(range(0x7F))
 _SHAPES = bytes.maketrans(b"123456789-{", b"0000000000[")
 _QUOTES = bytes(byte if byte == ord('"') else ord("k") for byte in range(256))
 _LONG_NUMBER = b"0" * 19
@@ -86,8 +87,7 @@ def storable(data: bytes) -> Storable:
     if (
         exponent
         or _LONG_NUMBER in shape
-        or b"\\u0000" in data
-        or b'"_source_' in data
+        or (0x5C in data and b"\\u0000" in data)
         or (size > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH)
         or size > _SURELY_SMALL_BYTES
         or (size > MAX_KEY_BYTES and _LONG_STRING in data.replace(b'\\"', b"kk").translate(_QUOTES))
@@ -103,11 +103,10 @@ def storable(data: bytes) -> Storable:
 
 def yaml_safe(json: bytes) -> bytes:
     """Escape the characters that JSON may hold raw, but that YAML readers refuse or alter."""
-    if json.isascii() and 0x7F not in json:
+    # The pattern is slow, so it first sees only the few bytes that could be part of a match.
+    if (json.isascii() and 0x7F not in json) or not _UNSAFE_IN_YAML.search(json.translate(None, _PLAIN)):
         return json
-    if 0xC2 in json or 0xE2 in json or 0xEF in json or 0x7F in json:
-        return _UNSAFE_IN_YAML.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), json)
-    return json
+    return _UNSAFE_IN_YAML.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), json)
 
 
 def _exponent_for_yaml(match: re.Match[bytes]) -> bytes:
@@ -117,9 +116,6 @@ def _exponent_for_yaml(match: re.Match[bytes]) -> bytes:
 
 def check(record: Record) -> None:
     """Raise UnstorableError, naming the field, unless every store can hold the record."""
-    for name, refuge in RESERVED.items():
-        if name in record and refuge in record:
-            _refuse([refuge], f"is where the record's own `{name}` would be kept; drop or rename one")
     if (size := _bson_size(record, [])) > MAX_RECORD_BYTES:
         _too_large(size)
 

@@ -161,7 +161,7 @@ AWKWARD = {
     "ref": {"$id": 1, "$ref": "x", "inner": {"$ref": "x", "$id": "y", "$db": 1}},
     "operators": {"$set": {"a": "$b"}, "text": "$$ROOT", "n": {"$numberLong": "x"}},
     "dots": {"a.b": 1, "": {"": 2}, ".": 3},
-    "own": {"_id": 7, "_origin": "there"},
+    "own": {"_id": 7, "_origin": "there", "_source_origin": 1},
     "same": {"_id": "same"},
     "large": {"text": "x" * 15_900_000},
     "deep": deepest(90),
@@ -175,7 +175,7 @@ def test_whatever_the_extractor_publishes_survives_an_insert_an_update_and_verif
         assert apply().written == len(AWKWARD)
         assert verify_store(log, database.url).drift == {}
     stored = records(database)
-    assert stored["own"] == {"_source_id": 7, "_source_origin": "there", "v": 2}
+    assert stored["own"] == {"_source_id": 7, "_source_source_origin": "there", "_source_origin": 1, "v": 2}
     assert stored["same"] == {"v": 2}
     for name in AWKWARD.keys() - {"own", "same", "ref"}:
         assert stored[name] == AWKWARD[name] | {"v": 2}

@@ -31,7 +31,6 @@ def nested(levels):
         (nested(91), "nested over 90"),
         ({"a": "x" * 16_000_000}, "over the limit"),
         ({"a": [0] * 1_500_000}, "over the limit"),
-        ({"_id": 1, "_source_id": 2}, "`_source_id`"),
     ],
 )
 def test_unstorable_values_are_refused_by_name(record, cause):
