@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, Overflow
+from functools import lru_cache
 from typing import Any
 
 from .fields import Record, edited, is_list
@@ -20,6 +21,7 @@ def native_fields(types: Types) -> Natives:
     return {field: kinds for field, kinds in listed.items() if {"decimal", "date", "datetime"} & set(kinds)}
 
 
+@lru_cache(20_000)
 def native(text: str, kind: FieldType) -> datetime | Decimal | None:
     """The value that `text` stands for, or None where BSON has none."""
     try:
