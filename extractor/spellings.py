@@ -7,6 +7,8 @@ from typing import Literal
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 
+# The typographic minus, and full-width digits and marks.
+_TO_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789+-.,"}
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
 _ONE_MARK_THREE_DIGITS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(
@@ -18,7 +20,7 @@ _GROUPED = re.compile(
 
 def number_text(text: str, mark: DecimalMark | None, *, whole: bool, commas_likely: bool) -> str:
     """The number in plain notation. `commas_likely` is true of files with semicolons between cells."""
-    text = text.strip().replace("\u2212", "-")
+    text = text.strip() if text.isascii() else text.strip().translate(_TO_ASCII)
     if doubtful := _ONE_MARK_THREE_DIGITS.fullmatch(text):
         if mark is None:
             usual = "," if whole else "."

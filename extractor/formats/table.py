@@ -2,18 +2,24 @@
 
 import csv
 import io
+import math
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ...shared.fields import Record
 from ...shared.text import a_few, did_you_mean, shortened
 from ..parsed import Flaw
+from ..spellings import number_text
 from .base import Content, FormatError, Hints
 
 HEADER_SEARCH_ROWS = 50
 DELIMITERS = ",;\t|"
+
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt):?\s*")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -33,8 +39,6 @@ def read_tsv(text: str, hints: Hints) -> Content:
 
 
 def _read(text: str, hints: Hints, delimiters: str) -> Content:
-    if "\0" in text[:100]:
-        raise FormatError("holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1)
     stream = io.StringIO(text, newline=None)
     header = _find_header(stream, hints, delimiters)
     # `a, b, c` is a way of typing the separator, when the header shows it.
@@ -64,6 +68,11 @@ def _read(text: str, hints: Hints, delimiters: str) -> Content:
             line = reader.line_num
     except (csv.Error, StopIteration) as error:
         raise FormatError(f"has a quote that is stray or never closed ({error})", line + 1) from None
+    if _ends_with_totals(records):
+        records.pop()
+        flaws.append(
+            Flaw("the last row adds up the others, so it is no record", lines.pop(), severity="warning")
+        )
     return Content([records], lines, flaws, header.delimiter)
 
 
@@ -84,6 +93,8 @@ def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
     candidates = list(_candidates(stream, delimiters))
     wanted = {_loose(name) for name in hints.id_columns}
     matching = [row for row in candidates if not wanted or wanted & {_loose(cell) for cell in row.cells}]
+    if not matching and "\0" in stream.getvalue()[:100]:
+        raise FormatError("holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1)
     if not matching:
         widest = max(candidates, key=lambda row: (-row.rows_before, len(row.cells)), default=None)
         cells = [shortened(cell.strip(), 30) for cell in widest.cells] if widest else []
@@ -120,3 +131,19 @@ def _name_strays(record: Record, row: list[str], unnamed: list[int]) -> Record:
     """Spreadsheets pad rows with nameless columns. A value in one is kept under the column's number."""
     record.pop("", None)
     return {f"column_{i + 1}": row[i] for i in unnamed if i < len(row) and row[i].strip()} | record
+
+
+def _ends_with_totals(records: list[Record]) -> bool:
+    """The label alone proves nothing, since a record can be called Total. A column has to add up too."""
+    if len(records) < 3 or not any(map(_TOTAL.fullmatch, records[-1].values())):
+        return False
+    for column in records[-1]:
+        with suppress(ValueError, ArithmeticError):
+            *parts, total = (_amount(record.get(column, "")) for record in records)
+            if total and math.isclose(sum(parts), total, abs_tol=0.01):
+                return True
+    return False
+
+
+def _amount(cell: str) -> float:
+    return float(number_text(cell.strip() or "0", None, whole="," in cell[-4:-3], commas_likely=False))

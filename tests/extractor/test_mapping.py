@@ -54,6 +54,13 @@ def test_a_legacy_encoding_needs_its_name():
     assert read("a.csv", TABLE.encode("cp1252"), encoding="windows-1252") == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("last", "ids"), [("Total,3.5", ["a", "b"]), (" sum ,3.50", ["a", "b"]), ("Total,9", ["a", "b", "Total"])]
+)
+def test_a_totals_row_is_no_record_but_a_record_can_be_called_total(last, ids):
+    assert list(parse("a.csv", f"id,n\na,1\nb,2.5\n{last}").records) == ids
+
+
 def test_the_first_doubled_quote_deep_in_a_table():
     table = "id,name\n" + "".join(f"{n},plain\n" for n in range(5000)) + 'z,"a ""b"",\r\nc"\n'
     assert read("a.csv", table)["z"]["name"] == 'a "b",\nc'
