@@ -1,0 +1,91 @@
+"""The docs' examples run, and the docs leave nothing out."""
+
+import re
+import shlex
+import sys
+
+import pytest
+import yaml
+
+from support.examples import lay_out
+from support.project import ROOT
+from tagledger import extractor, importer, shared
+from tagledger.cli.app import build
+from tagledger.extractor.config import Collection, Config, Source
+from tagledger.shared import model, settings
+
+PAGES = {
+    path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+def test_console_examples_print_what_they_show(project, mongo, page):
+    lay_out(project, "catalogue")
+    for command, shown in re.findall(
+        r"^\$ tagledger (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE
+    ):
+        assert shown in project.run(*shlex.split(command.replace("mongodb://localhost/shop", mongo.url))).out
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_python_examples_run(project, mongo, page):
+    lay_out(project, "catalogue").run("sync", "--db", mongo.url)
+    for code in blocks(page, "python"):
+        project.run("-c", code.replace("mongodb://localhost/shop", mongo.url), program=[sys.executable])
+
+
+def test_config_examples_are_valid_and_the_readmes_is_the_examples():
+    for text in [text for page in PAGES for text in blocks(page, "yaml")]:
+        extractor.config_from(yaml.safe_load(text))
+    assert blocks("README.md", "yaml") == [(ROOT / "examples/catalogue/tagledger.yaml").read_text()]
+
+
+def undocumented(page, names):
+    spans = " ".join(re.findall(r"`([^`\n]+)`", PAGES[page].read_text()))
+    return {name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", spans)}
+
+
+def test_every_command_option_and_variable_is_documented_and_has_an_example():
+    app = build()
+    parameters = [parameter for command in (app, *app.commands.values()) for parameter in command.params]
+    options = {name for parameter in parameters for name in parameter.opts if name.startswith("-")}
+    names = (
+        {f"tagledger {name}" for name in app.commands} | options | {p.envvar for p in parameters if p.envvar}
+    )
+    assert len(names) > 60
+    assert undocumented("commands.md", names | {"--imagined"}) == {"--imagined"}
+    assert all(f"  tagledger {name}" in command.help for name, command in app.commands.items())
+
+
+def test_every_config_key_format_key_and_python_name_is_documented():
+    keys = {
+        info.alias or name
+        for kind in (Config, Source, Collection)
+        for name, info in kind.model_fields.items()
+    }
+    assert undocumented("configuration.md", keys) == set()
+    structs = [
+        kind
+        for kind in (*vars(model).values(), settings.Settings)
+        if isinstance(kind, type) and hasattr(kind, "__struct_fields__")
+    ]
+    assert (
+        undocumented("changelog-format.md", {key for kind in structs for key in kind.__struct_fields__})
+        == set()
+    )
+    assert undocumented("python-api.md", [*extractor.__all__, *importer.__all__, *shared.__all__]) == set()
+
+
+def test_links_lead_somewhere():
+    for path in PAGES.values():
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+            linked = path.parent / target if target else path
+            assert linked.exists(), linked
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
