@@ -62,7 +62,12 @@ def split_revision(lines: list[bytes]) -> tuple[bytes, list[bytes]]:
 def decode_changes(lines: list[bytes], entity_id: str | None = None) -> list[Change]:
     """Line by line, so that a change which is kept doesn't keep its whole revision in memory."""
     if entity_id is None:
-        return [_decode_change(line[2:]) for line in lines]
+        changes = [_decode_change(line[2:]) for line in lines]
+        for line, change in zip(lines, changes, strict=True):
+            # The record comes last, so a second closing brace shows that it is a mapping.
+            if change.op != "remove" and not (change.doc and line.endswith(b"}}\n")):
+                raise ValueError("a change has no record")
+        return changes
     spelled = yaml_safe(_encoder.encode(entity_id))
     likely = decode_changes([line for line in lines if spelled in line])
     return [change for change in likely if change.id == entity_id]

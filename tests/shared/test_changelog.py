@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import os
 
@@ -79,6 +80,15 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "00000001.yaml").write_text("---\nformat: 2\nshape: new\n")
     with pytest.raises(LogError, match=r"format 2.*Upgrade"):
         Log(tmp_path).verify()
+
+
+@pytest.mark.parametrize("edit", [(b'"doc":', b'"dc":'), (b'{"id":"a"}}', b"7}"), (b"changes:", b"other:")])
+def test_a_rewritten_changelog_with_a_fitting_digest_is_still_checked(tmp_path, edit):
+    path = save(tmp_path, {"id": "a"})
+    body = path.read_bytes().rpartition(b"digest:")[0].replace(*edit)
+    path.write_bytes(body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode())
+    with pytest.raises(LogError, match="not a valid changelog"):
+        read_entities(tmp_path, "items")
 
 
 def test_other_files_in_the_folder_are_ignored(tmp_path):
