@@ -6,21 +6,28 @@ last wins; with holds alone the entity stays as it is; with no claim it goes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from pathlib import PurePosixPath
 
 from msgspec import Raw
 
 from ..shared.errors import UnstorableError
 from ..shared.model import Claim, Hold, Problem
 from ..shared.values import Storable, storable
-from .parsed import Flaw, Parsed
+from .parsed import Flaw, Parsed, shared_id
 from .recorder import Place, Recorder, problem_key
 
 Says = dict[str, Storable | Hold]
 
+_MOST_SHARED_HOLDS = 10_000
+
 
 class Claims:
-    def __init__(self, recorder: Recorder, collection: str, *, keep_missing: bool) -> None:
+    def __init__(
+        self, recorder: Recorder, collection: str, *, keep_missing: bool, sources: Container[str] = ()
+    ) -> None:
+        """`sources` are those that the config still has for it. Their records outrank what others left."""
+        self._sources = sources
         self._recorder = recorder
         self._collection = collection
         self._keep_missing = keep_missing
@@ -67,17 +74,11 @@ class Claims:
         """None stands for a deleted file. With `full`, so does every file that isn't given."""
         if full:
             files = {**dict.fromkeys(sorted(self._files[source][tag])), **files}
-        deleted_ids = [
-            entity_id
-            for file, parsed in files.items()
-            if parsed is None
-            for entity_id in self._says.get(Place(source, tag, file), ())
-        ]
-        flaws = {
-            place: self._replace_file(place, parsed or Parsed(), deleted_ids)
-            for file, parsed in sorted(files.items(), key=lambda item: (item[1] is None, item[0]))
-            for place in [Place(source, tag, file)]
-        }
+        orphans = self._orphans(source, tag, files)
+        flaws: dict[Place, list[Flaw]] = {}
+        for file, parsed in sorted(files.items(), key=lambda item: (item[1] is None, item[0])):
+            place = Place(source, tag, file)
+            flaws[place] = self._replace_file(place, parsed or Parsed(), orphans.get(file, []))
         if full and not self._keep_missing:
             for entity_id, claims in self._notes.items():
                 if not claims and (place := self._entities[entity_id].place)[:2] == (source, tag):
@@ -86,9 +87,30 @@ class Claims:
         for place, found in flaws.items():
             self._report(place, found)
 
-    def _replace_file(self, place: Place, parsed: Parsed, deleted_ids: list[str]) -> list[Flaw]:
+    def _orphans(self, source: str, tag: str, files: Mapping[str, Parsed | None]) -> dict[str, list[str]]:
+        """New broken file -> the deleted files' ids, which it may have if a rename went wrong."""
+        known = self._files[source][tag]
+        heirs = [
+            file
+            for file, parsed in sorted(files.items())
+            if parsed and file not in known and any(flaw.holds == "file" for flaw in parsed.flaws)
+        ]
+        deleted = {
+            file: self._says.get(Place(source, tag, file), {})
+            for file in files
+            if heirs and files[file] is None
+        }
+        if len(heirs) * sum(map(len, deleted.values())) <= _MOST_SHARED_HOLDS:
+            return {heir: [entity_id for ids in deleted.values() for entity_id in ids] for heir in heirs}
+        # When a whole folder moves, each id gets one holder, or the log would grow with the square.
+        namesakes = {PurePosixPath(file).stem: file for file in heirs}
+        orphans: defaultdict[str, list[str]] = defaultdict(list)
+        for file, ids in deleted.items():
+            orphans[namesakes.get(PurePosixPath(file).stem, heirs[0])] += ids
+        return orphans
+
+    def _replace_file(self, place: Place, parsed: Parsed, orphans: list[str]) -> list[Flaw]:
         says, records, flaws = self._says[place], parsed.records, list(parsed.flaws)
-        is_new = not says and place not in self._problems
         if parsed.absence and says:
             flaws.append(Flaw(parsed.absence, holds="file"))
         known = says.get
@@ -103,8 +125,8 @@ class Claims:
         if not says.keys() <= records.keys():
             gone = [entity_id for entity_id in says if entity_id not in records]
             updates |= dict.fromkeys(sorted(gone), "unread" if incomplete else None)
-        if incomplete and is_new:  # Perhaps a rename gone wrong.
-            updates |= dict.fromkeys(sorted(set(deleted_ids) - records.keys()), "unread")
+        if orphans:
+            updates |= dict.fromkeys(sorted(set(orphans) - records.keys()), "unread")
         for flaw in flaws:
             if flaw.holds == "record" and flaw.record and flaw.record not in records:
                 updates[flaw.record] = "rejected"
@@ -149,13 +171,14 @@ class Claims:
         if live or entity is None:
             for place in [place for place, say in claims.items() if say == "unread"]:
                 del claims[place], self._says[place][entity_id]
-        if live:
-            self._recorder.put(self._collection, entity_id, live[max(live)], max(live))
+        rivals = {place: doc for place, doc in live.items() if place.source in self._sources} or live
+        if rivals:
+            self._recorder.put(self._collection, entity_id, rivals[max(rivals)], max(rivals))
         elif not claims and not self._keep_missing:
             self._recorder.remove(self._collection, entity_id)
         ordinary = len(claims) == len(live) == 1 or (not claims and entity_id not in self._entities)
         self._recorder.note(self._collection, entity_id, None if ordinary else [*map(_claim, claims.items())])
-        self._report_rivals(entity_id, live)
+        self._report_rivals(entity_id, rivals)
 
     def _duplicate_key(self, entity_id: str | None) -> str:
         return problem_key(self._collection, entity_id)
@@ -164,10 +187,11 @@ class Claims:
         if len(set(live.values())) < 2:
             self._recorder.resolve(self._duplicate_key(entity_id))
             return
-        names = ", ".join(f"{source}{f'@{tag}' if tag else ''}:{file}" for source, tag, file in live)
-        cause = f"different records share this id ({names}); the last wins, so keep one"
+        names = [f"{source}@{tag}:{file}" if tag else f"{source}:{file}" for source, tag, file in live]
+        # A problem's revision is the current source's, so its place should be too.
+        place = max(live, key=lambda place: (place.source == self._recorder.source, place))
         self._recorder.report(
-            self._problem(self._duplicate_key(entity_id), max(live), Flaw(cause, record=entity_id), [])
+            self._problem(self._duplicate_key(entity_id), place, shared_id(entity_id, names), [])
         )
 
     def _report(self, place: Place, flaws: list[Flaw]) -> None:
@@ -176,8 +200,13 @@ class Claims:
         seen: Counter[object] = Counter()
         keys: list[str] = []
         for flaw in flaws:
-            # Without the position, so that a row which only shifts is not a new problem.
-            identity = (self._collection, *place, flaw.cause, flaw.holds != "file" and flaw.record)
+            # Without positions, so that a row which only shifts is not a new problem.
+            identity = (
+                self._collection,
+                *place,
+                flaw.cause.partition(" (")[0],
+                flaw.holds != "file" and flaw.record,
+            )
             seen[identity] += 1
             keys.append(problem_key(*identity, seen[identity]))
             ids = [flaw.record] if flaw.holds == "record" and flaw.record in self._entities else []
@@ -195,20 +224,16 @@ class Claims:
             del self._says[place]
 
     def _problem(self, key: str, place: Place, flaw: Flaw, ids: list[str]) -> Problem:
-        source, tag, file = place
-        revision = self._recorder.revision
         return Problem(
-            key,
-            flaw.severity,
-            source,
-            revision,
-            flaw.cause,
-            self._collection,
-            file,
-            tag,
-            flaw.line,
-            flaw.record,
-            ids,
+            key=key,
+            severity=flaw.severity,
+            revision=self._recorder.revision,
+            cause=flaw.cause,
+            collection=self._collection,
+            line=flaw.line,
+            record=flaw.record,
+            ids=ids,
+            **place._asdict(),
         )
 
 

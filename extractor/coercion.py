@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from ..shared.fields import Record, edited, is_list
-from ..shared.settings import FieldType, Types
+from ..shared.settings import FieldType, Types, alternatives
 from ..shared.text import shortened
 from .formats.base import as_written
 from .parsed import RecordError
@@ -52,7 +52,7 @@ class Coercion:
         """`[int]` is a list of ints, and `[int, string]` is the first of the two that fits."""
         if isinstance(kind, list) and len(kind) == 1:
             return partial(self._list, field, kind)
-        return partial(self._value, field, kind if isinstance(kind, list) else [kind])
+        return partial(self._value, field, alternatives(kind))
 
     def _list(self, field: str, kinds: list[FieldType], value: Any) -> Any:
         if isinstance(value, str):

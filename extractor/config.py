@@ -1,6 +1,5 @@
 """The config's keys. Their descriptions become the JSON Schema that editors show."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +22,7 @@ from ..shared.text import did_you_mean
 from .expressions import compile_expression
 from .formats import FormatName
 from .formats.base import as_written
+from .globs import Globs
 from .spellings import DateOrder, DecimalMark
 
 DEFAULT_CONFIG = "tagledger.yaml"
@@ -166,6 +166,7 @@ class Collection(_Keys):
         return self.builtin == "tags" or any(self.set.get(part, part) == "$tag" for part in self.id)
 
 
+# `_apply_defaults` turns a bare URL into keys. This only tells the JSON Schema that one is allowed.
 _SourceOrUrl = Annotated[Source, BeforeValidator(lambda value: value, json_schema_input_type=str | Source)]
 
 
@@ -203,14 +204,7 @@ class Config(_Keys):
         return keys | {"sources": {name: defaults | source for name, source in whole.items()}}
 
     def sources_of(self, collection: Collection) -> list[str]:
-        taken = [glob for glob in collection.sources if not glob.startswith("!")] or ["*"]
-        dropped = [glob[1:] for glob in collection.sources if glob.startswith("!")]
-        return [
-            name
-            for name in self.sources
-            if any(fnmatchcase(name, glob) for glob in taken)
-            and not any(fnmatchcase(name, g) for g in dropped)
-        ]
+        return list(filter(Globs(collection.sources, paths=False).matches, self.sources))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -229,7 +223,7 @@ class Config(_Keys):
         if not collection.sources and len(self.sources) > 1 and not collection.builtin:
             raise KeyedError(keys, 'It needs `from`, as there are several sources. `from: "*"` takes all.')
         for glob in collection.sources:
-            if not glob.startswith("!") and not any(fnmatchcase(source, glob) for source in self.sources):
+            if not glob.startswith("!") and not any(map(Globs([glob], paths=False).matches, self.sources)):
                 raise KeyedError(
                     (*keys, "from"), f"No source matches `{glob}`.{did_you_mean(glob, self.sources)}"
                 )

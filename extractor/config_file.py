@@ -14,7 +14,7 @@ from ..shared.fields import Record
 from ..shared.log import StrPath
 from ..shared.text import did_you_mean, without_credentials
 from .config import DEFAULT_CONFIG, Collection, Config, KeyedError, Source, SourceDefaults
-from .location import read_keys
+from .config_keys import read_keys
 
 
 def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
@@ -91,6 +91,8 @@ def _message(mistake: ErrorDetails, keys: Sequence[str | int]) -> str:
         model = Config if len(keys) == 1 else levels.get(keys[0], Collection)
         known = [info.alias or name for name, info in model.model_fields.items()]
         return f"Unknown key.{did_you_mean(str(keys[-1]), known, 2) or ' The keys here: ' + ', '.join(known)}"
+    if mistake["type"] == "string_type" and mistake["input"] is None:
+        return "A value is missing. One that starts with `!` or `#` needs quotes."
     expected = re.sub(r" or instance of \w+", "", mistake["msg"]).replace("Input should", "It should")
     choices = re.findall(r"'(\w+)'", expected) if mistake["type"] == "literal_error" else []
     return f"{expected}.{did_you_mean(str(mistake['input']), choices, 1)}"

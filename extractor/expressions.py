@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -56,6 +57,10 @@ def compile_expression(text: str) -> Expression:
         if variable == "$root":
             return lambda record, key, parent: inner(parent.root, None, parent)
         return lambda record, key, parent: inner(parent.value, parent.key, parent.parent or parent)
+    if variable.startswith("$") and (meant := get_close_matches(variable.lower(), _VARIABLES, 1, 0.75)):
+        raise UsageError(
+            f"`{text}` is no variable. Did you mean `{meant[0]}`? Put a field of that name in double quotes."
+        )
     search = _jmespath(text)
 
     def evaluate(record: Any, key: str | None, parent: Parent) -> Any:
@@ -92,7 +97,8 @@ def _compiled(text: str) -> Any:
         if _LOOKS_LIKE_JMESPATH.search(text):
             cause = str(error).partition("\n")[0].rstrip(":")
             raise UsageError(
-                f"`{text}` is not valid JMESPath ({cause}). Put odd names in double quotes."
+                f"`{text}` is not valid JMESPath ({cause}). Odd names go in double quotes, text in single "
+                "quotes, and numbers in backticks."
             ) from None
         return None
 

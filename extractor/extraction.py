@@ -17,7 +17,7 @@ from . import git
 from .claims import Claims
 from .config import DEFAULT_CONFIG, Config
 from .config_file import load_config
-from .hooks import load_hook
+from .handler import load_handler
 from .ledger import Ledger, log_name, open_ledger
 from .mapping import Mapper
 from .plan import Plan
@@ -26,6 +26,7 @@ from .prune import prune as prune_leftovers
 from .recording import SourceRecording
 from .result import ExtractResult
 from .source import SourceJob, chosen_sources
+from .typos import Unmatched, judge
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ class _Extraction:
         self._mappers = [Mapper(name, keys, config.folder) for name, keys in config.collections.items()]
         readers = {mapper: set(config.sources_of(mapper.config)) for mapper in self._mappers}
         specs = {source.handler for source in config.sources.values() if source.handler}
-        handlers = {spec: load_hook(spec, config.folder) for spec in specs}
+        handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self._jobs = {
             name: SourceJob(
                 name,
@@ -141,33 +142,15 @@ class _Extraction:
     def _record(
         self, ledger: Ledger, moved: list[SourceJob], *, strict: bool, prune: bool, workers: int | None
     ) -> ExtractResult:
-        recorder = ledger.recorder
-        if prune:
-            gone = leftovers(ledger.cursors, self._jobs)
-            gone = {
-                source: names for source, names in gone.items() if not self._wanted or source in self._wanted
-            }
-            prune_leftovers(ledger, gone, set(self._config.collections))
-        for mapper in self._mappers:
-            ledger.declare(mapper.name, mapper.settings)
-        known = {job: dict(recorder.tags[job.name]) for job in moved}
+        known = {job: dict(ledger.recorder.tags[job.name]) for job in moved}
         plans = self._for_each(
             moved, lambda job: job.plan(ledger.cursors.get(job.name), known[job]), "fetching"
         )
-        claims = {
-            mapper.name: Claims(recorder, mapper.name, keep_missing=mapper.config.on_missing == "keep")
-            for mapper in {mapper for job in plans for mapper in job.mappers}
-        }
-        while plans:
-            job = next(iter(plans))
-            plan = plans.pop(job)
-            self._record_source(
-                job,
-                plan,
-                SourceRecording(job, plan, ledger, claims, partial(self._is_last_hope, ledger, job, plans)),
-                ledger,
-                workers,
-            )
+        if prune:
+            self._prune(ledger)
+        for mapper in self._mappers:
+            ledger.declare(mapper.name, mapper.settings)
+        self._record_sources(ledger, plans, workers)
         ledger.summarise()
         _refuse_errors(ledger.result, strict=strict)
         # A first run that could read nothing must not start a log.
@@ -179,24 +162,55 @@ class _Extraction:
                     job.remember_idle(ledger.log)
         return ledger.result
 
-    def _record_source(
-        self, job: SourceJob, plan: Plan, recording: SourceRecording, ledger: Ledger, workers: int | None
-    ) -> None:
-        if plan.note:
-            ledger.result.notes.append(f"{job.name}: {plan.note}")
-        try:
-            recording.record(workers, self._progress)
-        except git.GitError as error:
-            job.mirror.wipe()
-            self._failures[job.name] = job.failure(error)
+    def _prune(self, ledger: Ledger) -> None:
+        gone = leftovers(ledger.cursors, self._jobs)
+        gone = {source: names for source, names in gone.items() if not self._wanted or source in self._wanted}
+        if gone and self._failures:
+            ledger.result.notes.append(
+                "Nothing was pruned, since a source that failed may be the replacement."
+            )
+        else:
+            prune_leftovers(ledger, gone, set(self._config.collections))
+
+    def _record_sources(self, ledger: Ledger, plans: dict[SourceJob, Plan], workers: int | None) -> None:
+        mappers = [mapper for mapper in self._mappers if any(mapper in job.mappers for job in plans)]
+        claims = {
+            mapper.name: Claims(
+                ledger.recorder,
+                mapper.name,
+                keep_missing=mapper.config.on_missing == "keep",
+                sources=set(self._config.sources_of(mapper.config)),
+            )
+            for mapper in mappers
+        }
+        new_mappers = [
+            mapper for mapper in mappers if not _has_found(ledger, mapper.name, mapper.fingerprint)
+        ]
+        never_seen: dict[str, Unmatched] = {}
+        for job in list(plans):
+            plan = plans.pop(job)
+            ledger.result.notes += [f"{job.name}: {note}" for note in plan.notes]
+            is_last_hope = partial(self._is_last_hope, ledger, job, plans)
+            try:
+                SourceRecording(job, plan, ledger, claims, never_seen, is_last_hope).record(
+                    workers, self._progress
+                )
+            except git.GitError as error:
+                job.mirror.wipe()
+                self._failures[job.name] = job.failure(error)
+        for mapper in new_mappers:
+            ledger.result.notes += judge(mapper.name, mapper.config, never_seen.get(mapper.name, {}))
 
     def _is_last_hope(
         self, ledger: Ledger, job: SourceJob, later: Iterable[SourceJob], collection: str
     ) -> bool:
-        if any(collection in other.fingerprints for other in later):
-            return False
-        found = Reading(job.fingerprints[collection], found=True)
-        return all(cursor.readings.get(collection) != found for cursor in ledger.cursors.values())
+        found = _has_found(ledger, collection, job.fingerprints[collection])
+        return not found and not any(collection in other.fingerprints for other in later)
+
+
+def _has_found(ledger: Ledger, collection: str, fingerprint: str) -> bool:
+    found = Reading(fingerprint, found=True)
+    return any(cursor.readings.get(collection) == found for cursor in ledger.cursors.values())
 
 
 def _refuse_errors(result: ExtractResult, *, strict: bool) -> None:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from pathlib import Path
+from threading import Lock
 from typing import Any
 
+from ..shared.errors import UsageError
 from ..shared.model import Problem
 from ..shared.text import did_you_mean
 from . import formats
 from .formats.base import FormatError, Hints
 from .git import GitError, Objects
 from .globs import Globs
-from .hooks import describe
+from .hooks import Hook, describe, load_hook
 from .ledger import Ledger
 from .mirror import LINK, Commit, Files
 from .plan import Read
@@ -36,6 +40,7 @@ class Revision:
         self.deleted = [] if read.full else sorted(path for path in read.files if path not in tree)
         self._tree = tree
         self._objects = objects
+        self._reading = Lock()
 
     @property
     def paths(self) -> list[str]:
@@ -51,7 +56,8 @@ class Revision:
     def read(self, path: str) -> bytes:
         if path not in self._tree:
             raise FileNotFoundError(f"{self.name} has no file {path}.{did_you_mean(path, self._tree)}")
-        ((_, data),) = self._objects.read([self._tree[path]])
+        with self._reading:  # One git process serves every thread.
+            ((_, data),) = self._objects.read([self._tree[path]])
         return data
 
     def load(self, path: str) -> Any:
@@ -69,19 +75,29 @@ class Revision:
 Handler = Callable[[Revision, Run], None]
 
 
+def load_handler(spec: str, folder: Path) -> Hook:
+    hook = load_hook(spec, folder)
+    # Calling one of these runs nothing, and a full revision would then remove everything.
+    if any(test(hook.target) for test in (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)):
+        raise UsageError(f"The handler `{spec}` is async or a generator. Make it a plain function.")
+    return hook
+
+
 def handler_problem_key(source: str) -> str:
     return problem_key("handler", source, None)
 
 
 def owned_by_handler(ledger: Ledger, source: str) -> dict[str, set[str]]:
+    """Also in a collection that a mapping of other sources has taken over since."""
+    mapped = ledger.cursors[source].readings if source in ledger.cursors else {}
     return {
         name: {
             entity_id
             for entity_id, entity in ledger.recorder.entities[name].items()
-            if entity.place.source == source
+            if entity.place == (source, "", "")
         }
         for name, settings in ledger.settings.items()
-        if settings.writer == "handler"
+        if settings.writer == "handler" or (settings.writer == "mapping" and name not in mapped)
     }
 
 

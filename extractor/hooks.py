@@ -53,7 +53,7 @@ def _import(module_name: str, spec: str, folder: Path) -> object:
     previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return importlib.import_module(module_name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise UsageError(
                 f"The hook `{spec}` has no module `{module_name}`. Put it in {folder}, or install it."
@@ -106,7 +106,7 @@ def describe(error: BaseException) -> str:
         if not frame.filename.startswith(("<", *_OUR_FOLDERS))
     ]
     own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
-    innermost = own[-1] if own else frames[0] if frames else None
+    innermost = own[-1] if own else frames[0] if frames and not isinstance(error, SyntaxError) else None
     place = f" at {Path(innermost.filename).name}:{innermost.lineno}" if innermost else ""
     message = " ".join(str(error).encode(errors="backslashreplace").decode().split())
     return f"raised {type(error).__name__}{place}{f': {shortened(message, 300)}' if message else ''}"

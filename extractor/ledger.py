@@ -78,7 +78,9 @@ class Ledger:
     def declare(self, collection: str, settings: Settings) -> None:
         old = self.settings.get(collection, settings)
         if not self._may_take_over(collection, old.writer, settings.writer):
-            advice = ", or take it out of the config and run `extract --prune`" * (old.writer != "program")
+            advice = (
+                ", or take it out of the config and run `extract --prune`" if old.writer != "program" else ""
+            )
             raise UsageError(
                 f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection has "
                 f"one writer. Choose another name{advice}."

@@ -1,7 +1,6 @@
 """A collection's mapping as a pure function: one file -> Parsed."""
 
 import hashlib
-from collections import Counter
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
@@ -11,21 +10,23 @@ import msgspec
 from pydantic import BaseModel
 
 from ..shared.errors import UnstorableError, UsageError
-from ..shared.fields import Record, is_list, is_mapping, only, without
-from ..shared.settings import Types, check_settings
-from ..shared.text import a_few, did_you_mean, shortened
+from ..shared.fields import Record, is_mapping, only, without
+from ..shared.settings import Types, alternatives, check_settings
+from ..shared.text import shortened
 from ..shared.values import Fit, encode
 from . import formats
 from .coercion import Coercion
 from .config import Collection
-from .expressions import File, Parent, compile_expression, fields_read, key_levels, nearest_name
-from .formats.base import Content, FormatError, Hints
+from .expressions import File, Parent, compile_expression, fields_read
+from .finding import Finder
+from .formats.base import FormatError, Hints
 from .globs import Globs
 from .hooks import describe, load_hook
-from .ids import all_usable, make_id
+from .ids import Identifier, SpellingNeeded, duplicates
 from .models import ModelCodec
-from .parsed import Flaw, Parsed, RecordError
+from .parsed import Parsed, RecordError
 from .rows import DROPPED, Rows
+from .typos import named_fields, unmatched
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _NOT_ABOUT_RECORDS = {"sources", "references", "indexes", "history", "max_removed", "max_entities"}
@@ -41,10 +42,6 @@ class Context(NamedTuple):
     parent: Any
     root: Any
     source: str
-
-
-class _SpellingNeeded(Exception):
-    """An id is a JSON number such as 1.10, so the file has to be read again with its spelling."""
 
 
 class Mapper:
@@ -67,11 +64,10 @@ class Mapper:
         self._fit = Fit(self.settings)
         self._coercion = cache(partial(Coercion, self._types, config.date_order, config.decimal_mark))
 
-        self._id_texts = _BUILTIN_IDS[config.builtin] if config.builtin else config.id
-        self._id = [compile_expression(text) for text in self._id_texts]
-        self._steps = [compile_expression(text) for text in config.records]
+        self._ids = Identifier(_BUILTIN_IDS[config.builtin] if config.builtin else config.id)
+        self._finder = Finder(config.records, [*config.id, *config.set.values()])
         self._set = {field: compile_expression(text) for field, text in config.set.items()}
-        self._key_levels = key_levels([*self._id_texts, *config.set.values()])
+        self._named = named_fields(config)
         self._hints = self._format_hints()
         # With `$tag` in a field, an untouched file gives other records at each revision.
         self.reads_everything = config.per_tag or bool(config.builtin) or "$tag" in config.set.values()
@@ -83,20 +79,16 @@ class Mapper:
 
     def _format_hints(self) -> Hints:
         config = self.config
-        ids = [name for text in self._id_texts for name in fields_read(config.set.get(text, text))]
-        named = [*ids, *(name for text in config.set.values() for name in fields_read(text))]
-        named += [*config.fields, *config.ignore, *self.settings.types, *config.references]
-        named += [field for fields in config.indexes for field in fields]
-        kinds = {
-            kind
-            for listed in config.types.values()
-            for kind in ([listed] if isinstance(listed, str) else listed)
-        }
+        ids = [name for text in config.id for name in fields_read(config.set.get(text, text))]
+        named = [name for text in config.set.values() for name in fields_read(text)]
+        named += [name for name in (*self._named, *self.settings.types) if name not in config.set]
+        kinds = {kind for listed in self.settings.types.values() for kind in alternatives(listed)}
         return Hints(
             config.delimiter,
             () if config.transform or config.records else tuple(ids),
-            tuple(name for name in named if name not in config.set or name in ids),
-            keep_spelling=bool(kinds & {"string", "decimal"}),
+            (*ids, *named),
+            # A `transform` can't be run a second time, as a file with an id such as 1.10 is.
+            keep_spelling=bool(kinds & {"string", "decimal"} or config.transform),
         )
 
     def slowness(self, path: str) -> int:
@@ -113,10 +105,12 @@ class Mapper:
                 return self.from_records(file, self._call_parse(file, data))
             try:
                 return self._read(file, data, self._hints)
-            except _SpellingNeeded:
+            except SpellingNeeded:
                 return self._read(file, data, Hints(keep_spelling=True))
         except FormatError as error:
             return Parsed(flaws=[error.flaw])
+        except ValueError as error:  # Such as an integer with more digits than Python converts.
+            return Parsed.unreadable(f"can't be read: {shortened(ascii(str(error)), 200)}")
 
     def from_records(self, file: File, records: list[Record]) -> Parsed:
         rows = Rows([])
@@ -136,58 +130,26 @@ class Mapper:
     def _read(self, file: File, data: bytes, hints: Hints) -> Parsed:
         name = self.config.format or formats.format_of(file.path)
         content = formats.read(data, name, self.config.encoding, hints)
-        rows = self._find_rows(file, content)
+        rows = self._finder.rows(file, content)
         if rows is None:
-            return Parsed(absence=self._absence(content))
-        if set(map(type, rows.values)) - {dict}:
-            rows.values = [value if is_mapping(value) else {"value": value} for value in rows.values]
+            return Parsed(absence=self._finder.absence(content))
+        if self._finder.filters and not rows.values and not rows.flaws:
+            return Parsed(sifted="has no record that passes the filter in `records`")
         return self._finish(rows, name, content.delimiter, spelled=hints.keep_spelling)
-
-    def _find_rows(self, file: File, content: Content) -> Rows | None:
-        """None when `records` finds only null."""
-        parents = [Parent(root, None, None, root, file) for root in content.documents if root is not None]
-        steps = self._steps or [None]
-        rows = Rows(content.flaws)
-        for level, step in enumerate(steps, 1):
-            rows = Rows(content.flaws)
-            found_any = level > 1 and not parents
-            for parent in parents:
-                try:
-                    found = step(parent.value, parent.key, parent.parent or parent) if step else parent.value
-                except RecordError as error:
-                    raise FormatError(f"`records`: {error}") from None
-                if is_mapping(found) or is_list(found):
-                    rows.add(found, parent, by_key=len(steps) - level in self._key_levels)
-                    found_any = True
-                elif found is not None:
-                    raise FormatError(
-                        f"has `{shortened(str(found))}` where a list or mapping of records belongs"
-                    )
-            if not found_any:
-                return None
-            parents = list(rows.as_parents()) if level < len(steps) else []
-        if content.lines and not self._steps:
-            rows.lines = content.lines
-        return rows
-
-    def _absence(self, content: Content) -> str:
-        if not self._steps:
-            return "holds no data"
-        keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
-        hint = did_you_mean(self.config.records[0], set(keys) - {self.config.records[0]})
-        hint = hint or f" Its keys: {a_few(keys)}" * bool(keys)
-        return f"has nothing at `{' > '.join(self.config.records)}`.{hint}"
 
     def _finish(self, rows: Rows, name: str | None, delimiter: str | None, *, spelled: bool) -> Parsed:
         config = self.config
-        is_json = name in ("json", "jsonl")
+        plain_json = name in ("json", "jsonl") and not spelled
         if self._set:
             rows.values = rows.evaluate(self._with_set_fields)
-        if self._transform:
+        if self._transform and rows.values:
             if name in ("yaml", "markdown"):  # Aliases share values, and the hook may edit them in place.
                 rows.values = rows.attempt(deepcopy, rows.values)
             rows.values = rows.without_dropped(rows.evaluate(self._call_transform))
-        self._identify(rows, unspelled=is_json and not spelled and not self._transform)
+            if not rows.values and not rows.flaws:
+                return Parsed(sifted="had all its records dropped by `transform`, which returned None")
+        self._ids.assign(rows, floats_unspelled=plain_json)
+        never_seen = unmatched(rows.values, self._named) if self._named and rows.values else None
         if config.fields:
             rows.values = rows.attempt(partial(only, fields=config.fields), rows.values)
         if config.ignore:
@@ -196,14 +158,14 @@ class Mapper:
             rows.values = rows.attempt(self._coercion(delimiter), rows.values)
         if self._model:
             rows.values = rows.attempt(partial(self._call_model, cells=bool(delimiter)), rows.values)
+        nan_free = (plain_json or delimiter) and not (self._set or self._transform or self._model)
+        docs = rows.attempt(partial(encode, nan_free=bool(nan_free)), rows.values)
         if self._fit.needed:
-            rows.attempt(self._fit.check, rows.values)
-        nan_free = (is_json or delimiter) and not (self._set or self._transform or self._model)
-        docs = rows.attempt(partial(encode, from_json=bool(nan_free)), rows.values)
+            docs = rows.attempt(self._fit.checked, docs)
         records = dict(zip(rows.ids, docs, strict=True))
         if len(records) < len(docs):
-            rows.flaws += self._duplicates(rows, docs)
-        return Parsed(records, rows.flaws)
+            rows.flaws += duplicates(rows, docs)
+        return Parsed(records, rows.flaws, unmatched=never_seen)
 
     def _with_set_fields(self, record: Record, key: str | None, parent: Parent) -> Record:
         return record | {field: expression(record, key, parent) for field, expression in self._set.items()}
@@ -231,53 +193,8 @@ class Mapper:
         except Exception as error:
             raise RecordError(f"its `model` {describe(error)}") from None
 
-    def _identify(self, rows: Rows, *, unspelled: bool) -> None:
-        if len(self._id) == 1:
-            values: list[Any] = list(rows.keys) if self._id_texts == ["$key"] else rows.evaluate(self._id[0])
-            if all_usable(values):
-                rows.ids = values
-                return
-
-        def entity_id(record: Record, key: str | None, parent: Parent) -> str:
-            parts = [expression(record, key, parent) for expression in self._id]
-            if unspelled and float in map(type, parts):
-                raise _SpellingNeeded
-            if (made := make_id(parts)) is None:
-                text, part = next(
-                    pair for pair in zip(self._id_texts, parts, strict=True) if not make_id(pair[1:])
-                )
-                raise RecordError(f"has no usable id: {_why_unusable(text, part, record)}")
-            return made
-
-        rows.ids = rows.evaluate(entity_id)
-
-    def _duplicates(self, rows: Rows, docs: list[bytes]) -> list[Flaw]:
-        repeated: dict[str, list[int]] = {name: [] for name, count in Counter(rows.ids).items() if count > 1}
-        for index, entity_id in enumerate(rows.ids):
-            if entity_id in repeated:
-                repeated[entity_id].append(index)
-        advice = "set `id` to a field that tells them apart" if self._id_texts == ["$path"] else "keep one"
-        return [
-            Flaw(
-                "different records share this id "
-                f"({a_few([rows.position(index) for index in indexes], 20)}); the last wins, so {advice}",
-                rows.lines[indexes[-1]] if rows.lines else None,
-                entity_id,
-            )
-            for entity_id, indexes in repeated.items()
-            if len({docs[index] for index in indexes}) > 1
-        ]
-
 
 def _model_codec(model: object, spec: str | None) -> ModelCodec[Any]:
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise UsageError(f"The hook `{spec}` is not a pydantic model. Name a subclass of BaseModel.")
     return ModelCodec(model)
-
-
-def _why_unusable(text: str, part: object, record: Record) -> str:
-    if text == "$key" and part is None:
-        return "`$key` needs a mapping of records, and this is a list"
-    if part is None:
-        return f"`{text}` is {'null.' if text in record else 'missing.' + nearest_name(text, record)}"
-    return f"`{text}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"

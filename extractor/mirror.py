@@ -51,7 +51,7 @@ class Mirror:
         self._refspecs: list[str] = []
 
     def list_refs(self, *, tags: bool, heads: bool) -> Refs:
-        patterns = [f"{TAGS}*"] * tags + ["HEAD", f"{HEADS}*"] * heads
+        patterns = ([f"{TAGS}*"] if tags else []) + (["HEAD", f"{HEADS}*"] if heads else [])
         # With a flag, the server itself leaves out the other refs.
         flags = [] if heads else ["--tags"]
         output = self.git.at(Path(os.devnull)).run_remote("ls-remote", *flags, "tagledger", *patterns)
@@ -83,7 +83,7 @@ class Mirror:
             self._borrow(self.remote.folder)
             return
         self._refspecs = [f"+{name}:refs/followed" for name in refs if not name.startswith(TAGS)]
-        self._refspecs += [f"+{TAGS}*:{TAGS}*"] * any(name.startswith(TAGS) for name in refs)
+        self._refspecs += [f"+{TAGS}*:{TAGS}*"] if any(name.startswith(TAGS) for name in refs) else []
         self.git.run_remote(*_FETCH, "--prune", "tagledger", *self._refspecs, partial=self._partial)
 
     def _borrow(self, folder: Path) -> None:

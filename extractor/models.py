@@ -5,7 +5,7 @@ from collections.abc import Set as AbstractSet
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
-from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Generic, TypeVar, cast, get_args, get_origin
 
 import pydantic
 from pydantic import BaseModel, ValidationError
@@ -15,6 +15,7 @@ from ..shared.fields import Record, edited, is_list, is_mapping, values_at
 from ..shared.settings import FieldType, Types
 from ..shared.text import a_few
 from ..shared.values import check, decode, encode, refuse_nan
+from .formats.base import SpelledFloat
 from .parsed import RecordError
 
 M = TypeVar("M", bound=BaseModel)
@@ -25,8 +26,9 @@ _NATIVE: dict[object, FieldType] = {
     **dict.fromkeys((datetime, pydantic.AwareDatetime, pydantic.NaiveDatetime), "datetime"),
     **dict.fromkeys((pydantic.PastDatetime, pydantic.FutureDatetime), "datetime"),
 }
-# How often a model that contains itself is followed when looking for typed fields.
-_RECURSION_LEVELS = 3
+# Models can contain each other, so the search for typed fields stops after so many repeats and fields.
+_RECURSION_LEVELS = 2
+_MOST_FIELDS = 5000
 
 
 class ModelCodec(Generic[M]):
@@ -34,7 +36,9 @@ class ModelCodec(Generic[M]):
         self.model = model
         self._kinds: dict[str, list[FieldType]] = {}
         self._texts: set[str] = set()
-        self._sets: list[str] = []
+        self._has_sets = False
+        self._secrets: list[str] = []
+        self._fields_left = _MOST_FIELDS
         self._loose = model.model_config.get("extra") == "allow"
         self._renames: dict[str, dict[str, str]] = {}
         self._survey(model, "", ())
@@ -43,6 +47,7 @@ class ModelCodec(Generic[M]):
             for field, kinds in self._kinds.items()
             if field not in self._texts
         }
+        self._decimals = [field for field, kind in self.types.items() if kind == "decimal"]
         self._dates = [field for field, kind in self.types.items() if kind in ("date", "datetime")]
 
     def _survey(self, annotation: Any, field: str, within: tuple[object, ...]) -> None:
@@ -54,9 +59,11 @@ class ModelCodec(Generic[M]):
             if isinstance(origin, type) and issubclass(origin, Mapping):
                 field, arguments = f"{field}.*", arguments[1:]
             elif isinstance(origin, type) and issubclass(origin, AbstractSet):
-                self._sets.append(field)
+                self._has_sets = True
             for argument in arguments:
                 self._survey(argument, field, within)
+        elif annotation in (pydantic.SecretStr, pydantic.SecretBytes):
+            self._secrets.append(field)
         elif annotation is str or annotation is Any:
             self._texts.add(field)
         elif isinstance(annotation, type) and annotation in _NATIVE:
@@ -66,11 +73,13 @@ class ModelCodec(Generic[M]):
         elif (
             isinstance(annotation, type)
             and issubclass(annotation, BaseModel)
-            and within.count(annotation) < _RECURSION_LEVELS
+            and len(within) - len(set(within)) < _RECURSION_LEVELS
+            and (self._fields_left > 0 or len(within) < 2)
         ):
             self._survey_fields(annotation, field, (*within, annotation))
 
     def _survey_fields(self, model: type[BaseModel], field: str, within: tuple[object, ...]) -> None:
+        self._fields_left -= len(model.model_fields)
         for name, info in model.model_fields.items():
             stored = info.serialization_alias or name
             if stored not in (name, info.validation_alias):
@@ -90,10 +99,12 @@ class ModelCodec(Generic[M]):
         # pydantic turns NaN in a loosely typed field into null.
         if self._loose:
             refuse_nan(to_python())
-        # A set's order differs from process to process, and would read as a change.
-        for field in self._sets:
-            record = edited(record, field, _sorted)
-        return record
+        for field in self._secrets:
+            if "**********" in values_at(record, field):
+                raise UnstorableError(
+                    f"field `{field}` is a secret, which would be stored as stars; exclude it"
+                )
+        return _with_sorted_sets(record, to_python()) if self._has_sets else record
 
     def load(self, data: bytes) -> M:
         if self._renames:
@@ -108,6 +119,8 @@ class ModelCodec(Generic[M]):
         """Validate a record from a file, and return what the model makes of it."""
         if cells:
             record = self._without_blanks(record)
+        for field in self._decimals:
+            record = edited(record, field, _spelling)
         for field in self._dates:
             for value in values_at(record, field):
                 # pydantic would read a year, or 20240102, as seconds since 1970.
@@ -138,8 +151,19 @@ def model_codec(model: type[BaseModel]) -> ModelCodec[Any]:
     return ModelCodec(model)
 
 
-def _sorted(value: Any) -> Any:
-    return sorted(value, key=repr) if is_list(value) else value
+def _with_sorted_sets(dumped: Any, original: Any) -> Any:
+    """A set's order differs from process to process, and would read as a change."""
+    if is_mapping(dumped) and is_mapping(original):
+        return dict(zip(dumped, map(_with_sorted_sets, dumped.values(), original.values()), strict=True))
+    if is_list(dumped) and isinstance(original, list | tuple):
+        return list(map(_with_sorted_sets, dumped, cast(list[Any], original)))
+    return sorted(dumped, key=repr) if is_list(dumped) and isinstance(original, AbstractSet) else dumped
+
+
+def _spelling(value: Any) -> Any:
+    if is_list(value):
+        return list(map(_spelling, value))
+    return value.text if isinstance(value, SpelledFloat) else value
 
 
 def _renamed(names: dict[str, str], value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ..shared.model import Severity
+from ..shared.text import a_few
 
 
 class Flaw(NamedTuple):
@@ -18,11 +19,22 @@ class Flaw(NamedTuple):
     severity: Severity = "error"
 
 
+def shared_id(entity_id: str, claimants: list[str], line: int | None = None) -> Flaw:
+    advice = "Keep one, or choose an `id` that tells them apart"
+    return Flaw(
+        f"different records share this id ({a_few(claimants, 100)}); the last wins. {advice}", line, entity_id
+    )
+
+
 class Parsed(Struct):
     records: dict[str, bytes] = {}
     flaws: list[Flaw] = []
     # Set when the file has no place for records at all. That is a problem only if it had entities.
     absence: str | None = None
+    # Set when it has records, but the mapping dropped them all.
+    sifted: str | None = None
+    # The mapping's field names that none of its records has; None if it has no records.
+    unmatched: dict[str, str] | None = None
 
     @classmethod
     def unreadable(cls, cause: str) -> "Parsed":

@@ -34,7 +34,7 @@ class Plan:
     sizes: dict[str, int]
     # Every file at the first revision that the handler sees.
     handler_tree: Files
-    note: str | None
+    notes: list[str]
 
 
 def make_plan(
@@ -68,7 +68,7 @@ def make_plan(
     steps = [step(commit, late=False) for commit in route.ahead]
     stops = [
         *(late_steps if per_tag else []),
-        *([Step(route.base, True, False)] if route.base else []),
+        *([Step(route.base, late=True, new=False)] if route.base else []),
         *steps,
     ]
     folders = {""} if handler else {folder for mapper in mappers for folder in mapper.files.folders}
@@ -77,14 +77,8 @@ def make_plan(
 
     for mapper in mappers:
         _assign(mapper, stops, differences, route, afresh=mapper.name in afresh)
-    handler_tree: Files = {}
-    if handler:
-        for difference in differences[: len(stops) - len(steps) + 1]:
-            handler_tree |= difference
-        for number, (ahead, difference) in enumerate(zip(steps, differences[-len(steps) :], strict=True)):
-            full = number == 0 and (HANDLER in afresh or route.base is None)
-            if full or ahead.commit != route.base:
-                ahead.reads[HANDLER] = Read(difference, full)
+    handler_full = HANDLER in afresh or route.base is None
+    handler_tree = _assign_handler(steps, differences, route, full=handler_full) if handler else {}
 
     steps = [*late_steps, *steps]
     wanted = {
@@ -96,7 +90,17 @@ def make_plan(
         if blob and blob != LINK
     }
     selected = {commit.name for commit in (*route.behind, *route.ahead)}
-    return Plan(steps, selected, mirror.fetch_blobs(list(wanted)), handler_tree, route.note)
+    return Plan(steps, selected, mirror.fetch_blobs(list(wanted)), handler_tree, route.notes)
+
+
+def _assign_handler(steps: list[Step], differences: list[Files], route: Route, *, full: bool) -> Files:
+    """The steps' differences are the last ones. Returns the whole tree at the first step."""
+    first = len(differences) - len(steps)
+    for step, difference in zip(steps, differences[first:], strict=True):
+        if full or step.commit != route.base:
+            step.reads[HANDLER] = Read(difference, full)
+        full = False
+    return {path: blob for difference in differences[: first + 1] for path, blob in difference.items()}
 
 
 def _assign(

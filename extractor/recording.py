@@ -6,21 +6,22 @@ from contextlib import ExitStack, closing
 from ..shared.fields import Record
 from ..shared.model import Cursor, Reading, Revision
 from ..shared.progress import Progress
-from ..shared.text import a_few, did_you_mean
 from .claims import Claims
 from .expressions import File
-from .formats import format_of
 from .handler import HandlerRunner
 from .ledger import Ledger
 from .mapping import Mapper
 from .mirror import LINK, Commit
 from .parsed import Parsed
-from .plan import HANDLER, Plan, Read, Step
+from .plan import HANDLER, Plan, Step
 from .pool import Task, parse_all
+from .search import Search
 from .source import SourceJob
+from .typos import Unmatched, narrowed
 
 # Built-in records, and the problem of a collection that finds nothing, belong to no file.
 NO_FILE = ""
+_READ_AGAIN = Reading(fingerprint="", found=False)
 
 
 class SourceRecording:
@@ -30,6 +31,7 @@ class SourceRecording:
         plan: Plan,
         ledger: Ledger,
         claims: dict[str, Claims],
+        never_seen: dict[str, Unmatched],
         is_last_hope: Callable[[str], bool],
     ) -> None:
         """`is_last_hope(collection)` is true if no other source has found, or may yet find, its records."""
@@ -40,24 +42,12 @@ class SourceRecording:
         self._is_last_hope = is_last_hope
         self._cursor = ledger.cursors.get(job.name)
         old = self._cursor.readings if self._cursor else {}
-        # Whether each collection has found records in this source since its mapping last changed.
-        self._found = {
-            name: name in old and old[name] == Reading(fingerprint, found=True)
-            for name, fingerprint in job.fingerprints.items()
-        }
-        # A mistyped `files` must not empty a collection, so reading starts when a file first matches.
-        self._waiting = {
-            mapper.name
+        self._searches = {
+            mapper.name: Search(mapper, found=old.get(mapper.name) == Reading(mapper.fingerprint, found=True))
             for mapper in job.mappers
-            if not self._found[mapper.name]
-            and not mapper.config.builtin
-            and not (mapper.config.per_tag and any(read.files for read in self._reads(mapper)))
         }
-        self._absences: dict[str, str] = {}
         self._handler: HandlerRunner | None = None
-
-    def _reads(self, mapper: Mapper) -> Iterator[Read]:
-        return (step.reads[mapper.name] for step in self._plan.steps if mapper.name in step.reads)
+        self._never_seen = never_seen
 
     def record(self, workers: int | None, progress: Progress) -> None:
         job, steps = self._job, self._plan.steps
@@ -81,29 +71,28 @@ class SourceRecording:
             for mapper in self._job.mappers
             if mapper.name in step.reads
             for path, blob in step.reads[mapper.name].files.items()
-            if blob and blob != LINK and sizes[blob] <= mapper.max_bytes
+            if blob and not self._refusal(mapper, blob)
         ]
+
+    def _refusal(self, mapper: Mapper, blob: str) -> Parsed | None:
+        """What stands for a file that is not even read."""
+        if blob == LINK:
+            return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
+        if (size := self._plan.sizes[blob]) > mapper.max_bytes:
+            return Parsed.unreadable(
+                f"is over the limit of {mapper.config.max_file_mb:g} MB ({size / 1e6:,.1f} MB); raise "
+                "`max_file_mb`"
+            )
+        return None
 
     def _files(self, mapper: Mapper, step: Step, parsed: Iterator[Parsed]) -> dict[str, Parsed | None]:
         if mapper.config.builtin:
             file = File(self._job.name, step.commit.name, NO_FILE)
             return {NO_FILE: mapper.from_records(file, [self._builtin(mapper, step.commit)])}
-        files: dict[str, Parsed | None] = {}
-        for path, blob in step.reads[mapper.name].files.items():
-            if blob is None:
-                files[path] = None
-            elif blob == LINK:
-                files[path] = Parsed(
-                    absence="is a symbolic link, which is not followed; point `files` at its target"
-                )
-            elif (size := self._plan.sizes[blob]) > mapper.max_bytes:
-                limit = f"{mapper.config.max_file_mb:g} MB"
-                files[path] = Parsed.unreadable(
-                    f"is {size / 1e6:,.1f} MB, over the limit of {limit}; raise `max_file_mb`"
-                )
-            else:
-                files[path] = next(parsed)
-        return files
+        return {
+            path: (self._refusal(mapper, blob) or next(parsed)) if blob else None
+            for path, blob in step.reads[mapper.name].files.items()
+        }
 
     def _builtin(self, mapper: Mapper, commit: Commit) -> Record:
         if mapper.config.builtin == "tags":
@@ -131,13 +120,20 @@ class SourceRecording:
         files = {
             mapper: self._files(mapper, step, parsed) for mapper in job.mappers if mapper.name in step.reads
         }
-        newest_paths = self._newest_paths(commit) if last else []
+        was_found = {name for name, search in self._searches.items() if search.found}
+        for mapper, read in files.items():
+            self._searches[mapper.name].see(commit.name, read)
+        needs_paths = last and any(search.needs_paths for search in self._searches.values())
+        newest_paths = list(job.mirror.differences([commit.tree])[0]) if needs_paths else []
         ledger.recorder.begin(job.name, commit.name)
         if self._handler and HANDLER in step.reads:
             self._handler.run(commit, step.reads[HANDLER])
-            self._found[HANDLER] = not self._handler.failed
-        for mapper, found in files.items():
-            self._apply(mapper, step, found)
+        for mapper, read in files.items():
+            self._count(mapper.name, read)
+            if self._searches[mapper.name].found:
+                self._apply(
+                    mapper, commit, read, full=step.reads[mapper.name].full or mapper.name not in was_found
+                )
         if last:
             for mapper in job.mappers:
                 self._tidy(mapper, newest_paths)
@@ -149,25 +145,19 @@ class SourceRecording:
         if not step.late:
             self._advance(commit, last=last)
 
-    def _apply(self, mapper: Mapper, step: Step, files: dict[str, Parsed | None]) -> None:
-        name, full = mapper.name, step.reads[mapper.name].full
-        counts = self._ledger.result.collections[name]
+    def _count(self, collection: str, files: dict[str, Parsed | None]) -> None:
+        counts = self._ledger.result.collections[collection]
         counts["revisions"] += 1
-        for path, parsed in files.items():
-            if parsed and parsed.absence:
-                self._absences.setdefault(name, f"{path} {parsed.absence}")
-            elif parsed:
-                self._found[name] = True
-                counts["processed"] += len(parsed.records)
-        if name in self._waiting:
-            if not any(files.values()):
-                return
-            self._waiting.remove(name)
-            full = True
-        claims, source = self._claims[name], self._job.name
-        if not mapper.config.per_tag and full:
-            self._drop_scopes(name, lambda tag: tag != "")
-        claims.replace(source, step.commit.name if mapper.config.per_tag else "", files, full=full)
+        for parsed in filter(None, files.values()):
+            counts["processed"] += len(parsed.records)
+            if parsed.unmatched is not None:
+                self._never_seen[collection] = narrowed(self._never_seen.get(collection), parsed.unmatched)
+
+    def _apply(self, mapper: Mapper, commit: Commit, files: dict[str, Parsed | None], *, full: bool) -> None:
+        if full and not mapper.config.per_tag:
+            self._drop_scopes(mapper.name, lambda tag: tag != "")
+        tag = commit.name if mapper.config.per_tag else ""
+        self._claims[mapper.name].replace(self._job.name, tag, files, full=full)
 
     def _drop_scopes(self, collection: str, unwanted: Callable[[str], bool]) -> None:
         """Forget what an earlier mapping read, when it differed in having entities per tag."""
@@ -176,55 +166,35 @@ class SourceRecording:
             if unwanted(tag):
                 claims.replace(self._job.name, tag, {}, full=True)
 
-    def _newest_paths(self, commit: Commit) -> list[str]:
-        """Only wanted for naming near misses."""
-        unmatched = any(
-            not any(read.files for read in self._reads(m))
-            for m in self._job.mappers
-            if m.name in self._waiting
-        )
-        return list(self._job.mirror.differences([commit.tree])[0]) if unmatched else []
-
     def _tidy(self, mapper: Mapper, paths: list[str]) -> None:
-        name, source, claims = mapper.name, self._job.name, self._claims[mapper.name]
-        if self._found[name] and mapper.config.per_tag:
-            self._drop_scopes(name, lambda tag: tag not in self._plan.selected_tags)
-        if mapper.config.builtin:
-            return
-        if self._found[name]:
-            for other in claims.sources_with_problem(NO_FILE):
-                if other == source or not claims.has_say(other):
+        """After the last revision, open or close the problem of a mapping that finds nothing."""
+        source, claims, search = self._job.name, self._claims[mapper.name], self._searches[mapper.name]
+        if search.found:
+            if mapper.config.per_tag:
+                read = self._plan.selected_tags - search.passed_over
+                self._drop_scopes(mapper.name, lambda tag: tag not in read)
+            for other in claims.sources_with_problem(NO_FILE) if not mapper.config.builtin else ():
+                if not claims.has_say(other):
                     claims.replace(other, "", {NO_FILE: None}, full=False)
-        elif name in self._waiting and claims.has_say(source):
-            nothing_found = self._nothing_found(mapper, paths)
+        elif claims.has_say(source):
+            failure = search.failure(paths)
             for tag in claims.tags_of(source):
-                claims.replace(source, tag, {NO_FILE: nothing_found}, full=True)
-        elif not claims.has_say(source) and self._is_last_hope(name):
-            claims.replace(source, "", {NO_FILE: self._nothing_found(mapper, paths)}, full=False)
-
-    def _nothing_found(self, mapper: Mapper, paths: list[str]) -> Parsed:
-        if mapper.name in self._absences:
-            return Parsed.unreadable(f"`{mapper.name}` has found no records: {self._absences[mapper.name]}")
-        globs = mapper.files.included
-        named = [path for path in paths if path.lower().endswith("/" + globs[0].lower().rpartition("/")[2])]
-        data_files = [path for path in paths if format_of(path)] or paths
-        hint = (
-            did_you_mean(globs[0], named[:2000] or paths[:2000])
-            or f" There is: {a_few(named or data_files) or 'no file'}"
-        )
-        return Parsed.unreadable(
-            f"`{mapper.name}` has found no file that matches `{'`, `'.join(globs)}`.{hint}"
-        )
+                claims.replace(source, tag, {NO_FILE: failure}, full=True)
+        elif self._is_last_hope(mapper.name):
+            claims.replace(source, "", {NO_FILE: search.failure(paths)}, full=True)
 
     def _advance(self, commit: Commit, *, last: bool) -> None:
         """Until the last revision, the cursor leaves a run that stops early enough to do."""
         job = self._job
         # A collection that is out of the config misses these revisions, so its next read is full.
-        readings = {name: Reading("", False) for name in (self._cursor.readings if self._cursor else ())}
-        unfinished = {mapper.name for mapper in job.mappers if mapper.config.per_tag and not last}
-        for name, fingerprint in job.fingerprints.items():
-            retry = name in unfinished or (name == HANDLER and not self._found[name])
-            readings[name] = Reading("" if retry else fingerprint, self._found[name])
+        readings = dict.fromkeys(self._cursor.readings if self._cursor else (), _READ_AGAIN)
+        for mapper in job.mappers:
+            reading = Reading(mapper.fingerprint, self._searches[mapper.name].found)
+            readings[mapper.name] = _READ_AGAIN if mapper.config.per_tag and not last else reading
+        if self._handler:
+            readings[HANDLER] = (
+                _READ_AGAIN if self._handler.failed else Reading(job.fingerprints[HANDLER], True)
+            )
         refs = job.refs_digest if last else ""
         self._cursor = Cursor(commit.name, commit.id, commit.date, job.config.follow, refs, readings)
         self._ledger.cursors[job.name] = self._cursor

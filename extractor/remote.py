@@ -12,9 +12,9 @@ from ..shared.text import redacted
 from .config import Source
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASS|PASSWORD|KEY|CREDENTIALS?|(\b|_)PAT)(_|$)", re.IGNORECASE)
 # A password can hold a raw `/`, which shows as a port that is no number.
-_HTTP = re.compile(r"(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]*/).*)@)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_HTTP = re.compile(r"(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]+/).*)@)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _SCHEMES = ("http", "https", "ssh", "git", "file", "git+ssh", "ssh+git")
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$TAGLEDGER_GIT_USER" "$TAGLEDGER_GIT_PASSWORD"; }; f'
 
@@ -23,6 +23,7 @@ _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$TAGLEDGER_GIT_USER" "$
 class Remote:
     url: str = field(repr=False)
     timeout: float
+    shown: str = ""
     # A repository on this machine, whose objects the cache borrows rather than copies.
     folder: Path | None = None
     git_config: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]], repr=False)
@@ -33,7 +34,8 @@ class Remote:
     def of(cls, source: Source, base: Path) -> "Remote":
         remote = cls(_expanded(source.url), source.timeout)
         variables = _VARIABLE.findall(source.url)
-        remote.secrets += [os.environ[name] for name in variables if _SECRET_NAME.search(name)]
+        named_secret = [os.environ[name].strip() for name in variables if _SECRET_NAME.search(name)]
+        remote.secrets += named_secret
         if http := _HTTP.fullmatch(remote.url):
             remote._use_http(http, _token(base, source.token_file), from_variables=bool(variables))
         elif not re.match(r"[^/]+:", remote.url):
@@ -47,6 +49,10 @@ class Remote:
             )
         else:
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
+        # A user's name can be part of the path as well, so only sure secrets are blanked out here.
+        remote.shown = redacted(
+            re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0]), named_secret
+        )
         if remote.url.startswith(("/", "file://")):
             # git refuses to serve a repository that another user owns, as mounted volumes often are.
             remote.git_config.append(("remote.tagledger.uploadpack", "git -c 'safe.directory=*' upload-pack"))
@@ -54,6 +60,10 @@ class Remote:
 
     def _use_http(self, parts: re.Match[str], token: str | None, *, from_variables: bool) -> None:
         scheme, user_info, host, rest = parts.groups()
+        if ":" in host and re.search("(?<!/)@", rest.partition("?")[0]):
+            raise UsageError(
+                "Its `url` seems to have a `/` in its password. Percent-encode that, or use `token_file`."
+            )
         self.url = scheme + host + rest
         self.secrets += [pair.partition("=")[2] or pair for pair in rest.partition("?")[2].split("&")]
         user, _, password = map(unquote, (user_info or "").partition(":"))
@@ -70,10 +80,6 @@ class Remote:
             # The user's own helpers would be handed the secret to store.
             self.git_config.append(("credential.helper", ""))
         self.git_config.append((f"credential.{scheme}{host}.helper", _HELPER))
-
-    @property
-    def shown(self) -> str:
-        return self.redacted(self.url.partition("?")[0])
 
     def redacted(self, text: str) -> str:
         return redacted(text, self.secrets)

@@ -168,7 +168,7 @@ class _Recording(Generic[Model]):
                 check(record)
             doc = storable(encode(record))
             if self._fit.needed:
-                self._fit.check(decode(doc))
+                self._fit.checked(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
         session = self._session
@@ -244,8 +244,8 @@ def _field_reader(field: str, codec: ModelCodec[Any] | None) -> Callable[[Any], 
 
 def _settings(writer: Writer, types: Types, given: dict[str, Any]) -> Settings:
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
-    for key in given.keys() - set(known):
-        raise UsageError(f"`{key}` is no setting of a repository.{did_you_mean(key, known)}")
+    if unknown := min(given.keys() - set(known), default=None):
+        raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")
     indexes = [[index] if isinstance(index, str) else index for index in given.get("indexes", [])]
     keys = given | {"writer": writer, "indexes": indexes, "types": types | given.get("types", {})}
     try:

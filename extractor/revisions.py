@@ -23,7 +23,7 @@ class Route:
     base: Commit | None = None
     # Selected tags that are older than those.
     behind: list[Commit] = field(default_factory=list[Commit])
-    note: str | None = None
+    notes: list[str] = field(default_factory=list[str])
 
 
 def followed_refs(mirror: Mirror, source: Source) -> Refs:
@@ -56,7 +56,9 @@ def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None
         assert tip
         return _commit_route(mirror, source, tip, cursor)
     names = [name.removeprefix(TAGS) for name in refs if name.startswith(TAGS) and not name.endswith("^{}")]
-    selection = tags.select(names, source.tags, prereleases=source.prereleases)
+    selection = tags.select(
+        names, source.tags, prereleases=source.prereleases, current=cursor and cursor.revision
+    )
     selected = tags.in_order(mirror.tagged_commits(refs, selection.names))
     if tip:
         on_branch = mirror.ancestors(tip)
@@ -68,11 +70,15 @@ def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None
             "`since`, or set `follow: commits` (--follow commits) to read its commits instead."
         )
     route = _tag_route(selected, cursor, known)
-    if selection.left_out:
-        route.note = (
-            f"left out {counted(len(selection.left_out), 'tag')} ({a_few(selection.left_out)}); "
-            "`tags` and `prereleases` select more"
+    if cursor and (late := [tag.name for tag in route.behind if tag.name not in known]):
+        newest = selected[-1].name
+        route.notes.append(
+            f"the state stays at {newest}, which sorts after the new {a_few(late)}; if {newest} is no "
+            "release, exclude it with `tags`"
         )
+    if selection.left_out:
+        left_out = f"{counted(len(selection.left_out), 'tag')} ({a_few(selection.left_out)})"
+        route.notes.append(f"left out {left_out}; `tags` and `prereleases` select more")
     return route
 
 

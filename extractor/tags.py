@@ -17,6 +17,7 @@ _VERSION = re.compile(
     re.IGNORECASE,
 )
 _ONE_LETTER = re.compile(r"(?:^|(?<=[^A-Za-z0-9]))[A-Za-z][.-]?$")
+_USUAL_PREFIX = re.compile(r"(.*[^A-Za-z0-9])?[vV]?")
 # OpenSSL's 1.1.1w and tzdata's 2024a follow their release, as .post1 does.
 _AFTER_RELEASE = re.compile(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
 _RELEASE = re.compile(r"(?:[-._]?(?:final|release|ga|stable|lts))?")
@@ -29,6 +30,8 @@ _BEFORE_ALL: Order = ((), -2, ())
 class Version(NamedTuple):
     family: str
     order: Order
+    # A lone number, as in `i18n`, `x64` or `20240101`. Beside surer versions it is taken for a name.
+    is_doubtful: bool
 
     @property
     def is_prerelease(self) -> bool:
@@ -46,7 +49,8 @@ def parse_version(name: str) -> Version | None:
     stage = 0 if _RELEASE.fullmatch(suffix) else 1 if _AFTER_RELEASE.fullmatch(suffix) else -1
     words = re.findall("[0-9]+|[a-z]+", suffix) if stage else []
     details = tuple((0, int(word), "") if word.isdigit() else (1, 0, word) for word in words)
-    return Version(_ONE_LETTER.sub("", parts["prefix"]), (tuple(numbers), stage, details))
+    is_doubtful = bool(parts["number"]) and (numbers[0] > 999 or not _USUAL_PREFIX.fullmatch(parts["prefix"]))
+    return Version(_ONE_LETTER.sub("", parts["prefix"]), (tuple(numbers), stage, details), is_doubtful)
 
 
 class Selection(NamedTuple):
@@ -55,10 +59,13 @@ class Selection(NamedTuple):
     left_out: list[str]
 
 
-def select(names: Sequence[str], globs: Sequence[str], *, prereleases: bool) -> Selection:
+def select(
+    names: Sequence[str], globs: Sequence[str], *, prereleases: bool, current: str | None = None
+) -> Selection:
+    """`current` is the tag where the source stands."""
     wanted = Globs(globs, paths=False)
     versions = {name: parse_version(name) for name in names if wanted.matches(name)}
-    candidates = list(versions) if wanted.included else _main_family(versions)
+    candidates = list(versions) if wanted.included else _main_family(versions, current)
     releases = [
         name
         for name in candidates
@@ -74,16 +81,17 @@ def select(names: Sequence[str], globs: Sequence[str], *, prereleases: bool) -> 
     return Selection(releases, [name for name in versions if name not in taken])
 
 
-def _main_family(versions: dict[str, Version | None]) -> list[str]:
+def _main_family(versions: dict[str, Version | None], current: str | None) -> list[str]:
     families: dict[str, list[str]] = {}
+    any_sure = any(version and not version.is_doubtful for version in versions.values())
     for name, version in versions.items():
-        if version:
+        if version and not (any_sure and version.is_doubtful):
             families.setdefault(version.family, []).append(name)
-    if "" not in families and len(families) > 1:
-        globs = [f"`{family}*`" for family in families]
-        raise UsageError(
-            f"Its tags form several families: {a_few(globs, 20)}. Choose one with `tags` (--tags)."
-        )
+    # One stray `v1.0` must not take a source away from the `release-*` tags that it has followed.
+    follows_another = any(current in names for family, names in families.items() if family)
+    if len(families) > 1 and ("" not in families or follows_another):
+        globs = [f"`{family or 'v'}*`" for family in families]
+        raise UsageError(f"Its tags form several families: {a_few(globs, 20)}. Choose with `tags` (--tags).")
     return families.get("") or [name for names in families.values() for name in names]
 
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...shared.fields import Record
@@ -28,6 +28,13 @@ class _Header(NamedTuple):
     cells: list[str]
     rows_before: int
     delimiter: str
+    # The most cells that a row above it fills, and the number of cells in the next row.
+    filled_above: int
+    width_below: int | None
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def read_csv(text: str, hints: Hints) -> Content:
@@ -41,9 +48,19 @@ def read_tsv(text: str, hints: Hints) -> Content:
 def _read(text: str, hints: Hints, delimiters: str) -> Content:
     stream = io.StringIO(text, newline=None)
     header = _find_header(stream, hints, delimiters)
+    try:
+        return _rows(stream, header, hints, csv.QUOTE_MINIMAL)
+    except FormatError:
+        if header.delimiter != "\t":
+            raise
+    # Between tabs a quote is often just a character, as in `"Weird Al" Yankovic`.
+    return _rows(stream, header, hints, csv.QUOTE_NONE)
+
+
+def _rows(stream: io.StringIO, header: _Header, hints: Hints, quoting: int) -> Content:
     # `a, b, c` is a way of typing the separator, when the header shows it.
     padded = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
-    reader = _reader(stream, header.delimiter, strict=True, skipinitialspace=padded)
+    reader = _reader(stream, header.delimiter, strict=True, skipinitialspace=padded, quoting=quoting)
     records: list[Record] = []
     lines: list[int] = []
     flaws: list[Flaw] = []
@@ -68,7 +85,7 @@ def _read(text: str, hints: Hints, delimiters: str) -> Content:
             line = reader.line_num
     except (csv.Error, StopIteration) as error:
         raise FormatError(f"has a quote that is stray or never closed ({error})", line + 1) from None
-    if _ends_with_totals(records):
+    if _ends_with_totals(records, [name for name in columns if name in hints.id_columns] or columns[:1]):
         records.pop()
         flaws.append(
             Flaw("the last row adds up the others, so it is no record", lines.pop(), severity="warning")
@@ -83,16 +100,28 @@ def _reader(stream: io.StringIO, delimiter: str, **options: Any) -> Any:
 
 def _candidates(stream: io.StringIO, delimiters: str) -> Iterator[_Header]:
     for delimiter in delimiters:
-        rows: Iterator[list[str]] = _reader(stream, delimiter)
-        for number, cells in enumerate(islice(rows, HEADER_SEARCH_ROWS)):
-            if any(map(str.strip, cells)):
-                yield _Header(cells, number, delimiter)
+        reader: Iterator[list[str]] = _reader(stream, delimiter)
+        rows = [row for row in enumerate(islice(reader, HEADER_SEARCH_ROWS)) if _filled(row[1])]
+        filled_above = 0
+        for (number, cells), below in zip_longest(rows, rows[1:]):
+            yield _Header(cells, number, delimiter, filled_above, len(below[1]) if below else None)
+            filled_above = max(filled_above, _filled(cells))
+
+
+def _could_be_header(row: _Header, id_columns: tuple[str, ...]) -> bool:
+    """Only the id column's exact name can pick a row that lies below one just as wide, such as `ID,Idaho`."""
+    if any(cell.strip() in id_columns for cell in row.cells):
+        return True
+    if row.filled_above >= _filled(row.cells):
+        return False
+    if id_columns:
+        return not set(map(_loose, id_columns)).isdisjoint(map(_loose, row.cells))
+    return not row.filled_above or row.width_below == len(row.cells)
 
 
 def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
     candidates = list(_candidates(stream, delimiters))
-    wanted = {_loose(name) for name in hints.id_columns}
-    matching = [row for row in candidates if not wanted or wanted & {_loose(cell) for cell in row.cells}]
+    matching = [row for row in candidates if _could_be_header(row, hints.id_columns)]
     if not matching and "\0" in stream.getvalue()[:100]:
         raise FormatError("holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1)
     if not matching:
@@ -107,7 +136,7 @@ def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
     # A title can be the id column's name too, but it stands alone in its row.
     return min(
         matching,
-        key=lambda row: (sum(map(bool, map(str.strip, row.cells))) < 2, row.rows_before, -len(row.cells)),
+        key=lambda row: (_filled(row.cells) < 2, row.rows_before, -len(row.cells)),
     )
 
 
@@ -133,11 +162,15 @@ def _name_strays(record: Record, row: list[str], unnamed: list[int]) -> Record:
     return {f"column_{i + 1}": row[i] for i in unnamed if i < len(row) and row[i].strip()} | record
 
 
-def _ends_with_totals(records: list[Record]) -> bool:
+def _ends_with_totals(records: list[Record], id_columns: list[str]) -> bool:
     """The label alone proves nothing, since a record can be called Total. A column has to add up too."""
-    if len(records) < 3 or not any(map(_TOTAL.fullmatch, records[-1].values())):
+    last: Record = records[-1] if len(records) > 2 else {}
+    ids = [last.get(column, "").strip() for column in id_columns]
+    if not any(map(_TOTAL.fullmatch, last.values())) or not all(
+        map(_TOTAL.fullmatch, [cell for cell in ids if cell])
+    ):
         return False
-    for column in records[-1]:
+    for column in last:
         with suppress(ValueError, ArithmeticError):
             *parts, total = (_amount(record.get(column, "")) for record in records)
             if total and math.isclose(sum(parts), total, abs_tol=0.01):

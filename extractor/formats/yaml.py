@@ -6,8 +6,10 @@ first of two equal keys and put no bound on aliases.
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
+from warnings import catch_warnings
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
@@ -19,6 +21,7 @@ from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, as_written
 
 # Aliases may add this many characters, or 20 times the file's length if that is more.
 MAX_ALIAS_CHARACTERS = 32_000_000
+_SURELY_QUICK_CHARACTERS = 200_000
 
 _CParser: Any = import_module("_ruamel_yaml").CParser
 _Scalar: Any = events.ScalarEvent
@@ -56,12 +59,14 @@ def read_yaml(text: str, hints: Hints, first_line: int = 1) -> Content:
         try:
             return _Builder(_CParser(text).get_event, len(text), first_line).content()
         except YAMLError as error:
-            # The C parser alone refuses a colon inside brackets, as in `[http://x]`.
-            if "found unexpected ':'" not in str(error):
+            # The C parser refuses some valid YAML, such as `[http://x]` and `[what?]`. The other is slow.
+            if len(text) > _SURELY_QUICK_CHARACTERS and "found unexpected ':'" not in str(error):
                 raise
             reader: Any = YAML(typ="safe", pure=True)
             stream: Iterator[Any] = reader.parse(text)
-            return _Builder(lambda: next(stream, None), len(text), first_line).content()
+            with suppress(YAMLError, ValueError, AssertionError), catch_warnings(action="ignore"):
+                return _Builder(lambda: next(stream, None), len(text), first_line).content()
+            raise
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]

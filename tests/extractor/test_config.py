@@ -31,6 +31,8 @@ VALID = "sources:\n  data: repo\ncollections:\n  items:\n    files: a.json\n"
         (VALID + "    history: true\n  items_history: {files: a}\n", 3, "share the name"),
         (VALID.replace("repo", "repo\n  more: x"), 5, "needs `from`"),
         (VALID + "  x: [\n", 7, "not valid YAML"),
+        (VALID + "    set: {k: $stme}\n", 6, "Did you mean `$stem`"),
+        (VALID.replace("a.json", "*.json"), 5, "needs quotes"),
         ("- a\n", 1, "one mapping"),
     ],
 )

@@ -78,7 +78,8 @@ class Machine(RuleBasedStateMachine):
     @initialize(keeps_order=st.booleans())
     def begin(self, keeps_order):
         self.keeps_order, self.last = keeps_order, 0
-        self.release({"a.json": [{"id": "p", "n": 1, "x": 0}]})
+        # With no file at all, a changed config would count as mistyped, and hold everything.
+        self.release({"a.json": [{"id": "p", "n": 1, "x": 0}], "stays.json": []})
         self.run()
 
     @rule(files=st.dictionaries(paths, contents, min_size=1, max_size=3))

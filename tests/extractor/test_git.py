@@ -8,6 +8,8 @@ import pytest
 from support.project import items
 from support.repos import Entry, Repo
 from support.web import git_behind, serving
+from tagledger.extractor.config import Source
+from tagledger.extractor.remote import Remote
 
 TOKEN = "s3cr3t-t0ken/+x"
 
@@ -213,3 +215,19 @@ def test_fetched_content_is_never_run(project, repo):
     project.configure({"url": f"file://{repo}"}, files="*.yaml").extract()
     assert project.entities()["a"]["x"] == [f"touch {marker}"]
     assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://acme@host/acme/r.git", "https://host/acme/r.git"),
+        ("https://bob:/pass@host/r.git", "https://host/r.git"),
+        ("https://host/${GIT_TOKEN}/r.git?key=x", "https://host/***/r.git"),
+        ("ssh://${GIT_TOKEN}@host/r.git", "ssh://***@host/r.git"),
+        ("${KEYCLOAK_REPO}", "https://host/@scope/r.git"),
+    ],
+)
+def test_the_url_that_is_shown_has_no_secret_and_loses_nothing_else(monkeypatch, tmp_path, url, shown):
+    monkeypatch.setenv("GIT_TOKEN", "s3cr3tvalue\n")
+    monkeypatch.setenv("KEYCLOAK_REPO", "https://host/@scope/r.git")
+    assert Remote.of(Source(url=url), tmp_path).shown == shown

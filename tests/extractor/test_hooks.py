@@ -137,7 +137,7 @@ def test_a_handler_converges_after_its_own_exception(project, repo, handled, in_
     assert [op for op in project.ops() if op[0] == "v3"] == []
 
 
-def test_a_passing_fault_in_a_handler_is_retried_without_a_new_tag(project, handled):
+def test_a_transient_fault_in_a_handler_is_retried_without_a_new_tag(project, handled):
     (project.path / "hooks.py.fail").touch()
     assert handled().extract().exit_code == 5
     (project.path / "hooks.py.fail").unlink()
@@ -151,3 +151,64 @@ def test_a_removed_handlers_entities_go_with_prune(project, repo, handled):
     assert len(project.entities()) == 3
     project.extract(prune=True)
     assert (project.entities(), list(Log(project.changelogs).collections())) == ({}, ["tags"])
+
+
+def test_hooks_keep_the_spelling_of_ids_and_decimals(project, repo):
+    module(
+        project,
+        "hooks",
+        """import decimal, pydantic
+class Row(pydantic.BaseModel):
+    price: decimal.Decimal
+def transform(record, context):
+    print("debugging")
+    return record
+""",
+    )
+    repo.commit({"a.json": '[{"id": 1.10, "price": 12345678901234567.80}, {"id": 1.1, "price": 1}]'}, "v1")
+    assert (
+        project.configure(model="hooks:Row", transform="hooks:transform")
+        .run("extract", "--json")
+        .json["insert"]
+        == 2
+    )
+    assert project.entities()["1.10"] == {"price": "12345678901234567.80"}
+
+
+def test_sets_from_a_hook_count_as_lists_for_a_compound_index(project, repo):
+    module(project, "hooks", "def transform(record, context): return record | {'x': {1}, 'y': {2}}")
+    repo.commit({"a.json": items("a")}, "v1")
+    project.configure(transform="hooks:transform", indexes=[["x", "y"]]).extract()
+    assert "both lists" in project.problems()[0].cause
+
+
+def test_a_handler_can_read_from_threads(project, repo, handled):
+    module(
+        project,
+        "hooks",
+        """from concurrent.futures import ThreadPoolExecutor
+def handle(revision, run):
+    things = run.repository("items")
+    with ThreadPoolExecutor(4) as threads:
+        for path, data in zip(revision.changed, threads.map(revision.read, revision.changed)):
+            things.save({"id": path, "text": data.decode()})
+""",
+    )
+    repo.commit(files := {str(n): str(n) * 50 for n in range(300)}, "v3")
+    handled().run("extract")
+    assert texts(project).items() >= files.items()
+
+
+@pytest.mark.parametrize("source", ["async def handle(revision, run): ...", "raise SystemExit"])
+def test_a_handler_that_would_never_run_is_refused(project, handled, source):
+    module(project, "hooks", source)
+    assert "hooks:handle" in handled().run("extract", expect=2).err
+
+
+def test_a_mapping_of_another_source_can_take_over_from_a_handler(project, repo, handled):
+    handled().extract()
+    project.write_config(
+        sources={"other": repo}, collections={"items": {"builtin": "repositories"}}
+    ).extract()
+    project.extract(prune=True)
+    assert list(project.entities()) == ["other"]

@@ -290,3 +290,31 @@ def test_tag_in_a_field_follows_the_newest_revision(project, repo):
     repo.commit({"a.json": items("a")}, "v1").commit({"b.txt": "x"}, "v2")
     project.configure(set={"release": "$tag"}).extract()
     assert project.entities()["a"]["release"] == "v2"
+
+
+def test_a_data_row_is_not_taken_for_the_header():
+    assert "no column `id`" in parse("a.csv", "code,name\nAL,Alabama\nID,Idaho\nIL,Illinois\n").flaws[0].cause
+    assert list(read("a.csv", "name\nfoo\nrock; pop\n", records="@", id="name")) == ["foo", "rock; pop"]
+
+
+def test_a_record_named_sum_is_kept_although_the_ids_add_up():
+    assert list(read("a.csv", "id,name\n1,Mean\n2,Max\n3,Sum\n")) == ["1", "2", "3"]
+
+
+def test_valid_files_that_strict_readers_refuse():
+    assert read("a.yaml", "id: &a.b a\nx: [what?, b]")["a"]["x"] == ["what?", "b"]
+    assert read("a.tsv", 'id\tname\na\t"Weird Al" Yankovic\n')["a"]["name"] == '"Weird Al" Yankovic'
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("a.yaml", 'x: [http://a]\ny: "\\U00110000"'),
+        ("a.toml", f"id = 0x{'f' * 4000}"),
+        ("a.json", '{"id": "a", "n": 1e999}'),
+    ],
+    ids=["yaml", "toml", "json"],
+)
+def test_what_a_library_chokes_on_is_a_flaw(path, content):
+    parsed = parse(path, content, types={"id": "string"})
+    assert (parsed.records, len(parsed.flaws)) == ({}, 1)

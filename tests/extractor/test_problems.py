@@ -194,3 +194,61 @@ def test_hostile_files_become_problems_under_a_memory_cap(project, repo):
     )
     assert {problem.file for problem in project.problems()} == set(files)
     assert list(project.entities()) == ["a"]
+
+
+@pytest.mark.parametrize("before", ["id", ["$tag", "id"]])
+@pytest.mark.parametrize("after", ["id", ["$tag", "id"]])
+@pytest.mark.parametrize(
+    "slip",
+    [{"files": "*.json"}, {"records": "lsit"}, {"records": "list[?idd]"}, {"transform": "slips:forget"}],
+)
+def test_a_mapping_that_finds_nothing_removes_nothing(project, repo, before, after, slip):
+    (project.path / "slips.py").write_text("def forget(record, context): ...")
+    repo.commit({"data/a.json": {"list": items("a")}, "package.json": {}}, "v1")
+    right = {"files": "data/*.json", "records": "list"}
+    project.configure(id=before, **right).extract()
+    result = project.configure(id=after, **right | slip).extract()
+    assert (result.exit_code, result.held, len(project.changes())) == (5, {"items": 1}, 1)
+    result = project.configure(id=after, **right).extract()
+    assert (result.open, list(project.entities())) == ({}, ["a" if after == "id" else "v1|a"])
+
+
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ({"ignore": "password"}, "`Password`"),
+        ({"ignore": "auth.tokn"}, "`auth.token`"),
+        ({"fields": ["id", "nmae"]}, "`name`"),
+        ({"fields": "title"}, "is in no record"),
+    ],
+)
+def test_a_slip_in_ignore_or_fields_publishes_nothing(project, repo, slip, meant):
+    repo.commit({"a.json": items("a", name="x", Password="s", auth={"token": "t"})}, "v1")
+    assert meant in project.configure(**slip).run("extract", expect=2).err
+    assert project.files() == []
+
+
+def test_other_names_that_no_record_has_are_noted(project, repo):
+    repo.commit({"a.json": items("a", price=1), "b.json": items("b", rare=1)}, "v1")
+    notes = (
+        project.configure(ignore=["secret", "rare"], types={"Price": "int"}, set={"kind": "tea"})
+        .extract()
+        .notes
+    )
+    assert [note.split("`")[1] for note in notes] == ["Price", "kind", "secret"]
+
+
+def test_a_folder_that_moves_and_breaks_gives_each_id_one_holder(project, repo):
+    repo.commit({f"old/{n}.json": {"id": n} for n in range(200)}, "v1")
+    repo.commit(
+        {f"old/{n}.json": None for n in range(200)} | {f"new/{n}.json": {"key": n} for n in range(200)}, "v2"
+    )
+    assert project.configure(files="*/*.json").extract().held == {"items": 200}
+    assert all(problem.file == f"new/{''.join(problem.ids)}.json" for problem in project.problems())
+
+
+def test_a_duplicate_that_only_shifts_is_no_new_error(project, repo):
+    repo.commit({"a.csv": "id,n\na,1\na,2\n"}, "v1")
+    project.configure(files="a.csv").extract()
+    repo.commit({"a.csv": "id,n\nb,1\na,1\na,2\n"}, "v2")
+    assert project.extract().exit_code == 0

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, computed_field, create_model
 
 from support.databases import records
 from support.project import items
@@ -218,3 +218,22 @@ def test_domain_code_ends_the_same_in_memory_and_in_the_database(project, databa
         import_changelogs(project.changelogs, database.url)
     assert len(plain) > 3
     assert records(database) == {thing.id: thing.model_dump() for thing in plain.all()}
+
+
+def test_models_that_refer_to_each_other_nested_sets_and_secrets(project):
+    names = [f"M{n}" for n in range(8)]
+    fields = {name.lower(): (f"{name} | None", None) for name in names}
+    models = {
+        name: create_model(
+            name, id=(int, 1), groups=(list[set[str]], []), key=(SecretStr | None, None), **fields
+        )
+        for name in names
+    }
+    for model in models.values():
+        model.model_rebuild(_types_namespace=models)
+    with record(project.changelogs) as run:
+        things = run.repository("items", models["M0"])
+        things.save(models["M0"](groups=[set("zyx"), set("cba")]))
+        with pytest.raises(UnstorableError, match="`key` is a secret"):
+            things.save(models["M0"](key="hunter2"))
+    assert project.entities()["1"]["groups"] == [list("xyz"), list("abc")]

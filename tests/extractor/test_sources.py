@@ -158,3 +158,18 @@ def test_the_worker_count_follows_the_cgroup(tmp_path):
     ]:
         (tmp_path / "cpu.max").write_text(text)
         assert pool.cpu_count(tmp_path) == expected
+
+
+def test_a_renamed_source_outranks_what_it_left_and_prune_waits_for_it(project, repo):
+    repo.commit({"a.json": items("a", n=1)}, "v1")
+    project.configure().extract()
+    assert (
+        project.write_config(sources={"catalogue": "typo"}, collections={"items": MAPPING})
+        .extract(prune=True)
+        .changelog
+        is None
+    )
+    repo.commit({"a.json": items("a", n=2)}, "v2")
+    project.write_config(sources={"catalogue": repo}, collections={"items": MAPPING}).extract()
+    assert (project.entities()["a"]["n"], project.problems()) == (2, [])
+    assert project.extract(prune=True).total("remove") == 0

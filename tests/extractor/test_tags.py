@@ -41,6 +41,8 @@ def test_ties_and_other_names_go_by_date():
         ("v1 v2.0.0-rc1 next test/master 3.0+build7", [], "v1 3.0+build7"),
         ("release-1.2 release-v1.3 latest", [], "release-1.2 release-v1.3"),
         ("k8s-1.2 k8s-1.3", [], "k8s-1.2 k8s-1.3"),
+        ("v1.0 v2 i18n x64 20240101 b123", [], "v1.0 v2"),
+        ("r1 r2 2024a", [], "r1 r2 2024a"),
         ("v1 docs-1.2", [], "v1"),
         ("api@1.2 api@2.0-rc1 web@3.0", ["api@*"], "api@1.2"),
         ("v1 v2 v3", ["!v2"], "v1 v3"),
@@ -154,3 +156,19 @@ def test_built_in_collections_with_annotated_nested_and_blob_tags(project, repo)
         >= {"revision": "v3", "commit": head, "url": str(repo)}.items()
     )
     assert Log(project.changelogs).collections()["tags"].types == {"date": "datetime"}
+
+
+def test_one_stray_tag_does_not_take_a_source_from_its_family(project, repo):
+    release(repo, "release-1.0", "release-2.0")
+    project.configure().extract()
+    repo.tag("v1.0.1", "release-1.0")
+    assert "several families" in project.run("extract", expect=2).err
+    assert project.entities()["a"]["at"] == "release-2.0"
+
+
+def test_a_release_that_sorts_behind_says_so(project, repo):
+    release(repo, "v1.0", "2024-01-01")
+    project.configure().extract()
+    release(repo, "v1.1")
+    assert "stays at 2024-01-01" in project.run("extract").err
+    assert "arrived after a newer tag" in project.run("export", "items", "--at", "v1.1").err

@@ -17,11 +17,17 @@ def read_keys(path: Path) -> Record:
             "Name one with --config, or write one with `tagledger init REPO`."
         ) from None
     except FormatError as error:
+        advice = (
+            "Mend it; a glob that starts with `*`, `!` or `{` needs quotes."
+            if "YAML" in str(error) or "anchor" in str(error)
+            else "Mend it."
+        )
         raise UsageError(
-            f"{path}:{error.flaw.line or 1}: the file {str(error).partition(';')[0]}. Mend it."
+            f"{path}:{error.flaw.line or 1}: the file {str(error).partition(';')[0]}. {advice}"
         ) from None
-    for flaw in content.flaws:
-        raise UsageError(f"{path}:{flaw.line}: the file {flaw.cause.partition(';')[0]}. Keep one.")
+    if content.flaws:
+        repeated = content.flaws[0]
+        raise UsageError(f"{path}:{repeated.line}: the file {repeated.cause.partition(';')[0]}. Keep one.")
     if len(content.documents) != 1 or not is_mapping(keys := content.documents[0]):
         raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")
     return keys
