@@ -8,8 +8,21 @@ from ..shared.text import short_digest
 from .store import Intent, Position
 
 
-def lies_on(log: Log, mark: Position | Intent) -> bool:
+def _lies_on(log: Log, mark: Position | Intent) -> bool:
     return mark.run == 0 or (mark.run <= log.runs and log.changelog(mark.run).digest == mark.digest)
+
+
+def _mark(position: Position) -> Position | Intent:
+    """A first import that was interrupted has left only its intent."""
+    return position.intent if position.intent and not position.run else position
+
+
+def was_built_from(log: Log, position: Position) -> bool:
+    return _lies_on(log, _mark(position))
+
+
+def own_intent(log: Log, position: Position) -> Intent | None:
+    return position.intent if position.intent and _lies_on(log, position.intent) else None
 
 
 def verify_applied(log: Log, position: Position) -> None:
@@ -20,22 +33,22 @@ def verify_applied(log: Log, position: Position) -> None:
 
 def require_same_log(log: Log, position: Position, label: str) -> None:
     verify_applied(log, position)
-    if lies_on(log, position):
+    if was_built_from(log, position):
         return
-    switch = (
-        "To rebuild the database from this folder instead, run `tagledger import --replace-log "
-        f"{log.changelog(1).digest}`."
-    )
-    if position.run > log.runs:
+    mark = _mark(position)
+    command = f"tagledger import --replace-log {log.changelog(1).digest}"
+    switch = f"To rebuild the database from this folder instead, run `{command}`."
+    if mark.run > log.runs:
         raise LogError(
             f"{log.folder / file_name(log.runs + 1)} is missing: {label} has imported the log "
-            f"`{position.log}` up to run {position.run}, and the folder ends at run {log.runs}. Restore the "
+            f"`{position.log}` up to run {mark.run}, and the folder ends at run {log.runs}. Restore the "
             f"newer files. {switch}"
         )
+    found = log.changelog(mark.run)
     raise LogError(
-        f"{log.changelog(position.run).path} is not the changelog that {label} was built from (digest "
-        f"{short_digest(log.changelog(position.run).digest)}, expected {short_digest(position.digest)}). "
-        f"Check --changelogs and --db; two logs in one database need different `name`s. {switch}"
+        f"{found.path} is not the changelog that {label} was built from (digest "
+        f"{short_digest(found.digest)}, expected {short_digest(mark.digest)}). Check --changelogs and --db; "
+        f"two logs in one database need different `name`s. {switch}"
     )
 
 
@@ -51,9 +64,11 @@ def require_nothing_imported(log: Log, positions: dict[str, Position], name: str
     for position in positions.values():
         if position.run and name in (None, position.log):
             raise LogError(
-                f"{log.folder / file_name(1)} is missing: the folder is empty, but {label} has imported the "
-                f"log `{position.log}` up to run {position.run}. Check --changelogs, or restore the folder."
+                f"{log.folder / file_name(1)} is missing: the folder has no changelog, but {label} has "
+                f"imported the log `{position.log}` up to run {position.run}. Check --changelogs, or "
+                "restore the folder."
             )
+    log.require_folder()
 
 
 def pending_runs(log: Log, point: Point) -> int:

@@ -41,14 +41,14 @@ def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
 
 def store_status(changelogs: StrPath, db: str, *, name: str | None = None) -> StoreStatus:
     """The database's position in the log."""
-    log = Log(changelogs)
+    log = Log(changelogs, missing_ok=True)
     with open_store(db) as store:
         return _status(store, log, name)
 
 
 def verify_store(changelogs: StrPath, db: str, *, name: str | None = None) -> StoreStatus:
     """Compare our documents with the log's state at the database's position."""
-    log = Log(changelogs)
+    log = Log(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
         status = _status(store, log, name)
         plan = Plan(store, log, status.position, status.position.point, reconcile=True)
@@ -75,10 +75,8 @@ def wait_for_import(
                 absent = [source for source in sources if not _has_revision(store, positions, source)]
             if positions and not absent:
                 return list(positions.values())
-            obstacle = (
-                f"{store.label} has no finished import{' of ' * bool(absent)}{', '.join(absent)}. Check the "
-                "importer."
-            )
+            missing = f"import of {', '.join(absent)}" if absent else "import"
+            obstacle = f"{store.label} has no finished {missing}. Check the importer."
         except OperationError as error:
             obstacle = str(error)
         if (left := deadline - time.monotonic()) <= 0:

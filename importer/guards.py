@@ -1,13 +1,14 @@
 """The checks that stand between a plan and production."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 from ..shared.errors import RefusedError
 from ..shared.settings import Settings, stored_names
 from ..shared.text import a_few, counted, shortened
 from .plan import Plan
-from .store import Position
+from .store import POSITIONS, Position
 
 # By default, a source may lose this many entities, or a third of what it has if that is more.
 FREE_REMOVALS = 10
@@ -24,10 +25,8 @@ class GuardError(RefusedError):
         self.refusals = refusals
         options = " ".join(dict.fromkeys(refusal.option for refusal in refusals if refusal.option))
         approval = f" If that is intended, run `{command} {options}`." if options else ""
-        reasons = [refusal.reason for refusal in refusals]
-        super().__init__(
-            f"{' '.join(reasons[:5])}{' And more.' * (len(reasons) > 5)} Nothing was written.{approval}"
-        )
+        reasons = [refusal.reason for refusal in refusals[:5]] + (["And more."] if refusals[5:] else [])
+        super().__init__(f"{' '.join(reasons)} Nothing was written.{approval}")
 
 
 def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt: bool) -> list[Refusal]:
@@ -65,8 +64,9 @@ def _other_logs(plan: Plan, others: list[Position]) -> Iterator[Refusal]:
         for name in stored_names(plan.collections):
             if name.lower() in map(str.lower, theirs):
                 yield Refusal(
-                    f"`{name}` belongs to the log `{other.log}`, and a collection has one log. "
-                    f"Rename it in the config of `{plan.position.log}`, and run `tagledger extract --prune`."
+                    f"`{name}` belongs to the log `{other.log}`, and a collection has one log. Rename it in "
+                    f"the config of `{plan.position.log}`, and run `tagledger extract --prune`. If that log "
+                    f"is retired, delete its entry in {POSITIONS}, and import with --adopt."
                 )
 
 
@@ -87,7 +87,8 @@ def _removals(plan: Plan, name: str, limit: int | str | None) -> Iterator[Refusa
         if limit is None and len(ids) <= FREE_REMOVALS:
             continue
         had = plan.entities_before(name).get(source, 0)
-        if len(ids) * 3 > had if limit is None else len(ids) * 100 > had * float(str(limit)[:-1]):
+        share = Fraction(1, 3) if limit is None else Fraction(str(limit).removesuffix("%")) / 100
+        if len(ids) > had * share:
             reason = (
                 f"The import would remove {len(ids):,} of the {had:,} entities that {source} has in `{name}`"
             )

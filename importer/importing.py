@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from ..shared.errors import UsageError
+from ..shared.limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
 from ..shared.log import Log, StrPath
 from ..shared.memory import relaxed_collector
 from ..shared.points import Points
@@ -21,11 +22,6 @@ from .guards import GuardError, refusals
 from .plan import Plan
 from .result import ImportResult
 from .store import REVISIONS, Audit, Batch, Intent, Position, Store, Write, Writer
-
-# A transaction fails at about 36,000 writes on a server with a small cache.
-MAX_BATCH_WRITES = 10_000
-MAX_BATCH_BYTES = 16_000_000
-LEASE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -59,14 +55,15 @@ def import_changelogs(
 
     `name` matters only while the folder is empty: it tells a log that hasn't begun from one that is lost.
     """
-    if not 0 < batch_size <= MAX_BATCH_WRITES or lease_seconds < 1:
+    if not 0 < batch_size <= MAX_BATCH_WRITES or not 1 <= lease_seconds <= MAX_LEASE_SECONDS:
         raise UsageError(
-            f"The batch size goes from 1 to {MAX_BATCH_WRITES:,}, and a lease lasts at least a second."
+            f"The batch size goes from 1 to {MAX_BATCH_WRITES:,}, and a lease from 1 to "
+            f"{MAX_LEASE_SECONDS:,} seconds."
         )
     options = _Options(
         dry_run, allow_removals, adopt, reconcile, bool(replace_log), batch_size, lease_seconds, progress
     )
-    log = Log(changelogs)
+    log = Log(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
         if log.head is None:
             chain.require_nothing_imported(log, store.positions(), name, store.label)
@@ -97,7 +94,16 @@ class _Import:
         if self._options.dry_run:
             return self._import(None)
         with self._store.lease(self._name, self._options.lease_seconds) as writer:
-            return self._import(writer)
+            result = self._import(writer)
+            # A doubt that came up meanwhile is settled now, so that success means what it says.
+            if not result.idle and self._store.positions()[self._name].interrupted:
+                repair = self._import(writer)
+                result.position = repair.position
+                result.notes.append(
+                    "The writes were in doubt, so they were compared again; "
+                    f"{repair.written + repair.removed:,} needed repair."
+                )
+            return result
 
     def _survey(self) -> tuple[Position, list[Position]]:
         """Read the positions, and verify every file that the import could depend on."""
@@ -118,10 +124,9 @@ class _Import:
         return position, list(positions.values())
 
     def _replaces(self, position: Position) -> bool:
-        resumes = (
-            position.intent and position.intent.replace_log and chain.lies_on(self._log, position.intent)
-        )
-        return (self._options.replace_log or bool(resumes)) and not chain.lies_on(self._log, position)
+        earlier = chain.own_intent(self._log, position)
+        asked = self._options.replace_log or bool(earlier and earlier.replace_log)
+        return asked and not chain.was_built_from(self._log, position)
 
     def _is_done(self, position: Position) -> bool:
         return position.point == self._target and not (
@@ -138,43 +143,43 @@ class _Import:
         # Taken before the files are read, so that a later edit shows.
         seal = log.seal(target.run)
         plan = Plan(self._store, log, position, target, reconcile=options.reconcile or replaces)
-        earlier = position.intent if position.intent and chain.lies_on(log, position.intent) else None
+        intent = self._intent(position, plan)
         # A switch of logs can't be measured against either log, so its approval carries over whole.
-        resumed = earlier if replaces else None
-        allow_removals = options.allow_removals or bool(resumed and resumed.allow_removals)
-        adopt = options.adopt or bool(resumed and resumed.adopt)
-        if found := refusals(plan, others, allow_removals=allow_removals, adopt=adopt):
+        approval = intent if replaces else options
+        if found := refusals(plan, others, allow_removals=approval.allow_removals, adopt=approval.adopt):
             raise GuardError(found)
-        digest = log.changelog(target.run).digest if target.run else ""
-        end = Position(
-            self._name,
-            *target,
-            digest,
-            seal,
-            timestamp(),
-            plan.collections,
-            None,
-            position.doubts,
-            position.doubts,
+        end = structs.replace(
+            position,
+            run=intent.run,
+            revision=intent.revision,
+            digest=intent.digest,
+            seal=seal,
+            collections=plan.collections,
+            intent=None,
+            doubts_settled=position.doubts,
         )
         result = self._result(position, end)
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if writer is None:
             result.history_rows = sum(row.collection != REVISIONS for row in plan.rows())
             return result
-        intent = Intent(
-            *target,
-            digest,
-            plan.stored,
-            allow_removals or bool(earlier and earlier.allow_removals),
-            adopt or bool(earlier and earlier.adopt),
-            replaces,
-        )
         writer.save_position(structs.replace(position, intent=intent))
         self._write(writer, plan, result)
         result.position = structs.replace(end, finished=timestamp())
         writer.save_position(result.position, self._audit(result))
         return result
+
+    def _intent(self, position: Position, plan: Plan) -> Intent:
+        earlier, (run, revision) = chain.own_intent(self._log, position), self._target
+        return Intent(
+            run=run,
+            revision=revision,
+            digest=self._log.changelog(run).digest if run else "",
+            collections=plan.stored,
+            allow_removals=self._options.allow_removals or bool(earlier and earlier.allow_removals),
+            adopt=self._options.adopt or bool(earlier and earlier.adopt),
+            replace_log=self._replaces(position),
+        )
 
     def _write(self, writer: Writer, plan: Plan, result: ImportResult) -> None:
         """An old index could reject a new document, and a new one is quicker to build afterwards."""
@@ -225,16 +230,14 @@ class _Import:
 
     def _audit(self, result: ImportResult) -> Audit:
         started, clock = self._started
-        seconds = round(time.monotonic() - clock, 3)
-        start, end = result.start.as_json(), result.position.as_json()
         return Audit(
-            self._name,
-            started,
-            seconds,
-            VERSION,
-            start,
-            end,
-            result.reconciled,
-            result.written,
-            result.removed,
+            log=self._name,
+            started=started,
+            seconds=round(time.monotonic() - clock, 3),
+            version=VERSION,
+            start=result.start.as_json(),
+            end=result.position.as_json(),
+            reconciled=result.reconciled,
+            written=result.written,
+            removed=result.removed,
         )

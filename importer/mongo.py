@@ -10,14 +10,13 @@ import msgspec
 from bson import Decimal128
 from pymongo.errors import PyMongoError
 
-from ..shared.errors import LogError
 from ..shared.fields import identified, is_mapping
 from ..shared.natives import with_natives
 from ..shared.values import decode
 from .mongo_client import Connection, Document
 from .mongo_lease import Lease
 from .mongo_writer import MongoWriter
-from .store import POSITIONS, REVISIONS, Origin, Owner, Position, Write
+from .store import POSITIONS, REVISIONS, Origin, Owner, Position, Write, reading_positions
 
 _IDS_PER_QUERY = 5000
 _DOCUMENTS_PER_PAGE = 5000
@@ -39,6 +38,8 @@ def _origin_fields(origin: Origin) -> Document:
 
 
 class MongoStore:
+    ignores_case = False
+
     def __init__(self, connection: Connection) -> None:
         self.label = connection.label
         self._connection = connection
@@ -49,12 +50,8 @@ class MongoStore:
 
     def positions(self) -> dict[str, Position]:
         documents = self._retrying(lambda: list(self._db[POSITIONS].find()))
-        try:
+        with reading_positions(self.label):
             return {document["_id"]: _position(document) for document in documents}
-        except ValueError as error:
-            raise LogError(
-                f"{POSITIONS} in {self.label} was edited ({error}). Restore it from a backup."
-            ) from None
 
     @contextmanager
     def lease(self, log: str, seconds: float) -> Generator[MongoWriter]:

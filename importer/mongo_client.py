@@ -1,4 +1,4 @@
-"""Talking to MongoDB: connection settings, retries of passing faults, and errors without secrets."""
+"""Talking to MongoDB: connection settings, retries of transient faults, and errors without secrets."""
 
 import re
 import threading
@@ -26,32 +26,32 @@ _DEFAULTS = {
     "socketTimeoutMS": 20_000,
     "appname": "tagledger",
 }
-_PASSING_LABELS = ("TransientTransactionError", "RetryableWriteError", "UnknownTransactionCommitResult")
-# Elections, shutdowns, and the cursors and operations that they end.
-_PASSING_CODES = {
-    6,
-    7,
-    43,
-    64,
-    89,
-    91,
-    133,
-    134,
-    175,
-    189,
-    237,
-    262,
-    9001,
-    10107,
-    11600,
-    11601,
-    11602,
-    13435,
-    13436,
+_TRANSIENT_LABELS = ("TransientTransactionError", "RetryableWriteError", "UnknownTransactionCommitResult")
+_TRANSIENT_CODES = {
+    6: "HostUnreachable",
+    7: "HostNotFound",
+    43: "CursorNotFound",
+    64: "WriteConcernFailed",
+    89: "NetworkTimeout",
+    91: "ShutdownInProgress",
+    133: "FailedToSatisfyReadPreference",
+    134: "ReadConcernMajorityNotAvailableYet",
+    175: "QueryPlanKilled",
+    189: "PrimarySteppedDown",
+    237: "CursorKilled",
+    262: "ExceededTimeLimit",
+    9001: "SocketException",
+    10107: "NotWritablePrimary",
+    11600: "InterruptedAtShutdown",
+    11601: "Interrupted",
+    11602: "InterruptedDueToReplStateChange",
+    13435: "NotPrimaryNoSecondaryOk",
+    13436: "NotPrimaryOrSecondary",
 }
 _ADVICE = {
     13: "Give the user the readWrite role on this database.",
     18: "Check the user, the password and `authSource` in the URL.",
+    66: "Two ids differ only in ways that the collection's collation ignores. Give it the simple collation.",
     121: (
         "The collection's validator must allow the record, with `_id` and `_origin`. Mend one of them, "
         "then retry."
@@ -66,8 +66,11 @@ class Connection:
     def __init__(self, url: str) -> None:
         self.label = without_credentials(url)
         given = dict(parse_qsl(url.partition("?")[2]))
-        password = re.search(r"://[^:]*:(.*)@", url)
-        secrets = [password[1], unquote(password[1])] if password else []
+        secrets = [
+            spelling
+            for found in re.findall(r"(?s)://[^:]*:([^@]*)@", url)
+            for spelling in (found, unquote(found))
+        ]
         self._secrets = secrets + [
             value for key, value in given.items() if re.search("(?i)password|properties", key)
         ]
@@ -78,12 +81,13 @@ class Connection:
             with warnings.catch_warnings():
                 # pymongo ignores a mistyped option with a warning, which could mean no TLS.
                 warnings.simplefilter("error", UserWarning)
-                self.client: MongoClient[Document] = MongoClient(url, tz_aware=True, **options)
+                # Without connecting, so that a DNS failure is not taken for a wrong URL.
+                self.client: MongoClient[Document] = MongoClient(url, tz_aware=True, connect=False, **options)
         except (errors.PyMongoError, ValueError, UserWarning, OSError) as error:
             # A password with a raw `/` or `@` gets cut into pieces that the driver's message may quote.
             cause = (
                 "percent-encode the password"
-                if re.search("[/@?#]", "".join(secrets[:1]))
+                if re.search("[/?#]", "".join(secrets[:1])) or url.partition("?")[0].count("@") > 1
                 else self._redacted(error)
             )
             raise UsageError(f"The URL of {self.label} is not valid: {cause}. Mend --db.") from None
@@ -108,7 +112,7 @@ class Connection:
             try:
                 return action()
             except errors.PyMongoError as error:
-                if not is_passing(error) or time.monotonic() > deadline or self.stopping.wait(0.25):
+                if not _is_transient(error) or time.monotonic() > deadline or self.stopping.wait(0.25):
                     raise
 
     def failure(self, error: errors.PyMongoError) -> OperationError:
@@ -134,11 +138,11 @@ def first_error(error: errors.PyMongoError) -> Document:
     return listed[0] if listed else details
 
 
-def is_passing(error: errors.PyMongoError) -> bool:
+def _is_transient(error: errors.PyMongoError) -> bool:
     if isinstance(error, errors.ClientBulkWriteException) and isinstance(error.error, errors.PyMongoError):
-        return is_passing(error.error)
+        return _is_transient(error.error)
     return (
         isinstance(error, errors.ConnectionFailure)
-        or any(map(error.has_error_label, _PASSING_LABELS))
-        or first_error(error).get("code") in _PASSING_CODES
+        or any(map(error.has_error_label, _TRANSIENT_LABELS))
+        or first_error(error).get("code") in _TRANSIENT_CODES
     )

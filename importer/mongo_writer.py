@@ -44,6 +44,7 @@ class MongoWriter:
         self._lease = lease
         self._session = session
         self._transactions = "setName" in hello or hello.get("msg") == "isdbgrid"
+        self._process = _server_process(hello)
         self._mixed_bulk = hello.get("maxWireVersion", 0) >= _WIRE_VERSION_OF_8_0
 
     def _fenced_update(self, update: Document, session: ClientSession | None) -> None:
@@ -76,10 +77,20 @@ class MongoWriter:
             action(None)
         finally:
             if not self._connection.retrying(self._lease.renew):
-                # The writes may have landed late, so the next import has to reconcile.
-                doubt = {"$inc": {"doubts": 1}}
-                self._connection.retrying(lambda: self._db[POSITIONS].update_one({"_id": self._log}, doubt))
+                self._note_doubt()  # The writes may have landed late.
                 raise self._lease.lost()
+
+    def _note_doubt(self) -> None:
+        """Make the next import reconcile."""
+        doubt = {"$inc": {"doubts": 1}}
+        self._connection.retrying(lambda: self._db[POSITIONS].update_one({"_id": self._log}, doubt))
+
+    def _doubt_a_restart(self) -> None:
+        """A killed mongod can come back without its last writes, although it confirmed them as journaled."""
+        process = _server_process(self._connection.retrying(lambda: self._db.command("hello")))
+        if process != self._process:
+            self._note_doubt()
+            self._process = process
 
     def save_position(self, position: Position, audit: Audit | None = None) -> None:
         fields = msgspec.to_builtins(position)
@@ -94,12 +105,14 @@ class MongoWriter:
                 self._db[IMPORTS].replace_one(key, row, upsert=True, session=session)
             self._fenced_update({"$set": fields}, session)
 
-        self._create([IMPORTS] if audit else [])
+        if audit:
+            self._create([IMPORTS])
+            self._doubt_a_restart()
         self._guarded(save)
 
     def _create(self, collections: Sequence[str]) -> None:
         """A transaction that spans shards can't create a collection."""
-        existing = self._connection.retrying(self._db.list_collection_names) if collections else []
+        existing = self._connection.retrying(self._db.list_collection_names)
         for name in collections:
             if name not in existing:
                 try:
@@ -209,6 +222,11 @@ class MongoWriter:
                 raise
             return str(first_error(error).get("errmsg")).rpartition(":: ")[2]
         return None
+
+
+def _server_process(hello: Document) -> object:
+    """Nothing for a router, since each request may go to another."""
+    return None if hello.get("msg") == "isdbgrid" else hello.get("topologyVersion", {}).get("processId")
 
 
 @contextmanager

@@ -2,37 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from ..shared.fold import Folded, Key, fold
+from ..shared.fold import Key, fold
 from ..shared.log import Log
 from ..shared.model import START, Point
 from ..shared.settings import Settings, history_name, stored_names
-from .chain import lies_on
+from .chain import was_built_from
 from .compare import differences, row_differences
 from .documents import Documents
+from .effects import Effect, Effects, measure_against_log
 from .store import REVISIONS, Position, Store, Write
 
 
-@dataclass
-class Effect:
-    """The net effect on one collection, against the last finished position."""
-
-    # Source -> its entities before; None until a guard needs it.
-    before: dict[str, int] | None = None
-    gone: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    added: int = 0
-    # Ids taken by documents that aren't ours.
-    foreign: list[str] = field(default_factory=list[str])
-
-
 def needs_reconcile(position: Position, collections: dict[str, Settings]) -> bool:
-    return position.interrupted or any(
-        (old.types, old.history) != (new.types, new.history)
-        if (new := collections.get(name))
-        else old.history
-        for name, old in position.collections.items()
-    )
+    """A collection that is new to the store may have a past, from before it was pruned."""
+    for name in {*position.collections, *collections} if position.run else ():
+        old, new = position.collections.get(name), collections.get(name)
+        if (old or Settings()).history != (new or Settings()).history or (
+            old and new and old.types != new.types
+        ):
+            return True
+    return position.interrupted
 
 
 class Plan:
@@ -43,12 +33,15 @@ class Plan:
         self.target = target
         self.collections = log.collections(target)
         self.reconcile = reconcile or needs_reconcile(position, self.collections)
-        self.effects: defaultdict[str, Effect] = defaultdict(Effect)
+        self.effects: Effects = defaultdict(Effect)
         self._documents = Documents(position.log, self.collections)
         earlier = [
             *stored_names(position.collections),
             *(position.intent.collections if position.intent else []),
         ]
+        if store.ignores_case:  # A collection that was renamed by letter case is the same table.
+            current = {name.lower() for name in stored_names(self.collections)}
+            earlier = [name for name in earlier if name.lower() not in current]
         # Every collection that holds, or is to hold, documents of this log.
         self.stored = list(dict.fromkeys([*stored_names(self.collections), *earlier]))
         self.writes = self._reconciling() if self.reconcile else self._advancing()
@@ -117,7 +110,8 @@ class Plan:
                 elif ours:
                     write.mode = "replace"
                 else:
-                    effect.added += count
+                    if count:
+                        effect.added += 1
                     if owner:
                         write.mode = "adopt"
                         effect.foreign.append(write.id)
@@ -136,35 +130,8 @@ class Plan:
         }
         del expected
         writes = [found.pop(key) for key in state if key in found] + list(found.values())
-        on_this_log = lies_on(self._log, self.position)
+        on_this_log = was_built_from(self._log, self.position)
         writes = self._against_owners(writes, count=not on_this_log)
         if on_this_log:
-            self._measure_against_log(state)
+            measure_against_log(self.effects, self._log, self.position, self.target, state)
         return writes
-
-    def _measure_against_log(self, state: Folded) -> None:
-        """The store may be half written, so the log tells what stood at the last finished position.
-
-        What an interrupted import was allowed to do stays allowed.
-        """
-        intent = self.position.intent
-        intent = intent if intent and lies_on(self._log, intent) else None
-        intended = Point(intent.run, intent.revision) if intent else START
-
-        def state_at(point: Point) -> Folded:
-            return state if point == self.target else fold(self._log.sections(until=point))
-
-        before = state_at(intended if intent and intent.allow_removals else self.position.point)
-        censuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for key, change in before.items():
-            censuses[key[0]][change.owner] += 1
-            if key not in state:
-                self.effects[key[0]].gone[change.owner].append(key[1])
-        for collection, _ in state.keys() - before.keys():
-            self.effects[collection].added += 1
-        for collection in {*self.collections, *self.effects}:
-            self.effects[collection].before = censuses[collection]
-        if intent and intent.adopt and any(effect.foreign for effect in self.effects.values()):
-            adoptable = state_at(intended)
-            for collection, effect in self.effects.items():
-                effect.foreign = [name for name in effect.foreign if (collection, name) not in adoptable]

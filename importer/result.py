@@ -25,6 +25,10 @@ class ImportResult:
     notes: list[str] = field(default_factory=list[str])
 
     @property
+    def idle(self) -> bool:
+        return self.position == self.start and not self.reconciled
+
+    @property
     def written(self) -> int:
         return sum(counts.total() for counts in self.collections.values()) - self.removed
 

@@ -25,6 +25,7 @@ from .store import (
     Position,
     Write,
     index_name,
+    reading_positions,
 )
 
 _IDS_PER_QUERY = 900
@@ -58,12 +59,14 @@ def open_sqlite(url: str) -> Generator["SqliteStore"]:
         advice = (
             "Retry when the other writer has finished."
             if busy
-            else "Check the path, its tables and the disk."
+            else "Check the path (an absolute one takes four slashes), its tables and the disk."
         )
         raise OperationError(f"{url} failed: {error}. Nothing was changed. {advice}") from None
 
 
 class SqliteStore:
+    ignores_case = True
+
     def __init__(self, url: str) -> None:
         self.label = url
         self._path = Path(url.removeprefix("sqlite:///")).expanduser().absolute()
@@ -93,9 +96,11 @@ class SqliteStore:
         )
 
     def positions(self) -> dict[str, Position]:
-        return {
-            log: msgspec.json.decode(doc, type=Position) for log, doc in self._select("_id, doc", POSITIONS)
-        }
+        with reading_positions(self.label):
+            return {
+                log: msgspec.json.decode(doc, type=Position)
+                for log, doc in self._select("_id, doc", POSITIONS)
+            }
 
     def encode(self, write: Write) -> bytes:
         doc = bytes(write.doc)
@@ -108,15 +113,15 @@ class SqliteStore:
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
-        rest = f"WHERE _id > ? {'AND _id <= ?' * (until is not None)} AND {_LOG} = ?"
-        values = [after, log] if until is None else [after, until, log]
+        upper, bounds = ("", [after]) if until is None else ("AND _id <= ?", [after, until])
+        rest, values = f"WHERE _id > ? {upper} AND {_LOG} = ?", [*bounds, log]
         return iter(self._select("_id, CAST(_origin || char(10) || doc AS BLOB)", collection, rest, values))
 
     def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
         found: dict[str, Owner] = {}
-        for start in range(
-            0, len(ids) if list(self._select("1", collection, "LIMIT 1")) else 0, _IDS_PER_QUERY
-        ):
+        if not list(self._select("1", collection, "LIMIT 1")):
+            return found
+        for start in range(0, len(ids), _IDS_PER_QUERY):
             some = ids[start : start + _IDS_PER_QUERY]
             rows = self._select(
                 f"_id, {_LOG}, {_SOURCE}", collection, f"WHERE _id IN ({','.join('?' * len(some))})", some

@@ -1,12 +1,13 @@
 """What the importer needs from a database. A store has no policy."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Raw, Struct
 
+from ..shared.errors import LogError
 from ..shared.model import Point
 from ..shared.natives import Natives
 from ..shared.settings import Settings
@@ -40,7 +41,7 @@ class Position(Struct, frozen=True):
     finished: str = ""
     collections: dict[str, Settings] = {}
     intent: Intent | None = None
-    # Importers that lost their lease while writing count themselves here; a reconcile settles them.
+    # Counts the times that writes may have landed late or been lost. A reconcile settles them.
     doubts: int = 0
     doubts_settled: int = 0
 
@@ -54,6 +55,17 @@ class Position(Struct, frozen=True):
 
     def as_json(self) -> dict[str, Any]:
         return {"log": self.log, "run": self.run, "revision": self.revision, "digest": self.digest or None}
+
+
+@contextmanager
+def reading_positions(label: str) -> Generator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise LogError(
+            f"{POSITIONS} in {label} was edited ({error}). Delete the edited entry, then run `tagledger "
+            "import --reconcile`."
+        ) from None
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -118,6 +130,8 @@ class Writer(Protocol):
 class Store(Protocol):
     # The URL without credentials.
     label: str
+    # Of collections' names.
+    ignores_case: bool
 
     def positions(self) -> dict[str, Position]: ...
 

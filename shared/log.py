@@ -25,12 +25,9 @@ class Log:
         try:
             names = sorted(filter(_FILE_NAME.fullmatch, os.listdir(self.folder)))
         except (FileNotFoundError, NotADirectoryError):
-            if not missing_ok:
-                raise UsageError(
-                    f"There is no changelog folder at {self.folder}. "
-                    "Run `tagledger extract` first, or name the folder with --changelogs."
-                ) from None
             names = []
+            if not missing_ok:
+                self.require_folder()
         self._names = [name for name in names if name != file_name(0)]
         self.runs = len(self._names)
         if self._names and self._names[-1] != file_name(self.runs):
@@ -38,6 +35,13 @@ class Log:
             raise LogError(f"{self.folder / file_name(gap)} is missing. {RESTORE}")
         self._changelogs: dict[int, Changelog] = {}
         self._verified: dict[int, str] = {}
+
+    def require_folder(self) -> None:
+        if not self.folder.is_dir():
+            raise UsageError(
+                f"There is no changelog folder at {self.folder}. "
+                "Run `tagledger extract` first, or name the folder with --changelogs."
+            ) from None
 
     def changelog(self, run: int) -> Changelog:
         if run not in self._changelogs:

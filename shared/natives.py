@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from .fields import Record, edited, is_list
-from .settings import FieldType, Types
+from .settings import FieldType, Types, alternatives
 
 Natives = dict[str, list[FieldType]]
 
@@ -17,7 +17,7 @@ _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def native_fields(types: Types) -> Natives:
-    listed: Natives = {field: kind if isinstance(kind, list) else [kind] for field, kind in types.items()}
+    listed: Natives = {field: alternatives(kind) for field, kind in types.items()}
     return {field: kinds for field, kinds in listed.items() if {"decimal", "date", "datetime"} & set(kinds)}
 
 

@@ -1,16 +1,31 @@
 """POINTs: the names that people give to a prefix of the log."""
 
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 
+from .changelog import Section
 from .errors import UsageError
 from .log import Log
 from .model import START, Point, Revision
 from .text import a_few, did_you_mean, timestamp
 
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+_logger = logging.getLogger("tagledger")
+
+
+def _date_limit(text: str) -> str | None:
+    """A day counts to its end, and a time without a zone is UTC."""
+    if not _DAY.match(text):
+        return None
+    try:
+        moment = datetime.fromisoformat(f"{text}T23:59:59" if _DAY.fullmatch(text) else text)
+        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return None
 
 
 class Points:
@@ -31,9 +46,35 @@ class Points:
 
     def resolve(self, text: str | int | None) -> Point:
         """None stands for the head, and an int for a run."""
+        point, later = self.cut(text)
+        if later:
+            first = self.revisions[min(later)]
+            raise UsageError(
+                f"No one point of the log is `{text}`: {first.label} is newer, yet was recorded before "
+                f"{self.revisions[point].label}. Name a tag or a run instead."
+            )
+        return point
+
+    def cut(self, text: str | int | None) -> tuple[Point, set[Point]]:
+        """The point, and the revisions before it that a date leaves out: a run goes source by source."""
         if text is None:
-            return self._log.end
-        return self._match(f"run:{text}" if isinstance(text, int) else text)[1]
+            return self._log.end, set()
+        kind, end = self._match(f"run:{text}" if isinstance(text, int) else text)
+        limit = _date_limit(str(text).removeprefix("date:")) if kind == "date" else None
+        if limit is None:
+            if kind != "run" and self.revisions[end].aside == "late":
+                _logger.warning("%s arrived after a newer tag, so its point has the newer tag's state.", text)
+            return end, set()
+        before = {point: revision for point, revision in self.revisions.items() if point <= end}
+        last = {r.source: point for point, r in before.items() if r.date <= limit and not r.aside}
+        return end, {
+            point for point, r in before.items() if r.date > limit and point > last.get(r.source, START)
+        }
+
+    def sections(self, text: str | int | None) -> Iterator[Section]:
+        """The revisions that make up the state there."""
+        end, later = self.cut(text)
+        return (section for section in self._log.sections(until=end) if section.point not in later)
 
     def span(self, text: str) -> tuple[Point, Point]:
         """The point before the named run or revision, and the point after it."""
@@ -81,15 +122,8 @@ class Points:
         return self._last(matches)
 
     def _date(self, text: str) -> Point | None:
-        """The last revision made by then. A day counts to its end, and a time without a zone is UTC."""
-        if not _DAY.match(text):
-            return None
-        try:
-            moment = datetime.fromisoformat(f"{text}T23:59:59" if _DAY.fullmatch(text) else text)
-            limit = timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-        except (ValueError, OverflowError):
-            return None
-        return self._last(lambda revision: revision.date <= limit)
+        limit = _date_limit(text)
+        return self._last(lambda revision: revision.date <= limit) if limit else None
 
     def _last(self, matches: Callable[[Revision], bool]) -> Point | None:
         """A revision recorded aside counts only without another match: the state never stood there."""

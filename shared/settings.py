@@ -30,6 +30,10 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     max_entities: int | None = None
 
 
+def alternatives(listed: FieldType | list[FieldType]) -> list[FieldType]:
+    return listed if isinstance(listed, list) else [listed]
+
+
 def history_name(collection: str) -> str:
     return f"{collection}_history"
 
@@ -58,7 +62,7 @@ def check_distinct(collections: Mapping[str, Settings]) -> None:
         if name.lower() in seen:
             raise UsageError(
                 f"Two collections would share the name `{name}` (letter case aside, and counting "
-                "`<collection>_history`). Rename one."
+                "`<collection>_history`). Rename one, or run `extract --prune` if one has left the config."
             )
         seen.add(name.lower())
 

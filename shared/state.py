@@ -17,7 +17,7 @@ def read_entities(changelogs: StrPath, collection: str, *, at: str | int | None 
 
 def iter_entities(log: Log, collection: str, at: str | int | None = None) -> Iterator[tuple[str, Record]]:
     log.require_collection(collection)
-    folded = fold(log.sections(until=Points(log).resolve(at)), collection)
+    folded = fold(Points(log).sections(at), collection)
     return ((key[1], decode(folded[key].doc)) for key in sorted(folded))
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_COMPARED = 300
-_USER_INFO = re.compile(r"(?<=://)[^\s]*@")
+_USER_INFO = re.compile(r"(?s)(?<=://).*@")
 
 
 def printable(text: str) -> str:
@@ -16,7 +16,11 @@ def printable(text: str) -> str:
 
 
 def without_credentials(url: str) -> str:
-    return _USER_INFO.sub("", url).partition("?")[0] if "://" in url else url
+    if "://" not in url:
+        return url
+    address, _, query = url.partition("?")
+    # The `@` could end a password that holds a `?`, or lie in a secret option. Neither side is safe to show.
+    return f"{url.partition('://')[0]}://…" if "@" in query else _USER_INFO.sub("", address)
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:

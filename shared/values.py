@@ -55,13 +55,13 @@ _LONG_STRING = b"k" * (MAX_KEY_BYTES + 1)
 _SURELY_SMALL_BYTES = MAX_RECORD_BYTES // 10
 
 
-def encode(record: Record, *, from_json: bool = False) -> bytes:
+def encode(record: Record, *, nan_free: bool = False) -> bytes:
     try:
         data = _to_json(record)
     except (TypeError, ValueError, RecursionError) as error:
         check(record)
         raise UnstorableError(f"the record can't be written as JSON: {error}") from None
-    if not from_json and b"null" in data:
+    if not nan_free and b"null" in data:
         refuse_nan(record)
     return data
 
@@ -198,7 +198,8 @@ class Fit:
         }
         self.needed = bool(self._compound or self._natives)
 
-    def check(self, record: Record) -> None:
+    def checked(self, doc: bytes) -> bytes:
+        record = decode(doc)
         for field, kind in self._natives.items():
             for value in values_at(record, field):
                 if isinstance(value, str) and native(value, kind) is None:
@@ -208,6 +209,7 @@ class Fit:
         for fields in self._compound:
             if len(lists := _parallel_lists(record, [field.split(".") for field in fields])) > 1:
                 _refuse(lists[:1], f"and `{lists[1]}` are both lists, which one index can't cover; split it")
+        return doc
 
 
 def _parallel_lists(value: Any, paths: list[list[str]]) -> list[str]:
@@ -218,7 +220,5 @@ def _parallel_lists(value: Any, paths: list[list[str]]) -> list[str]:
     if is_mapping(value):
         for key in dict.fromkeys(path[0] for path in paths if path and path[0] in value):
             inner = _parallel_lists(value[key], [path[1:] for path in paths if path[:1] == [key]])
-            lists += [f"{key}.{name}" for name in inner] or (
-                [key] if isinstance(value[key], list | tuple) else []
-            )
+            lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
     return lists

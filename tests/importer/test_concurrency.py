@@ -115,7 +115,10 @@ def test_a_standalone_that_is_killed_and_restarted(project, tmp_path):
         frozen = frozen_import(project, database, "return MongoWriter._send#2", "--batch-size", "10")
         server.kill()
         server.start()
-        woken(frozen)
+        server.admin("ping")
+        # Some servers lose their last write in a kill. This stands in for that on those that don't.
+        database.delete("items", "e00019")
+        assert "compared again" in woken(frozen).err
         assert records(database) == numbered(50)
 
 

@@ -319,3 +319,26 @@ def test_wait_and_status_follow_the_position(project, log, database, apply):
     )
     apply()
     project.run("status", "--db", database.url, "--check")
+
+
+def test_a_collection_that_is_renamed_by_letter_case_and_back(project, repo, database, apply):
+    repo.commit({"a.json": items("a")}, "v1")
+    for name in ("Items", "items", "other", "Items"):
+        project.write_config(
+            sources={"data": repo}, collections={name: {"files": "*", "id": "id", "history": True}}
+        ).extract(prune=True)
+        apply()
+        assert verify_store(project.changelogs, database.url).drift == {}
+    assert list(records(database, "Items")) == ["a"]
+
+
+def test_a_lost_folder_and_an_edited_position_are_damage(log, database, apply):
+    publish(log, {"a": {}})
+    apply()
+    with pytest.raises(LogError, match="is missing"):
+        import_changelogs(log / "gone", database.url)
+    database.put("_tagledger_positions", {"_id": "default", "run": "x", "collections": {}})
+    with pytest.raises(LogError, match="was edited"):
+        apply()
+    database.delete("_tagledger_positions", "default")
+    assert apply(reconcile=True).written == 0

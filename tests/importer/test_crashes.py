@@ -109,3 +109,35 @@ def test_sigterm_releases_the_lease(project, mongo):
     assert mongo.db["_tagledger_leases"].find_one()["holder"] is None
     assert "Waiting" not in project.run(*arguments).err
     assert len(mongo.documents("items")) == 100
+
+
+def test_a_killed_first_import_still_marks_the_store_as_its_logs(project, mongo):
+    publish(project.changelogs, numbered(100))
+    project.run(
+        "import",
+        "--db",
+        mongo.url,
+        *QUICKLY,
+        program=signalling("KILL", "call _Import._audit#1"),
+        expect=-signal.SIGKILL,
+    )
+    other = publish(project.path / "other", {"a": {}}, collection="theirs")
+    project.run("import", "--db", mongo.url, "--changelogs", other, expect=3)
+    assert len(mongo.documents("items")) == 100
+
+
+def test_a_killed_way_back_leaves_the_way_forward_open(project, mongo):
+    log = publish(publish(project.changelogs, numbered(100)), without(90))
+    import_changelogs(log, mongo.url)
+    back = ["--reconcile", "--until", "1", "--allow-removals"]
+    project.run(
+        "import",
+        "--db",
+        mongo.url,
+        *QUICKLY,
+        *back,
+        program=signalling("KILL", "call _Import._audit#1"),
+        expect=-signal.SIGKILL,
+    )
+    import_changelogs(log, mongo.url)
+    assert len(mongo.documents("items")) == 10

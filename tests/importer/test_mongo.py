@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import dns.resolver
 import pytest
 from bson import Decimal128
 from pymongo import MongoClient
@@ -9,6 +10,7 @@ from support.project import items
 from support.servers import Server, free_port
 from tagledger.extractor import record
 from tagledger.importer import import_changelogs, verify_store
+from tagledger.shared import OperationError
 
 
 def test_types_are_native_and_a_change_of_them_reconciles(project, repo, mongo):
@@ -117,3 +119,33 @@ def test_an_applications_validator_that_rejects_a_document(project, database):
     publish(project.changelogs, {"bad": {"n": 2}})
     project.run("import", "--db", database.url)
     assert len(database.documents("items")) == 4
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mongodb://u:correct hunter2@{}/x",
+        "mongodb://{}/x?tlsCertificateKeyFilePassword=p@hunter2&tls=true",
+        "mongodb://{}/x?appName=me@corp&tlsCertificateKeyFilePassword=hunter2",
+    ],
+)
+def test_awkward_secrets_stay_out_of_messages(project, url):
+    publish(project.changelogs, {"a": {}})
+    url = (
+        url.format(f"127.0.0.1:{free_port()}") + ("&" if "?" in url else "?") + "serverSelectionTimeoutMS=100"
+    )
+    for arguments in (["--db", url], [url]):
+        outcome = project.run("import", *arguments, "--json", expect=None)
+        assert (bool(outcome.code), "hunter2" in outcome.out + outcome.err) == (True, False)
+
+
+def test_a_dns_failure_is_worth_a_retry(project, monkeypatch):
+    def time_out(*_, **__):
+        raise dns.exception.Timeout
+
+    monkeypatch.setattr(dns.resolver, "resolve", time_out)
+    with pytest.raises(OperationError, match="Can't reach"):
+        import_changelogs(
+            publish(project.changelogs, {"a": {}}),
+            "mongodb+srv://db.cluster.invalid/x?serverSelectionTimeoutMS=100",
+        )

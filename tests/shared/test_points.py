@@ -1,6 +1,7 @@
 import pytest
 
 from support.project import items
+from support.repos import Repo
 from tagledger.shared import UsageError
 
 
@@ -46,3 +47,16 @@ def test_an_ambiguous_point_shows_both_spellings(history):
 def test_a_date_before_the_log_names_its_start(history):
     with pytest.raises(UsageError, match="first revision is dated 2023-11-15"):
         history.entities(at="2020-01-01")
+
+
+def test_a_date_takes_each_source_as_it_stood_then(project):
+    sources = {name: Repo(project.path / name) for name in "st"}
+    for name, repo in sources.items():
+        repo.commit({"a.json": items(name, n=1)}, "v1").commit({"a.json": items(name, n=2)}, "v2")
+    project.write_config(
+        sources=sources, collections={"items": {"from": "*", "files": "*", "id": "id"}}
+    ).extract()
+    assert [record["n"] for record in project.entities(at="2023-11-15").values()] == [1, 1]
+    assert project.run("diff", "2023-11-15", "--json").json["update"] == 2
+    assert len(project.run("history", "items", "s", "--at", "2023-11-15", "--json").json["versions"]) == 1
+    assert "s@v2 is newer" in project.run("import", "--until", "2023-11-15", expect=2).err

@@ -66,7 +66,7 @@ def test_the_compound_index_check_agrees_with_mongodb(mongo, fields, record, fit
 
     mongo.db.items.create_index([(field, 1) for field in fields])
     for attempt, refusal in (
-        (Fit(Settings(indexes=[fields])).check, UnstorableError),
+        (lambda found: Fit(Settings(indexes=[fields])).checked(encode(found)), UnstorableError),
         (mongo.db.items.insert_one, WriteError),
     ):
         if fits:
