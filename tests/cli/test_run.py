@@ -152,3 +152,13 @@ def test_monitoring_that_is_down_fails_no_run_and_shows_no_secret(ready):
     ready.extract()
     warning = ready.run("import", "--summary", f"http://u:hunter2@127.0.0.1:{free_port()}/hunter2").err
     assert ("Can't send the summary" in warning, "hunter2" in warning) == (True, False)
+
+
+def test_a_one_off_keeps_out_of_the_configs_log(ready, repo):
+    assert "--changelogs" in ready.run("extract", repo, "--files", "a.json", expect=2).err
+    assert ready.files() == []
+
+
+def test_a_broken_config_reports_under_its_own_logs_name(project):
+    project.write_config(name="rules", sorces={}).run("extract", "--metrics", "m.prom", expect=2)
+    assert 'tagledger_exit_code{command="extract",log="rules"} 2' in (project.path / "m.prom").read_text()

@@ -58,7 +58,8 @@ def test_a_wrong_schedule_is_refused_at_once(project, arguments):
 
 
 def test_a_failed_run_does_not_stop_the_next(project):
-    outcome = project.run("schedule", "import", "--every", "10ms", "--max-runs", "2")
+    outcome = project.run("schedule", "import", "--every", "10ms", "--max-runs", "2", "--log-format", "json")
+    assert all(line.startswith("{") for line in outcome.err.splitlines())
     assert outcome.err.count("ended with exit code 2") == 2
 
 
@@ -95,7 +96,7 @@ def test_sigterm_in_mid_run_stops_the_child_cleanly(project, repo):
         "import signal\ndef parse(*_):\n    print('parsing', flush=True)\n    signal.pause()"
     )
     process = project.configure(parse="stuck:parse").start("schedule", "extract", "--every", "1h")
-    assert process.stdout.readline() == "parsing\n"
+    assert "parsing\n" in iter(process.stderr.readline, "")
     (child,) = children(process)
     process.send_signal(signal.SIGTERM)
     assert "Stopped by SIGTERM" in finish(process).err

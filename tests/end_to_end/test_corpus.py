@@ -10,7 +10,6 @@ from support.project import Project
 from tagledger.importer import import_changelogs
 from tagledger.shared.diff import Filters, diff
 from tagledger.shared.log import Log
-from tagledger.shared.points import Points
 
 EARLIER = {
     "mime-db tags": {"v1.30.0": 1983},
@@ -64,13 +63,9 @@ def test_export_and_diff_agree_with_git_at_every_tag(project, corpus, stride):
             record.pop("_id"): record for record in project.run("export", "items", "--at", tag, "--json").json
         } == files[tag]
     log = Log(project.changelogs)
-    points = Points(log)
     for first, second in list(combinations(files, 2))[::stride]:
         old, new = files[first], files[second]
-        found = {
-            item.id: item.records()
-            for item in diff(log, points.resolve(first), points.resolve(second), Filters())
-        }
+        found = {item.id: item.records() for item in diff(log, first, second, Filters())}
         assert found == {
             key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
         }

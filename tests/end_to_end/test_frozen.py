@@ -1,0 +1,82 @@
+"""What release 1.0.0 wrote must open in every later release. The files in tests/frozen never change."""
+
+import shutil
+
+import pytest
+import yaml
+from bson import json_util
+
+from support.databases import contents, records
+from support.examples import lay_out
+from support.logs import publish
+from support.project import ROOT
+from tagledger.importer import import_changelogs
+
+FROZEN = ROOT / "tests/frozen"
+FORMAT_1_KEYS = """
+    format log run created parent collections writer types indexes history references max_removed max_entities
+    source revision commit date aside actions counts problems resolved claims changes op collection id file
+    tag action doc key severity cause line record ids hold summary revisions entities held sources follow refs
+    readings fingerprint found open first_open digest
+"""
+FORMAT_1_WORDS = "insert update move remove late deleted pruned unread rejected error warning handler program"
+
+
+def documents(run):
+    return list(yaml.safe_load_all((FROZEN / f"changelogs/{run:08}.yaml").read_bytes()))
+
+
+@pytest.fixture
+def frozen(project):
+    shutil.copytree(FROZEN / "changelogs", project.changelogs)
+    return project
+
+
+def test_it_uses_every_operation_and_key():
+    text = str([documents(run) for run in range(1, 7)])
+    assert [key for key in FORMAT_1_KEYS.split() if f"'{key}':" not in text] == []
+    assert [word for word in FORMAT_1_WORDS.split() if f": '{word}'" not in text] == []
+
+
+def test_the_log_reads_as_a_plain_yaml_library_reads_it(frozen):
+    state = {}
+    for run in range(1, 7):
+        _, *revisions, trailer = documents(run)
+        for change in (change for revision in revisions for change in revision["changes"]):
+            state.setdefault(change["collection"], {})[change["id"]] = change.get("doc")
+        for name, entities in state.items():
+            assert frozen.entities(name, at=run) == {key: doc for key, doc in entities.items() if doc}
+    assert [problem.key for problem in frozen.problems()] == [
+        problem["key"] for problem in trailer["first_open"]
+    ]
+    for command in ("verify", "log", "show v1.4.0", "history teas assam", "report"):
+        frozen.run(*command.split())
+
+
+def test_an_extractor_goes_on_from_the_log(frozen):
+    lay_out(frozen, "catalogue").run("extract", "--prune")
+    assert (len(frozen.entities("teas")), frozen.problems()) == (21, [])
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "standalone"])
+def test_the_database_opens_goes_on_and_equals_a_replay(frozen, new_database, kind):
+    old, replayed = new_database(kind), new_database(kind)
+    if kind == "sqlite":
+        shutil.copy(FROZEN / "store.sqlite", old.path)
+    for part in map(
+        json_util.loads, (FROZEN / "mongodb.jsonl").read_text().splitlines() if kind != "sqlite" else ()
+    ):
+        old.db[part["collection"]].insert_many(part["documents"])
+        for name, keys in part["indexes"].items():
+            old.db[part["collection"]].create_index([tuple(key) for key in keys], name=name)
+    frozen.run("verify", "--db", old.url)
+    assert import_changelogs(frozen.changelogs, old.url).written == 0
+    for until in (2, None):
+        import_changelogs(frozen.changelogs, replayed.url, until=until, allow_removals=True)
+    assert contents(replayed) == contents(old)
+    for name in old.names():
+        assert replayed.indexes(name) == old.indexes(name)
+        assert set().union(*replayed.documents(name).values()) == set().union(*old.documents(name).values())
+    publish(frozen.changelogs, {"2": {"title": "Emma"}}, collection="books")
+    result = import_changelogs(frozen.changelogs, old.url)
+    assert (result.written, result.reconciled, list(records(old, "books"))) == (1, False, ["1", "2"])
