@@ -13,7 +13,7 @@ from ..shared.errors import UnstorableError, UsageError
 from ..shared.fields import Record, is_mapping, only, without
 from ..shared.settings import Types, alternatives, check_settings
 from ..shared.text import shortened
-from ..shared.values import Fit, encode
+from ..shared.values import Fit, encode, encode_all
 from . import formats
 from .coercion import Coercion
 from .config import Collection
@@ -159,7 +159,7 @@ class Mapper:
         if self._model:
             rows.values = rows.attempt(partial(self._call_model, cells=bool(delimiter)), rows.values)
         nan_free = (plain_json or delimiter) and not (self._set or self._transform or self._model)
-        docs = rows.attempt(partial(encode, nan_free=bool(nan_free)), rows.values)
+        docs = encode_all(rows.values, nan_free=bool(nan_free)) or rows.attempt(encode, rows.values)
         if self._fit.needed:
             docs = rows.attempt(self._fit.checked, docs)
         records = dict(zip(rows.ids, docs, strict=True))

@@ -19,7 +19,7 @@ from .parsed import Parsed
 
 # Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
-_WORK_PER_BATCH = 1_000_000
+_WORK_PER_BATCH = 500_000
 _WORK_WORTH_A_POOL = 25_000_000
 _MOST_WORKERS = 8
 

@@ -55,25 +55,37 @@ _LONG_STRING = b"k" * (MAX_KEY_BYTES + 1)
 _SURELY_SMALL_BYTES = MAX_RECORD_BYTES // 10
 
 
-def encode(record: Record, *, nan_free: bool = False) -> bytes:
+def encode(record: Record) -> bytes:
     try:
         data = _to_json(record)
     except (TypeError, ValueError, RecursionError) as error:
         check(record)
         raise UnstorableError(f"the record can't be written as JSON: {error}") from None
-    if not nan_free and b"null" in data:
+    if b"null" in data:
         refuse_nan(record)
     return data
 
 
+def encode_all(records: list[Record], *, nan_free: bool) -> list[bytes] | None:
+    """All at C speed, or None if any of them needs the closer look of `encode`."""
+    try:
+        return list(map(_to_json, records)) if nan_free or not _may_hold_nan(records) else None
+    except (TypeError, ValueError, RecursionError):
+        return None
+
+
 def refuse_nan(record: Record) -> None:
+    if _may_hold_nan(record):
+        check(record)
+
+
+def _may_hold_nan(value: object) -> bool:
     """JSON encoders write NaN and infinity as null. MessagePack keeps their bits, which can be searched."""
     try:
-        suspicious = _PACKED_NOT_FINITE.search(_to_msgpack(record))
+        packed = _to_msgpack(value)
     except (OverflowError, ValueError):
-        suspicious = True
-    if suspicious:
-        check(record)
+        return True
+    return 0xCB in packed and _PACKED_NOT_FINITE.search(packed) is not None
 
 
 def storable(data: bytes) -> Storable:
