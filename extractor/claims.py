@@ -6,7 +6,7 @@ last wins; with holds alone the entity stays as it is; with no claim it goes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from msgspec import Raw
@@ -24,10 +24,10 @@ _MOST_SHARED_HOLDS = 10_000
 
 class Claims:
     def __init__(
-        self, recorder: Recorder, collection: str, *, keep_missing: bool, sources: Container[str] = ()
+        self, recorder: Recorder, collection: str, *, keep_missing: bool, sources: Collection[str] = ()
     ) -> None:
         """`sources` are those that the config still has for it. Their records outrank what others left."""
-        self._sources = sources
+        self.sources = sources
         self._recorder = recorder
         self._collection = collection
         self._keep_missing = keep_missing
@@ -171,7 +171,7 @@ class Claims:
         if live or entity is None:
             for place in [place for place, say in claims.items() if say == "unread"]:
                 del claims[place], self._says[place][entity_id]
-        rivals = {place: doc for place, doc in live.items() if place.source in self._sources} or live
+        rivals = {place: doc for place, doc in live.items() if place.source in self.sources} or live
         if rivals:
             self._recorder.put(self._collection, entity_id, rivals[max(rivals)], max(rivals))
         elif not claims and not self._keep_missing:

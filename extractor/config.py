@@ -110,6 +110,7 @@ class Collection(_Keys):
     id: Expressions = Field(["$path"], min_length=1, description="An expression, or a list of them.")
     fields: Texts = Field([], description="Keep only these dotted fields.")
     ignore: Texts = Field([], description="Drop these dotted fields.")
+    check_names: bool = Field(True, description="Whether to look for field names that no record has.")
     types: Types = Field({}, description="Dotted field -> type, [type] for a list, or alternatives.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
     decimal_mark: DecimalMark | None = Field(None, description="How to read 1,234.")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -57,10 +56,11 @@ def compile_expression(text: str) -> Expression:
         if variable == "$root":
             return lambda record, key, parent: inner(parent.root, None, parent)
         return lambda record, key, parent: inner(parent.value, parent.key, parent.parent or parent)
-    if variable.startswith("$") and (meant := get_close_matches(variable.lower(), _VARIABLES, 1, 0.75)):
-        raise UsageError(
-            f"`{text}` is no variable. Did you mean `{meant[0]}`? Put a field of that name in double quotes."
-        )
+    for name in _VARIABLES if variable.startswith("$") else ():
+        if sorted(variable.lower()) in (sorted(name), sorted(f"{name}s")):
+            raise UsageError(
+                f"`{text}` is no variable. Did you mean `{name}`? Put a field of that name in double quotes."
+            )
     search = _jmespath(text)
 
     def evaluate(record: Any, key: str | None, parent: Parent) -> Any:

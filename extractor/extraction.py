@@ -198,8 +198,14 @@ class _Extraction:
             except git.GitError as error:
                 job.mirror.wipe()
                 self._failures[job.name] = job.failure(error)
+        # A source that wasn't read may have the fields that the others lack.
+        saw_everything = not self._failures and not self._wanted
         for mapper in new_mappers:
-            ledger.result.notes += judge(mapper.name, mapper.config, never_seen.get(mapper.name, {}))
+            ledger.result.notes += judge(
+                mapper.name, mapper.config, never_seen.get(mapper.name, {}), refuse=saw_everything
+            )
+            if not ledger.recorder.entities[mapper.name]:
+                ledger.result.notes.append(f"collections.{mapper.name}: the mapping gives no entity.")
 
     def _is_last_hope(
         self, ledger: Ledger, job: SourceJob, later: Iterable[SourceJob], collection: str

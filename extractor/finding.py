@@ -14,7 +14,6 @@ class Finder:
         self._texts = steps
         self._steps = [compile_expression(text) for text in steps or ["$root"]]
         self._key_levels = key_levels(other_expressions)
-        self.filters = any("[?" in text for text in steps)
 
     def rows(self, file: File, content: Content) -> Rows | None:
         """None when `records` finds only null."""

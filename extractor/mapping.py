@@ -29,7 +29,15 @@ from .rows import DROPPED, Rows
 from .typos import named_fields, unmatched
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_NOT_ABOUT_RECORDS = {"sources", "references", "indexes", "history", "max_removed", "max_entities"}
+_NOT_ABOUT_RECORDS = {
+    "sources",
+    "references",
+    "indexes",
+    "history",
+    "max_removed",
+    "max_entities",
+    "check_names",
+}
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
 _BUILTIN_TYPES: Types = {"date": "datetime"}
 
@@ -67,7 +75,7 @@ class Mapper:
         self._ids = Identifier(_BUILTIN_IDS[config.builtin] if config.builtin else config.id)
         self._finder = Finder(config.records, [*config.id, *config.set.values()])
         self._set = {field: compile_expression(text) for field, text in config.set.items()}
-        self._named = named_fields(config)
+        self._named = named_fields(config) if config.check_names else {}
         self._hints = self._format_hints()
         # With `$tag` in a field, an untouched file gives other records at each revision.
         self.reads_everything = config.per_tag or bool(config.builtin) or "$tag" in config.set.values()
@@ -81,7 +89,7 @@ class Mapper:
         config = self.config
         ids = [name for text in config.id for name in fields_read(config.set.get(text, text))]
         named = [name for text in config.set.values() for name in fields_read(text)]
-        named += [name for name in (*self._named, *self.settings.types) if name not in config.set]
+        named += [name for name in (*named_fields(config), *self.settings.types) if name not in config.set]
         kinds = {kind for listed in self.settings.types.values() for kind in alternatives(listed)}
         return Hints(
             config.delimiter,
@@ -133,8 +141,6 @@ class Mapper:
         rows = self._finder.rows(file, content)
         if rows is None:
             return Parsed(absence=self._finder.absence(content))
-        if self._finder.filters and not rows.values and not rows.flaws:
-            return Parsed(sifted="has no record that passes the filter in `records`")
         return self._finish(rows, name, content.delimiter, spelled=hints.keep_spelling)
 
     def _finish(self, rows: Rows, name: str | None, delimiter: str | None, *, spelled: bool) -> Parsed:

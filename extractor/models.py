@@ -104,7 +104,7 @@ class ModelCodec(Generic[M]):
                 raise UnstorableError(
                     f"field `{field}` is a secret, which would be stored as stars; exclude it"
                 )
-        return _with_sorted_sets(record, to_python()) if self._has_sets else record
+        return _with_sorted_sets(record, entity) if self._has_sets else record
 
     def load(self, data: bytes) -> M:
         if self._renames:
@@ -153,11 +153,24 @@ def model_codec(model: type[BaseModel]) -> ModelCodec[Any]:
 
 def _with_sorted_sets(dumped: Any, original: Any) -> Any:
     """A set's order differs from process to process, and would read as a change."""
-    if is_mapping(dumped) and is_mapping(original):
+    if isinstance(original, BaseModel):
+        fields = type(original).model_fields.items()
+        original = {info.serialization_alias or name: getattr(original, name) for name, info in fields}
+        if is_mapping(dumped) and list(original) != ["root"]:
+            return {key: _with_sorted_sets(item, original.get(key)) for key, item in dumped.items()}
+        return _with_sorted_sets(dumped, original.get("root"))
+    if is_list(dumped) and isinstance(original, AbstractSet):
+        return sorted(dumped, key=repr)
+    # A serializer may have changed the shape, and then nothing lines up.
+    if is_mapping(dumped) and is_mapping(original) and len(dumped) == len(original):
         return dict(zip(dumped, map(_with_sorted_sets, dumped.values(), original.values()), strict=True))
-    if is_list(dumped) and isinstance(original, list | tuple):
-        return list(map(_with_sorted_sets, dumped, cast(list[Any], original)))
-    return sorted(dumped, key=repr) if is_list(dumped) and isinstance(original, AbstractSet) else dumped
+    if (
+        is_list(dumped)
+        and isinstance(original, list | tuple)
+        and len(items := list(cast(list[Any], original))) == len(dumped)
+    ):
+        return list(map(_with_sorted_sets, dumped, items))
+    return dumped
 
 
 def _spelling(value: Any) -> Any:

@@ -31,7 +31,7 @@ class Parsed(Struct):
     flaws: list[Flaw] = []
     # Set when the file has no place for records at all. That is a problem only if it had entities.
     absence: str | None = None
-    # Set when it has records, but the mapping dropped them all.
+    # Set when it has records, but `transform` dropped them all.
     sifted: str | None = None
     # The mapping's field names that none of its records has; None if it has no records.
     unmatched: dict[str, str] | None = None

@@ -43,7 +43,11 @@ class SourceRecording:
         self._cursor = ledger.cursors.get(job.name)
         old = self._cursor.readings if self._cursor else {}
         self._searches = {
-            mapper.name: Search(mapper, found=old.get(mapper.name) == Reading(mapper.fingerprint, found=True))
+            mapper.name: Search(
+                mapper,
+                found=old.get(mapper.name) == Reading(mapper.fingerprint, found=True),
+                only_source=len(claims[mapper.name].sources) == 1,
+            )
             for mapper in job.mappers
         }
         self._handler: HandlerRunner | None = None

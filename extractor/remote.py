@@ -12,7 +12,7 @@ from ..shared.text import redacted
 from .config import Source
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASS|PASSWORD|KEY|CREDENTIALS?|(\b|_)PAT)(_|$)", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|(KEYS?|(^|_)PAT)\d*(_|$)", re.IGNORECASE)
 # A password can hold a raw `/`, which shows as a port that is no number.
 _HTTP = re.compile(r"(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]+/).*)@)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _SCHEMES = ("http", "https", "ssh", "git", "file", "git+ssh", "ssh+git")
@@ -62,7 +62,8 @@ class Remote:
         scheme, user_info, host, rest = parts.groups()
         if ":" in host and re.search("(?<!/)@", rest.partition("?")[0]):
             raise UsageError(
-                "Its `url` seems to have a `/` in its password. Percent-encode that, or use `token_file`."
+                "Its `url` seems to have a `/` in its password. Write that as %2F, and an `@` in the path "
+                "as %40, or use `token_file`."
             )
         self.url = scheme + host + rest
         self.secrets += [pair.partition("=")[2] or pair for pair in rest.partition("?")[2].split("&")]

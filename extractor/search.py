@@ -10,7 +10,8 @@ from .parsed import Parsed
 
 
 class Search:
-    def __init__(self, mapper: Mapper, *, found: bool) -> None:
+    def __init__(self, mapper: Mapper, *, found: bool, only_source: bool) -> None:
+        self._only_source = only_source
         self._mapper = mapper
         self.found = found
         # The revisions that were read before the first find.
@@ -21,7 +22,8 @@ class Search:
         for path, parsed in files.items():
             if self.found:
                 break
-            if parsed and (reason := parsed.absence or parsed.sifted):
+            # One of several sources may well have no record that a `transform` wants.
+            if parsed and (reason := parsed.absence or (self._only_source and parsed.sifted)):
                 self._reason = self._reason or f"{path} {reason}"
             elif parsed:
                 self.found = True

@@ -30,7 +30,9 @@ _BEFORE_ALL: Order = ((), -2, ())
 class Version(NamedTuple):
     family: str
     order: Order
-    # A lone number, as in `i18n`, `x64` or `20240101`. Beside surer versions it is taken for a name.
+    # Its prefix as written, and the digits in its first number.
+    style: tuple[str, int]
+    # A lone number that may be part of a name, as in `i18n`, `x64` or `20240101`.
     is_doubtful: bool
 
     @property
@@ -50,7 +52,12 @@ def parse_version(name: str) -> Version | None:
     words = re.findall("[0-9]+|[a-z]+", suffix) if stage else []
     details = tuple((0, int(word), "") if word.isdigit() else (1, 0, word) for word in words)
     is_doubtful = bool(parts["number"]) and (numbers[0] > 999 or not _USUAL_PREFIX.fullmatch(parts["prefix"]))
-    return Version(_ONE_LETTER.sub("", parts["prefix"]), (tuple(numbers), stage, details), is_doubtful)
+    return Version(
+        _ONE_LETTER.sub("", parts["prefix"]),
+        (tuple(numbers), stage, details),
+        (parts["prefix"].lower(), len(str(numbers[0]))),
+        is_doubtful,
+    )
 
 
 class Selection(NamedTuple):
@@ -83,16 +90,25 @@ def select(
 
 def _main_family(versions: dict[str, Version | None], current: str | None) -> list[str]:
     families: dict[str, list[str]] = {}
-    any_sure = any(version and not version.is_doubtful for version in versions.values())
+    styles = {version.style for version in versions.values() if version and not version.is_doubtful}
     for name, version in versions.items():
-        if version and not (any_sure and version.is_doubtful):
+        if version and (not styles or _resembles(version, styles)):
             families.setdefault(version.family, []).append(name)
+        elif version and name == current:
+            raise UsageError(
+                f"It stands at `{name}`, which is unlike its other version tags. Choose with `tags` (--tags)."
+            )
     # One stray `v1.0` must not take a source away from the `release-*` tags that it has followed.
     follows_another = any(current in names for family, names in families.items() if family)
     if len(families) > 1 and ("" not in families or follows_another):
         globs = [f"`{family or 'v'}*`" for family in families]
         raise UsageError(f"Its tags form several families: {a_few(globs, 20)}. Choose with `tags` (--tags).")
     return families.get("") or [name for names in families.values() for name in names]
+
+
+def _resembles(version: Version, styles: set[tuple[str, int]]) -> bool:
+    prefix, digits = version.style
+    return any((prefix, digits + step) in styles for step in (-1, 0, 1))
 
 
 def in_order(tags: Iterable[Commit]) -> list[Commit]:

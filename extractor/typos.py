@@ -66,7 +66,7 @@ def narrowed(so_far: Unmatched | None, in_file: Unmatched) -> Unmatched:
     return {field: meant or in_file[field] for field, meant in so_far.items() if field in in_file}
 
 
-def judge(name: str, config: Collection, never_seen: Unmatched) -> list[str]:
+def judge(name: str, config: Collection, never_seen: Unmatched, *, refuse: bool) -> list[str]:
     """Raise UsageError for a slip that would do harm, and return notes on the rest."""
     named, notes = named_fields(config), list[str]()
     keeps_nothing = config.fields and set(config.fields) <= never_seen.keys()
@@ -75,7 +75,12 @@ def judge(name: str, config: Collection, never_seen: Unmatched) -> list[str]:
         note = f"collections.{name}.{named[field]}: `{field}` {lack}." + (
             f" Did you mean `{meant}`?" if meant else ""
         )
-        if (named[field] in ("fields", "ignore") and meant) or (named[field] == "fields" and keeps_nothing):
-            raise UsageError(f"{note} Nothing was published. Mend the name, or take it out.")
+        harmful = (named[field] in ("fields", "ignore") and meant) or (
+            named[field] == "fields" and keeps_nothing
+        )
+        if harmful and refuse:
+            raise UsageError(
+                f"{note} Nothing was published. Mend the name or, if it is meant, set `check_names: false`."
+            )
         notes.append(note)
     return notes

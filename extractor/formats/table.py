@@ -19,6 +19,7 @@ from .base import Content, FormatError, Hints
 HEADER_SEARCH_ROWS = 50
 DELIMITERS = ",;\t|"
 
+_QUOTED_CELL = re.compile(r'(?m)(^|\t)"([^"\t]|"")*+"?(\t|$)')
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt):?\s*")
 
 csv.field_size_limit(2**31 - 1)
@@ -31,6 +32,7 @@ class _Header(NamedTuple):
     # The most cells that a row above it fills, and the number of cells in the next row.
     filled_above: int
     width_below: int | None
+    is_first: bool
 
 
 def _filled(cells: list[str]) -> int:
@@ -51,7 +53,7 @@ def _read(text: str, hints: Hints, delimiters: str) -> Content:
     try:
         return _rows(stream, header, hints, csv.QUOTE_MINIMAL)
     except FormatError:
-        if header.delimiter != "\t":
+        if header.delimiter != "\t" or _QUOTED_CELL.search(stream.getvalue()):
             raise
     # Between tabs a quote is often just a character, as in `"Weird Al" Yankovic`.
     return _rows(stream, header, hints, csv.QUOTE_NONE)
@@ -104,8 +106,11 @@ def _candidates(stream: io.StringIO, delimiters: str) -> Iterator[_Header]:
         rows = [row for row in enumerate(islice(reader, HEADER_SEARCH_ROWS)) if _filled(row[1])]
         filled_above = 0
         for (number, cells), below in zip_longest(rows, rows[1:]):
-            yield _Header(cells, number, delimiter, filled_above, len(below[1]) if below else None)
-            filled_above = max(filled_above, _filled(cells))
+            yield _Header(
+                cells, number, delimiter, filled_above, len(below[1]) if below else None, number == rows[0][0]
+            )
+            # A blank row ends a preamble.
+            filled_above = max(filled_above, _filled(cells)) if below and below[0] == number + 1 else 0
 
 
 def _could_be_header(row: _Header, id_columns: tuple[str, ...]) -> bool:
@@ -116,7 +121,7 @@ def _could_be_header(row: _Header, id_columns: tuple[str, ...]) -> bool:
         return False
     if id_columns:
         return not set(map(_loose, id_columns)).isdisjoint(map(_loose, row.cells))
-    return not row.filled_above or row.width_below == len(row.cells)
+    return row.width_below == len(row.cells) or row.is_first
 
 
 def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:

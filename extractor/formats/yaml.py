@@ -60,7 +60,11 @@ def read_yaml(text: str, hints: Hints, first_line: int = 1) -> Content:
             return _Builder(_CParser(text).get_event, len(text), first_line).content()
         except YAMLError as error:
             # The C parser refuses some valid YAML, such as `[http://x]` and `[what?]`. The other is slow.
-            if len(text) > _SURELY_QUICK_CHARACTERS and "found unexpected ':'" not in str(error):
+            if (
+                len(text) > _SURELY_QUICK_CHARACTERS
+                and "while scanning a plain scalar" not in str(error)
+                and "flow" not in str(error)
+            ):
                 raise
             reader: Any = YAML(typ="safe", pure=True)
             stream: Iterator[Any] = reader.parse(text)

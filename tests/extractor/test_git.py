@@ -222,12 +222,12 @@ def test_fetched_content_is_never_run(project, repo):
     [
         ("https://acme@host/acme/r.git", "https://host/acme/r.git"),
         ("https://bob:/pass@host/r.git", "https://host/r.git"),
-        ("https://host/${GIT_TOKEN}/r.git?key=x", "https://host/***/r.git"),
-        ("ssh://${GIT_TOKEN}@host/r.git", "ssh://***@host/r.git"),
+        ("https://host/${GIT_TOKEN2}/r.git?key=x", "https://host/***/r.git"),
+        ("ssh://${GIT_TOKEN2}@host/r.git", "ssh://***@host/r.git"),
         ("${KEYCLOAK_REPO}", "https://host/@scope/r.git"),
     ],
 )
 def test_the_url_that_is_shown_has_no_secret_and_loses_nothing_else(monkeypatch, tmp_path, url, shown):
-    monkeypatch.setenv("GIT_TOKEN", "s3cr3tvalue\n")
+    monkeypatch.setenv("GIT_TOKEN2", "s3cr3tvalue\n")
     monkeypatch.setenv("KEYCLOAK_REPO", "https://host/@scope/r.git")
     assert Remote.of(Source(url=url), tmp_path).shown == shown

@@ -318,3 +318,12 @@ def test_valid_files_that_strict_readers_refuse():
 def test_what_a_library_chokes_on_is_a_flaw(path, content):
     parsed = parse(path, content, types={"id": "string"})
     assert (parsed.records, len(parsed.flaws)) == ({}, 1)
+
+
+@pytest.mark.parametrize("content", ['"id"\t"n"\n"a"\t"A"\n"b"\t"B\n', 'id\tn\na\t"A\nb\tB\n'])
+def test_an_open_quote_between_tabs_is_still_an_error(content):
+    assert "quote" in parse("a.tsv", content).flaws[0].cause
+
+
+def test_a_preamble_as_wide_as_the_header():
+    assert list(read("a.csv", "Exported,2024-01-01\n\nID,Name\n1,a\n")) == ["1"]

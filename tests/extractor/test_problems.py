@@ -200,7 +200,7 @@ def test_hostile_files_become_problems_under_a_memory_cap(project, repo):
 @pytest.mark.parametrize("after", ["id", ["$tag", "id"]])
 @pytest.mark.parametrize(
     "slip",
-    [{"files": "*.json"}, {"records": "lsit"}, {"records": "list[?idd]"}, {"transform": "slips:forget"}],
+    [{"files": "*.json"}, {"records": "lsit"}, {"transform": "slips:forget"}],
 )
 def test_a_mapping_that_finds_nothing_removes_nothing(project, repo, before, after, slip):
     (project.path / "slips.py").write_text("def forget(record, context): ...")
@@ -226,6 +226,7 @@ def test_a_slip_in_ignore_or_fields_publishes_nothing(project, repo, slip, meant
     repo.commit({"a.json": items("a", name="x", Password="s", auth={"token": "t"})}, "v1")
     assert meant in project.configure(**slip).run("extract", expect=2).err
     assert project.files() == []
+    assert project.configure(**slip, check_names=False).extract().changelog
 
 
 def test_other_names_that_no_record_has_are_noted(project, repo):
@@ -252,3 +253,14 @@ def test_a_duplicate_that_only_shifts_is_no_new_error(project, repo):
     project.configure(files="a.csv").extract()
     repo.commit({"a.csv": "id,n\nb,1\na,1\na,2\n"}, "v2")
     assert project.extract().exit_code == 0
+
+
+def test_a_filter_that_passes_nothing_empties_the_collection_and_says_so(project, repo):
+    repo.commit({"a.json": items("a", on=False)}, "v1")
+    project.configure().extract()
+    result = project.configure(records="[?on]").extract()
+    assert (result.exit_code, project.entities(), result.notes) == (
+        0,
+        {},
+        ["collections.items: the mapping gives no entity."],
+    )

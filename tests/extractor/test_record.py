@@ -17,6 +17,10 @@ from tagledger.shared import UnstorableError, UsageError
 from tagledger.shared.log import Log
 
 
+class Label(BaseModel, frozen=True):
+    text: str
+
+
 class Colour(enum.Enum):
     RED = "red"
 
@@ -32,6 +36,7 @@ class Product(BaseModel):
     colour: Colour
     offers: list[Offer]
     labels: set[str]
+    marks: set[Label] = {Label(text="a"), Label(text="b")}
     seen: dict[str, datetime | None]
 
     @computed_field
