@@ -26,9 +26,12 @@ def read_json(text: str, hints: Hints) -> Content:
         return Content([_decoder(hints)(text)])
     except msgspec.DecodeError as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
-        before = text.encode()[: int(offset[1])] if offset else text.rstrip().encode()
+        data = text.rstrip().encode()
+        at = int(offset[1]) if offset else len(data)
+        near = data[at : at + 12].decode(errors="ignore").partition("\n")[0].strip()
         known = offset or not isinstance(error, msgspec.ValidationError)
-        raise FormatError(_cause(error), before.count(b"\n") + 1 if known else None) from None
+        cause = f"{_cause(error)} (at `{near}`)" if near else _cause(error)
+        raise FormatError(cause, data.count(b"\n", 0, at) + 1 if known else None) from None
 
 
 def read_jsonl(text: str, hints: Hints) -> Content:

@@ -11,7 +11,7 @@ from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from ...shared.fields import Record
-from ...shared.text import a_few, did_you_mean, shortened
+from ...shared.text import a_few, counted, did_you_mean, shortened
 from ..parsed import Flaw
 from ..spellings import number_text
 from .base import Content, FormatError, Hints
@@ -81,7 +81,8 @@ def _rows(stream: io.StringIO, header: _Header, hints: Hints, quoting: int) -> C
                     lines.append(line + 1)
                 else:
                     cause = (
-                        f"the row has {len(row)} cells and the header {most}; check its separators and quotes"
+                        f"the row has {counted(len(row), 'cell')} and the header {most}; check its "
+                        "separators and quotes"
                     )
                     flaws.append(Flaw(cause, line + 1, holds="file"))
             line = reader.line_num

@@ -115,7 +115,7 @@ def test_a_rename_with_and_without_an_edit(project, repo):
     assert project.ops()[2:] == [("v2", "move", "a"), ("v2", "update", "b")]
 
 
-@pytest.mark.parametrize(("row", "cause"), [(",2", "`id` is blank"), ("b,2,3", "3 cells"), ("b", "1 cells")])
+@pytest.mark.parametrize(("row", "cause"), [(",2", "`id` is blank"), ("b,2,3", "3 cells"), ("b", "1 cell ")])
 def test_a_bad_row_is_skipped_and_its_file_removes_nothing(project, repo, row, cause):
     repo.commit({"a.csv": "id,n\na,1\nb,2\n"}, "v1").commit({"a.csv": f"id,n\na,5\n\n{row}\n"}, "v2")
     project.configure(files="a.csv").extract()

@@ -22,6 +22,8 @@ WRITING = (
     "_Import._write",
     "_Import._all",
 )
+# How often these come up depends on the clock.
+HEARTBEAT = ("renew", "_keep_alive", "_mine")
 QUICKLY = ["--batch-size", "7", "--lease-seconds", "1"]
 
 
@@ -47,9 +49,7 @@ def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, re
         prepared()[1],
         count,
         seed=count + reconcile,
-        within=lambda place: (
-            any(part in place for part in WRITING) and "renew" not in place and "_keep_alive" not in place
-        ),
+        within=lambda place: any(part in place for part in WRITING) and not place.endswith(HEARTBEAT),
     )
     for moment in ["call _Import._audit#1", "return _Import._batches#3", *moments]:
         database, arguments = prepared()
