@@ -1,15 +1,12 @@
 """`wait`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from .durations import parse_duration
 from .options import Database, Json, LogFormat, database_url
 from .terminal import print_json, print_lines
-
-if TYPE_CHECKING:
-    pass
 
 
 def wait_command(

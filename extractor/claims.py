@@ -14,8 +14,9 @@ from msgspec import Raw
 from ..shared.errors import UnstorableError
 from ..shared.model import Claim, Hold, Problem
 from ..shared.values import Storable, storable
+from .identity import digest_of
 from .parsed import Flaw, Parsed, shared_id
-from .recorder import Place, Recorder, problem_key
+from .recorder import Place, Recorder
 
 Says = dict[str, Storable | Hold]
 
@@ -181,7 +182,7 @@ class Claims:
         self._report_rivals(entity_id, rivals)
 
     def _duplicate_key(self, entity_id: str | None) -> str:
-        return problem_key(self._collection, entity_id)
+        return digest_of(self._collection, entity_id)
 
     def _report_rivals(self, entity_id: str, live: dict[Place, Storable]) -> None:
         if len(set(live.values())) < 2:
@@ -208,7 +209,7 @@ class Claims:
                 flaw.holds != "file" and flaw.record,
             )
             seen[identity] += 1
-            keys.append(problem_key(*identity, seen[identity]))
+            keys.append(digest_of(*identity, seen[identity]))
             ids = [flaw.record] if flaw.holds == "record" and flaw.record in self._entities else []
             if flaw.holds == "file":
                 ids, unread = unread, []

@@ -15,10 +15,10 @@ from .formats.base import FormatError, Hints
 from .git import GitError, Objects
 from .globs import Globs
 from .hooks import Hook, describe, load_hook
+from .identity import digest_of
 from .ledger import Ledger
 from .mirror import LINK, Commit, Files
 from .plan import Read
-from .recorder import problem_key
 from .repository import Run
 
 
@@ -84,7 +84,7 @@ def load_handler(spec: str, folder: Path) -> Hook:
 
 
 def handler_problem_key(source: str) -> str:
-    return problem_key("handler", source, None)
+    return digest_of("handler", source, None)
 
 
 def owned_by_handler(ledger: Ledger, source: str) -> dict[str, set[str]]:

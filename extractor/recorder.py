@@ -1,6 +1,5 @@
 """The entity state, with no I/O. It alone creates a Change, and takes only storable values."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -23,10 +22,6 @@ class Place(NamedTuple):
 class Entity(Struct, gc=False):
     doc: Storable
     place: Place
-
-
-def problem_key(*identity: object) -> str:
-    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 
 
 class Recorder:
@@ -74,14 +69,13 @@ class Recorder:
         if self._undo is not None:
             self._undo.append(old)
 
-    def remove(self, collection: str, entity_id: str, action: str = "") -> bool:
+    def remove(self, collection: str, entity_id: str, action: str = "") -> None:
         old = self.entities[collection].pop(entity_id, None)
         if old is not None:
             owner = "" if old.place.source == self.source else old.place.source
             self._changes.append(Change("remove", collection, entity_id, source=owner, action=action))
             if self._undo is not None:
                 self._undo.append(old)
-        return old is not None
 
     @contextmanager
     def all_or_nothing(self) -> Generator[None]:

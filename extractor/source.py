@@ -1,6 +1,5 @@
 """One source of a run, up to the point where its revisions are ready to be recorded."""
 
-import hashlib
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +11,12 @@ from ..shared.text import a_few, did_you_mean
 from .config import Config
 from .git import GitError, Processes, SilentRemoteError
 from .hooks import Hook
+from .identity import digest_of
 from .mapping import Mapper
 from .mirror import Mirror, Refs
 from .plan import HANDLER, Plan, make_plan
 from .remote import Remote
 from .revisions import KnownTags, find_route, followed_refs
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 class SourceJob:
@@ -33,7 +29,7 @@ class SourceJob:
         self.handler = handler
         self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
         if handler:
-            self.fingerprints[HANDLER] = _digest(self.config.handler, handler.fingerprint)
+            self.fingerprints[HANDLER] = digest_of(self.config.handler, handler.fingerprint)
         self.processes = Processes()
         self._folder = config.folder
         self._cache = cache
@@ -73,7 +69,7 @@ class SourceJob:
     def refs_digest(self) -> str:
         """Changes with the refs, and with the keys that choose among them."""
         choosing = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
-        return _digest(sorted(self._refs.items()), choosing, self.mirror.remote.shown)
+        return digest_of(sorted(self._refs.items()), choosing, self.mirror.remote.shown)
 
     def is_current(self, log: Log) -> bool:
         """Whether there is nothing to record, judged by the head's trailer or by a note in the cache."""
@@ -95,7 +91,7 @@ class SourceJob:
             (self.mirror.folder / "idle").write_bytes(self._idle_note(log))
 
     def _idle_note(self, log: Log) -> bytes:
-        return _digest(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
+        return digest_of(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
 
     def plan(self, cursor: Cursor | None, known: KnownTags) -> Plan:
         """Fetch what is needed. A cache that fails, as one does after a kill, is built again."""

@@ -7,7 +7,7 @@ import re
 from difflib import SequenceMatcher
 
 from ..shared.errors import UsageError
-from ..shared.fields import Record, edited, is_mapping, values_at
+from ..shared.fields import Record, found_at, is_mapping, values_at
 from .config import Collection
 
 # Name -> the field that was probably meant, or nothing.
@@ -38,10 +38,7 @@ def unmatched(records: list[Record], named: dict[str, str]) -> Unmatched:
 def _has(record: Record, field: str, key: str) -> bool:
     if field in record:
         return key != "set" or record[field] is not None
-    found: list[object] = []
-    if "." in field:
-        edited(record, field, found.append)
-    return bool(found)
+    return "." in field and bool(found_at(record, field))
 
 
 def _meant(field: str, records: list[Record], named: dict[str, str]) -> str:

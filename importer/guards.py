@@ -60,7 +60,7 @@ def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt:
 
 def _other_logs(plan: Plan, others: list[Position]) -> Iterator[Refusal]:
     for other in others:
-        theirs = {*stored_names(other.collections), *(other.intent.collections if other.intent else ())}
+        theirs = other.claimed_collections
         for name in stored_names(plan.collections):
             if name.lower() in map(str.lower, theirs):
                 yield Refusal(

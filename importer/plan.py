@@ -35,10 +35,7 @@ class Plan:
         self.reconcile = reconcile or needs_reconcile(position, self.collections)
         self.effects: Effects = defaultdict(Effect)
         self._documents = Documents(position.log, self.collections)
-        earlier = [
-            *stored_names(position.collections),
-            *(position.intent.collections if position.intent else []),
-        ]
+        earlier = position.claimed_collections
         if store.ignores_case:  # A collection that was renamed by letter case is the same table.
             current = {name.lower() for name in stored_names(self.collections)}
             earlier = [name for name in earlier if name.lower() not in current]

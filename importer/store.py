@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from ..shared.errors import LogError
 from ..shared.model import Point
 from ..shared.natives import Natives
-from ..shared.settings import Settings
+from ..shared.settings import Settings, stored_names
 
 POSITIONS = "_tagledger_positions"
 REVISIONS = "_tagledger_revisions"
@@ -48,6 +48,11 @@ class Position(Struct, frozen=True):
     @property
     def point(self) -> Point:
         return Point(self.run, self.revision)
+
+    @property
+    def claimed_collections(self) -> list[str]:
+        """The finished import's collections, and those that an unfinished one may have written to."""
+        return [*stored_names(self.collections), *(self.intent.collections if self.intent else ())]
 
     @property
     def interrupted(self) -> bool:

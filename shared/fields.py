@@ -33,11 +33,16 @@ def edited(value: Any, field: str, edit: Callable[[Any], Any]) -> Any:
     return value
 
 
+def found_at(value: Any, field: str) -> list[Any]:
+    """Every value at `field`, as it stands."""
+    found: list[Any] = []
+    edited(value, field, found.append)
+    return found
+
+
 def values_at(value: Any, field: str) -> list[Any]:
     """Every value at `field`, with lists flattened."""
-    found: list[Any] = []
-    edited(value, field, lambda leaf: found.extend(leaf if is_list(leaf) else [leaf]))
-    return found
+    return [item for leaf in found_at(value, field) for item in (leaf if is_list(leaf) else [leaf])]
 
 
 def _below(fields: list[str], key: str) -> list[str]:

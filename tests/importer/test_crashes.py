@@ -27,6 +27,11 @@ HEARTBEAT = ("renew", "_keep_alive", "_mine")
 QUICKLY = ["--batch-size", "7", "--lease-seconds", "1"]
 
 
+def kill_import(project, database, moment, *options):
+    arguments = ["import", "--db", database.url, *QUICKLY, *options]
+    project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
+
+
 @pytest.mark.parametrize("count", [4, pytest.param(60, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("reconcile", [False, True])
 def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, reconcile, count):
@@ -73,15 +78,7 @@ def test_an_approval_outlives_a_kill(project, mongo, approval):
     else:
         shutil.rmtree(log)
         words += [Log(publish(log, numbered(30, n=1))).head.digest, "--allow-removals"]
-    project.run(
-        "import",
-        "--db",
-        mongo.url,
-        *QUICKLY,
-        *words,
-        program=signalling("KILL", "call MongoWriter._commit#2"),
-        expect=-signal.SIGKILL,
-    )
+    kill_import(project, mongo, "call MongoWriter._commit#2", *words)
     project.run("import", "--db", mongo.url)
     project.run("verify", "--db", mongo.url)
 
@@ -90,14 +87,7 @@ def test_an_interruption_does_not_weaken_the_guard(project, mongo):
     log = publish(project.changelogs, numbered(90))
     import_changelogs(log, mongo.url)
     publish(log, without(28))
-    project.run(
-        "import",
-        "--db",
-        mongo.url,
-        *QUICKLY,
-        program=signalling("KILL", "call _Import._audit#1"),
-        expect=-signal.SIGKILL,
-    )
+    kill_import(project, mongo, "call _Import._audit#1")
     publish(log, without(38))
     assert "38 of the 90" in project.run("import", "--db", mongo.url, expect=4).err
 
@@ -113,14 +103,7 @@ def test_sigterm_releases_the_lease(project, mongo):
 
 def test_a_killed_first_import_still_marks_the_store_as_its_logs(project, mongo):
     publish(project.changelogs, numbered(100))
-    project.run(
-        "import",
-        "--db",
-        mongo.url,
-        *QUICKLY,
-        program=signalling("KILL", "call _Import._audit#1"),
-        expect=-signal.SIGKILL,
-    )
+    kill_import(project, mongo, "call _Import._audit#1")
     other = publish(project.path / "other", {"a": {}}, collection="theirs")
     project.run("import", "--db", mongo.url, "--changelogs", other, expect=3)
     assert len(mongo.documents("items")) == 100
@@ -130,14 +113,6 @@ def test_a_killed_way_back_leaves_the_way_forward_open(project, mongo):
     log = publish(publish(project.changelogs, numbered(100)), without(90))
     import_changelogs(log, mongo.url)
     back = ["--reconcile", "--until", "1", "--allow-removals"]
-    project.run(
-        "import",
-        "--db",
-        mongo.url,
-        *QUICKLY,
-        *back,
-        program=signalling("KILL", "call _Import._audit#1"),
-        expect=-signal.SIGKILL,
-    )
+    kill_import(project, mongo, "call _Import._audit#1", *back)
     import_changelogs(log, mongo.url)
     assert len(mongo.documents("items")) == 10
