@@ -9,10 +9,10 @@ from msgspec import Raw
 from peers import compat_data, corpus_project, mongo_pair
 
 from support.repos import Repo
-from tagledger.shared.changelog import Changelog
-from tagledger.shared.model import Change, Findings, Header, Revision, Trailer
-from tagledger.shared.publish import Draft
-from tagledger.shared.settings import Settings
+from tagledger.shared.format.model import Change, Findings, Header, RevisionHead, Trailer
+from tagledger.shared.log.changelog import Changelog
+from tagledger.shared.log.draft import Draft
+from tagledger.shared.records.settings import Settings
 
 
 def product(number, version=0):
@@ -56,7 +56,9 @@ def many_changelogs(count):
             project.changelogs,
             Header(1, "default", run, "2027-01-01T00:00:00Z", parent, {"items": Settings()}),
         )
-        revision = Revision("data", f"v{run}", None, "2027-01-01T00:00:00Z", counts={"items": {"insert": 1}})
+        revision = RevisionHead(
+            "data", f"v{run}", None, "2027-01-01T00:00:00Z", counts={"items": {"insert": 1}}
+        )
         draft.add(revision, Findings(), [Change("insert", "items", str(run), doc=Raw(b"{}"))])
         draft.publish(Trailer({"insert": 1}, 1))
         draft.discard()

@@ -5,16 +5,16 @@ import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import chain as chained
+from itertools import chain
 
 from ..shared.errors import OperationError
-from ..shared.log import Log, StrPath
+from ..shared.log.chain import Log, StrPath
 from ..shared.memory import relaxed_collector
-from . import chain
-from .connect import open_store
-from .documents import point_number
-from .plan import Plan
-from .store import Position, Store
+from .planning import standing
+from .planning.documents import point_number
+from .planning.plan import Plan
+from .stores.base import Position, Store
+from .stores.connect import open_store
 
 _POLL_SECONDS = 0.5
 _DRIFT = {"insert": "missing", "adopt": "altered", "replace": "altered", "remove": "extra"}
@@ -32,11 +32,11 @@ class StoreStatus:
 def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
     positions = store.positions()
     if log.head is None:
-        chain.require_nothing_imported(log, positions, name, store.label)
+        standing.require_nothing_imported(log, positions, name, store.label)
         return StoreStatus(store.label, Position(name or "default"), 0)
     position = positions.get(log.head.header.log, Position(log.head.header.log))
-    chain.require_same_log(log, position, store.label)
-    return StoreStatus(store.label, position, chain.pending_runs(log, position.point))
+    standing.require_same_log(log, position, store.label)
+    return StoreStatus(store.label, position, standing.pending_runs(log, position.point))
 
 
 def store_status(changelogs: StrPath, db: str, *, name: str | None = None) -> StoreStatus:
@@ -52,7 +52,7 @@ def verify_store(changelogs: StrPath, db: str, *, name: str | None = None) -> St
     with relaxed_collector(), open_store(db) as store:
         status = _status(store, log, name)
         plan = Plan(store, log, status.position, status.position.point, reconcile=True)
-        for write in chained(plan.writes, plan.rows()):
+        for write in chain(plan.writes, plan.rows()):
             status.drift.setdefault(write.collection, defaultdict(list))[_DRIFT[write.mode]].append(write.id)
         if store.positions().get(status.position.log, status.position) != status.position:
             raise OperationError(f"An import into {store.label} ran during the comparison. Retry.")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from .store import Position
+from .stores.base import Position
 
 
 @dataclass

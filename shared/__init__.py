@@ -1,7 +1,7 @@
 """The changelog format, and the questions that the log alone can answer."""
 
 from .errors import LogError, OperationError, RefusedError, TagledgerError, UnstorableError, UsageError
-from .state import read_entities
+from .queries.entities import read_entities
 
 __all__ = [
     "LogError",

@@ -10,16 +10,18 @@ from hypothesis import strategies as st
 
 from support.logs import publish
 from support.strategies import values
-from tagledger.extractor import config_from, spellings, tags
-from tagledger.extractor.config import Collection
-from tagledger.extractor.expressions import File
-from tagledger.extractor.mapping import Mapper
-from tagledger.extractor.mirror import Commit
+from tagledger.extractor import config_from
+from tagledger.extractor.config.expressions import File
+from tagledger.extractor.config.schema import Collection
+from tagledger.extractor.formats import regional as spellings
+from tagledger.extractor.git import tags
+from tagledger.extractor.git.mirror import Commit
+from tagledger.extractor.mapping.mapper import Mapper
 from tagledger.importer import import_changelogs
 from tagledger.shared import TagledgerError, UsageError, read_entities
-from tagledger.shared.log import Log
-from tagledger.shared.points import Points
-from tagledger.shared.values import encode
+from tagledger.shared.log.chain import Log
+from tagledger.shared.log.points import Points
+from tagledger.shared.records.storable import encode
 
 FILE = File("data", "v1", "a")
 

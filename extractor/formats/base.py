@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..parsed import Flaw
+from ..mapping.parsed import Flaw
 
 MAX_NESTING = 200
 TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"

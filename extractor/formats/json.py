@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..parsed import Flaw
+from ..mapping.parsed import Flaw
 from .base import Content, FormatError, Hints, spelled_float
 
 _plain = msgspec.json.Decoder().decode

@@ -2,7 +2,7 @@
 
 import re
 
-from ...shared.fields import Record, is_mapping
+from ...shared.records.fields import Record, is_mapping
 from .base import Content, FormatError, Hints
 from .toml import read_toml
 from .yaml import read_yaml

@@ -10,11 +10,11 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from ...shared.fields import Record
+from ...shared.records.fields import Record
 from ...shared.text import a_few, counted, did_you_mean, shortened
-from ..parsed import Flaw
-from ..spellings import number_text
+from ..mapping.parsed import Flaw
 from .base import Content, FormatError, Hints
+from .regional import number_text
 
 HEADER_SEARCH_ROWS = 50
 DELIMITERS = ",;\t|"

@@ -5,7 +5,7 @@ import tomllib
 from datetime import date, time
 from typing import Any
 
-from ...shared.fields import is_list, is_mapping
+from ...shared.records.fields import is_list, is_mapping
 from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, spelled_float
 
 # tomllib needs quadratic time and memory for a dotted key, so a very long one is refused unread.

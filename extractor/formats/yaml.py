@@ -14,9 +14,9 @@ from warnings import catch_warnings
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from ...shared.fields import Record, is_list, is_mapping
+from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.text import shortened
-from ..parsed import Flaw
+from ..mapping.parsed import Flaw
 from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, as_written, spelled
 
 # Aliases may add this many characters, or 20 times the file's length if that is more.

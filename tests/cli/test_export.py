@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from support.logs import publish
 from support.strategies import documents, exactly
 from support.tools import tool
-from tagledger.cli.block_yaml import dump_list
+from tagledger.cli.output.block_yaml import dump_list
 
 ENTITIES = {"b": {"n": -1.5, "deep": {"x": 1, "y": [True]}}, "a": {"_id": 5, "text": "no"}}
 EXPORTED = [

@@ -8,7 +8,7 @@ import pytest
 
 from support.logs import publish
 from support.project import finish
-from tagledger.cli.cron import CronTrigger
+from tagledger.cli.scheduling.cron import CronTrigger
 
 SATURDAY = datetime(2027, 1, 2, 10, tzinfo=UTC)
 

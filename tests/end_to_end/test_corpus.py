@@ -8,8 +8,8 @@ from support import corpus as cases
 from support.databases import contents, records
 from support.project import Project
 from tagledger.importer import import_changelogs
-from tagledger.shared.diff import Filters, diff
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
+from tagledger.shared.queries.diff import Filters, diff
 
 EARLIER = {
     "mime-db tags": {"v1.30.0": 1983},

@@ -10,9 +10,10 @@ import yaml
 from support.examples import lay_out
 from support.project import ROOT
 from tagledger import extractor, importer, shared
-from tagledger.cli.app import build
-from tagledger.extractor.config import Collection, Config, Source
-from tagledger.shared import model, settings
+from tagledger.cli.commands.table import build
+from tagledger.extractor.config.schema import Collection, Config, Source
+from tagledger.shared.format import model
+from tagledger.shared.records import settings
 
 PAGES = {
     path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from support.project import Project
-from tagledger.shared.fold import fold
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
+from tagledger.shared.log.fold import fold
 
 BROKEN = "[{"
 paths = st.sampled_from(["a.json", "b.json", "c.json", "d.json"])

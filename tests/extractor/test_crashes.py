@@ -9,7 +9,7 @@ import pytest
 
 from support.project import finish, items
 from support.signaller import seeded_moments, signalling, wait_until_stopped
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 PUBLISHING = [
     "c_return Draft._write write#2",

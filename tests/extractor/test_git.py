@@ -8,8 +8,8 @@ import pytest
 from support.project import items
 from support.repos import Entry, Repo
 from support.web import git_behind, serving
-from tagledger.extractor.config import Source
-from tagledger.extractor.remote import Remote
+from tagledger.extractor.config.schema import Source
+from tagledger.extractor.git.remote import Remote
 
 TOKEN = "s3cr3t-t0ken/+x"
 

@@ -2,7 +2,7 @@ import pytest
 
 from support.project import items
 from tagledger.shared import UsageError
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 PARSE = """import json
 from helper import FACTOR

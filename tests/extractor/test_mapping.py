@@ -4,10 +4,10 @@ import pytest
 
 from support.project import items
 from support.strategies import exactly
-from tagledger.extractor.config import Collection
-from tagledger.extractor.expressions import File
-from tagledger.extractor.mapping import Mapper
-from tagledger.shared.values import decode
+from tagledger.extractor.config.expressions import File
+from tagledger.extractor.config.schema import Collection
+from tagledger.extractor.mapping.mapper import Mapper
+from tagledger.shared.records.storable import decode
 
 CLEAN = {"a": {"id": "a", "name": "Äpfel, rot"}, "b": {"id": "b", "name": "x"}}
 TABLE = 'id,name\na,"Äpfel, rot"\nb,x\n'

@@ -14,7 +14,7 @@ from support.project import items
 from tagledger.extractor import record
 from tagledger.importer import import_changelogs
 from tagledger.shared import UnstorableError, UsageError
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 
 class Label(BaseModel, frozen=True):

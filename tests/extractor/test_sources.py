@@ -5,8 +5,8 @@ import pytest
 from support.project import Project, items
 from support.repos import Repo
 from support.servers import free_port
-from tagledger.extractor import pool
-from tagledger.shared.log import Log
+from tagledger.extractor.readers import pool
+from tagledger.shared.log.chain import Log
 
 MAPPING = {"from": "*", "files": "*.json", "id": "id"}
 

@@ -1,10 +1,10 @@
 import pytest
 
 from support.project import items
-from tagledger.extractor.mirror import Commit
-from tagledger.extractor.tags import in_order, select
+from tagledger.extractor.git.mirror import Commit
+from tagledger.extractor.git.tags import in_order, select
 from tagledger.shared import UsageError
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 
 def test_versions_sort_numerically():

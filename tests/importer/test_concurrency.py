@@ -37,7 +37,7 @@ def test_importers_started_together_import_once(project, database):
 
 
 def test_a_live_holder_keeps_its_lease(project, database):
-    from tagledger.importer.connect import open_store
+    from tagledger.importer.stores.connect import open_store
 
     publish(project.changelogs, numbered(3))
     with open_store(database.url) as store, store.lease("default", 2):

@@ -8,10 +8,10 @@ from support.databases import contents, records
 from support.logs import numbered, publish, without
 from support.project import items
 from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
-from tagledger.importer.connect import open_store
-from tagledger.importer.store import Origin, Write
+from tagledger.importer.stores.base import Origin, Write
+from tagledger.importer.stores.connect import open_store
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from support.databases import contents
 from support.logs import numbered, publish, without
 from support.signaller import seeded_moments, signalling
 from tagledger.importer import import_changelogs, store_status
-from tagledger.shared.log import Log
+from tagledger.shared.log.chain import Log
 
 SETTINGS = {"history": True, "indexes": ["n"]}
 WRITING = (

@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 from support.strategies import documents, exactly, texts
 from tagledger.extractor import record
 from tagledger.shared import LogError, OperationError, read_entities
-from tagledger.shared.log import Log
-from tagledger.shared.model import Header, Trailer
-from tagledger.shared.publish import Draft
+from tagledger.shared.format.model import Header, Trailer
+from tagledger.shared.log.chain import Log
+from tagledger.shared.log.draft import Draft
 
 READERS = [
     lambda text: YAML(typ="safe", pure=True).load_all(text),

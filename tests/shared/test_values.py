@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 
 from support.strategies import documents
-from tagledger.shared import UnstorableError, values
-from tagledger.shared.settings import Settings
-from tagledger.shared.values import Fit, encode, storable
+from tagledger.shared import UnstorableError
+from tagledger.shared.records import storable as values
+from tagledger.shared.records.settings import Settings
+from tagledger.shared.records.storable import Fit, encode, storable
 
 
 def nested(levels):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from support.repos import Repo
 from tagledger.extractor import extract
 from tagledger.shared import read_entities
-from tagledger.shared.log import Log
-from tagledger.shared.problems import cases
+from tagledger.shared.log.chain import Log
+from tagledger.shared.queries.problems import cases
 
 ROOT = Path(__file__).parents[2]
 TAGLEDGER = str(Path(sys.executable).with_name("tagledger"))

@@ -1,0 +1,136 @@
+"""`export`: a collection's entities at a point, in four formats."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ...shared.errors import UsageError
+from ...shared.queries.deltas import leaves
+from ...shared.queries.entities import iter_entities
+from ...shared.records.fields import Record, found_at, identified, only, values_at
+from ...shared.text import did_you_mean, printable
+from ..options import At, Changelogs, CollectionName, ConfigFile, Json, open_log
+from ..output.terminal import json_bytes, write_bytes
+
+_FORMULA = re.compile(r"[\s\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# A spreadsheet set to another separator would start a new cell here.
+_INNER_FORMULA = re.compile(r"(?<=[;\t])(?=[ \"]*[=@]|[ \"]*[+-][^;\t]*[(|!])")
+
+
+def export_command(
+    collection: CollectionName,
+    at: At = None,
+    format: Annotated[
+        Literal["jsonl", "json", "yaml", "csv"] | None, typer.Option(help="Default: jsonl.")
+    ] = None,
+    fields: Annotated[
+        list[str] | None, typer.Option(metavar="A,B.C", help="Only these dotted fields, beside _id.")
+    ] = None,
+    config: ConfigFile = None,
+    changelogs: Changelogs = None,
+    json: Json = False,
+) -> int:
+    """Print a collection's entities, each as its record plus _id.
+
+    \b
+    Examples:
+      tagledger export mime_types | mongoimport --db test --collection mime_types
+      tagledger export mime_types --at v1.30.0 --format csv --fields source,extensions
+    """
+    entities = iter_entities(open_log(changelogs, config), collection, at)
+    records: Iterable[Record] = (identified(entity_id, record) for entity_id, record in entities)
+    wanted: list[str] = []
+    if fields:
+        records = list(records)
+        wanted = _existing_fields(fields, records, collection)
+        records = (only(record, wanted) for record in records)
+    name = format or ("json" if json else "jsonl")
+    write_bytes(_csv(list(records), wanted) if name == "csv" else _WRITERS[name](records), paged=True)
+    return 0
+
+
+def _existing_fields(options: list[str], records: list[Record], collection: str) -> list[str]:
+    def exists(field: str) -> bool:
+        return any(field in record or values_at(record, field) for record in records)
+
+    named = [
+        part
+        for option in options
+        for part in ([option] if exists(option) else map(str.strip, option.split(",")))
+    ]
+    for field in named:
+        if records and not exists(field):
+            known = {
+                ".".join(map(str, path[:depth]))
+                for r in records[:2000]
+                for path, _ in leaves(r)
+                for depth in (1, 2, 9)
+            }
+            raise UsageError(
+                f"No entity of `{collection}` has the field `{field}`.{did_you_mean(field, known)}"
+            )
+    return list(dict.fromkeys(["_id", *named]))
+
+
+def _jsonl(records: Iterable[Record]) -> Iterator[bytes]:
+    return (json_bytes(record) + b"\n" for record in records)
+
+
+def _json(records: Iterable[Record]) -> Iterator[bytes]:
+    separator = b"[\n"
+    for record in records:
+        yield separator + json_bytes(record)
+        separator = b",\n"
+    yield b"[]\n" if separator == b"[\n" else b"\n]\n"
+
+
+def _yaml(records: Iterable[Record]) -> Iterator[bytes]:
+    from ..output.block_yaml import dump_list
+
+    remaining = iter(records)
+    yield dump_list(list(islice(remaining, 500)))
+    while some := list(islice(remaining, 500)):
+        yield dump_list(some)
+
+
+def _csv(records: list[Record], fields: list[str]) -> Iterator[bytes]:
+    columns = fields or ["_id", *sorted({key for record in records for key in record} - {"_id"})]
+    rows = (
+        [_field(record, column) if fields else record.get(column) for column in columns] for record in records
+    )
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows(map(_cell, row) for row in rows)
+    # CSV has no escapes, so control characters are spelled out for a terminal alone.
+    table = (
+        "\n".join(map(printable, text.getvalue().split("\r\n"))) if sys.stdout.isatty() else text.getvalue()
+    )
+    yield table.encode()
+
+
+def _field(record: Record, field: str) -> Any:
+    found = found_at(record, field)
+    return found[0] if len(found) == 1 else found or None
+
+
+def _cell(value: Any) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    text = "" if value is None else value if isinstance(value, str) else json_bytes(value).decode()
+    if ";" in text or "\t" in text:
+        text = _INNER_FORMULA.sub("'", text)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+_WRITERS: dict[str, Callable[[Iterable[Record]], Iterator[bytes]]] = {
+    "jsonl": _jsonl,
+    "json": _json,
+    "yaml": _yaml,
+}

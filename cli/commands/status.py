@@ -1,0 +1,199 @@
+"""`status` and `verify`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from ...shared.errors import FINDINGS_EXIT_CODE
+from ...shared.format.model import Trailer, short_revision
+from ...shared.log.chain import Log
+from ...shared.queries.entities import dangling_references
+from ...shared.text import a_few, counted, short_digest, shortened
+from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, locate
+from ..output.messages import say
+from ..output.summaries import MOST_LISTED, first_problems, open_problems
+from ..output.terminal import Cell, Style, print_json, print_lines, table
+
+if TYPE_CHECKING:
+    from ...importer.checks import StoreStatus
+
+
+def status_command(
+    db: Database = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 5 if anything is open, held or pending.")
+    ] = False,
+    config: ConfigFile = None,
+    changelogs: Changelogs = None,
+    json: Json = False,
+    log_format: LogFormat = "text",
+) -> int:
+    """Show the head of the log, its open problems and, with --db, what is pending.
+
+    \b
+    Examples:
+      tagledger status
+      tagledger status --db mongodb://localhost/catalogue --check
+    """
+    folder, name = locate(changelogs, config)
+    log = Log(folder, missing_ok=bool(db))
+    log.verify(log.runs)
+    store = None
+    if db:
+        from ...importer.checks import store_status
+
+        store = store_status(folder, db, name=name)
+    head = log.head
+    trailer = head.trailer if head else Trailer({}, 0)
+    findings = [open_problems(trailer.open)] if trailer.open else []
+    if trailer.held:
+        findings.append(f"{sum(trailer.held.values()):,} held")
+    findings += _store_findings(store, pending=True)
+    if json:
+        print_json(
+            {
+                "log": head and head.header.log,
+                "run": log.runs,
+                "created": head and head.header.created,
+                "digest": head and head.digest,
+                "first_digest": head and log.changelog(1).digest,
+                "sources": {
+                    source: {key: getattr(cursor, key) for key in ("revision", "commit", "date")}
+                    for source, cursor in trailer.sources.items()
+                },
+                "collections": {
+                    n: {"entities": count, "held": trailer.held.get(n, 0)}
+                    for n, count in trailer.entities.items()
+                },
+                "held": sum(trailer.held.values()),
+                "open_errors": trailer.open.get("error", 0),
+                "open_warnings": trailer.open.get("warning", 0),
+                "open_problems": msgspec.to_builtins(trailer.first_open),
+                **_store_json(store),
+            }
+        )
+    else:
+        print_lines([*_log_lines(log, trailer), *(["", _store_line(store)] if store else [])])
+    return _conclude(findings if check else [])
+
+
+def _log_lines(log: Log, trailer: Trailer) -> list[str]:
+    style = Style()
+    if log.head is None:
+        return [style.plain(f"{log.folder} has no changelog yet.")]
+    header = log.head.header
+    lines = [
+        style.bold(
+            f"Log `{header.log}` in {log.folder}: run {log.runs}, {header.created}, "
+            f"{short_digest(trailer.digest)}"
+        )
+    ]
+    sources = [
+        [name, short_revision(c.revision), c.commit[:10], c.date[:10]] for name, c in trailer.sources.items()
+    ]
+    collections: list[list[Cell]] = [
+        [name, count, trailer.held.get(name, 0)] for name, count in trailer.entities.items()
+    ]
+    for rows, titles in (
+        (sources, ["source", "revision", "commit", "date"]),
+        (collections, ["collection", "entities", "held"]),
+    ):
+        lines += ["", *table(rows, titles)] if rows else []
+    lines += ["", f"{open_problems(trailer.open)}:" if trailer.open else "No open problems."]
+    for severity, line in first_problems(trailer.first_open, trailer.open):
+        lines.append((style.red if severity == "error" else style.yellow)(f"  {line}"))
+    return lines
+
+
+def _store_findings(store: "StoreStatus | None", *, pending: bool) -> list[str]:
+    if store is None:
+        return []
+    findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
+    if store.pending_runs and (pending or not store.position.run):
+        findings.append(counted(store.pending_runs, "pending run"))
+    return findings
+
+
+def _store_line(store: "StoreStatus") -> str:
+    position = store.position
+    stands = (
+        f"is at run {position.run} since {position.finished}" if position.run else "has no import of this log"
+    )
+    findings = " and ".join(_store_findings(store, pending=True)) or "nothing pending"
+    return Style().plain(f"{store.database} {stands}, with {findings}.")
+
+
+def _store_json(store: "StoreStatus | None") -> dict[str, Any]:
+    if store is None:
+        return {}
+    return {
+        "database": store.database,
+        "position": store.position.as_json(),
+        "pending_runs": store.pending_runs,
+        "interrupted": store.position.interrupted,
+    }
+
+
+def _conclude(findings: list[str], advice: str = "") -> int:
+    if findings:
+        say(f"Found {', '.join(findings)}.{advice}", "error")
+    return FINDINGS_EXIT_CODE if findings else 0
+
+
+def verify_command(
+    db: Database = None,
+    config: ConfigFile = None,
+    changelogs: Changelogs = None,
+    json: Json = False,
+    log_format: LogFormat = "text",
+) -> int:
+    """Check every changelog, the chain and `references`; with --db, the database too.
+
+    \b
+    Examples:
+      tagledger verify
+      tagledger verify --db mongodb://localhost/catalogue
+    """
+    folder, name = locate(changelogs, config)
+    log = Log(folder, missing_ok=bool(db))
+    log.verify()
+    dangling = dangling_references(log)
+    store = None
+    if db:
+        from ...importer.checks import verify_store
+
+        store = verify_store(folder, db, name=name)
+    drift = store.drift if store else {}
+    if json:
+        compared = {"drift": drift} if store else {}
+        print_json(
+            {
+                "runs": log.runs,
+                "dangling": [item._asdict() for item in dangling],
+                **_store_json(store),
+                **compared,
+            }
+        )
+    else:
+        lines = [f"{counted(log.runs, 'changelog')} in {folder}: whole, and in one chain."]
+        lines += [
+            f"{item.collection} {item.id}: `{item.field}` refers to `{shortened(item.value)}`, which "
+            f"{item.target} lacks."
+            for item in dangling[: 4 * MOST_LISTED]
+        ]
+        lines += [_store_line(store)] if store else []
+        lines += [
+            f"{name}: {len(ids):,} {kind}: {a_few(ids, 10)}"
+            for name in drift
+            for kind, ids in drift[name].items()
+        ]
+        lines += (
+            ["Its documents equal the log at that run."] if store and store.position.run and not drift else []
+        )
+        print_lines(map(Style().plain, lines))
+    differing = sum(len(ids) for kinds in drift.values() for ids in kinds.values())
+    findings = [counted(len(dangling), "dangling reference")] if dangling else []
+    findings += _store_findings(store, pending=False)
+    findings += [counted(differing, "document that differs", "documents that differ")] if differing else []
+    return _conclude(findings, (" `tagledger import --reconcile` repairs the database." if differing else ""))

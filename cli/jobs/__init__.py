@@ -1,0 +1,1 @@
+"""Running an extract or an import, and telling monitoring how it went."""

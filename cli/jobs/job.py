@@ -1,0 +1,180 @@
+"""Running an extract, an import or both, and accounting for it whatever the outcome."""
+
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...shared.errors import TagledgerError, UsageError
+from ...shared.text import timestamp
+from ..options import DEFAULT_CONFIG, Location, database_url, locate
+from ..output import summaries
+from ..output.messages import Modes, as_ours, say, say_last, watching
+from ..output.terminal import print_json, print_lines
+from ..signals import Stopped
+
+# From done to least likely to mend itself.
+_SEVERITY = [0, 5, 1, 4, 2, 3]
+
+
+class OneOff(NamedTuple):
+    repository: str | None
+    collection: str | None
+    source: dict[str, Any]
+    mapping: dict[str, Any]
+
+
+class ExtractOptions(NamedTuple):
+    one_off: OneOff
+    sources: list[str]
+    strict: bool
+    prune: bool
+    workers: int | None
+    cache: Path | None
+
+
+class ImportOptions(NamedTuple):
+    db: str | None
+    until: str | None
+    allow_removals: bool
+    adopt: bool
+    reconcile: bool
+    replace_log: str | None
+    batch_size: int
+    lease_seconds: float
+
+
+class Job:
+    def __init__(
+        self,
+        command: str,
+        config: Path | None,
+        changelogs: Path | None,
+        dry_run: bool,
+        summary: str | None,
+        metrics: str | None,
+    ) -> None:
+        self._command = command
+        self._config = config
+        self._changelogs = changelogs
+        self._dry_run = dry_run
+        self._summary = summary
+        self._metrics = metrics
+        self._location: Location | None = None
+        self._db: str | None = None
+        self._results: dict[str, Any] = {}
+        self._lines: list[str] = []
+        self._code = 0
+        # What ends the output when the exit code isn't 0.
+        self._verdict: str | None = None
+
+    def run(self, extracting: ExtractOptions | None, importing: ImportOptions | None) -> int:
+        started, clock = timestamp(), time.monotonic()
+        failure: TagledgerError | Stopped | None = None
+        try:
+            self._db = database_url(importing.db) if importing else None
+            if extracting:
+                self._extract(extracting)
+            if importing and (not extracting or (self._location and self._location.folder.exists())):
+                self._import(importing)
+        except (TagledgerError, OSError, Stopped) as error:
+            failure = error if isinstance(error, Stopped) else as_ours(error)
+            self._code = failure.exit_code if isinstance(failure, Stopped) else self._worse(failure.exit_code)
+            self._verdict = str(failure)
+        outcome = {"exit_code": self._code, "error": self._verdict if self._code not in (0, 5) else None}
+        if self._summary or self._metrics:
+            timing = {
+                "command": self._command,
+                "started": started,
+                "seconds": round(time.monotonic() - clock, 3),
+            }
+            self._account(timing | outcome | self._results)
+        if Modes.json_output or Modes.json_messages:
+            print_json(self._results.get(self._command, self._results) | outcome)
+        else:
+            print_lines(self._lines)
+        if self._verdict:
+            say_last(failure or self._verdict)
+        return self._code
+
+    def _worse(self, code: int) -> int:
+        return max(self._code, code, key=_SEVERITY.index)
+
+    def _extract(self, options: ExtractOptions) -> None:
+        from ...extractor.config.load import load_config, one_off_config
+        from ...extractor.run.extract import extract
+
+        repository, collection, source, mapping = options.one_off
+        if repository:
+            config = one_off_config(repository, collection, source, mapping)
+            self._refuse_the_configs_log(config.changelog_folder)
+        elif collection or any(source.values()) or any(mapping.values()):
+            raise UsageError(
+                f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
+            )
+        else:
+            self._location = locate(self._changelogs, self._config or DEFAULT_CONFIG)
+            config = load_config(self._config or DEFAULT_CONFIG)
+        self._location = Location(self._changelogs or config.changelog_folder, config.name or "default")
+        with watching() as progress:
+            result = extract(
+                config,
+                changelogs=self._location.folder,
+                cache=options.cache,
+                sources=options.sources,
+                dry_run=self._dry_run,
+                strict=options.strict,
+                prune=options.prune,
+                workers=options.workers,
+                progress=progress,
+            )
+        self._results["extract"] = result.as_json()
+        self._lines += summaries.extract_lines(result)
+        self._code, self._verdict = result.exit_code, summaries.extract_verdict(result)
+        summaries.say_extract_findings(result)
+
+    def _refuse_the_configs_log(self, default_folder: Path) -> None:
+        """A one-off knows nothing of the config's `ignore`, and what it records can't be taken back."""
+        if self._changelogs or not (self._config or DEFAULT_CONFIG.exists()):
+            return
+        if locate(None, self._config).folder.resolve() == default_folder.resolve():
+            raise UsageError(
+                f"{default_folder} is the log of {self._config or DEFAULT_CONFIG}, which a one-off doesn't "
+                "read. Give it a folder of its own with --changelogs."
+            )
+
+    def _import(self, options: ImportOptions) -> None:
+        from ...importer.apply import import_changelogs
+        from ...importer.planning.guards import GuardError
+
+        assert self._db
+        folder, name = self._location = self._location or locate(self._changelogs, self._config)
+        try:
+            with watching() as progress:
+                keys: dict[str, Any] = options._replace(db=self._db)._asdict()
+                result = import_changelogs(
+                    folder, name=name, dry_run=self._dry_run, progress=progress, **keys
+                )
+        except GuardError as error:
+            raise GuardError(error.refusals, _repeated_command(options, folder)) from None
+        self._results["import"] = result.as_json()
+        self._lines += ([""] if self._lines else []) + summaries.import_lines(result)
+        for note in result.notes:
+            say(note, "warning")
+
+    def _account(self, summary: dict[str, Any]) -> None:
+        from .monitoring import account
+
+        account(summary, self._location, self._db, self._summary, None if self._dry_run else self._metrics)
+
+
+def _repeated_command(options: ImportOptions, folder: Path) -> str:
+    """The import as it was asked for, less any URL that could hold a secret."""
+    words = ["tagledger", "import", *(["--changelogs", str(folder)] if folder != Path("changelogs") else [])]
+    if options.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
+        words += ["--db", "URL" if "@" in options.db or "?" in options.db else options.db]
+    for name in ("until", "replace_log", "reconcile", "adopt", "allow_removals"):
+        if value := getattr(options, name):
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
+    return shlex.join(words)

@@ -1,0 +1,1 @@
+"""Wording results and messages for a terminal."""

@@ -1,0 +1,1 @@
+"""Repeating a command on a schedule."""

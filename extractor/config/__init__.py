@@ -1,0 +1,1 @@
+"""The config: its keys, its expressions, and errors that give the line."""

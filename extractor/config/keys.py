@@ -1,0 +1,40 @@
+"""Reading a config file's YAML, and the two keys that commands other than `extract` need."""
+
+from pathlib import Path
+
+from ...shared.errors import UsageError
+from ...shared.records.fields import Record, is_mapping
+from .. import formats
+from ..formats.base import FormatError, Hints, as_written
+
+
+def read_keys(path: Path) -> Record:
+    try:
+        content = formats.read(path.read_bytes(), "yaml", "utf-8", Hints())
+    except OSError as error:
+        raise UsageError(
+            f"Can't read the config {path}: {error.strerror}. "
+            "Name one with --config, or write one with `tagledger init REPO`."
+        ) from None
+    except FormatError as error:
+        advice = (
+            "Mend it; a glob that starts with `*`, `!` or `{` needs quotes."
+            if "YAML" in str(error) or "anchor" in str(error)
+            else "Mend it."
+        )
+        raise UsageError(
+            f"{path}:{error.flaw.line or 1}: the file {str(error).partition(';')[0]}. {advice}"
+        ) from None
+    if content.flaws:
+        repeated = content.flaws[0]
+        raise UsageError(f"{path}:{repeated.line}: the file {repeated.cause.partition(';')[0]}. Keep one.")
+    if len(content.documents) != 1 or not is_mapping(keys := content.documents[0]):
+        raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")
+    return keys
+
+
+def read_location(path: Path) -> tuple[Path, str]:
+    """The log's folder and name, without the cost of checking the rest."""
+    keys = read_keys(path)
+    folder = Path(as_written(keys.get("changelogs")) or "changelogs").expanduser()
+    return path.parent / folder, as_written(keys.get("name")) or "default"

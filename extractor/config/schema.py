@@ -1,0 +1,235 @@
+"""The config's keys. Their descriptions become the JSON Schema that editors show."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import webencodings
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from webencodings.labels import LABELS
+
+from ...shared.errors import UsageError
+from ...shared.format.model import Follow
+from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.settings import (
+    Settings,
+    Types,
+    check_collection_name,
+    check_distinct,
+    check_name,
+    check_settings,
+)
+from ...shared.text import did_you_mean
+from ..formats import FormatName
+from ..formats.base import as_written
+from ..formats.regional import DateOrder, DecimalMark
+from ..globs import Globs
+from .expressions import compile_expression
+
+DEFAULT_CONFIG = "tagledger.yaml"
+
+
+class KeyedError(UsageError):
+    """A mistake at a key that lies below the part of the config which noticed it."""
+
+    def __init__(self, keys: tuple[str, ...], message: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+def _checked(check: Any) -> AfterValidator:
+    """Run a check that raises UsageError, so that pydantic adds the key's place."""
+
+    def validate(value: Any) -> Any:
+        try:
+            check(value)
+        except UsageError as error:
+            raise ValueError(error) from None
+        return value
+
+    return AfterValidator(validate)
+
+
+def _check_encoding(label: str) -> None:
+    if webencodings.lookup(label) is None:
+        raise UsageError(f"`{label}` is no encoding.{did_you_mean(label, LABELS)}")
+
+
+def _check_hook(spec: str) -> None:
+    module, _, name = spec.partition(":")
+    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+        raise UsageError(f"Write a hook as `module:name`, such as `hooks:parse`, not `{spec}`.")
+
+
+def _listed(value: Any) -> Any:
+    return value if is_list(value) else [value]
+
+
+def _one_or_many(item: Any) -> BeforeValidator:
+    return BeforeValidator(_listed, json_schema_input_type=item | list[item])
+
+
+Text = Annotated[str, BeforeValidator(lambda value: as_written(value) or value), Field(min_length=1)]
+Texts = Annotated[list[Text], _one_or_many(str)]
+Name = Annotated[Text, _checked(check_name)]
+Expression = Annotated[Text, _checked(compile_expression)]
+Expressions = Annotated[list[Expression], _one_or_many(str)]
+HookName = Annotated[str, _checked(_check_hook)]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class SourceDefaults(_Keys):
+    follow: Follow = Field("tags", description="Which revisions to read.")
+    branch: Text | None = Field(None, description="The branch to follow, or that tags must be on.")
+    tags: Texts = Field([], description="Globs that select tags; a leading ! excludes.")
+    prereleases: bool = Field(False, description="Whether to take pre-release tags too.")
+    since: Text | None = Field(None, description="The first tag, version, commit or date to read.")
+    handler: HookName | None = Field(None, description="A hook called for each revision.")
+    token_file: Text | None = Field(None, description="A file that holds a token, or user:token.")
+    timeout: float = Field(60, gt=0, description="Seconds of silence after which a remote has failed.")
+
+
+class Source(SourceDefaults):
+    url: Text = Field(description="A git URL or local path; ${VAR} expands.")
+
+
+class Collection(_Keys):
+    sources: Texts = Field([], alias="from", description="Source names or globs; a leading ! excludes.")
+    builtin: Literal["tags", "repositories"] | None = Field(None, description="In place of `files`.")
+    files: Texts = Field([], description="Globs; a leading ! excludes.")
+    format: FormatName | None = Field(None, description="By extension unless given.")
+    encoding: Annotated[str, _checked(_check_encoding)] = Field(
+        "utf-8", description="Of files without a BOM."
+    )
+    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$', description="Between the cells of a table.")
+    max_file_mb: float = Field(256, gt=0, description="A larger file is a problem.")
+    records: Expressions = Field([], description="JMESPath to the records, or a list of steps.")
+    set: dict[str, Expression] = Field({}, description="New field -> expression.")
+    id: Expressions = Field(["$path"], min_length=1, description="An expression, or a list of them.")
+    fields: Texts = Field([], description="Keep only these dotted fields.")
+    ignore: Texts = Field([], description="Drop these dotted fields.")
+    check_names: bool = Field(True, description="Whether to look for field names that no record has.")
+    types: Types = Field({}, description="Dotted field -> type, [type] for a list, or alternatives.")
+    date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    decimal_mark: DecimalMark | None = Field(None, description="How to read 1,234.")
+    parse: HookName | None = Field(None, description="A hook in place of `format` and `records`.")
+    transform: HookName | None = Field(None, description="A hook called for each record.")
+    model: HookName | None = Field(None, description="A pydantic model that validates each record.")
+    on_missing: Literal["remove", "keep"] = Field("remove", description="When a record leaves its file.")
+    references: dict[str, Text] = Field({}, description="Field -> collection, checked by `verify`.")
+    indexes: Annotated[list[Texts], _one_or_many(str | list[str])] = Field([], description="Fields to index.")
+    history: bool = Field(False, description="Whether to fill <collection>_history.")
+    max_removed: Annotated[int | str | None, BeforeValidator(lambda v: "off" if v is False else v)] = Field(
+        None, description="A count, a percentage or off."
+    )
+    max_entities: int | None = Field(None, ge=0, description="The importer refuses more.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = self.model_fields_set
+        if not self.builtin and not any(not glob.startswith("!") for glob in self.files):
+            raise ValueError("It needs `files` (a glob such as `data/*.json`) or `builtin`.")
+        clashes = {
+            "builtin": ("files", "format", "records", "parse", "id"),
+            "parse": ("format", "records", "delimiter", "encoding"),
+            "model": ("types",),
+        }
+        for key, others in clashes.items():
+            if getattr(self, key) and (clash := given.intersection(others)):
+                raise ValueError(
+                    KeyedError((min(clash),), f"`{key}` takes the place of `{min(clash)}`. Drop one.")
+                )
+        if [] in self.types.values():
+            raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
+        for key in ("types", "references", "indexes", "max_removed"):
+            try:
+                check_settings(Settings(**{key: getattr(self, key)}))
+            except UsageError as error:
+                raise ValueError(KeyedError((key,), str(error))) from None
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(
+            types=self.types,
+            indexes=self.indexes,
+            history=self.history,
+            references=self.references,
+            max_removed=self.max_removed,
+            max_entities=self.max_entities,
+        )
+
+    @property
+    def per_tag(self) -> bool:
+        """Whether each tag has entities of its own."""
+        return self.builtin == "tags" or any(self.set.get(part, part) == "$tag" for part in self.id)
+
+
+# `_apply_defaults` turns a bare URL into keys. This only tells the JSON Schema that one is allowed.
+_SourceOrUrl = Annotated[Source, BeforeValidator(lambda value: value, json_schema_input_type=str | Source)]
+
+
+class Config(_Keys):
+    """A tagledger config. Paths in it are relative to `folder`."""
+
+    name: Name | None = Field(None, description="The log's name, fixed from run 1; `default` if not given.")
+    changelogs: Text = Field("changelogs", description="The log's folder.")
+    defaults: SourceDefaults | None = Field(None, description="Keys common to all sources.")
+    sources: dict[Name, _SourceOrUrl] = Field(min_length=1, description="Name -> URL, or its keys.")
+    collections: dict[Annotated[str, _checked(check_collection_name)], Collection] = Field(
+        {}, description="Name -> mapping."
+    )
+    _folder: Path = Path()
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.absolute()
+
+    @property
+    def changelog_folder(self) -> Path:
+        return self._folder / Path(self.changelogs).expanduser()
+
+    def located_in(self, folder: Path) -> Self:
+        self._folder = folder
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, keys: Any) -> Any:
+        if not is_mapping(keys) or not is_mapping(sources := keys.get("sources")):
+            return keys
+        defaults: dict[str, Any] = keys["defaults"] if is_mapping(keys.get("defaults")) else {}
+        whole = {name: source if is_mapping(source) else {"url": source} for name, source in sources.items()}
+        return keys | {"sources": {name: defaults | source for name, source in whole.items()}}
+
+    def sources_of(self, collection: Collection) -> list[str]:
+        return list(filter(Globs(collection.sources, paths=False).matches, self.sources))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        try:
+            if not self.collections and not any(source.handler for source in self.sources.values()):
+                raise UsageError("It needs `collections`, or a source with a `handler`.")
+            check_distinct({name: collection.settings for name, collection in self.collections.items()})
+            for name, collection in self.collections.items():
+                self._check_links(name, collection)
+        except UsageError as error:
+            raise ValueError(KeyedError(getattr(error, "keys", ("collections",)), str(error))) from None
+        return self
+
+    def _check_links(self, name: str, collection: Collection) -> None:
+        keys = ("collections", name)
+        if not collection.sources and len(self.sources) > 1 and not collection.builtin:
+            raise KeyedError(keys, 'It needs `from`, as there are several sources. `from: "*"` takes all.')
+        for glob in collection.sources:
+            if not glob.startswith("!") and not any(map(Globs([glob], paths=False).matches, self.sources)):
+                raise KeyedError(
+                    (*keys, "from"), f"No source matches `{glob}`.{did_you_mean(glob, self.sources)}"
+                )
+        for source in self.sources_of(collection) if collection.per_tag else []:
+            if self.sources[source].follow != "tags":
+                raise KeyedError(
+                    keys, f"It has entities per tag, so the source `{source}` needs `follow: tags`."
+                )

@@ -1,0 +1,207 @@
+"""The one place that runs git: no prompts, no hooks, a deadline, and no secret in an error."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...shared.errors import OperationError
+from .remote import Remote
+
+_SETTINGS = [
+    ("core.hooksPath", os.devnull),
+    ("core.fsmonitor", "false"),
+    ("gc.autoDetach", "false"),
+    ("maintenance.autoDetach", "false"),
+    ("fetch.recurseSubmodules", "false"),
+]
+# Requests sent ahead must fit a pipe's buffer, or git and we would wait for each other.
+_REQUESTS_AHEAD = 200
+
+
+class GitError(OperationError):
+    pass
+
+
+class SilentRemoteError(GitError):
+    pass
+
+
+@cache
+def _gitpython() -> Any:
+    try:
+        import git
+    except ImportError:
+        raise OperationError("git can't be run. Install it and put it on PATH.") from None
+    return git.Git()
+
+
+class Processes:
+    """A source's git processes, so that an interrupted run needn't wait for another thread's fetch."""
+
+    def __init__(self) -> None:
+        self.running: set[subprocess.Popen[bytes]] = set()
+        self.stopped = False
+
+    def stop(self) -> None:
+        self.stopped = True
+        for process in list(self.running):
+            _kill(process)
+
+    def check(self) -> None:
+        if self.stopped:
+            raise OperationError("The run was stopped.")
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+class Git:
+    def __init__(self, folder: Path, remote: Remote, processes: Processes) -> None:
+        self._processes = processes
+        self._folder = folder
+        self._remote = remote
+
+    def at(self, folder: Path) -> "Git":
+        return Git(folder, self._remote, self._processes)
+
+    def run(self, *arguments: str, lines: Sequence[str] = ()) -> bytes:
+        """Run a command that needs no remote."""
+        return self._finish(arguments, lines, [], None)
+
+    def run_remote(self, *arguments: str, lines: Sequence[str] = (), partial: bool = False) -> bytes:
+        """Run a command that may name the remote `tagledger`. Its URL never reaches a file."""
+        config = [("remote.tagledger.url", self._remote.url), *self._remote.git_config]
+        if partial:
+            config += [
+                ("remote.tagledger.promisor", "true"),
+                ("remote.tagledger.partialCloneFilter", "blob:none"),
+            ]
+        if lines:
+            config.append(("fetch.negotiationAlgorithm", "noop"))
+        return self._finish(arguments, lines, config, self._remote.timeout)
+
+    def _finish(
+        self,
+        arguments: Sequence[str],
+        lines: Sequence[str],
+        config: list[tuple[str, str]],
+        silence: float | None,
+    ) -> bytes:
+        with _input_file(lines) as stdin, self._process(arguments, config, stdin) as process:
+            heard = 0
+            while True:
+                try:
+                    output, errors = process.communicate(timeout=silence)
+                    break
+                except subprocess.TimeoutExpired as waiting:
+                    before, heard = heard, len(waiting.stdout or b"") + len(waiting.stderr or b"")
+                    if heard == before:
+                        raise SilentRemoteError(f"no answer for {silence:g} s") from None
+        if process.returncode:
+            raise GitError(
+                self._complaint(errors) or f"git {arguments[0]} ended with code {process.returncode}"
+            )
+        return output
+
+    def _complaint(self, errors: bytes) -> str:
+        lines = [
+            line.strip()
+            for line in re.split(r"[\r\n]", self._remote.redacted(errors.decode(errors="replace")))
+        ]
+        telling = [line for line in lines if re.match(r"fatal: |error: |ssh: |.*(denied|failed)", line)]
+        first = next(iter(telling or filter(None, lines)), "")
+        return re.sub(r"^(fatal|error): ", "", first).rstrip(".")[:400]
+
+    @contextmanager
+    def _process(
+        self, arguments: Sequence[str], config: list[tuple[str, str]], stdin: Any
+    ) -> Generator["subprocess.Popen[bytes]"]:
+        inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        environment = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+            "GIT_NO_REPLACE_OBJECTS": "1",
+            # With a shallow remote, git's own fetching of missing objects calls itself without end.
+            "GIT_NO_LAZY_FETCH": "1",
+            "GIT_LITERAL_PATHSPECS": "1",
+            "GIT_CONFIG_COUNT": str(inherited + len(_SETTINGS) + len(config)),
+            **self._remote.environment,
+        }
+        for number, (key, value) in enumerate([*_SETTINGS, *config], inherited):
+            environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        runner = _gitpython()
+        command = [runner.GIT_PYTHON_GIT_EXECUTABLE, f"--git-dir={self._folder}", *arguments]
+        # In a session of its own, git can be killed with its helpers, and ssh has no terminal to ask on.
+        handle = runner.execute(
+            command, as_process=True, istream=stdin, env=environment, start_new_session=True
+        )
+        process: subprocess.Popen[bytes] = handle.proc
+        self._processes.running.add(process)
+        try:
+            self._processes.check()
+            yield process
+        finally:
+            _kill(process)
+            process.wait()
+            self._processes.running.discard(process)
+            self._processes.check()
+
+    @contextmanager
+    def objects(self) -> Generator["Objects"]:
+        with self._process(["cat-file", "--batch"], [], subprocess.PIPE) as process:
+            yield Objects(process)
+
+
+class Objects:
+    """Streams objects from one `git cat-file` process."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdin and process.stdout
+        self._requests, self._answers = process.stdin, process.stdout
+        widen_pipe(self._answers.fileno())
+
+    def read(self, object_ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
+        """The type and content of each object. The iterator must be used up before the next call."""
+        for start in range(0, len(object_ids), _REQUESTS_AHEAD):
+            batch = object_ids[start : start + _REQUESTS_AHEAD]
+            with suppress(BrokenPipeError):  # The missing answer reports it.
+                self._requests.write("\n".join([*batch, ""]).encode())
+                self._requests.flush()
+            for object_id in batch:
+                header = self._answers.readline().split()
+                content = self._answers.read(int(header[2])) if len(header) == 3 else None
+                if content is None or self._answers.read(1) != b"\n":
+                    raise GitError(f"object {object_id[:12]} is missing or damaged")
+                yield header[1], content
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Let the writer run a megabyte ahead, in place of a context switch every 64 KB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
+@contextmanager
+def _input_file(lines: Sequence[str]) -> Generator[Any]:
+    """Input comes from a file, since `communicate` can't resume writing it after a timeout."""
+    if not lines:
+        yield None
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write("\n".join([*lines, ""]).encode())
+        file.seek(0)
+        yield file

@@ -1,0 +1,136 @@
+"""Which tags to take, and in what order."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ...shared.errors import UsageError
+from ...shared.text import a_few
+from ..globs import Globs
+from .mirror import Commit
+
+_NUMBERS = r"[0-9]{4}-[0-9]{2}(?:[-.][0-9]+)*|[0-9]+(?:\.[0-9]+)+|[0-9]+(?:[-_][0-9]+)+(?![0-9.])"
+_STAGE = r"[-._]?(?:alpha|beta|rc|pre|preview|dev|snapshot|post)[-._]?[0-9]*|[a-z]"
+_VERSION = re.compile(
+    rf"(?P<prefix>.*?)(?<![0-9])(?:(?P<numbers>{_NUMBERS})(?P<suffix>[^/@]*)|(?P<number>[0-9]+)(?P<stage>{_STAGE})?)",
+    re.IGNORECASE,
+)
+_ONE_LETTER = re.compile(r"(?:^|(?<=[^A-Za-z0-9]))[A-Za-z][.-]?$")
+_USUAL_PREFIX = re.compile(r"(.*[^A-Za-z0-9])?[vV]?")
+# OpenSSL's 1.1.1w and tzdata's 2024a follow their release, as .post1 does.
+_AFTER_RELEASE = re.compile(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
+_RELEASE = re.compile(r"(?:[-._]?(?:final|release|ga|stable|lts))?")
+_MAX_NAME_CHARACTERS = 250
+
+Order = tuple[tuple[int, ...], int, tuple[tuple[int, int, str], ...]]
+_BEFORE_ALL: Order = ((), -2, ())
+
+
+class TagVersion(NamedTuple):
+    family: str
+    order: Order
+    # Its prefix as written, and the digits in its first number.
+    style: tuple[str, int]
+    # A lone number that may be part of a name, as in `i18n`, `x64` or `20240101`.
+    is_doubtful: bool
+
+    @property
+    def is_prerelease(self) -> bool:
+        return self.order[1] < 0
+
+
+def parse_version(name: str) -> TagVersion | None:
+    parts = _VERSION.fullmatch(name) if len(name) <= _MAX_NAME_CHARACTERS else None
+    if not parts:
+        return None
+    numbers = [int(number) for number in re.findall("[0-9]+", parts["numbers"] or parts["number"])]
+    while len(numbers) > 1 and numbers[-1] == 0:
+        numbers.pop()
+    suffix = (parts["suffix"] or parts["stage"] or "").partition("+")[0].lower()
+    stage = 0 if _RELEASE.fullmatch(suffix) else 1 if _AFTER_RELEASE.fullmatch(suffix) else -1
+    words = re.findall("[0-9]+|[a-z]+", suffix) if stage else []
+    details = tuple((0, int(word), "") if word.isdigit() else (1, 0, word) for word in words)
+    is_doubtful = bool(parts["number"]) and (numbers[0] > 999 or not _USUAL_PREFIX.fullmatch(parts["prefix"]))
+    return TagVersion(
+        _ONE_LETTER.sub("", parts["prefix"]),
+        (tuple(numbers), stage, details),
+        (parts["prefix"].lower(), len(str(numbers[0]))),
+        is_doubtful,
+    )
+
+
+class Selection(NamedTuple):
+    names: list[str]
+    # Tags that only a default leaves out, which the run mentions.
+    left_out: list[str]
+
+
+def select(
+    names: Sequence[str], globs: Sequence[str], *, prereleases: bool, current: str | None = None
+) -> Selection:
+    """`current` is the tag where the source stands."""
+    wanted = Globs(globs, paths=False)
+    versions = {name: parse_version(name) for name in names if wanted.matches(name)}
+    candidates = list(versions) if wanted.included else _main_family(versions, current)
+    releases = [
+        name
+        for name in candidates
+        if prereleases
+        or name in wanted.included
+        or not (version := versions[name])
+        or not version.is_prerelease
+    ]
+    # A glob that matches nothing but pre-releases asks for them, unless it only names a family.
+    if not releases and any(re.search(r"\*.*[^*]", glob) for glob in wanted.included):
+        releases = candidates
+    taken = set(releases)
+    return Selection(releases, [name for name in versions if name not in taken])
+
+
+def _main_family(versions: dict[str, TagVersion | None], current: str | None) -> list[str]:
+    families: dict[str, list[str]] = {}
+    styles = {version.style for version in versions.values() if version and not version.is_doubtful}
+    for name, version in versions.items():
+        if version and (not styles or _resembles(version, styles)):
+            families.setdefault(version.family, []).append(name)
+        elif version and name == current:
+            raise UsageError(
+                f"It stands at `{name}`, which is unlike its other version tags. Choose with `tags` (--tags)."
+            )
+    # One stray `v1.0` must not take a source away from the `release-*` tags that it has followed.
+    follows_another = any(current in names for family, names in families.items() if family)
+    if len(families) > 1 and ("" not in families or follows_another):
+        globs = [f"`{family or 'v'}*`" for family in families]
+        raise UsageError(f"Its tags form several families: {a_few(globs, 20)}. Choose with `tags` (--tags).")
+    return families.get("") or [name for names in families.values() for name in names]
+
+
+def _resembles(version: TagVersion, styles: set[tuple[str, int]]) -> bool:
+    prefix, digits = version.style
+    return any((prefix, digits + step) in styles for step in (-1, 0, 1))
+
+
+def in_order(tags: Iterable[Commit]) -> list[Commit]:
+    """By version, then date, then name. A name that is no version follows the highest version before it."""
+    by_date = sorted(tags, key=lambda tag: (tag.date, tag.name))
+    orders = {tag.name: version.order for tag in by_date if (version := parse_version(tag.name))}
+    dates: list[str] = []
+    highest = [_BEFORE_ALL]
+    for tag in by_date:
+        if tag.name in orders:
+            dates.append(tag.date)
+            highest.append(max(highest[-1], orders[tag.name]))
+    return sorted(
+        by_date,
+        key=lambda tag: (
+            orders.get(tag.name) or highest[bisect_right(dates, tag.date)],
+            tag.name not in orders,
+        ),
+    )
+
+
+def precedes(name: str, other: str) -> bool:
+    """Whether both are versions, and the first is the lower."""
+    first, second = parse_version(name), parse_version(other)
+    return bool(first and second and first.order < second.order)

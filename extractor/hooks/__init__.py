@@ -1,0 +1,1 @@
+"""Loading users' modules and models, and noticing edits to them."""

@@ -1,0 +1,1 @@
+"""Suggesting a first config for a repository."""

@@ -1,0 +1,1 @@
+"""One file -> its records and problems, as a pure function."""

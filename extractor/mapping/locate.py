@@ -1,0 +1,53 @@
+"""`records`: from a file's documents to its rows."""
+
+from ...shared.records.fields import is_list, is_mapping
+from ...shared.text import a_few, did_you_mean, shortened
+from ..config.expressions import File, Parent, compile_expression, key_levels
+from ..formats.base import Content, FormatError
+from .parsed import RecordError
+from .rows import Rows
+
+
+class Finder:
+    def __init__(self, steps: list[str], other_expressions: list[str]) -> None:
+        """Whether a mapping is one record or many depends on the other expressions' use of `$key`."""
+        self._texts = steps
+        self._steps = [compile_expression(text) for text in steps or ["$root"]]
+        self._key_levels = key_levels(other_expressions)
+
+    def rows(self, file: File, content: Content) -> Rows | None:
+        """None when `records` finds only null."""
+        parents = [Parent(root, None, None, root, file) for root in content.documents if root is not None]
+        rows = self._descend(parents, 0, content) if parents else None
+        if rows is not None:
+            if set(map(type, rows.values)) - {dict}:
+                rows.values = [value if is_mapping(value) else {"value": value} for value in rows.values]
+            if content.lines and not self._texts:
+                rows.lines = content.lines
+        return rows
+
+    def _descend(self, parents: list[Parent], level: int, content: Content) -> Rows | None:
+        rows, step, levels_below = Rows(content.flaws), self._steps[level], len(self._steps) - level - 1
+        found_any = not parents
+        for parent in parents:
+            try:
+                found = step(parent.value, parent.key, parent.parent or parent)
+            except RecordError as error:
+                raise FormatError(f"`records`: {error}") from None
+            if is_mapping(found) or is_list(found):
+                rows.add(found, parent, by_key=levels_below in self._key_levels)
+                found_any = True
+            elif found is not None:
+                raise FormatError(f"has `{shortened(str(found))}` where a list or mapping of records belongs")
+        if not found_any:
+            return None
+        return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows
+
+    def absence(self, content: Content) -> str:
+        if not self._texts:
+            return "holds no data"
+        keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
+        hint = did_you_mean(self._texts[0], set(keys) - {self._texts[0]})
+        if keys and not hint:
+            hint = f" Its keys: {a_few(keys)}"
+        return f"has nothing at `{' > '.join(self._texts)}`.{hint}"

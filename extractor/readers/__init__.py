@@ -1,0 +1,1 @@
+"""The ways to read a revision into the state: mappings, per-tag mappings and handlers."""

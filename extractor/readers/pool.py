@@ -1,0 +1,131 @@
+"""Parsing many files in order: in this process, or in a bounded pool when the work is worth one."""
+
+import math
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ...shared.errors import OperationError
+from ..config.expressions import File
+from ..git.runner import Git, GitError, Objects, widen_pipe
+from ..mapping.mapper import Mapper
+from ..mapping.parsed import Parsed
+
+# Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
+_WORK_PER_FILE = 3_000
+_WORK_PER_BATCH = 500_000
+_WORK_WORTH_A_POOL = 25_000_000
+_MOST_WORKERS = 8
+
+
+class Task(NamedTuple):
+    mapper: Mapper
+    file: File
+    blob: str
+    size: int
+
+
+def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may use. Python's own counts ignore a container's CPU limit."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
+            if quota > 0:
+                return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def parse_all(git: Git, tasks: Sequence[Task], workers: int | None) -> Generator[Parsed]:
+    batches, work = _batches(tasks)
+    workers = min(workers or min(cpu_count(), _MOST_WORKERS), len(batches))
+    # Workers are forked, so that they inherit hooks that can't be pickled. Only Linux forks safely.
+    if workers > 1 and work >= _WORK_WORTH_A_POOL and sys.platform == "linux":
+        yield from _in_pool(git, tasks, batches, workers)
+    elif tasks:
+        with git.objects() as objects:
+            yield from _parse(objects, tasks)
+
+
+def _parse(objects: Objects, tasks: Sequence[Task]) -> Iterator[Parsed]:
+    for task, (_, data) in zip(tasks, objects.read([task.blob for task in tasks]), strict=True):
+        yield task.mapper(task.file, data)
+
+
+def _batches(tasks: Sequence[Task]) -> tuple[list[slice], int]:
+    batches: list[slice] = []
+    start = total = started_at = 0
+    for end, task in enumerate(tasks, 1):
+        total += (task.size + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
+        if total - started_at >= _WORK_PER_BATCH or end == len(tasks):
+            batches.append(slice(start, end))
+            start, started_at = end, total
+    return batches, total
+
+
+def _in_pool(git: Git, tasks: Sequence[Task], batches: list[slice], workers: int) -> Iterator[Parsed]:
+    """Workers take the batches in turn, and a full pipe holds back one that is ahead.
+
+    concurrent.futures would pass every result through a thread that competes with the recorder for the GIL.
+    """
+    import multiprocessing
+
+    with ExitStack() as stack:
+        # Workers leave when this pipe closes: on an error, on a signal, and when we are killed outright.
+        watched, held_open = _pipe(stack)
+        results: list[BinaryIO] = []
+        for number in range(workers):
+            reader, writer = _pipe(stack)
+            share = [tasks[batch] for batch in batches[number::workers]]
+            arguments = (git, share, writer, watched, held_open)
+            process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
+            process.start()
+            stack.callback(process.join)
+            stack.callback(held_open.close)
+            writer.close()
+            results.append(reader)
+        for number in range(len(batches)):
+            try:
+                answer: list[Parsed] | GitError = pickle.load(results[number % workers])
+            except (EOFError, pickle.UnpicklingError):
+                raise OperationError(
+                    "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
+                ) from None
+            if isinstance(answer, GitError):
+                raise answer
+            yield from answer
+
+
+def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    reading, writing = os.pipe()
+    widen_pipe(writing)
+    return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
+
+
+def _work(
+    git: Git, share: list[Sequence[Task]], results: BinaryIO, watched: BinaryIO, held_open: BinaryIO
+) -> None:
+    """A worker reads its own blobs, so that none passes through the parent."""
+
+    def leave_with_parent() -> None:
+        watched.read()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    held_open.close()
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    with results:
+        try:
+            with git.objects() as objects:
+                for batch in share:
+                    results.write(pickle.dumps(list(_parse(objects, batch))))
+                    results.flush()
+        except GitError as error:
+            pickle.dump(error, results)

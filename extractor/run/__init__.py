@@ -1,0 +1,1 @@
+"""One extractor run, from the config to a published changelog."""

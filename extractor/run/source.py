@@ -1,0 +1,123 @@
+"""One source of a run, up to the point where its revisions are ready to be recorded."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ...shared.errors import OperationError, UsageError
+from ...shared.format.model import Cursor
+from ...shared.log.chain import Log
+from ...shared.text import a_few, did_you_mean
+from ..config.schema import Config
+from ..digest import digest_of
+from ..git.mirror import Mirror, Refs
+from ..git.remote import Remote
+from ..git.route import KnownTags, find_route, followed_refs
+from ..git.runner import GitError, Processes, SilentRemoteError
+from ..hooks.load import Hook
+from ..mapping.mapper import Mapper
+from .steps import HANDLER, Plan, make_plan
+
+
+class SourceJob:
+    def __init__(
+        self, name: str, config: Config, mappers: list[Mapper], handler: Hook | None, cache: Path
+    ) -> None:
+        self.name = name
+        self.config = config.sources[name]
+        self.mappers = mappers
+        self.handler = handler
+        self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
+        if handler:
+            self.fingerprints[HANDLER] = digest_of(self.config.handler, handler.fingerprint)
+        self.processes = Processes()
+        self._folder = config.folder
+        self._cache = cache
+        self._refs: Refs = {}
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        # A handler can read any file, so its cache needs every blob.
+        return Mirror(
+            self._cache,
+            self.name,
+            Remote.of(self.config, self._folder),
+            self.processes,
+            partial=not self.handler,
+        )
+
+    def look(self) -> None:
+        """Ask the remote where its refs stand."""
+        folder = self.mirror.remote.folder
+        if folder and not folder.exists():
+            raise OperationError(f"There is no repository at {folder}. Check the path.")
+        try:
+            self._refs = followed_refs(self.mirror, self.config)
+        except GitError as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: GitError) -> OperationError:
+        if isinstance(error, SilentRemoteError):
+            advice = "Check the network, or raise the source's `timeout`."
+        elif self.mirror.remote.folder:
+            advice = "Name the top folder of a complete git repository."
+        else:
+            advice = "Check the `url`, the network and the credentials."
+        return OperationError(f"Can't read {self.mirror.remote.shown}: {error}. {advice}")
+
+    @property
+    def refs_digest(self) -> str:
+        """Changes with the refs, and with the keys that choose among them."""
+        choosing = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
+        return digest_of(sorted(self._refs.items()), choosing, self.mirror.remote.shown)
+
+    def is_current(self, log: Log) -> bool:
+        """Whether there is nothing to record, judged by the head's trailer or by a note in the cache."""
+        if log.head is None or (cursor := log.head.trailer.sources.get(self.name)) is None:
+            return False
+        readings = cursor.readings
+        if cursor.refs == self.refs_digest and all(
+            name in readings and readings[name].fingerprint == fingerprint
+            for name, fingerprint in self.fingerprints.items()
+        ):
+            return True
+        with suppress(OSError):
+            return (self.mirror.folder / "idle").read_bytes() == self._idle_note(log)
+        return False
+
+    def remember_idle(self, log: Log) -> None:
+        """Refs that moved without changing anything reach no changelog, so the cache remembers them."""
+        with suppress(OSError):
+            (self.mirror.folder / "idle").write_bytes(self._idle_note(log))
+
+    def _idle_note(self, log: Log) -> bytes:
+        return digest_of(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
+
+    def plan(self, cursor: Cursor | None, known: KnownTags) -> Plan:
+        """Fetch what is needed. A cache that fails, as one does after a kill, is built again."""
+        with self.mirror.locked():
+            try:
+                was_cached = self.mirror.folder.exists()
+                try:
+                    return self._plan(cursor, known)
+                except (GitError, OSError) as error:
+                    if not was_cached or isinstance(error, SilentRemoteError):
+                        raise
+                self.mirror.wipe()
+                self.look()
+                return self._plan(cursor, known)
+            except GitError as error:
+                raise self.failure(error) from None
+
+    def _plan(self, cursor: Cursor | None, known: KnownTags) -> Plan:
+        self.mirror.update(self._refs)
+        route = find_route(self.mirror, self.config, self._refs, cursor, known)
+        return make_plan(self.mirror, route, self.mappers, self.fingerprints.get(HANDLER), cursor, known)
+
+
+def chosen_sources(config: Config, wanted: list[str]) -> list[str]:
+    for name in wanted:
+        if name not in config.sources:
+            hint = did_you_mean(name, config.sources) or f" It has: {a_few(config.sources)}."
+            raise UsageError(f"The config has no source `{name}`.{hint}")
+    return [name for name in config.sources if not wanted or name in wanted]

@@ -1,0 +1,120 @@
+"""The log -> a Recorder, by way of a disposable snapshot when the cache has one that fits the chain."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...shared.format.model import START, ClaimNote, Findings, Point
+from ...shared.log.chain import Log
+from ...shared.log.fold import Folded, fold_into
+from ...shared.records.storable import Storable
+from .entities import Entity, Place, Recorder
+
+# Opening and verifying a changelog costs about as much as reading this many bytes of one.
+_BYTES_PER_FILE = 100_000
+_BYTES_WORTH_A_SNAPSHOT = 2_000_000
+
+
+class _Column(Struct):
+    ids: list[str]
+    docs: list[bytes]
+    places: list[int]
+
+
+class _Snapshot(Struct, tag="snapshot-1"):
+    run: int
+    digest: str
+    seal: str
+    places: list[Place]
+    entities: dict[str, _Column]
+    findings: bytes
+    tags: dict[str, dict[str, tuple[str, str]]]
+
+
+class Restorer:
+    def __init__(self, log: Log, cache: Path | None) -> None:
+        self._log = log
+        key = hashlib.sha256(os.fsencode(log.folder.resolve())).hexdigest()[:16]
+        self._path = cache / "snapshots" / key if cache else None
+        self._snapshot_run = 0
+
+    def restore(self) -> Recorder:
+        recorder = Recorder()
+        start = self._load(recorder)
+        folded: Folded = {}
+        for section in self._log.sections(after=start):
+            fold_into(folded, section.changes(), keep_removals=bool(start.run))
+            recorder.recall(section.findings())
+            recorder.recall_revision(section.revision)
+        places: dict[tuple[str, str, str], Place] = {}
+        while folded:
+            (collection, entity_id), change = folded.popitem()
+            if change.op == "remove":
+                recorder.entities[collection].pop(entity_id, None)
+            else:
+                key = (change.owner, change.tag, change.file)
+                place = places.get(key) or places.setdefault(key, Place(*key))
+                recorder.entities[collection][entity_id] = Entity(Storable(bytes(change.doc)), place)
+        return recorder
+
+    def _load(self, recorder: Recorder) -> Point:
+        snapshot = self._read()
+        if (
+            snapshot is None
+            or snapshot.run > self._log.runs
+            or snapshot.seal != self._log.seal(snapshot.run)
+            or snapshot.digest != self._log.changelog(snapshot.run).digest
+        ):
+            return START
+        for collection, column in snapshot.entities.items():
+            entities = map(
+                Entity, map(Storable, column.docs), map(snapshot.places.__getitem__, column.places)
+            )
+            recorder.entities[collection] = dict(zip(column.ids, entities, strict=True))
+        recorder.recall(msgspec.json.decode(snapshot.findings, type=Findings))
+        recorder.tags |= snapshot.tags
+        self._snapshot_run = snapshot.run
+        return self._log.changelog(snapshot.run).end
+
+    def _read(self) -> _Snapshot | None:
+        with suppress(OSError, ValueError):
+            data = memoryview(self._path.read_bytes() if self._path else b"")
+            if hashlib.sha256(data[32:]).digest() == bytes(data[:32]):
+                return msgspec.msgpack.decode(data[32:], type=_Snapshot)
+        return None
+
+    def save_if_worthwhile(self, recorder: Recorder, run: int) -> None:
+        """The recorder holds the state after `run`."""
+        log = Log(self._log.folder)
+        unsaved = sum(log.changelog(n).size + _BYTES_PER_FILE for n in range(self._snapshot_run + 1, run + 1))
+        if not self._path or not log.head or log.runs != run or unsaved < _BYTES_WORTH_A_SNAPSHOT:
+            return
+        live = sum(
+            len(entity.doc) + 100 for entities in recorder.entities.values() for entity in entities.values()
+        )
+        if unsaved < live / 4:
+            return
+        places: dict[Place, int] = {}
+        columns = {
+            collection: _Column(
+                list(entities),
+                [entity.doc for entity in entities.values()],
+                [places.setdefault(entity.place, len(places)) for entity in entities.values()],
+            )
+            for collection, entities in recorder.entities.items()
+        }
+        notes = [ClaimNote(name, *note) for name, notes in recorder.notes.items() for note in notes.items()]
+        findings = msgspec.json.encode(Findings(list(recorder.problems.values()), claims=notes))
+        seal = log.seal(log.runs)
+        data = msgspec.msgpack.encode(
+            _Snapshot(log.runs, log.head.digest, seal, list(places), columns, findings, dict(recorder.tags))
+        )
+        # A snapshot that is cut or can't be written fails its checksum, and costs only time.
+        with suppress(OSError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("wb") as file:
+                file.writelines([hashlib.sha256(data).digest(), data])

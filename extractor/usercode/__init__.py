@@ -1,0 +1,1 @@
+"""What handlers and `record()` programs are given to work with."""

@@ -1,0 +1,40 @@
+"""`record()`: a program's saves and deletes as one changelog."""
+
+from collections.abc import Generator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ...shared.format.model import RevisionHead
+from ...shared.log.chain import StrPath
+from ...shared.records.settings import check_name
+from ...shared.records.storable import check_id
+from ...shared.text import timestamp
+from ..state.writer import open_ledger
+from .repository import Run
+
+
+@contextmanager
+def record(
+    changelogs: StrPath = "changelogs",
+    *,
+    name: str | None = None,
+    source: str = "program",
+    revision: str | None = None,
+    cache: StrPath | None = None,
+    dry_run: bool = False,
+) -> Generator[Run]:
+    """Restore the state, and publish one changelog when the block ends. An exception publishes none.
+
+    `name` is the log's. `source` and `revision` (default: `run-N`) label the changes, and serve as a POINT.
+    """
+    check_name(source)
+    check_id(revision or "")
+    cache_folder = Path(cache) if cache else None
+    with open_ledger(Path(changelogs), name and check_name(name), cache_folder, dry_run=dry_run) as ledger:
+        recorded = RevisionHead(source, revision or f"run-{ledger.log.runs + 1}", None, timestamp())
+        ledger.recorder.begin(source, recorded.revision)
+        with closing(Run(ledger, source, "program", {})) as run:
+            yield run
+        ledger.result.revisions = 1
+        ledger.close_revision(recorded, even_if_empty=False)
+        ledger.publish()

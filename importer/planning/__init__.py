@@ -1,0 +1,1 @@
+"""Policy: where a store stands, what to write to it, and whether that is allowed."""

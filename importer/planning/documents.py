@@ -1,0 +1,86 @@
+"""What a store should hold: entities, history rows and revision rows, all as writes."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from ...shared.format.model import Change, Point, RevisionHead
+from ...shared.log.changelog import Section
+from ...shared.records.natives import Natives, native_fields
+from ...shared.records.settings import Settings, history_name
+from ..stores.base import REVISIONS, Mode, Origin, Write
+
+HISTORY_INDEX = ["id", "_id"]
+REVISIONS_INDEX = ["source", "revision"]
+
+_DATE: Natives = {"date": ["datetime"]}
+_to_json = msgspec.json.Encoder().encode
+
+
+def point_number(point: Point) -> int:
+    """A point as one integer that applications can compare."""
+    return point.run * 1_000_000_000 + point.revisions
+
+
+class Documents:
+    def __init__(self, log: str, collections: dict[str, Settings]) -> None:
+        self._log = log
+        self._natives = {name: native_fields(settings.types) for name, settings in collections.items()}
+        self._history = {
+            name: _DATE | {f"doc.{field}": kinds for field, kinds in self._natives[name].items()}
+            for name, settings in collections.items()
+            if settings.history
+        }
+        self._last: tuple[RevisionHead, str, str, Origin] | None = None
+
+    def entity(self, mode: Mode, change: Change) -> Write:
+        if mode == "remove":
+            return Write(mode, change.collection, change.id)
+        natives = self._natives.get(change.collection)
+        return Write(mode, change.collection, change.id, change.doc, self._origin(change), natives)
+
+    def _origin(self, change: Change) -> Origin:
+        """Neighbouring changes mostly share theirs."""
+        last, revision = self._last, change.revision
+        if last is None or last[0] is not revision or last[1] != change.file or last[2] != change.source:
+            origin = Origin(self._log, change.owner, revision.revision, revision.commit, change.file or None)
+            last = self._last = (revision, change.file, change.source, origin)
+        return last[3]
+
+    def history_rows(self, sections: Iterable[Section], collection: str) -> Iterator[Write]:
+        """A row per change, in `_id` order."""
+        name, natives = history_name(collection), self._history[collection]
+        for section in sections:
+            if collection in section.revision.counts:
+                prefix, point, date = (
+                    _row_id(section.point),
+                    point_number(section.point),
+                    section.revision.date,
+                )
+                for number, change in enumerate(section.changes(), 1):
+                    if change.collection == collection:
+                        doc = None if change.op == "remove" else change.doc
+                        row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
+                        yield Write(
+                            "insert",
+                            name,
+                            f"{prefix}.{number:09}",
+                            _to_json(row),
+                            self._origin(change),
+                            natives,
+                        )
+
+    def revision_rows(self, sections: Iterable[Section]) -> Iterator[Write]:
+        """A row per revision, in `_id` order, which turns a tag into a `point`."""
+        for section in sections:
+            revision = section.revision
+            row = {key: getattr(revision, key) for key in ("source", "revision", "commit", "date", "aside")}
+            row |= {"run": section.point.run, "point": point_number(section.point)}
+            origin = Origin(self._log, revision.source, revision.revision, revision.commit, None)
+            yield Write(
+                "insert", REVISIONS, f"{self._log}/{_row_id(section.point)}", _to_json(row), origin, _DATE
+            )
+
+
+def _row_id(point: Point) -> str:
+    return f"{point.run:08}.{point.revisions:09}"

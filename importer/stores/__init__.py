@@ -1,0 +1,1 @@
+"""The databases behind one interface, with no policy."""

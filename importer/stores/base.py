@@ -1,0 +1,172 @@
+"""What the importer needs from a database. A store has no policy."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from hashlib import sha256
+from typing import Any, Literal, NamedTuple, Protocol
+
+from msgspec import Raw, Struct
+
+from ...shared.errors import LogError
+from ...shared.format.model import Point
+from ...shared.records.natives import Natives
+from ...shared.records.settings import Settings, stored_names
+
+POSITIONS = "_tagledger_positions"
+REVISIONS = "_tagledger_revisions"
+IMPORTS = "_tagledger_imports"
+LEASES = "_tagledger_leases"
+
+
+class Intent(Struct, frozen=True):
+    """An import that has begun to write. While one is left over, the store may hold any part of it."""
+
+    run: int
+    revision: int
+    digest: str
+    collections: list[str]
+    allow_removals: bool = False
+    adopt: bool = False
+    replace_log: bool = False
+
+
+class Position(Struct, frozen=True):
+    """The last finished import of a log. Run 0 means none yet."""
+
+    log: str
+    run: int = 0
+    revision: int = 0
+    digest: str = ""
+    seal: str = ""
+    finished: str = ""
+    collections: dict[str, Settings] = {}
+    intent: Intent | None = None
+    # Counts the times that writes may have landed late or been lost. A reconcile settles them.
+    doubts: int = 0
+    doubts_settled: int = 0
+
+    @property
+    def point(self) -> Point:
+        return Point(self.run, self.revision)
+
+    @property
+    def claimed_collections(self) -> list[str]:
+        """The finished import's collections, and those that an unfinished one may have written to."""
+        return [*stored_names(self.collections), *(self.intent.collections if self.intent else ())]
+
+    @property
+    def interrupted(self) -> bool:
+        return self.intent is not None or self.doubts > self.doubts_settled
+
+    def as_json(self) -> dict[str, Any]:
+        return {"log": self.log, "run": self.run, "revision": self.revision, "digest": self.digest or None}
+
+
+@contextmanager
+def reading_positions(label: str) -> Generator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise LogError(
+            f"{POSITIONS} in {label} was edited ({error}). Delete the edited entry, then run `tagledger "
+            "import --reconcile`."
+        ) from None
+
+
+class Origin(Struct, frozen=True, gc=False):
+    log: str
+    source: str
+    revision: str
+    commit: str | None
+    file: str | None
+
+
+# insert: the id is believed free. adopt: it is taken by a document that isn't ours.
+Mode = Literal["insert", "replace", "adopt", "remove"]
+
+
+class Write(Struct, gc=False):
+    mode: Mode
+    collection: str
+    id: str
+    doc: Raw | bytes = b""
+    origin: Origin | None = None
+    natives: Natives | None = None
+
+
+class Owner(NamedTuple):
+    """Both are None for the application's own document."""
+
+    log: str | None
+    source: str | None
+
+
+class Audit(Struct):
+    log: str
+    started: str
+    seconds: float
+    version: str
+    start: dict[str, Any]
+    end: dict[str, Any]
+    reconciled: bool
+    written: int
+    removed: int
+
+
+# Each write with its document as the store spells it; empty for a removal.
+Batch = list[tuple[Write, bytes]]
+
+
+class Writer(Protocol):
+    """The holder of a log's lease. Every method fails once the lease is lost."""
+
+    def save_position(self, position: Position, audit: Audit | None = None) -> None: ...
+
+    def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
+        """Apply batches in order. Repeating one is harmless, and only `adopt` touches a foreign document."""
+
+    def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
+        """Drop our indexes, other than these."""
+
+    def create_index(self, collection: str, fields: list[str]) -> str | None:
+        """Returns the reason, if the documents or the application's indexes don't allow it."""
+
+
+class Store(Protocol):
+    # The URL without credentials.
+    label: str
+    # Of collections' names.
+    ignores_case: bool
+
+    def positions(self) -> dict[str, Position]: ...
+
+    def lease(self, log: str, seconds: float) -> AbstractContextManager[Writer]: ...
+
+    def encode(self, write: Write) -> bytes: ...
+
+    def scan(
+        self, collection: str, log: str, after: str = "", until: str | None = None
+    ) -> Iterator[tuple[str, bytes]]:
+        """The log's documents with after < id <= until, spelled as `encode` spells them."""
+        ...
+
+    def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
+        """Whose document has each of these ids, for those that are taken."""
+        ...
+
+    def census(self, collection: str, log: str) -> dict[str, int]:
+        """Source -> its number of documents."""
+        ...
+
+    def revision_points(self, source: str, revision: str | None) -> list[tuple[str, int]]:
+        """Each log that has this revision (None: any) of the source, with its first `point`."""
+        ...
+
+
+INDEX_PREFIX = "tagledger_index_"
+
+
+def index_name(collection: str, fields: list[str]) -> str:
+    """Our indexes are known by their names, so that the application's are never touched."""
+    digest = sha256(repr((collection, fields)).encode()).hexdigest()[:8]
+    return f"{INDEX_PREFIX}{'_'.join(fields)[:40]}_{digest}"

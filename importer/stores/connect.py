@@ -1,0 +1,30 @@
+"""A database URL -> its store. Only the driver that is needed gets imported."""
+
+from contextlib import AbstractContextManager
+
+from ...shared.errors import UsageError
+from .base import Store
+
+DEFAULT_DATABASE = "sqlite:///tagledger.db"
+_MONGO_SCHEMES = ("mongodb://", "mongodb+srv://")
+
+
+def check_url(url: str) -> str:
+    # The URL is not repeated, since a mistyped one can't be told from its password.
+    if not url.startswith((*_MONGO_SCHEMES, "sqlite:///")) or url == "sqlite:///":
+        raise UsageError(
+            f"The database URL is {'not one that tagledger knows' if url else 'empty'}. Set --db or "
+            "TAGLEDGER_DB to mongodb://HOST/DATABASE, mongodb+srv://HOST/DATABASE or sqlite:///PATH."
+        )
+    return url
+
+
+def open_store(url: str) -> AbstractContextManager[Store]:
+    """Inside the block, the driver's errors become ours."""
+    if check_url(url := url.strip()).startswith(_MONGO_SCHEMES):
+        from .mongo.store import open_mongo
+
+        return open_mongo(url)
+    from .sqlite import open_sqlite
+
+    return open_sqlite(url)

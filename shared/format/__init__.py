@@ -1,0 +1,1 @@
+"""What a changelog holds, and how it is spelled."""

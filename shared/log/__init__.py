@@ -1,0 +1,1 @@
+"""Where changelogs are kept, and reading and appending them as one verified chain."""

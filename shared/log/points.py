@@ -1,0 +1,139 @@
+"""POINTs: the names that people give to a prefix of the log."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+
+from ..errors import UsageError
+from ..format.model import START, Point, RevisionHead
+from ..text import a_few, did_you_mean, timestamp
+from .chain import Log
+from .changelog import Section
+
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+_logger = logging.getLogger("tagledger")
+
+
+def _date_limit(text: str) -> str | None:
+    """A day counts to its end, and a time without a zone is UTC."""
+    if not _DAY.match(text):
+        return None
+    try:
+        moment = datetime.fromisoformat(f"{text}T23:59:59" if _DAY.fullmatch(text) else text)
+        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return None
+
+
+class Points:
+    """Resolves any number of POINTs with at most one pass over the log."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._kinds: dict[str, Callable[[str], Point | None]] = {
+            "run": self._run,
+            "tag": self._tag,
+            "commit": self._commit,
+            "date": self._date,
+        }
+
+    @cached_property
+    def revisions(self) -> dict[Point, RevisionHead]:
+        return {section.point: section.revision for section in self._log.sections()}
+
+    def resolve(self, text: str | int | None) -> Point:
+        """None stands for the head, and an int for a run."""
+        point, later = self.cut(text)
+        if later:
+            first = self.revisions[min(later)]
+            raise UsageError(
+                f"No one point of the log is `{text}`: {first.label} is newer, yet was recorded before "
+                f"{self.revisions[point].label}. Name a tag or a run instead."
+            )
+        return point
+
+    def cut(self, text: str | int | None) -> tuple[Point, set[Point]]:
+        """The point, and the revisions before it that a date leaves out: a run goes source by source."""
+        if text is None:
+            return self._log.end, set()
+        kind, end = self._match(f"run:{text}" if isinstance(text, int) else text)
+        limit = _date_limit(str(text).removeprefix("date:")) if kind == "date" else None
+        if limit is None:
+            if kind != "run" and self.revisions[end].aside == "late":
+                _logger.warning("%s arrived after a newer tag, so its point has the newer tag's state.", text)
+            return end, set()
+        before = {point: revision for point, revision in self.revisions.items() if point <= end}
+        last = {r.source: point for point, r in before.items() if r.date <= limit and not r.aside}
+        return end, {
+            point for point, r in before.items() if r.date > limit and point > last.get(r.source, START)
+        }
+
+    def sections(self, text: str | int | None) -> Iterator[Section]:
+        """The revisions that make up the state there."""
+        end, later = self.cut(text)
+        return (section for section in self._log.sections(until=end) if section.point not in later)
+
+    def span(self, text: str) -> tuple[Point, Point]:
+        """The point before the named run or revision, and the point after it."""
+        kind, end = self._match(text)
+        return Point(end.run, 0 if kind == "run" else end.revisions - 1), end
+
+    def _match(self, text: str) -> tuple[str, Point]:
+        kind, _, name = text.partition(":")
+        if kind in self._kinds:
+            found = {kind: self._kinds[kind](name)}
+        else:
+            name = text
+            found = {kind: find(text) for kind, find in self._kinds.items()}
+            if text.lower() == "head" and not any(found.values()):
+                return "run", self._log.end
+        matches = {kind: point for kind, point in found.items() if point is not None}
+        if len(set(matches.values())) > 1:
+            spellings = " or ".join(f"`{kind}:{text}`" for kind in matches)
+            raise UsageError(f"`{text}` could be a {' or a '.join(matches)}. Write {spellings}.")
+        if not matches:
+            raise UsageError(
+                f"`{text}` is no run, tag, commit or date in {self._log.folder}.{self._hint(name)}"
+            )
+        return next(iter(matches.items()))
+
+    def _run(self, text: str) -> Point | None:
+        if not re.fullmatch("[0-9]{1,8}", text) or int(text) > self._log.runs:
+            return None
+        return self._log.changelog(int(text)).end if int(text) else START
+
+    def _tag(self, text: str) -> Point | None:
+        return self._last(lambda r: r.is_tag and text in (r.revision, f"{r.source}@{r.revision}"))
+
+    def _commit(self, text: str) -> Point | None:
+        source, _, prefix = text.rpartition("@")
+        if not re.fullmatch("[0-9a-f]{4,64}", prefix := prefix.lower()):
+            return None
+
+        def matches(revision: RevisionHead) -> bool:
+            return source in ("", revision.source) and (revision.commit or "").startswith(prefix)
+
+        commits = {str(revision.commit)[:16] for revision in self.revisions.values() if matches(revision)}
+        if len(commits) > 1:
+            raise UsageError(f"`{text}` starts several commits ({a_few(sorted(commits))}). Write more of it.")
+        return self._last(matches)
+
+    def _date(self, text: str) -> Point | None:
+        limit = _date_limit(text)
+        return self._last(lambda revision: revision.date <= limit) if limit else None
+
+    def _last(self, matches: Callable[[RevisionHead], bool]) -> Point | None:
+        """A revision recorded aside counts only without another match: the state never stood there."""
+        found = [(r.aside is None, point) for point, r in self.revisions.items() if matches(r)]
+        return max(found)[1] if found else None
+
+    def _hint(self, name: str) -> str:
+        if not self.revisions:
+            return " The log is empty."
+        if _DAY.match(name):
+            return f" Its first revision is dated {min(r.date for r in self.revisions.values())}."
+        tags = [r.label if "@" in name else r.revision for r in self.revisions.values() if r.is_tag]
+        return did_you_mean(name, tags) or " `tagledger log` lists them."

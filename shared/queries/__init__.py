@@ -1,0 +1,1 @@
+"""The questions that the log alone can answer, with typed results."""

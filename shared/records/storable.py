@@ -1,0 +1,236 @@
+"""The one place that decides whether a value can be stored, and how it is spelled in the log.
+
+`encode` gives the canonical bytes that reveal a change. `storable` runs only for records that did
+change. Both screen bytes at C speed, and leave the verdict on anything suspicious to `check`.
+"""
+
+import math
+import re
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any, NewType, NoReturn, cast
+from uuid import UUID
+
+import msgspec
+
+from ..errors import UnstorableError
+from ..text import shortened
+from .fields import Record, is_list, is_mapping, values_at
+from .natives import native, native_fields
+from .settings import FieldType, Settings
+
+# MongoDB allows 16 MiB and 100 levels. The rest is room for `_origin` and a history row's envelope.
+MAX_RECORD_BYTES = 16_000_000
+MAX_DEPTH = 90
+MAX_ID_BYTES = 1000
+# YAML readers give up on a key of over 1,024 characters.
+MAX_KEY_BYTES = 1000
+
+Storable = NewType("Storable", bytes)
+
+
+def _builtin(value: object) -> object:
+    for kind in (float, int, str):
+        if isinstance(value, kind):
+            return kind(cast(Any, value))
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+_to_json = msgspec.json.Encoder(order="sorted", enc_hook=_builtin).encode
+_to_msgpack = msgspec.msgpack.Encoder(
+    enc_hook=lambda value: float(value) if isinstance(value, float) else None
+).encode
+decode = msgspec.json.Decoder().decode
+
+_PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
+_UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
+_STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
+_PLAIN = bytes(range(0x7F))
+_SHAPES = bytes.maketrans(b"123456789-{", b"0000000000[")
+_QUOTES = bytes(byte if byte == ord('"') else ord("k") for byte in range(256))
+_LONG_NUMBER = b"0" * 19
+_LONG_STRING = b"k" * (MAX_KEY_BYTES + 1)
+# A BSON array item costs its index as a key, so BSON can be several times the size of the JSON.
+_SURELY_SMALL_BYTES = MAX_RECORD_BYTES // 10
+
+
+def encode(record: Record) -> bytes:
+    try:
+        data = _to_json(record)
+    except (TypeError, ValueError, RecursionError) as error:
+        check(record)
+        raise UnstorableError(f"the record can't be written as JSON: {error}") from None
+    if b"null" in data:
+        refuse_nan(record)
+    return data
+
+
+def encode_all(records: list[Record], *, nan_free: bool) -> list[bytes] | None:
+    """All at C speed, or None if any of them needs the closer look of `encode`."""
+    try:
+        return list(map(_to_json, records)) if nan_free or not _may_hold_nan(records) else None
+    except (TypeError, ValueError, RecursionError):
+        return None
+
+
+def refuse_nan(record: Record) -> None:
+    if _may_hold_nan(record):
+        check(record)
+
+
+def _may_hold_nan(value: object) -> bool:
+    """JSON encoders write NaN and infinity as null. MessagePack keeps their bits, which can be searched."""
+    try:
+        packed = _to_msgpack(value)
+    except (OverflowError, ValueError):
+        return True
+    return 0xCB in packed and _PACKED_NOT_FINITE.search(packed) is not None
+
+
+def storable(data: bytes) -> Storable:
+    """Vouch for an encoded record, and return it as the log spells it."""
+    data = yaml_safe(data)
+    size = len(data)
+    if size > MAX_RECORD_BYTES:
+        _too_large(size)
+    shape = data.translate(_SHAPES)
+    exponent = b"0e0" in shape
+    if (
+        exponent
+        or _LONG_NUMBER in shape
+        or (0x5C in data and b"\\u0000" in data)
+        or (size > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH)
+        or size > _SURELY_SMALL_BYTES
+        or (size > MAX_KEY_BYTES and _LONG_STRING in data.replace(b'\\"', b"kk").translate(_QUOTES))
+    ):
+        try:
+            check(decode(data))
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UnstorableError(f"the record can't be read back: {error}") from None
+        if exponent:
+            data = _STRING_OR_EXPONENT.sub(_exponent_for_yaml, data)
+    return cast(Storable, data)
+
+
+def yaml_safe(json: bytes) -> bytes:
+    """Escape the characters that JSON may hold raw, but that YAML readers refuse or alter."""
+    # The pattern is slow, so it first sees only the few bytes that could be part of a match.
+    if (json.isascii() and 0x7F not in json) or not _UNSAFE_IN_YAML.search(json.translate(None, _PLAIN)):
+        return json
+    return _UNSAFE_IN_YAML.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), json)
+
+
+def _exponent_for_yaml(match: re.Match[bytes]) -> bytes:
+    """YAML 1.1 reads `1e16` as text; it wants `1.0e+16`."""
+    return b"%se%+d" % (match[1] + (match[2] or b".0"), int(match[3])) if match[1] else match[0]
+
+
+def check(record: Record) -> None:
+    """Raise UnstorableError, naming the field, unless every store can hold the record."""
+    if (size := _bson_size(record, [])) > MAX_RECORD_BYTES:
+        _too_large(size)
+
+
+def _bson_size(value: Any, path: list[str]) -> int:
+    if isinstance(value, str):
+        # At least 16, in case the field is typed as a decimal.
+        return max(_utf8_size(value, path) + 5, 16)
+    if value is None or isinstance(value, bool):
+        return 1
+    if isinstance(value, int):
+        if not -(2**63) <= value < 2**63:
+            _refuse(path, "is an integer beyond 64 bits; type it as `string` or `decimal`")
+        return 4 if -(2**31) <= value < 2**31 else 8
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            _refuse(path, f"is {value}, which JSON can't hold; use null or text")
+        return 8
+    if is_mapping(value):
+        entries = value.items()
+    elif isinstance(value, list | tuple | set | frozenset):
+        entries = ((str(index), item) for index, item in enumerate(cast(list[Any], value)))
+    elif isinstance(value, date | time | Decimal | UUID | Enum):
+        return 16
+    else:
+        _refuse(path, f"has the type {type(value).__name__}, which is no JSON value; convert it first")
+    if len(path) >= MAX_DEPTH:
+        _refuse(path[:3], f"is nested over {MAX_DEPTH} levels deep; flatten it or drop it with `ignore`")
+    size = 5
+    for key, item in entries:
+        size += _key_size(key, path) + 2
+        path.append(key)
+        size += _bson_size(item, path)
+        path.pop()
+    return size
+
+
+def _key_size(key: object, path: list[str]) -> int:
+    if not isinstance(key, str):
+        _refuse([*path, repr(key)], "has a key that is not text; convert it with str()")
+    if "\0" in key:
+        _refuse([*path, key], "has a NUL character in its name; rename it")
+    size = _utf8_size(key, path)
+    if size > MAX_KEY_BYTES // 6 and len(yaml_safe(_to_json(key))) - 2 > MAX_KEY_BYTES:
+        _refuse([*path, key], f"has a name of over {MAX_KEY_BYTES:,} bytes; shorten it")
+    return size
+
+
+def _utf8_size(text: str, path: list[str]) -> int:
+    try:
+        return len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        _refuse(path, "holds half of a surrogate pair, which is not Unicode text; mend the text")
+
+
+def _refuse(path: list[str], cause: str) -> NoReturn:
+    field = shortened(".".join(path), 120).encode(errors="backslashreplace").decode()
+    raise UnstorableError(f"field `{field}` {cause}")
+
+
+def _too_large(size: int) -> NoReturn:
+    raise UnstorableError(
+        f"the record takes {size:,} bytes, over the limit of {MAX_RECORD_BYTES:,}; "
+        "split it with `records` or drop fields with `ignore`"
+    )
+
+
+def check_id(entity_id: str) -> None:
+    if _utf8_size(entity_id, ["id"]) > MAX_ID_BYTES:
+        raise UnstorableError(f"the id is over {MAX_ID_BYTES:,} bytes long; choose a shorter `id`")
+
+
+class Fit:
+    """The limits that a collection's own settings add."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._compound = [fields for fields in settings.indexes if len(fields) > 1]
+        self._natives: dict[str, FieldType] = {
+            field: kinds[0] for field, kinds in native_fields(settings.types).items() if len(kinds) == 1
+        }
+        self.needed = bool(self._compound or self._natives)
+
+    def checked(self, doc: bytes) -> bytes:
+        record = decode(doc)
+        for field, kind in self._natives.items():
+            for value in values_at(record, field):
+                if isinstance(value, str) and native(value, kind) is None:
+                    _refuse(
+                        [field], f"holds `{shortened(value)}`, which a BSON {kind} can't; store it as text"
+                    )
+        for fields in self._compound:
+            if len(lists := _parallel_lists(record, [field.split(".") for field in fields])) > 1:
+                _refuse(lists[:1], f"and `{lists[1]}` are both lists, which one index can't cover; split it")
+        return doc
+
+
+def _parallel_lists(value: Any, paths: list[list[str]]) -> list[str]:
+    """The separate lists that the paths run into. Paths through one list count once."""
+    if is_list(value):
+        return max([list[str](), *(_parallel_lists(item, paths) for item in value)], key=len)
+    lists: list[str] = []
+    if is_mapping(value):
+        for key in dict.fromkeys(path[0] for path in paths if path and path[0] in value):
+            inner = _parallel_lists(value[key], [path[1:] for path in paths if path[:1] == [key]])
+            lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
+    return lists
