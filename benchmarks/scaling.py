@@ -12,6 +12,7 @@ from support.repos import Repo
 from tagledger.shared.format.model import Change, Findings, Header, RevisionHead, Trailer
 from tagledger.shared.log.changelog import Changelog
 from tagledger.shared.log.draft import Draft
+from tagledger.shared.log.folder import Folder
 from tagledger.shared.records.settings import Settings
 
 
@@ -62,7 +63,7 @@ def many_changelogs(count):
         draft.add(revision, Findings(), [Change("insert", "items", str(run), doc=Raw(b"{}"))])
         draft.publish(Trailer({"insert": 1}, 1))
         draft.discard()
-        parent = Changelog(project.changelogs, run).digest
+        parent = Changelog(Folder(project.changelogs), run).digest
     return project
 
 

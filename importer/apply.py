@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from ..shared.errors import UsageError
-from ..shared.log.chain import Log, StrPath
+from ..shared.log.address import Address
+from ..shared.log.chain import Log
 from ..shared.log.points import Points
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
@@ -37,7 +38,7 @@ class _Options:
 
 
 def import_changelogs(
-    changelogs: StrPath = "changelogs",
+    changelogs: Address | Log = "changelogs",
     db: str = DEFAULT_DATABASE,
     *,
     until: str | int | None = None,
@@ -63,12 +64,12 @@ def import_changelogs(
     options = _Options(
         dry_run, allow_removals, adopt, reconcile, bool(replace_log), batch_size, lease_seconds, progress
     )
-    log = Log(changelogs, missing_ok=True)
+    log = Log.of(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
         if log.head is None:
             standing.require_nothing_imported(log, store.positions(), name, store.label)
             nowhere = Position(name or "default")
-            return ImportResult(store.label, nowhere, nowhere, notes=[f"{log.folder} has no changelog yet."])
+            return ImportResult(store.label, nowhere, nowhere, notes=[f"{log} has no changelog yet."])
         if replace_log:
             standing.check_first_digest(log, replace_log)
         return _Import(store, log, until, options).run()
@@ -88,16 +89,16 @@ class _Import:
         self._target = Points(log).resolve(self._until)
 
     def run(self) -> ImportResult:
-        position, _ = self._survey()
+        position, others = self._survey()
         if self._is_done(position):
             return self._result(position, position)
         if self._options.dry_run:
-            return self._import(None)
+            return self._import(None, position, others)
         with self._store.lease(self._name, self._options.lease_seconds) as writer:
-            result = self._import(writer)
+            result = self._import(writer, *self._survey())
             # A doubt that came up meanwhile is settled now, so that success means what it says.
             if not result.idle and self._store.positions()[self._name].interrupted:
-                repair = self._import(writer)
+                repair = self._import(writer, *self._survey())
                 result.position = repair.position
                 result.notes.append(
                     "The writes were in doubt, so they were compared again; "
@@ -110,7 +111,7 @@ class _Import:
         positions = self._store.positions()
         position = positions.pop(self._name, Position(self._name))
         if position.run > self._log.runs:  # Another importer may have seen files that came after our listing.
-            self._use(Log(self._log.folder))
+            self._use(self._log.listed_again())
         if self._replaces(position):
             self._log.verify()
         else:
@@ -133,9 +134,8 @@ class _Import:
             position.interrupted or self._options.reconcile or self._replaces(position)
         )
 
-    def _import(self, writer: Writer | None) -> ImportResult:
+    def _import(self, writer: Writer | None, position: Position, others: list[Position]) -> ImportResult:
         options = self._options
-        position, others = self._survey()
         if self._is_done(position):
             return self._result(position, position)
         log, target, replaces = self._log, self._target, self._replaces(position)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ..shared.errors import OperationError
-from ..shared.log.chain import Log, StrPath
+from ..shared.log.address import Address
+from ..shared.log.chain import Log
 from ..shared.memory import relaxed_collector
 from .planning import standing
 from .planning.documents import point_number
@@ -39,16 +40,16 @@ def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
     return StoreStatus(store.label, position, standing.pending_runs(log, position.point))
 
 
-def store_status(changelogs: StrPath, db: str, *, name: str | None = None) -> StoreStatus:
+def store_status(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
     """The database's position in the log."""
-    log = Log(changelogs, missing_ok=True)
+    log = Log.of(changelogs, missing_ok=True)
     with open_store(db) as store:
         return _status(store, log, name)
 
 
-def verify_store(changelogs: StrPath, db: str, *, name: str | None = None) -> StoreStatus:
+def verify_store(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
     """Compare our documents with the log's state at the database's position."""
-    log = Log(changelogs, missing_ok=True)
+    log = Log.of(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
         status = _status(store, log, name)
         plan = Plan(store, log, status.position, status.position.point, reconcile=True)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ...shared.format.model import OPS
+from ...shared.format.model import OPS, totals
 from ...shared.log.points import Points
-from ...shared.queries.diff import Difference, Filters, diff, diff_span
+from ...shared.queries.diff import Difference, Filters, diff, diff_span, tally
 from ...shared.text import counted
 from ..options import (
     Changelogs,
@@ -108,10 +108,10 @@ def _print_diff(
     full: bool,
 ) -> int:
     """The heading is a dict for JSON output."""
-    counts = render.tally(differences)
+    counts = tally(differences)
     if isinstance(heading, dict):
         changes = {} if stat else {"changes": [difference.as_json() for difference in differences]}
-        page_json(heading | render.totals(counts) | {"collections": counts} | changes)
+        page_json(heading | totals(counts) | {"collections": counts} | changes)
     else:
         details = (
             ()

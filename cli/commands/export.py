@@ -10,11 +10,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ...shared.errors import UsageError
-from ...shared.queries.deltas import leaves
-from ...shared.queries.entities import iter_entities
-from ...shared.records.fields import Record, found_at, identified, only, values_at
-from ...shared.text import did_you_mean, printable
+from ...shared.queries.entities import existing_fields, iter_entities
+from ...shared.records.fields import Record, identified
+from ...shared.records.paths import paths
+from ...shared.text import printable
 from ..options import At, Changelogs, CollectionName, ConfigFile, Json, open_log
 from ..output.terminal import json_bytes, write_bytes
 
@@ -49,34 +48,11 @@ def export_command(
     wanted: list[str] = []
     if fields:
         records = list(records)
-        wanted = _existing_fields(fields, records, collection)
-        records = (only(record, wanted) for record in records)
+        wanted = existing_fields(fields, records, collection)
+        records = (paths(*wanted).only(record) for record in records)
     name = format or ("json" if json else "jsonl")
     write_bytes(_csv(list(records), wanted) if name == "csv" else _WRITERS[name](records), paged=True)
     return 0
-
-
-def _existing_fields(options: list[str], records: list[Record], collection: str) -> list[str]:
-    def exists(field: str) -> bool:
-        return any(field in record or values_at(record, field) for record in records)
-
-    named = [
-        part
-        for option in options
-        for part in ([option] if exists(option) else map(str.strip, option.split(",")))
-    ]
-    for field in named:
-        if records and not exists(field):
-            known = {
-                ".".join(map(str, path[:depth]))
-                for r in records[:2000]
-                for path, _ in leaves(r)
-                for depth in (1, 2, 9)
-            }
-            raise UsageError(
-                f"No entity of `{collection}` has the field `{field}`.{did_you_mean(field, known)}"
-            )
-    return list(dict.fromkeys(["_id", *named]))
 
 
 def _jsonl(records: Iterable[Record]) -> Iterator[bytes]:
@@ -117,7 +93,7 @@ def _csv(records: list[Record], fields: list[str]) -> Iterator[bytes]:
 
 
 def _field(record: Record, field: str) -> Any:
-    found = found_at(record, field)
+    found = paths(field).found(record)
     return found[0] if len(found) == 1 else found or None
 
 

@@ -8,7 +8,7 @@ import typer
 
 from ...shared.format.model import short_revision
 from ...shared.queries.diff import Filters
-from ...shared.queries.problems import Case, cases
+from ...shared.queries.problems import ProblemHistory, problem_histories
 from ...shared.text import a_few, counted
 from ..options import Changelogs, Collections, ConfigFile, Json, Sources, open_log
 from ..output.durations import age
@@ -33,56 +33,56 @@ def problems_command(
     log = open_log(changelogs, config)
     Filters(collections or [], sources or []).check(log)
     found = [
-        case
-        for case in cases(log, closed_too=closed_too)
-        if (not sources or case.problem.source in sources)
-        and (not collections or case.problem.collection in collections)
+        history
+        for history in problem_histories(log, closed_too=closed_too)
+        if (not sources or history.problem.source in sources)
+        and (not collections or history.problem.collection in collections)
     ]
     found.sort(
-        key=lambda case: (
-            case.problem.source,
-            case.closed is not None,
-            case.problem.file,
-            case.problem.line or 0,
+        key=lambda history: (
+            history.problem.source,
+            history.closed is not None,
+            history.problem.file,
+            history.problem.line or 0,
         )
     )
     if json:
-        page_json({"problems": [case.as_json() for case in found]})
+        page_json({"problems": [history.as_json() for history in found]})
     else:
         page(_lines(found) if found else ["No problems." if closed_too else "No open problems."])
     return 0
 
 
-def _lines(found: list[Case]) -> Iterator[str]:
+def _lines(found: list[ProblemHistory]) -> Iterator[str]:
     style = Style()
-    for number, (source, grouped) in enumerate(groupby(found, lambda case: case.problem.source)):
+    for number, (source, grouped) in enumerate(groupby(found, lambda history: history.problem.source)):
         listed = list(grouped)
-        still_open = sum(case.closed is None for case in listed)
+        still_open = sum(history.closed is None for history in listed)
         mended = f", {len(listed) - still_open:,} mended" if still_open < len(listed) else ""
-        held = len({(case.problem.collection, name) for case in listed for name in case.held})
+        held = len({(history.problem.collection, name) for history in listed for name in history.held})
         holding = f", holding {counted(held, 'entity', 'entities')}" if held else ""
         if number:
             yield ""
         yield style.bold(f"{source}: {counted(still_open, 'open problem')}{holding}{mended}")
-        for case in listed:
-            yield from ("", *_case_lines(case, style))
+        for history in listed:
+            yield from ("", *_problem_lines(history, style))
 
 
-def _case_lines(case: Case, style: Style) -> Iterator[str]:
-    problem = case.problem
-    paint = style.dim if case.closed else style.red if problem.severity == "error" else style.yellow
+def _problem_lines(history: ProblemHistory, style: Style) -> Iterator[str]:
+    problem = history.problem
+    paint = style.dim if history.closed else style.red if problem.severity == "error" else style.yellow
     yield f"  {paint(problem.severity)}  {style.bold(problem.spot or problem.collection or 'handler')}"
     yield style.plain(f"    {problem.cause}")
-    since = f"since {short_revision(case.opened.revision)} ({case.opened.date[:10]})"
-    if case.closed:
+    since = f"since {short_revision(history.opened.revision)} ({history.opened.date[:10]})"
+    if history.closed:
         yield style.dim(
-            f"    {since}, mended at {short_revision(case.closed.revision)} ({case.closed.date[:10]})"
+            f"    {since}, mended at {short_revision(history.closed.revision)} ({history.closed.date[:10]})"
         )
-    elif case.held:
-        entities = counted(len(case.held), "entity", "entities")
+    elif history.held:
+        entities = counted(len(history.held), "entity", "entities")
         yield style.dim(
-            f"    {since}; {entities} of {problem.collection} held for {age(case.opened.date)}: "
-            f"{a_few(case.held)}"
+            f"    {since}; {entities} of {problem.collection} held for {age(history.opened.date)}: "
+            f"{a_few(history.held)}"
         )
     else:
-        yield style.dim(f"    {since}, for {age(case.opened.date)}")
+        yield style.dim(f"    {since}, for {age(history.opened.date)}")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...shared.queries.overview import overview
 from ..options import Changelogs, ConfigFile, Json, open_log
 from ..output.terminal import Style, print_json, print_lines
 
@@ -29,7 +30,7 @@ def report_command(
     from ..web.data import report_data
     from ..web.page import report_page
 
-    data = report_data(open_log(changelogs, config), recent)
+    data = report_data(overview(open_log(changelogs, config), recent))
     if json and out is None:
         print_json(data)
         return 0

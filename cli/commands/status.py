@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import msgspec
 import typer
 
 from ...shared.errors import FINDINGS_EXIT_CODE
-from ...shared.format.model import Trailer, short_revision
+from ...shared.format.model import short_revision
 from ...shared.log.chain import Log
 from ...shared.queries.entities import dangling_references
+from ...shared.queries.status import LogStatus, log_status
 from ...shared.text import a_few, counted, short_digest, shortened
 from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, locate
 from ..output.messages import say
@@ -36,56 +36,32 @@ def status_command(
       tagledger status
       tagledger status --db mongodb://localhost/catalogue --check
     """
-    folder, name = locate(changelogs, config)
-    log = Log(folder, missing_ok=bool(db))
+    storage, name = locate(changelogs, config)
+    log = Log(storage, missing_ok=bool(db))
     log.verify(log.runs)
     store = None
     if db:
         from ...importer.checks import store_status
 
-        store = store_status(folder, db, name=name)
-    head = log.head
-    trailer = head.trailer if head else Trailer({}, 0)
-    findings = [open_problems(trailer.open)] if trailer.open else []
-    if trailer.held:
-        findings.append(f"{sum(trailer.held.values()):,} held")
+        store = store_status(log, db, name=name)
+    status = log_status(log)
+    findings = [open_problems(status.trailer.open)] if status.trailer.open else []
+    findings += [f"{status.held:,} held"] if status.held else []
     findings += _store_findings(store, pending=True)
     if json:
-        print_json(
-            {
-                "log": head and head.header.log,
-                "run": log.runs,
-                "created": head and head.header.created,
-                "digest": head and head.digest,
-                "first_digest": head and log.changelog(1).digest,
-                "sources": {
-                    source: {key: getattr(cursor, key) for key in ("revision", "commit", "date")}
-                    for source, cursor in trailer.sources.items()
-                },
-                "collections": {
-                    n: {"entities": count, "held": trailer.held.get(n, 0)}
-                    for n, count in trailer.entities.items()
-                },
-                "held": sum(trailer.held.values()),
-                "open_errors": trailer.open.get("error", 0),
-                "open_warnings": trailer.open.get("warning", 0),
-                "open_problems": msgspec.to_builtins(trailer.first_open),
-                **_store_json(store),
-            }
-        )
+        print_json(status.as_json() | _store_json(store))
     else:
-        print_lines([*_log_lines(log, trailer), *(["", _store_line(store)] if store else [])])
+        print_lines([*_log_lines(status), *(["", _store_line(store)] if store else [])])
     return _conclude(findings if check else [])
 
 
-def _log_lines(log: Log, trailer: Trailer) -> list[str]:
-    style = Style()
-    if log.head is None:
-        return [style.plain(f"{log.folder} has no changelog yet.")]
-    header = log.head.header
+def _log_lines(status: LogStatus) -> list[str]:
+    style, trailer = Style(), status.trailer
+    if not status.run:
+        return [style.plain(f"{status.location} has no changelog yet.")]
     lines = [
         style.bold(
-            f"Log `{header.log}` in {log.folder}: run {log.runs}, {header.created}, "
+            f"Log `{status.name}` in {status.location}: run {status.run}, {status.created}, "
             f"{short_digest(trailer.digest)}"
         )
     ]
@@ -155,15 +131,15 @@ def verify_command(
       tagledger verify
       tagledger verify --db mongodb://localhost/catalogue
     """
-    folder, name = locate(changelogs, config)
-    log = Log(folder, missing_ok=bool(db))
+    storage, name = locate(changelogs, config)
+    log = Log(storage, missing_ok=bool(db))
     log.verify()
     dangling = dangling_references(log)
     store = None
     if db:
         from ...importer.checks import verify_store
 
-        store = verify_store(folder, db, name=name)
+        store = verify_store(log, db, name=name)
     drift = store.drift if store else {}
     if json:
         compared = {"drift": drift} if store else {}
@@ -176,7 +152,7 @@ def verify_command(
             }
         )
     else:
-        lines = [f"{counted(log.runs, 'changelog')} in {folder}: whole, and in one chain."]
+        lines = [f"{counted(log.runs, 'changelog')} in {log}: whole, and in one chain."]
         lines += [
             f"{item.collection} {item.id}: `{item.field}` refers to `{shortened(item.value)}`, which "
             f"{item.target} lacks."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...shared.errors import TagledgerError, UsageError
+from ...shared.log.address import open_storage
 from ...shared.text import timestamp
 from ..options import DEFAULT_CONFIG, Location, database_url, locate
 from ..output import summaries
@@ -76,7 +77,9 @@ class Job:
             self._db = database_url(importing.db) if importing else None
             if extracting:
                 self._extract(extracting)
-            if importing and (not extracting or (self._location and self._location.folder.exists())):
+            if importing and (
+                not extracting or (self._location and self._location.storage.names() is not None)
+            ):
                 self._import(importing)
         except (TagledgerError, OSError, Stopped) as error:
             failure = error if isinstance(error, Stopped) else as_ours(error)
@@ -102,25 +105,26 @@ class Job:
         return max(self._code, code, key=_SEVERITY.index)
 
     def _extract(self, options: ExtractOptions) -> None:
-        from ...extractor.config.load import load_config, one_off_config
+        from ...extractor.config.keys import ConfigKeys
+        from ...extractor.config.load import checked_config, one_off_config
         from ...extractor.run.extract import extract
 
         repository, collection, source, mapping = options.one_off
         if repository:
             config = one_off_config(repository, collection, source, mapping)
-            self._refuse_the_configs_log(config.changelog_folder)
+            self._location = self._one_off_location(config.changelog_folder)
         elif collection or any(source.values()) or any(mapping.values()):
             raise UsageError(
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
             )
         else:
-            self._location = locate(self._changelogs, self._config or DEFAULT_CONFIG)
-            config = load_config(self._config or DEFAULT_CONFIG)
-        self._location = Location(self._changelogs or config.changelog_folder, config.name or "default")
+            keys = ConfigKeys(self._config or DEFAULT_CONFIG)
+            self._location = locate(self._changelogs, keys)
+            config = checked_config(keys)
         with watching() as progress:
             result = extract(
                 config,
-                changelogs=self._location.folder,
+                changelogs=self._location.storage,
                 cache=options.cache,
                 sources=options.sources,
                 dry_run=self._dry_run,
@@ -134,30 +138,31 @@ class Job:
         self._code, self._verdict = result.exit_code, summaries.extract_verdict(result)
         summaries.say_extract_findings(result)
 
-    def _refuse_the_configs_log(self, default_folder: Path) -> None:
+    def _one_off_location(self, default_folder: Path) -> Location:
         """A one-off knows nothing of the config's `ignore`, and what it records can't be taken back."""
-        if self._changelogs or not (self._config or DEFAULT_CONFIG.exists()):
-            return
-        if locate(None, self._config).folder.resolve() == default_folder.resolve():
+        storage = open_storage(self._changelogs or default_folder)
+        beside_a_config = not self._changelogs and (self._config or DEFAULT_CONFIG.exists())
+        if beside_a_config and locate(None, self._config).storage.identity() == storage.identity():
             raise UsageError(
                 f"{default_folder} is the log of {self._config or DEFAULT_CONFIG}, which a one-off doesn't "
                 "read. Give it a folder of its own with --changelogs."
             )
+        return Location(storage, "default")
 
     def _import(self, options: ImportOptions) -> None:
         from ...importer.apply import import_changelogs
         from ...importer.planning.guards import GuardError
 
         assert self._db
-        folder, name = self._location = self._location or locate(self._changelogs, self._config)
+        storage, name = self._location = self._location or locate(self._changelogs, self._config)
         try:
             with watching() as progress:
                 keys: dict[str, Any] = options._replace(db=self._db)._asdict()
                 result = import_changelogs(
-                    folder, name=name, dry_run=self._dry_run, progress=progress, **keys
+                    storage, name=name, dry_run=self._dry_run, progress=progress, **keys
                 )
         except GuardError as error:
-            raise GuardError(error.refusals, _repeated_command(options, folder)) from None
+            raise GuardError(error.refusals, _repeated_command(options, storage.locate())) from None
         self._results["import"] = result.as_json()
         self._lines += ([""] if self._lines else []) + summaries.import_lines(result)
         for note in result.notes:
@@ -169,9 +174,9 @@ class Job:
         account(summary, self._location, self._db, self._summary, None if self._dry_run else self._metrics)
 
 
-def _repeated_command(options: ImportOptions, folder: Path) -> str:
+def _repeated_command(options: ImportOptions, folder: str) -> str:
     """The import as it was asked for, less any URL that could hold a secret."""
-    words = ["tagledger", "import", *(["--changelogs", str(folder)] if folder != Path("changelogs") else [])]
+    words = ["tagledger", "import", *(["--changelogs", folder] if folder != "changelogs" else [])]
     if options.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
         words += ["--db", "URL" if "@" in options.db or "?" in options.db else options.db]
     for name in ("until", "replace_log", "reconcile", "adopt", "allow_removals"):

@@ -16,7 +16,7 @@ from urllib.request import Request, urlopen
 from ...shared.errors import TagledgerError
 from ...shared.format.model import OPS
 from ...shared.log.chain import Log
-from ...shared.queries.problems import cases
+from ...shared.queries.problems import problem_histories
 from ...shared.records.fields import is_mapping
 from ..options import Location
 from ..output.messages import say
@@ -61,7 +61,7 @@ def account(
 
 
 def _add_state(summary: Summary, location: Location, db: str | None, *, list_problems: bool) -> None:
-    log = Log(location.folder)
+    log = Log(location.storage)
     if log.head is None:
         return
     header, trailer = log.head.header, log.head.trailer
@@ -73,13 +73,13 @@ def _add_state(summary: Summary, location: Location, db: str | None, *, list_pro
         "held": sum(trailer.held.values()),
     }
     if list_problems and trailer.open:
-        summary["problems"] = [case.as_json() for case in cases(log)[:_MOST_PROBLEMS]]
+        summary["problems"] = [history.as_json() for history in problem_histories(log)[:_MOST_PROBLEMS]]
     if "import" in summary:
         summary["pending_runs"] = summary["import"]["pending_runs"]
     elif db and summary["exit_code"] == 4:  # After other failures the database may not answer.
         from ...importer.checks import store_status
 
-        summary["pending_runs"] = store_status(location.folder, db).pending_runs
+        summary["pending_runs"] = store_status(log, db).pending_runs
 
 
 def _is_url(target: str) -> bool:

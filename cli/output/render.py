@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from ...shared.format.model import OPS, Counts, RevisionHead
+from ...shared.format.model import OPS, Counts, RevisionHead, totals
 from ...shared.queries.diff import Difference
 from ...shared.text import a_few, shortened
 from .terminal import MARKS, Cell, Style, json_bytes, table
@@ -63,17 +63,6 @@ def difference_lines(differences: Iterable[Difference], style: Style, *, full: b
         mark = style.ops[difference.op](f"{MARKS[difference.op]} {difference.collection}")
         yield f"{mark} {style.bold(difference.id)}  {style.dim(difference.latest.file)}".rstrip()
         yield from field_lines(difference, style, full=full)
-
-
-def tally(differences: Iterable[Difference]) -> dict[str, Counts]:
-    counts: dict[str, Counts] = {}
-    for item in differences:
-        counts.setdefault(item.collection, dict.fromkeys(OPS, 0))[item.op] += 1
-    return counts
-
-
-def totals(counts: Mapping[str, Counts]) -> Counts:
-    return {op: sum(each.get(op, 0) for each in counts.values()) for op in OPS}
 
 
 def stat_lines(counts: Mapping[str, Counts]) -> list[str]:

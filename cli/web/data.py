@@ -1,66 +1,48 @@
-"""What the report shows. Its size is bounded, however long the log is."""
+"""The log's overview as the report's script takes it."""
 
-from collections import deque
 from typing import Any
 
 from msgspec import UNSET
 
-from ...shared.format.model import Change, short_revision
-from ...shared.log.chain import Log
-from ...shared.log.fold import Folded
-from ...shared.queries.diff import Difference, between
-from ...shared.queries.problems import cases
-from ..output.render import pair_text, totals, value_text
+from ...shared.format.model import Change, RevisionHead, short_revision, totals
+from ...shared.queries.diff import Difference
+from ...shared.queries.overview import Overview
+from ..output.render import pair_text, value_text
 
 _MOST_PROBLEMS = 500
 _MOST_FIELDS = 40
 
 
-def report_data(log: Log, recent: int) -> dict[str, Any]:
-    state: Folded = {}
-    newest: deque[tuple[Change | None, Change]] = deque(maxlen=recent)
-    revisions: list[dict[str, Any]] = []
-    for section in log.sections():
-        revision = section.revision
-        for change in section.changes():
-            key = (change.collection, change.id)
-            newest.append((state.pop(key, None), change))
-            if change.op != "remove":
-                state[key] = change
-        growth = {
-            name: counts.get("insert", 0) - counts.get("remove", 0)
-            for name, counts in revision.counts.items()
-        }
-        revisions.append(
-            {"label": revision.label, "date": revision.date[:10], "growth": growth, **totals(revision.counts)}
-        )
-    head = log.head
-    open_cases = cases(log) if head and head.trailer.open else []
+def report_data(overview: Overview) -> dict[str, Any]:
+    status = overview.status
     return {
-        "log": head.header.log if head else "",
-        "runs": log.runs,
-        "created": head and head.header.created,
-        "entities": head.trailer.entities if head else {},
-        "held": sum(head.trailer.held.values()) if head else 0,
-        "revisions": revisions,
-        "open": len(open_cases),
+        "log": status.name or "",
+        "runs": status.run,
+        "created": status.created,
+        "entities": status.trailer.entities,
+        "held": status.held,
+        "revisions": [*map(_revision, overview.revisions)],
+        "open": len(overview.open_problems),
         "problems": [
             {
-                "severity": case.problem.severity,
-                "source": case.problem.source,
-                "spot": case.problem.spot,
-                "cause": case.problem.cause,
-                "since": f"{short_revision(case.opened.revision)} ({case.opened.date[:10]})",
-                "held": len(case.held),
+                "severity": history.problem.severity,
+                "source": history.problem.source,
+                "spot": history.problem.spot,
+                "cause": history.problem.cause,
+                "since": f"{short_revision(history.opened.revision)} ({history.opened.date[:10]})",
+                "held": len(history.held),
             }
-            for case in open_cases[:_MOST_PROBLEMS]
+            for history in overview.open_problems[:_MOST_PROBLEMS]
         ],
-        "changes": [
-            _change(change, found)
-            for before, change in reversed(newest)
-            if (found := between(before, change))
-        ],
+        "changes": [_change(*pair) for pair in overview.changes],
     }
+
+
+def _revision(revision: RevisionHead) -> dict[str, Any]:
+    growth = {
+        name: counts.get("insert", 0) - counts.get("remove", 0) for name, counts in revision.counts.items()
+    }
+    return {"label": revision.label, "date": revision.date[:10], "growth": growth, **totals(revision.counts)}
 
 
 def _change(change: Change, difference: Difference) -> dict[str, Any]:

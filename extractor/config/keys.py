@@ -8,7 +8,18 @@ from .. import formats
 from ..formats.base import FormatError, Hints, as_written
 
 
-def read_keys(path: Path) -> Record:
+class ConfigKeys:
+    """A config file, read but not checked. That is enough to find its log, also when the rest is broken."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.keys = _read_keys(path)
+        folder = Path(as_written(self.keys.get("changelogs")) or "changelogs")
+        self.changelogs = path.parent / folder.expanduser()
+        self.name = as_written(self.keys.get("name")) or "default"
+
+
+def _read_keys(path: Path) -> Record:
     try:
         content = formats.read(path.read_bytes(), "yaml", "utf-8", Hints())
     except OSError as error:
@@ -31,10 +42,3 @@ def read_keys(path: Path) -> Record:
     if len(content.documents) != 1 or not is_mapping(keys := content.documents[0]):
         raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")
     return keys
-
-
-def read_location(path: Path) -> tuple[Path, str]:
-    """The log's folder and name, without the cost of checking the rest."""
-    keys = read_keys(path)
-    folder = Path(as_written(keys.get("changelogs")) or "changelogs").expanduser()
-    return path.parent / folder, as_written(keys.get("name")) or "default"

@@ -10,18 +10,22 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
 from ...shared.errors import UsageError
-from ...shared.log.chain import StrPath
+from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record
 from ...shared.text import did_you_mean, without_credentials
-from .keys import read_keys
+from .keys import ConfigKeys
 from .schema import DEFAULT_CONFIG, Collection, Config, KeyedError, Source, SourceDefaults
 
 
 def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
     """Read and check a config file."""
-    path = Path(path)
+    return checked_config(ConfigKeys(Path(path)))
+
+
+def checked_config(file: ConfigKeys) -> Config:
+    path = file.path
     try:
-        return Config.model_validate(read_keys(path)).located_in(path.parent)
+        return Config.model_validate(file.keys).located_in(path.parent)
     except ValidationError as error:
         keys, message = _first_mistake(error)
         raise UsageError(f"{path}:{_line(path.read_bytes(), keys)}: {_dotted(keys)}{message}") from None

@@ -11,7 +11,8 @@ import pydantic
 from pydantic import BaseModel, ValidationError
 
 from ...shared.errors import UnstorableError
-from ...shared.records.fields import Record, edited, is_list, is_mapping, values_at
+from ...shared.records.fields import Record, is_list, is_mapping
+from ...shared.records.paths import paths
 from ...shared.records.settings import FieldType, Types
 from ...shared.records.storable import check, decode, encode, refuse_nan
 from ...shared.text import a_few
@@ -100,7 +101,7 @@ class ModelCodec(Generic[M]):
         if self._loose:
             refuse_nan(to_python())
         for field in self._secrets:
-            if "**********" in values_at(record, field):
+            if "**********" in paths(field).values(record):
                 raise UnstorableError(
                     f"field `{field}` is a secret, which would be stored as stars; exclude it"
                 )
@@ -111,7 +112,7 @@ class ModelCodec(Generic[M]):
             record = decode(data)
             for field, names in reversed(self._renames.items()):
                 rename = partial(_renamed, names)
-                record = edited(record, field, rename) if field else rename(record)
+                record = paths(field).edited(record, rename) if field else rename(record)
             data = encode(record)
         return self.model.model_validate_json(data, by_alias=True, by_name=True)
 
@@ -120,9 +121,9 @@ class ModelCodec(Generic[M]):
         if cells:
             record = self._without_blanks(record)
         for field in self._decimals:
-            record = edited(record, field, _spelling)
+            record = paths(field).edited(record, _spelling)
         for field in self._dates:
-            for value in values_at(record, field):
+            for value in paths(field).values(record):
                 # pydantic would read a year, or 20240102, as seconds since 1970.
                 if isinstance(value, str | int) and str(value).isdigit() and len(str(value)) <= 8:
                     raise RecordError(f"field `{field}`: `{value}` is not a date; write it as YYYY-MM-DD")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...shared.errors import UsageError
-from ...shared.log.chain import StrPath
+from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record, is_list, is_mapping
 from .. import formats
 from ..config.expressions import File

@@ -6,7 +6,8 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from ...shared.records.fields import Record, edited, is_list
+from ...shared.records.fields import Record, is_list
+from ...shared.records.paths import paths
 from ...shared.records.settings import FieldType, Types, alternatives
 from ...shared.text import shortened
 from ..formats.base import as_written
@@ -45,7 +46,7 @@ class Coercion:
             if field in record:
                 record[field] = edit(record[field])
             else:
-                record = edited(record, field, edit)
+                record = paths(field).edited(record, edit)
         return record
 
     def _edit(self, field: str, kind: FieldType | list[FieldType]) -> Callable[[Any], Any]:

@@ -10,9 +10,11 @@ import msgspec
 from pydantic import BaseModel
 
 from ...shared.errors import UnstorableError, UsageError
-from ...shared.records.fields import Record, is_mapping, only, without
+from ...shared.records.fields import Record, is_mapping
+from ...shared.records.fit import Fit
+from ...shared.records.paths import paths
 from ...shared.records.settings import Types, alternatives, check_settings
-from ...shared.records.storable import Fit, encode, encode_all
+from ...shared.records.storable import encode, encode_all
 from ...shared.text import shortened
 from .. import formats
 from ..config.expressions import File, Parent, compile_expression, fields_read
@@ -157,9 +159,9 @@ class Mapper:
         self._ids.assign(rows, floats_unspelled=plain_json)
         never_seen = unmatched(rows.values, self._named) if self._named and rows.values else None
         if config.fields:
-            rows.values = rows.attempt(partial(only, fields=config.fields), rows.values)
+            rows.values = rows.attempt(paths(*config.fields).only, rows.values)
         if config.ignore:
-            rows.values = rows.attempt(partial(without, fields=config.ignore), rows.values)
+            rows.values = rows.attempt(paths(*config.ignore).without, rows.values)
         if self._types:
             rows.values = rows.attempt(self._coercion(delimiter), rows.values)
         if self._model:

@@ -7,7 +7,8 @@ import re
 from difflib import SequenceMatcher
 
 from ...shared.errors import UsageError
-from ...shared.records.fields import Record, found_at, is_mapping, values_at
+from ...shared.records.fields import Record, is_mapping
+from ...shared.records.paths import paths
 from ..config.schema import Collection
 
 # Name -> the field that was probably meant, or nothing.
@@ -38,12 +39,12 @@ def unmatched(records: list[Record], named: dict[str, str]) -> Unmatched:
 def _has(record: Record, field: str, key: str) -> bool:
     if field in record:
         return key != "set" or record[field] is not None
-    return "." in field and bool(found_at(record, field))
+    return "." in field and bool(paths(field).found(record))
 
 
 def _meant(field: str, records: list[Record], named: dict[str, str]) -> str:
     above, dot, last = field.rpartition(".")
-    holders = [value for record in records for value in (values_at(record, above) if above else [record])]
+    holders = [value for record in records for value in (paths(above).values(record) if above else [record])]
     siblings = dict.fromkeys(key for holder in holders if is_mapping(holder) for key in holder)
     return next(
         (above + dot + key for key in siblings if above + dot + key not in named and _alike(key, last)), ""

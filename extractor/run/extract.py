@@ -9,7 +9,9 @@ from typing import TypeVar
 
 from ...shared.errors import RefusedError, TagledgerError
 from ...shared.format.model import Reading
-from ...shared.log.chain import Log, StrPath
+from ...shared.log.address import Address, open_storage
+from ...shared.log.chain import Log
+from ...shared.log.storage import Storage, StrPath
 from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
 from ...shared.text import a_few, counted
@@ -40,7 +42,7 @@ def default_cache() -> Path:
 def extract(
     config: Config | StrPath = DEFAULT_CONFIG,
     *,
-    changelogs: StrPath | None = None,
+    changelogs: Address | None = None,
     cache: StrPath | None = None,
     sources: Sequence[str] = (),
     dry_run: bool = False,
@@ -54,10 +56,10 @@ def extract(
     A source that fails doesn't stop the others, so it raises nothing: see the result's `failures`.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    folder = config.changelog_folder if changelogs is None else Path(changelogs)
+    storage = open_storage(config.changelog_folder if changelogs is None else changelogs)
     extraction = _Extraction(config, Path(cache or default_cache()).absolute(), list(sources), progress)
     with relaxed_collector():
-        return extraction.run(folder, dry_run=dry_run, strict=strict, prune=prune, workers=workers)
+        return extraction.run(storage, dry_run=dry_run, strict=strict, prune=prune, workers=workers)
 
 
 class _Extraction:
@@ -86,9 +88,9 @@ class _Extraction:
         self._failures: dict[str, TagledgerError] = {}
 
     def run(
-        self, folder: Path, *, dry_run: bool, strict: bool, prune: bool, workers: int | None
+        self, storage: Storage, *, dry_run: bool, strict: bool, prune: bool, workers: int | None
     ) -> ExtractResult:
-        log = Log(folder, missing_ok=True)
+        log = Log(storage, missing_ok=True)
         log_name(log, self._config.name)
         moved = self._moved(log)
         settings_changed = any(
@@ -101,7 +103,7 @@ class _Extraction:
                 result.describe_state(log.head.trailer)
             _refuse_errors(result, strict=strict)
         else:
-            with open_ledger(folder, self._config.name, self._cache, dry_run=dry_run) as ledger:
+            with open_ledger(storage, self._config.name, self._cache, dry_run=dry_run) as ledger:
                 if ledger.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
                     moved = self._moved(ledger.log)
                 result = self._record(ledger, moved, strict=strict, prune=prune, workers=workers)

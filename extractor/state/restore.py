@@ -38,7 +38,7 @@ class _Snapshot(Struct, tag="snapshot-1"):
 class Restorer:
     def __init__(self, log: Log, cache: Path | None) -> None:
         self._log = log
-        key = hashlib.sha256(os.fsencode(log.folder.resolve())).hexdigest()[:16]
+        key = hashlib.sha256(os.fsencode(log.storage.identity())).hexdigest()[:16]
         self._path = cache / "snapshots" / key if cache else None
         self._snapshot_run = 0
 
@@ -89,7 +89,7 @@ class Restorer:
 
     def save_if_worthwhile(self, recorder: Recorder, run: int) -> None:
         """The recorder holds the state after `run`."""
-        log = Log(self._log.folder)
+        log = self._log.listed_again()
         unsaved = sum(log.changelog(n).size + _BYTES_PER_FILE for n in range(self._snapshot_run + 1, run + 1))
         if not self._path or not log.head or log.runs != run or unsaved < _BYTES_WORTH_A_SNAPSHOT:
             return

@@ -12,7 +12,8 @@ from msgspec import structs
 from ...shared.errors import UsageError
 from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Header, RevisionHead, Trailer
 from ...shared.log.chain import Log
-from ...shared.log.draft import Draft, writer_lock
+from ...shared.log.draft import Draft
+from ...shared.log.storage import Storage
 from ...shared.records.settings import Settings, WriterKind, check_distinct
 from ...shared.text import timestamp
 from .entities import Recorder
@@ -29,19 +30,21 @@ def log_name(log: Log, wanted: str | None) -> str:
     if wanted and wanted != name:
         log.verify(log.runs)
         raise UsageError(
-            f"The log in {log.folder} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
+            f"The log in {log} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
             "Restore the name, or use another changelog folder."
         )
     return name
 
 
 @contextmanager
-def open_ledger(folder: Path, name: str | None, cache: Path | None, *, dry_run: bool) -> Generator["Ledger"]:
+def open_ledger(
+    storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool
+) -> Generator["Ledger"]:
     """Nothing is published unless the block calls `publish`."""
     with ExitStack() as cleanup:
         if not dry_run:
-            cleanup.enter_context(writer_lock(folder))
-        yield Ledger(Log(folder, missing_ok=True), name, cache, cleanup, dry_run=dry_run)
+            cleanup.enter_context(storage.lock())
+        yield Ledger(Log(storage, missing_ok=True), name, cache, cleanup, dry_run=dry_run)
 
 
 class Ledger:
@@ -71,7 +74,7 @@ class Ledger:
         self._declared_in_header = dict(self.settings)
         parent = self.log.head.digest if self.log.head else None
         header = Header(FORMAT, self.name, self.log.runs + 1, timestamp(), parent, self.settings)
-        draft = Draft(self.log.folder, header)
+        draft = Draft(self.log.storage, header)
         self._cleanup.callback(draft.discard)
         return draft
 
@@ -142,5 +145,6 @@ class Ledger:
             draft = self._draft
             if self.settings != self._declared_in_header:
                 trailer = structs.replace(trailer, collections=self.settings)
-            self.result.changelog = draft.publish(trailer)
+            draft.publish(trailer)
+            self.result.changelog = Path(self.log.storage.locate(draft.name))
         self._restorer.save_if_worthwhile(self.recorder, self.log.runs + bool(self.result.changelog))

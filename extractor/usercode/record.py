@@ -5,7 +5,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ...shared.format.model import RevisionHead
-from ...shared.log.chain import StrPath
+from ...shared.log.address import Address, open_storage
+from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
 from ...shared.text import timestamp
@@ -15,7 +16,7 @@ from .repository import Run
 
 @contextmanager
 def record(
-    changelogs: StrPath = "changelogs",
+    changelogs: Address = "changelogs",
     *,
     name: str | None = None,
     source: str = "program",
@@ -30,7 +31,9 @@ def record(
     check_name(source)
     check_id(revision or "")
     cache_folder = Path(cache) if cache else None
-    with open_ledger(Path(changelogs), name and check_name(name), cache_folder, dry_run=dry_run) as ledger:
+    with open_ledger(
+        open_storage(changelogs), name and check_name(name), cache_folder, dry_run=dry_run
+    ) as ledger:
         recorded = RevisionHead(source, revision or f"run-{ledger.log.runs + 1}", None, timestamp())
         ledger.recorder.begin(source, recorded.revision)
         with closing(Run(ledger, source, "program", {})) as run:

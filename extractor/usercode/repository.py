@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from ...shared.errors import UnstorableError, UsageError
 from ...shared.records.fields import Record
+from ...shared.records.fit import Fit
 from ...shared.records.settings import Settings, Types, WriterKind, check_collection_name, check_settings
-from ...shared.records.storable import Fit, check, check_id, decode, encode, storable
+from ...shared.records.storable import check, check_id, decode, encode, storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
 from ..mapping.ids import make_id

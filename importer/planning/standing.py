@@ -3,7 +3,6 @@
 from ...shared.errors import LogError, UsageError
 from ...shared.format.model import Point
 from ...shared.log.chain import Log
-from ...shared.log.changelog import file_name
 from ...shared.text import short_digest
 from ..stores.base import Intent, Position
 
@@ -40,13 +39,13 @@ def require_same_log(log: Log, position: Position, label: str) -> None:
     switch = f"To rebuild the database from this folder instead, run `{command}`."
     if mark.run > log.runs:
         raise LogError(
-            f"{log.folder / file_name(log.runs + 1)} is missing: {label} has imported the log "
+            f"{log.locate(log.runs + 1)} is missing: {label} has imported the log "
             f"`{position.log}` up to run {mark.run}, and the folder ends at run {log.runs}. Restore the "
             f"newer files. {switch}"
         )
     found = log.changelog(mark.run)
     raise LogError(
-        f"{found.path} is not the changelog that {label} was built from (digest "
+        f"{found} is not the changelog that {label} was built from (digest "
         f"{short_digest(found.digest)}, expected {short_digest(mark.digest)}). Check --changelogs and --db; "
         f"two logs in one database need different `name`s. {switch}"
     )
@@ -56,7 +55,7 @@ def check_first_digest(log: Log, given: str) -> None:
     wanted = given.removeprefix("sha256:").rstrip("…")
     first = log.changelog(1).digest
     if len(wanted) < 8 or not first.removeprefix("sha256:").startswith(wanted):
-        raise UsageError(f"--replace-log takes the digest of {log.changelog(1).path}, which is {first}.")
+        raise UsageError(f"--replace-log takes the digest of {log.changelog(1)}, which is {first}.")
 
 
 def require_nothing_imported(log: Log, positions: dict[str, Position], name: str | None, label: str) -> None:
@@ -64,11 +63,11 @@ def require_nothing_imported(log: Log, positions: dict[str, Position], name: str
     for position in positions.values():
         if position.run and name in (None, position.log):
             raise LogError(
-                f"{log.folder / file_name(1)} is missing: the folder has no changelog, but {label} has "
+                f"{log.locate(1)} is missing: the folder has no changelog, but {label} has "
                 f"imported the log `{position.log}` up to run {position.run}. Check --changelogs, or "
                 "restore the folder."
             )
-    log.require_folder()
+    log.require_storage()
 
 
 def pending_runs(log: Log, point: Point) -> int:

@@ -166,6 +166,12 @@ class Store(Protocol):
 INDEX_PREFIX = "tagledger_index_"
 
 
+def unwanted_indexes(collection: str, names: Iterable[str], keep: list[list[str]]) -> list[str]:
+    """Those of a collection's indexes that are ours, and not to be kept."""
+    wanted = {index_name(collection, fields) for fields in keep}
+    return [name for name in names if name.startswith(INDEX_PREFIX) and name not in wanted]
+
+
 def index_name(collection: str, fields: list[str]) -> str:
     """Our indexes are known by their names, so that the application's are never touched."""
     digest = sha256(repr((collection, fields)).encode()).hexdigest()[:8]

@@ -15,7 +15,6 @@ from ...shared.records.fields import identified
 from ...shared.records.storable import decode
 from .base import (
     IMPORTS,
-    INDEX_PREFIX,
     POSITIONS,
     REVISIONS,
     Audit,
@@ -26,6 +25,7 @@ from .base import (
     Write,
     index_name,
     reading_positions,
+    unwanted_indexes,
 )
 
 _IDS_PER_QUERY = 900
@@ -55,7 +55,7 @@ def open_sqlite(url: str) -> Generator["SqliteStore"]:
         with closing(SqliteStore(url)) as store:
             yield store
     except sqlite3.Error as error:
-        busy = "locked" in str(error)
+        busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
         advice = (
             "Retry when the other writer has finished."
             if busy
@@ -185,10 +185,9 @@ class SqliteStore:
                     raise sqlite3.IntegrityError(f"an id in `{collection}` is taken by a row that isn't ours")
 
     def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
-        wanted = {index_name(collection, fields) for fields in keep}
-        for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection]).fetchall():
-            if name.startswith(INDEX_PREFIX) and name not in wanted:
-                self._db.execute(f"DROP INDEX {_quoted(name)}")
+        names = (name for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection]))
+        for name in unwanted_indexes(collection, names, keep):
+            self._db.execute(f"DROP INDEX {_quoted(name)}")
 
     def create_index(self, collection: str, fields: list[str]) -> str | None:
         name, columns = _quoted(index_name(collection, fields)), ", ".join(map(_field, fields))

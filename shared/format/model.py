@@ -1,6 +1,7 @@
 """What a changelog holds. docs/changelog-format.md specifies these fields."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Raw, Struct
@@ -19,6 +20,10 @@ Hold = Literal["unread", "rejected"]
 Severity = Literal["error", "warning"]
 
 _NO_DOC = Raw()
+
+
+def totals(counts: Mapping[str, Counts]) -> Counts:
+    return {op: sum(each.get(op, 0) for each in counts.values()) for op in OPS}
 
 
 def short_revision(revision: str) -> str:
@@ -118,6 +123,11 @@ class ClaimNote(Struct):
     collection: str
     id: str
     claims: list[Claim] | None
+
+
+def is_held(claims: list[Claim] | None) -> bool:
+    """Whether an entity with these claims keeps its last good value, since no record of it can be read."""
+    return bool(claims) and all(claim.hold for claim in claims)
 
 
 class Findings(Struct, omit_defaults=True):

@@ -1,51 +1,61 @@
-"""A folder of changelogs, read as one verified chain."""
+"""A storage's changelogs, read as one verified chain."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ..errors import LogError, UsageError
 from ..format.model import START, Point
 from ..records.settings import Settings
 from ..text import a_few, did_you_mean, short_digest
+from .address import Address, open_storage
 from .changelog import RESTORE, Changelog, Section, file_name
-
-StrPath = str | os.PathLike[str]
 
 _FILE_NAME = re.compile(r"[0-9]{8}\.yaml")
 
 
 class Log:
-    """The changelogs that the folder held when this object was made."""
+    """The changelogs that the storage held when this object was made."""
 
-    def __init__(self, folder: StrPath, *, missing_ok: bool = False) -> None:
-        self.folder = Path(folder)
-        try:
-            names = sorted(filter(_FILE_NAME.fullmatch, os.listdir(self.folder)))
-        except (FileNotFoundError, NotADirectoryError):
-            names = []
-            if not missing_ok:
-                self.require_folder()
+    def __init__(self, address: Address, *, missing_ok: bool = False) -> None:
+        self.storage = open_storage(address)
+        listed = self.storage.names()
+        self.exists = listed is not None
+        if not missing_ok:
+            self.require_storage()
+        names = sorted(filter(_FILE_NAME.fullmatch, listed or ()))
         self._names = [name for name in names if name != file_name(0)]
         self.runs = len(self._names)
         if self._names and self._names[-1] != file_name(self.runs):
             gap = next(run for run, name in enumerate(self._names, 1) if name != file_name(run))
-            raise LogError(f"{self.folder / file_name(gap)} is missing. {RESTORE}")
+            raise LogError(f"{self.locate(gap)} is missing. {RESTORE}")
         self._changelogs: dict[int, Changelog] = {}
         self._verified: dict[int, str] = {}
 
-    def require_folder(self) -> None:
-        if not self.folder.is_dir():
+    @classmethod
+    def of(cls, log: "Address | Log", *, missing_ok: bool = False) -> "Log":
+        """A caller that has opened the log passes it on, so that nothing is listed or verified twice."""
+        return log if isinstance(log, Log) else cls(log, missing_ok=missing_ok)
+
+    def listed_again(self) -> "Log":
+        return Log(self.storage, missing_ok=True)
+
+    def __str__(self) -> str:
+        return self.storage.locate()
+
+    def locate(self, run: int) -> str:
+        return self.storage.locate(file_name(run))
+
+    def require_storage(self) -> None:
+        if not self.exists:
             raise UsageError(
-                f"There is no changelog folder at {self.folder}. "
+                f"There is no changelog folder at {self}. "
                 "Run `tagledger extract` first, or name the folder with --changelogs."
-            ) from None
+            )
 
     def changelog(self, run: int) -> Changelog:
         if run not in self._changelogs:
-            self._changelogs[run] = Changelog(self.folder, run)
+            self._changelogs[run] = Changelog(self.storage, run)
         return self._changelogs[run]
 
     @property
@@ -66,14 +76,14 @@ class Log:
             self.verify()  # Damage is the likelier cause.
             known = self.collections()
             hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none yet'}."
-            raise UsageError(f"The log in {self.folder} has no collection `{name}`.{hint}")
+            raise UsageError(f"The log in {self} has no collection `{name}`.{hint}")
 
     def require_source(self, name: str) -> None:
         if self.head is None or name not in self.head.trailer.sources:
             known = dict.fromkeys(section.revision.source for section in self.sections())
             if name not in known:
                 hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."
-                raise UsageError(f"The log in {self.folder} has no source `{name}`.{hint}")
+                raise UsageError(f"The log in {self} has no source `{name}`.{hint}")
 
     def verify(self, first: int = 1, last: int | None = None) -> None:
         """Check the bytes of these runs, and each one's link to the run before it."""
@@ -87,11 +97,11 @@ class Log:
     def _check_link(self, changelog: Changelog) -> None:
         header, run = changelog.header, changelog.run
         if header.run != run:
-            raise LogError(f"{changelog.path} holds run {header.run}, so it was renamed. {RESTORE}")
+            raise LogError(f"{changelog} holds run {header.run}, so it was renamed. {RESTORE}")
         parent = (self._verified.get(run - 1) or self.changelog(run - 1).digest) if run > 1 else None
         if header.parent != parent:
             raise LogError(
-                f"{changelog.path} doesn't follow {file_name(run - 1)} (its parent is "
+                f"{changelog} doesn't follow {file_name(run - 1)} (its parent is "
                 f"{short_digest(header.parent)}, expected {short_digest(parent)}): one of the two was "
                 f"rewritten or comes from another log. {RESTORE}"
             )
@@ -113,6 +123,5 @@ class Log:
 
         While it stays the same, files that were verified once need not be read again.
         """
-        prefix = os.path.join(self.folder, "")
-        stats = (os.stat(prefix + name) for name in self._names[:last])
-        return hashlib.sha256(repr([(stat.st_size, stat.st_mtime_ns) for stat in stats]).encode()).hexdigest()
+        stamps = [*map(tuple, map(self.storage.stamp, self._names[:last]))]
+        return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
+from itertools import islice, takewhile
 from sys import intern
 
 from ..errors import LogError
@@ -14,11 +14,10 @@ from ..format import codec
 from ..format.model import FORMAT, Change, Findings, Header, Point, RevisionHead, Trailer
 from ..records.settings import Settings
 from ..text import short_digest
+from .storage import Storage
 
 RESTORE = "Restore the file from a backup, then run `tagledger verify`."
 
-# Small enough to stay in the processor's cache.
-_BLOCK_BYTES = 1 << 17
 _BOUNDARY = b"\n" + codec.SEPARATOR
 _LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\r?\n\Z')
 
@@ -28,11 +27,11 @@ def file_name(run: int) -> str:
 
 
 @contextmanager
-def _reading(path: Path) -> Generator[None]:
+def _reading(changelog: "Changelog") -> Generator[None]:
     try:
         yield
     except (ValueError, RecursionError) as error:
-        raise LogError(f"{path} is not a valid changelog ({error}). {RESTORE}") from None
+        raise LogError(f"{changelog} is not a valid changelog ({error}). {RESTORE}") from None
 
 
 def _unix_lines(data: bytes) -> bytes:
@@ -46,13 +45,13 @@ class Section:
     def __init__(self, changelog: "Changelog", number: int, lines: list[bytes]) -> None:
         self.changelog = changelog
         self.point = Point(changelog.run, number)
-        with _reading(changelog.path):
+        with _reading(changelog):
             self._fields, self._change_lines = codec.split_revision(lines)
             self.revision = codec.decode_fields(self._fields, RevisionHead)
 
     def changes(self, entity_id: str | None = None) -> list[Change]:
         """The changes in recorded order: all of them, or those to one id."""
-        with _reading(self.changelog.path):
+        with _reading(self.changelog):
             changes = codec.decode_changes(self._change_lines, entity_id)
         revision = self.revision
         for change in changes:
@@ -61,29 +60,30 @@ class Section:
         return changes
 
     def findings(self) -> Findings:
-        with _reading(self.changelog.path):
+        with _reading(self.changelog):
             return codec.decode_fields(self._fields, Findings)
 
 
 class Changelog:
-    def __init__(self, folder: Path, run: int) -> None:
+    def __init__(self, storage: Storage, run: int) -> None:
         self.run = run
-        self.path = folder / file_name(run)
+        self.name = file_name(run)
+        self._storage = storage
+
+    def __str__(self) -> str:
+        return self._storage.locate(self.name)
 
     @cached_property
     def header(self) -> Header:
-        lines: list[bytes] = []
-        with self.path.open("rb") as file:
-            file.readline(len(codec.SEPARATOR) + 1)
-            while (line := _unix_lines(file.readline())) not in (codec.SEPARATOR, b""):
-                lines.append(line)
+        every_line = (line for block in self._blocks(self.size) for line in io.BytesIO(block))
+        lines = list(takewhile(codec.SEPARATOR.__ne__, islice(every_line, 1, None)))
         stated = re.fullmatch(rb"format: (\d{1,9})\n", lines[0]) if lines else None
         if stated and int(stated[1]) > FORMAT:
             raise LogError(
-                f"{self.path} is in changelog format {int(stated[1])}, and this tagledger reads up to "
+                f"{self} is in changelog format {int(stated[1])}, and this tagledger reads up to "
                 f"format {FORMAT}. Upgrade tagledger."
             )
-        with _reading(self.path):
+        with _reading(self):
             return codec.decode_fields(b"".join(lines), Header)
 
     @cached_property
@@ -93,12 +93,12 @@ class Changelog:
         while _BOUNDARY not in (tail := _unix_lines(self._tail(length))) and length < self.size:
             length *= 8
         self._last_line(tail)
-        with _reading(self.path):
+        with _reading(self):
             return codec.decode_fields(tail.rpartition(_BOUNDARY)[2], Trailer)
 
     @cached_property
     def size(self) -> int:
-        return self.path.stat().st_size
+        return self._storage.stamp(self.name).size
 
     @property
     def digest(self) -> str:
@@ -122,7 +122,7 @@ class Changelog:
         actual, stated = f"sha256:{hasher.hexdigest()}", last_line[1].decode()
         if actual != stated:
             raise LogError(
-                f"{self.path} was changed after it was written "
+                f"{self} was changed after it was written "
                 f"(digest {short_digest(actual)}, expected {short_digest(stated)}). {RESTORE}"
             )
         return stated
@@ -142,19 +142,19 @@ class Changelog:
 
     def _blocks(self, length: int) -> Iterator[bytes]:
         """The first `length` bytes, in blocks of whole lines."""
-        with self.path.open("rb") as file:
-            while length > 0 and (block := file.read(min(length, _BLOCK_BYTES))):
-                if len(block) < length:
-                    block += file.readline(length - len(block))
-                length -= len(block)
-                yield _unix_lines(block)
+        begun: list[bytes | memoryview] = []
+        for block in self._storage.read(self.name, 0, length):
+            if end := block.rfind(b"\n") + 1:
+                yield _unix_lines(b"".join([*begun, memoryview(block)[:end]]))
+                begun.clear()
+            begun.append(block[end:])
+        if rest := b"".join(begun):
+            yield rest
 
     def _tail(self, length: int) -> bytes:
-        with self.path.open("rb") as file:
-            file.seek(max(0, self.size - length))
-            return file.read()
+        return b"".join(self._storage.read(self.name, max(0, self.size - length), length))
 
     def _last_line(self, tail: bytes) -> re.Match[bytes]:
         if match := _LAST_LINE.search(tail[-100:]):
             return match
-        raise LogError(f"{self.path} doesn't end with its digest: it was cut or edited. {RESTORE}")
+        raise LogError(f"{self} doesn't end with its digest: it was cut or edited. {RESTORE}")

@@ -95,9 +95,7 @@ class Points:
             spellings = " or ".join(f"`{kind}:{text}`" for kind in matches)
             raise UsageError(f"`{text}` could be a {' or a '.join(matches)}. Write {spellings}.")
         if not matches:
-            raise UsageError(
-                f"`{text}` is no run, tag, commit or date in {self._log.folder}.{self._hint(name)}"
-            )
+            raise UsageError(f"`{text}` is no run, tag, commit or date in {self._log}.{self._hint(name)}")
         return next(iter(matches.items()))
 
     def _run(self, text: str) -> Point | None:

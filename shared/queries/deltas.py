@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct
 
 from ..records.fields import is_list, is_mapping
 
-FieldPath = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 # Aligning lists takes quadratic time at worst. Longer ones are compared position by position.
 _MAX_ALIGNED_ITEMS = 1000
@@ -26,7 +26,7 @@ class Delta(Struct):
     new: Any = UNSET
 
 
-def spell(path: FieldPath) -> str:
+def spell(path: KeyPath) -> str:
     """`support.chrome[0].version`, with quotes around a key that would read as something else."""
     parts = [
         f"[{key}]"
@@ -42,7 +42,7 @@ def same(old: Any, new: Any) -> bool:
     return old == new and (old is UNSET or isinstance(old, str) or _to_json(old) == _to_json(new))
 
 
-def deltas(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Delta]:
+def deltas(old: Any, new: Any, path: KeyPath = ()) -> Iterator[Delta]:
     if same(old, new):
         return
     if is_mapping(old) and is_mapping(new):
@@ -64,7 +64,7 @@ def _differing_spans(old: list[Any], new: list[Any]) -> list[tuple[range, range]
     return [(range(a, b), range(c, d)) for kind, a, b, c, d in edits if kind != "equal"]
 
 
-def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Each field that holds no further fields. A list counts as one value."""
     if is_mapping(value) and (value or not path):
         for key, item in value.items():

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
-from ..format.model import Change, Op, Point
+from ..format.model import OPS, Change, Counts, Op, Point
 from ..log.chain import Log
 from ..log.fold import Folded, Key, fold
 from ..log.points import Points
@@ -68,6 +68,13 @@ class Difference(NamedTuple):
             "new": self.after and self.after.doc,
             "fields": self.fields() if self.op == "update" else [],
         }
+
+
+def tally(differences: Iterable[Difference]) -> dict[str, Counts]:
+    counts: dict[str, Counts] = {}
+    for item in differences:
+        counts.setdefault(item.collection, dict.fromkeys(OPS, 0))[item.op] += 1
+    return counts
 
 
 def between(before: Change | None, after: Change | None) -> Difference | None:

@@ -9,7 +9,7 @@ from ..log.fold import fold
 from ..log.points import Points
 from ..records.storable import decode
 from ..text import did_you_mean
-from .deltas import FieldPath, leaves, same, spell
+from .deltas import KeyPath, leaves, same, spell
 from .diff import Difference, between
 
 
@@ -63,7 +63,7 @@ def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> l
             f"`{entity_id}` was removed at {last.revision.label}. "
             "Name an earlier point with --at, or see its versions with `tagledger history`."
         )
-    blamed: dict[FieldPath, Blame] = {}
+    blamed: dict[KeyPath, Blame] = {}
     for version in versions:
         fields = () if version.change.op == "remove" else leaves(decode(version.change.doc))
         blamed = {

@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from ..format.model import Problem, RevisionHead
+from ..format.model import Problem, RevisionHead, is_held
 from ..log.chain import Log
 
 
 @dataclass
-class Case:
+class ProblemHistory:
     problem: Problem
     opened: RevisionHead
     run: int
@@ -34,26 +34,27 @@ class Case:
         }
 
 
-def cases(log: Log, *, closed_too: bool = False) -> list[Case]:
+def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
     """In the order in which they opened."""
-    everything: list[Case] = []
-    still_open: dict[str, Case] = {}
+    everything: list[ProblemHistory] = []
+    still_open: dict[str, ProblemHistory] = {}
     held: set[tuple[str, str]] = set()
     for section in log.sections():
         findings = section.findings()
         for key in findings.resolved:
-            if case := still_open.pop(key, None):
-                case.closed = section.revision
+            if history := still_open.pop(key, None):
+                history.closed = section.revision
         for problem in findings.problems:
             if problem.key in still_open:
                 still_open[problem.key].problem = problem
             else:
                 recorded = section.changelog.header.created
-                everything.append(case := Case(problem, section.revision, section.point.run, recorded, []))
-                still_open[problem.key] = case
+                everything.append(
+                    history := ProblemHistory(problem, section.revision, section.point.run, recorded, [])
+                )
+                still_open[problem.key] = history
         for note in findings.claims:
-            is_held = note.claims and all(claim.hold for claim in note.claims)
-            (held.add if is_held else held.discard)((note.collection, note.id))
-    for case in still_open.values():
-        case.held = [name for name in case.problem.ids if (case.problem.collection, name) in held]
+            (held.add if is_held(note.claims) else held.discard)((note.collection, note.id))
+    for history in still_open.values():
+        history.held = [name for name in history.problem.ids if (history.problem.collection, name) in held]
     return everything if closed_too else list(still_open.values())

@@ -7,7 +7,8 @@ from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperatio
 from functools import lru_cache
 from typing import Any
 
-from .fields import Record, edited, is_list
+from .fields import Record, is_list
+from .paths import paths
 from .settings import FieldType, Types, alternatives
 
 Natives = dict[str, list[FieldType]]
@@ -49,5 +50,5 @@ def with_natives(record: Record, natives: Natives, wrap_decimal: Callable[[Decim
         return value
 
     for field, kinds in natives.items():
-        record = edited(record, field, lambda value, kinds=kinds: convert(value, kinds))
+        record = paths(field).edited(record, lambda value, kinds=kinds: convert(value, kinds))
     return record

@@ -16,9 +16,7 @@ import msgspec
 
 from ..errors import UnstorableError
 from ..text import shortened
-from .fields import Record, is_list, is_mapping, values_at
-from .natives import native, native_fields
-from .settings import FieldType, Settings
+from .fields import Record, is_mapping
 
 # MongoDB allows 16 MiB and 100 levels. The rest is room for `_origin` and a history row's envelope.
 MAX_RECORD_BYTES = 16_000_000
@@ -140,11 +138,11 @@ def _bson_size(value: Any, path: list[str]) -> int:
         return 1
     if isinstance(value, int):
         if not -(2**63) <= value < 2**63:
-            _refuse(path, "is an integer beyond 64 bits; type it as `string` or `decimal`")
+            refuse(path, "is an integer beyond 64 bits; type it as `string` or `decimal`")
         return 4 if -(2**31) <= value < 2**31 else 8
     if isinstance(value, float):
         if not math.isfinite(value):
-            _refuse(path, f"is {value}, which JSON can't hold; use null or text")
+            refuse(path, f"is {value}, which JSON can't hold; use null or text")
         return 8
     if is_mapping(value):
         entries = value.items()
@@ -153,9 +151,9 @@ def _bson_size(value: Any, path: list[str]) -> int:
     elif isinstance(value, date | time | Decimal | UUID | Enum):
         return 16
     else:
-        _refuse(path, f"has the type {type(value).__name__}, which is no JSON value; convert it first")
+        refuse(path, f"has the type {type(value).__name__}, which is no JSON value; convert it first")
     if len(path) >= MAX_DEPTH:
-        _refuse(path[:3], f"is nested over {MAX_DEPTH} levels deep; flatten it or drop it with `ignore`")
+        refuse(path[:3], f"is nested over {MAX_DEPTH} levels deep; flatten it or drop it with `ignore`")
     size = 5
     for key, item in entries:
         size += _key_size(key, path) + 2
@@ -167,12 +165,12 @@ def _bson_size(value: Any, path: list[str]) -> int:
 
 def _key_size(key: object, path: list[str]) -> int:
     if not isinstance(key, str):
-        _refuse([*path, repr(key)], "has a key that is not text; convert it with str()")
+        refuse([*path, repr(key)], "has a key that is not text; convert it with str()")
     if "\0" in key:
-        _refuse([*path, key], "has a NUL character in its name; rename it")
+        refuse([*path, key], "has a NUL character in its name; rename it")
     size = _utf8_size(key, path)
     if size > MAX_KEY_BYTES // 6 and len(yaml_safe(_to_json(key))) - 2 > MAX_KEY_BYTES:
-        _refuse([*path, key], f"has a name of over {MAX_KEY_BYTES:,} bytes; shorten it")
+        refuse([*path, key], f"has a name of over {MAX_KEY_BYTES:,} bytes; shorten it")
     return size
 
 
@@ -180,10 +178,10 @@ def _utf8_size(text: str, path: list[str]) -> int:
     try:
         return len(text) if text.isascii() else len(text.encode())
     except UnicodeEncodeError:
-        _refuse(path, "holds half of a surrogate pair, which is not Unicode text; mend the text")
+        refuse(path, "holds half of a surrogate pair, which is not Unicode text; mend the text")
 
 
-def _refuse(path: list[str], cause: str) -> NoReturn:
+def refuse(path: list[str], cause: str) -> NoReturn:
     field = shortened(".".join(path), 120).encode(errors="backslashreplace").decode()
     raise UnstorableError(f"field `{field}` {cause}")
 
@@ -198,39 +196,3 @@ def _too_large(size: int) -> NoReturn:
 def check_id(entity_id: str) -> None:
     if _utf8_size(entity_id, ["id"]) > MAX_ID_BYTES:
         raise UnstorableError(f"the id is over {MAX_ID_BYTES:,} bytes long; choose a shorter `id`")
-
-
-class Fit:
-    """The limits that a collection's own settings add."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._compound = [fields for fields in settings.indexes if len(fields) > 1]
-        self._natives: dict[str, FieldType] = {
-            field: kinds[0] for field, kinds in native_fields(settings.types).items() if len(kinds) == 1
-        }
-        self.needed = bool(self._compound or self._natives)
-
-    def checked(self, doc: bytes) -> bytes:
-        record = decode(doc)
-        for field, kind in self._natives.items():
-            for value in values_at(record, field):
-                if isinstance(value, str) and native(value, kind) is None:
-                    _refuse(
-                        [field], f"holds `{shortened(value)}`, which a BSON {kind} can't; store it as text"
-                    )
-        for fields in self._compound:
-            if len(lists := _parallel_lists(record, [field.split(".") for field in fields])) > 1:
-                _refuse(lists[:1], f"and `{lists[1]}` are both lists, which one index can't cover; split it")
-        return doc
-
-
-def _parallel_lists(value: Any, paths: list[list[str]]) -> list[str]:
-    """The separate lists that the paths run into. Paths through one list count once."""
-    if is_list(value):
-        return max([list[str](), *(_parallel_lists(item, paths) for item in value)], key=len)
-    lists: list[str] = []
-    if is_mapping(value):
-        for key in dict.fromkeys(path[0] for path in paths if path and path[0] in value):
-            inner = _parallel_lists(value[key], [path[1:] for path in paths if path[:1] == [key]])
-            lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
-    return lists

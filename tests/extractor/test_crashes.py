@@ -12,10 +12,10 @@ from support.signaller import seeded_moments, signalling, wait_until_stopped
 from tagledger.shared.log.chain import Log
 
 PUBLISHING = [
-    "c_return Draft._write write#2",
-    "c_call Draft.publish fsync#1",
-    "c_call Draft._link link#1",
-    "c_return Draft._link link#1",
+    "c_return TemporaryFile.write write#2",
+    "c_call TemporaryFile.commit fsync#1",
+    "c_call TemporaryFile._link link#1",
+    "c_return TemporaryFile._link link#1",
 ]
 
 

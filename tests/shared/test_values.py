@@ -7,8 +7,9 @@ from hypothesis import given
 from support.strategies import documents
 from tagledger.shared import UnstorableError
 from tagledger.shared.records import storable as values
+from tagledger.shared.records.fit import Fit
 from tagledger.shared.records.settings import Settings
-from tagledger.shared.records.storable import Fit, encode, storable
+from tagledger.shared.records.storable import encode, storable
 
 
 def nested(levels):

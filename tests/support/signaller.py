@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
-_WATCHED = (str(_ROOT / "extractor"), str(_ROOT / "importer"), str(_ROOT / "shared" / "log"))
+_WATCHED = (str(_ROOT / "extractor"), str(_ROOT / "importer"), str(_ROOT / "shared/log/folder.py"))
 _SYSTEM_CALLS = {"write", "flush", "fsync", "link", "unlink", "execute", "executemany"}
 
 

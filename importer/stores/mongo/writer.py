@@ -16,7 +16,7 @@ from pymongo.client_session import ClientSession
 from pymongo.database import Database
 from pymongo.read_concern import ReadConcern
 
-from ..base import IMPORTS, INDEX_PREFIX, POSITIONS, Audit, Batch, Position, Write, index_name
+from ..base import IMPORTS, POSITIONS, Audit, Batch, Position, Write, index_name, unwanted_indexes
 from .client import Connection, Document, first_error
 from .lease import Lease
 
@@ -194,12 +194,11 @@ class MongoWriter:
         return ReplaceOne[RawBSONDocument](ours, RawBSONDocument(data), upsert=True, namespace=namespace)
 
     def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
-        wanted = {index_name(collection, fields) for fields in keep}
-        for name in self._connection.retrying(self._db[collection].index_information):
-            if name.startswith(INDEX_PREFIX) and name not in wanted:
-                self._require_lease()
-                with suppress(errors.OperationFailure):  # The application may have come to depend on it.
-                    self._connection.retrying(lambda name=name: self._db[collection].drop_index(name))
+        names = self._connection.retrying(self._db[collection].index_information)
+        for name in unwanted_indexes(collection, names, keep):
+            self._require_lease()
+            with suppress(errors.OperationFailure):  # The application may have come to depend on it.
+                self._connection.retrying(lambda name=name: self._db[collection].drop_index(name))
 
     def create_index(self, collection: str, fields: list[str]) -> str | None:
         keys = [(field, 1) for field in fields]
