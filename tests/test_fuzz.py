@@ -15,8 +15,8 @@ from tagledger.extractor.config.expressions import File
 from tagledger.extractor.config.schema import Collection
 from tagledger.extractor.formats import regional as spellings
 from tagledger.extractor.git import tags
-from tagledger.extractor.git.mirror import Commit
 from tagledger.extractor.mapping.mapper import Mapper
+from tagledger.extractor.trees import Commit
 from tagledger.importer import import_changelogs
 from tagledger.shared import TagledgerError, UsageError, read_entities
 from tagledger.shared.log.chain import Log
@@ -95,10 +95,10 @@ SOURCES = {
 
 @pytest.mark.parametrize("name", SOURCES)
 @given(st.data())
-def test_any_file_gives_records_or_flaws(name, data):
+def test_any_file_gives_records_or_problems(name, data):
     mapper = Mapper("items", Collection.model_validate({"files": "*", "format": name, "id": "id"}), Path())
     parsed = mapper(FILE, data.draw(SOURCES[name]).encode())
-    assert all(flaw.cause.encode() for flaw in parsed.flaws)
+    assert all(problem.cause.encode() for problem in parsed.problems)
     assert all(entity_id.strip() and doc.startswith(b"{") for entity_id, doc in parsed.records.items())
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...shared.errors import UsageError
 from ...shared.records.fields import is_mapping
 from ...shared.text import did_you_mean
-from ..mapping.parsed import RecordError
+from ..problems import RecordError
 
 
 class File(NamedTuple):

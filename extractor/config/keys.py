@@ -5,7 +5,8 @@ from pathlib import Path
 from ...shared.errors import UsageError
 from ...shared.records.fields import Record, is_mapping
 from .. import formats
-from ..formats.base import FormatError, Hints, as_written
+from ..formats.base import Hints, as_written
+from ..problems import FileError
 
 
 class ConfigKeys:
@@ -21,23 +22,23 @@ class ConfigKeys:
 
 def _read_keys(path: Path) -> Record:
     try:
-        content = formats.read(path.read_bytes(), "yaml", "utf-8", Hints())
+        content = formats.FORMATS["yaml"].read(path.read_bytes(), Hints())
     except OSError as error:
         raise UsageError(
             f"Can't read the config {path}: {error.strerror}. "
             "Name one with --config, or write one with `tagledger init REPO`."
         ) from None
-    except FormatError as error:
+    except FileError as error:
         advice = (
             "Mend it; a glob that starts with `*`, `!` or `{` needs quotes."
-            if "YAML" in str(error) or "anchor" in str(error)
+            if error.problem.code == "syntax"
             else "Mend it."
         )
         raise UsageError(
-            f"{path}:{error.flaw.line or 1}: the file {str(error).partition(';')[0]}. {advice}"
+            f"{path}:{error.problem.line or 1}: the file {str(error).partition(';')[0]}. {advice}"
         ) from None
-    if content.flaws:
-        repeated = content.flaws[0]
+    if content.problems:
+        repeated = content.problems[0]
         raise UsageError(f"{path}:{repeated.line}: the file {repeated.cause.partition(';')[0]}. Keep one.")
     if len(content.documents) != 1 or not is_mapping(keys := content.documents[0]):
         raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")

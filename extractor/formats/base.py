@@ -3,24 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..mapping.parsed import Flaw
+import webencodings
+
+from ...shared.format.model import Problem
+from ..problems import FileError
 
 MAX_NESTING = 200
 TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"
-
-
-class FormatError(Exception):
-    """The whole file is unreadable."""
-
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(cause)
-        self.flaw = Flaw(cause, line, holds="file")
 
 
 @dataclass(frozen=True)
 class Hints:
     """What the mapping knows about the file."""
 
+    encoding: str = "utf-8"
     delimiter: str | None = None
     id_columns: tuple[str, ...] = ()
     named_columns: tuple[str, ...] = ()
@@ -32,8 +28,22 @@ class Content:
     documents: list[Any]
     # The line of each item, when the one document is a list of rows.
     lines: list[int] | None = None
-    flaws: list[Flaw] = field(default_factory=list[Flaw])
+    problems: list[Problem] = field(default_factory=list[Problem])
     delimiter: str | None = None
+
+
+def text_of(data: bytes, hints: Hints) -> str:
+    try:
+        text, _ = webencodings.decode(data, hints.encoding, errors="strict")
+    except UnicodeDecodeError as error:
+        raise FileError(
+            "encoding",
+            f"is not {error.encoding} text; save it as UTF-8, or set `encoding` (such as windows-1252)",
+            data.count(b"\n", 0, error.start) + 1,
+        ) from None
+    if not text or text.isspace():
+        raise FileError("empty", "is blank; delete the file if its records should go")
+    return text
 
 
 class Spelled:

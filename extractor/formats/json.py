@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from ..mapping.parsed import Flaw
-from .base import Content, FormatError, Hints, spelled_float
+from ...shared.format.model import Problem
+from ..problems import FileError, problem
+from .base import Content, Hints, spelled_float, text_of
 
 _plain = msgspec.json.Decoder().decode
 _spelling = msgspec.json.Decoder(float_hook=spelled_float).decode
@@ -21,7 +22,8 @@ def _cause(error: msgspec.DecodeError) -> str:
     return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)", "", str(error))
 
 
-def read_json(text: str, hints: Hints) -> Content:
+def read_json(data: bytes, hints: Hints) -> Content:
+    text = text_of(data, hints)
     try:
         return Content([_decoder(hints)(text)])
     except msgspec.DecodeError as error:
@@ -31,21 +33,24 @@ def read_json(text: str, hints: Hints) -> Content:
         near = data[at : at + 12].decode(errors="ignore").partition("\n")[0].strip()
         known = offset or not isinstance(error, msgspec.ValidationError)
         cause = f"{_cause(error)} (at `{near}`)" if near else _cause(error)
-        raise FormatError(cause, data.count(b"\n", 0, at) + 1 if known else None) from None
+        raise FileError("syntax", cause, data.count(b"\n", 0, at) + 1 if known else None) from None
 
 
-def read_jsonl(text: str, hints: Hints) -> Content:
+def read_jsonl(data: bytes, hints: Hints) -> Content:
+    text = text_of(data, hints)
     decode = _decoder(hints)
     items: list[Any] = []
     lines: list[int] = []
-    flaws: list[Flaw] = []
+    problems: list[Problem] = []
     for number, line in enumerate(text.split("\n"), 1):
         if line and not line.isspace():
             try:
                 items.append(decode(line))
                 lines.append(number)
             except msgspec.DecodeError as error:
-                flaws.append(Flaw(f"the line {_cause(error)}", number, holds="file"))
+                problems.append(problem("bad-row", f"the line {_cause(error)}", number))
     if not items:
-        raise FormatError("has no line that is valid JSON; if it is one JSON value, set `format: json`", 1)
-    return Content([items], lines, flaws)
+        raise FileError(
+            "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1
+        )
+    return Content([items], lines, problems)

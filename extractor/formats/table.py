@@ -10,10 +10,11 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
+from ...shared.format.model import Problem
 from ...shared.records.fields import Record
 from ...shared.text import a_few, counted, did_you_mean, shortened
-from ..mapping.parsed import Flaw
-from .base import Content, FormatError, Hints
+from ..problems import FileError, problem
+from .base import Content, Hints, text_of
 from .regional import number_text
 
 HEADER_SEARCH_ROWS = 50
@@ -39,12 +40,12 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
-def read_csv(text: str, hints: Hints) -> Content:
-    return _read(text, hints, hints.delimiter or DELIMITERS)
+def read_csv(data: bytes, hints: Hints) -> Content:
+    return _read(text_of(data, hints), hints, hints.delimiter or DELIMITERS)
 
 
-def read_tsv(text: str, hints: Hints) -> Content:
-    return _read(text, hints, hints.delimiter or "\t" + DELIMITERS.replace("\t", ""))
+def read_tsv(data: bytes, hints: Hints) -> Content:
+    return _read(text_of(data, hints), hints, hints.delimiter or "\t" + DELIMITERS.replace("\t", ""))
 
 
 def _read(text: str, hints: Hints, delimiters: str) -> Content:
@@ -52,7 +53,7 @@ def _read(text: str, hints: Hints, delimiters: str) -> Content:
     header = _find_header(stream, hints, delimiters)
     try:
         return _rows(stream, header, hints, csv.QUOTE_MINIMAL)
-    except FormatError:
+    except FileError:
         if header.delimiter != "\t" or _QUOTED_CELL.search(stream.getvalue()):
             raise
     # Between tabs a quote is often just a character, as in `"Weird Al" Yankovic`.
@@ -65,7 +66,7 @@ def _rows(stream: io.StringIO, header: _Header, hints: Hints, quoting: int) -> C
     reader = _reader(stream, header.delimiter, strict=True, skipinitialspace=padded, quoting=quoting)
     records: list[Record] = []
     lines: list[int] = []
-    flaws: list[Flaw] = []
+    problems: list[Problem] = []
     line = 0
     try:
         columns = _columns(next(islice(reader, header.rows_before, None)), hints, reader.line_num)
@@ -84,16 +85,16 @@ def _rows(stream: io.StringIO, header: _Header, hints: Hints, quoting: int) -> C
                         f"the row has {counted(len(row), 'cell')} and the header {most}; check its "
                         "separators and quotes"
                     )
-                    flaws.append(Flaw(cause, line + 1, holds="file"))
+                    problems.append(problem("bad-row", cause, line + 1))
             line = reader.line_num
     except (csv.Error, StopIteration) as error:
-        raise FormatError(f"has a quote that is stray or never closed ({error})", line + 1) from None
+        raise FileError("syntax", f"has a quote that is stray or never closed ({error})", line + 1) from None
     if _ends_with_totals(records, [name for name in columns if name in hints.id_columns] or columns[:1]):
         records.pop()
-        flaws.append(
-            Flaw("the last row adds up the others, so it is no record", lines.pop(), severity="warning")
+        problems.append(
+            problem("totals-row", "the last row adds up the others, so it is no record", lines.pop())
         )
-    return Content([records], lines, flaws, header.delimiter)
+    return Content([records], lines, problems, header.delimiter)
 
 
 def _reader(stream: io.StringIO, delimiter: str, **options: Any) -> Any:
@@ -129,15 +130,18 @@ def _find_header(stream: io.StringIO, hints: Hints, delimiters: str) -> _Header:
     candidates = list(_candidates(stream, delimiters))
     matching = [row for row in candidates if _could_be_header(row, hints.id_columns)]
     if not matching and "\0" in stream.getvalue()[:100]:
-        raise FormatError("holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1)
+        raise FileError(
+            "encoding", "holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1
+        )
     if not matching:
         widest = max(candidates, key=lambda row: (-row.rows_before, len(row.cells)), default=None)
         cells = [shortened(cell.strip(), 30) for cell in widest.cells] if widest else []
         hint = did_you_mean("".join(hints.id_columns[:1]), cells) or f" It starts: {a_few(cells)}"
         names = "` or `".join(hints.id_columns)
-        raise FormatError(
+        raise FileError(
+            "header",
             f"has no column `{names}` in its first {HEADER_SEARCH_ROWS} rows; check `id` and "
-            f"`delimiter`.{hint}"
+            f"`delimiter`.{hint}",
         )
     # A title can be the id column's name too, but it stands alone in its row.
     return min(
@@ -156,9 +160,9 @@ def _columns(cells: list[str], hints: Hints, line: int) -> list[str]:
     spellings = {_loose(name): name for name in hints.named_columns if name not in names}
     names = [name if name in hints.named_columns else spellings.get(_loose(name), name) for name in names]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise FormatError(f"has two columns named `{repeated[0]}`; rename one", line)
+        raise FileError("header", f"has two columns named `{repeated[0]}`; rename one", line)
     if not any(names):
-        raise FormatError("has no header row", line)
+        raise FileError("header", "has no header row", line)
     return names
 
 

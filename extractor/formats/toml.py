@@ -6,7 +6,8 @@ from datetime import date, time
 from typing import Any
 
 from ...shared.records.fields import is_list, is_mapping
-from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, spelled_float
+from ..problems import FileError
+from .base import MAX_NESTING, TOO_DEEP, Content, Hints, spelled_float, text_of
 
 # tomllib needs quadratic time and memory for a dotted key, so a very long one is refused unread.
 _DEEP_KEY = re.compile(
@@ -14,16 +15,20 @@ _DEEP_KEY = re.compile(
 )
 
 
-def read_toml(text: str, hints: Hints, first_line: int = 1) -> Content:
+def read_toml(data: bytes, hints: Hints) -> Content:
+    return parse_toml(text_of(data, hints))
+
+
+def parse_toml(text: str, first_line: int = 1) -> Content:
     if _DEEP_KEY.search(text):
-        raise FormatError(TOO_DEEP)
+        raise FileError("too-large", TOO_DEEP)
     try:
         return Content([_dates_as_text(tomllib.loads(text, parse_float=spelled_float))])
     except ValueError as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)
-        raise FormatError(
-            f"is not valid TOML: {cause}", int(line[1]) + first_line - 1 if line else None
+        raise FileError(
+            "syntax", f"is not valid TOML: {cause}", int(line[1]) + first_line - 1 if line else None
         ) from None
 
 

@@ -14,10 +14,11 @@ from warnings import catch_warnings
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
+from ...shared.format.model import Problem
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.text import shortened
-from ..mapping.parsed import Flaw
-from .base import MAX_NESTING, TOO_DEEP, Content, FormatError, Hints, as_written, spelled
+from ..problems import FileError, problem
+from .base import MAX_NESTING, TOO_DEEP, Content, Hints, as_written, spelled, text_of
 
 # Aliases may add this many characters, or 20 times the file's length if that is more.
 MAX_ALIAS_CHARACTERS = 32_000_000
@@ -54,7 +55,11 @@ _NUMBERS: dict[str | None, Callable[[str], int | float]] = {
 }
 
 
-def read_yaml(text: str, hints: Hints, first_line: int = 1) -> Content:
+def read_yaml(data: bytes, hints: Hints) -> Content:
+    return parse_yaml(text_of(data, hints))
+
+
+def parse_yaml(text: str, first_line: int = 1) -> Content:
     try:
         try:
             return _Builder(_CParser(text).get_event, len(text), first_line).content()
@@ -74,7 +79,9 @@ def read_yaml(text: str, hints: Hints, first_line: int = 1) -> Content:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise FormatError(f"is not valid YAML: {cause}", mark.line + first_line if mark else None) from None
+        raise FileError(
+            "syntax", f"is not valid YAML: {cause}", mark.line + first_line if mark else None
+        ) from None
 
 
 class _Builder:
@@ -84,14 +91,14 @@ class _Builder:
         self._alias_limit = max(MAX_ALIAS_CHARACTERS, 20 * length)
         self._alias_characters = 0
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._flaws: list[Flaw] = []
+        self._problems: list[Problem] = []
 
     def content(self) -> Content:
         documents: list[Any] = []
         while (event := self._next()) is not None:
             if isinstance(event, events.DocumentStartEvent):
                 documents.append(self._node(self._next(), 0))
-        return Content(documents, flaws=self._flaws)
+        return Content(documents, problems=self._problems)
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = event.__class__
@@ -101,7 +108,7 @@ class _Builder:
         if kind is _Scalar:
             value, last = _scalar(event), event
         elif depth >= MAX_NESTING:
-            raise FormatError(TOO_DEEP, self._line(event))
+            raise FileError("too-large", TOO_DEEP, self._line(event))
         else:
             value, last = self._mapping(depth + 1) if kind is _MappingStart else self._sequence(depth + 1)
         if event.anchor is not None:
@@ -130,7 +137,7 @@ class _Builder:
                 continue
             if key in entries:
                 cause = f"repeats the key `{shortened(key)}`; the last one wins"
-                self._flaws.append(Flaw(cause, self._line(event), severity="warning"))
+                self._problems.append(problem("repeated-key", cause, self._line(event)))
             entries[key] = value
         return merged | entries if merged else entries, event
 
@@ -138,25 +145,31 @@ class _Builder:
         node = self._node(event, depth)
         key = event.value if event.__class__ is _Scalar else as_written(node)
         if key is None:
-            raise FormatError("has a list or mapping as a key; quote it, if it is text", self._line(event))
+            raise FileError(
+                "syntax", "has a list or mapping as a key; quote it, if it is text", self._line(event)
+            )
         return key
 
     def _merge(self, value: Any, event: Any) -> Record:
         merged: Record = {}
         for mapping in reversed(value) if is_list(value) else [value]:
             if not is_mapping(mapping):
-                raise FormatError("merges (`<<`) something that is not a mapping", self._line(event))
+                raise FileError("syntax", "merges (`<<`) something that is not a mapping", self._line(event))
             merged |= mapping
         return merged
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise FormatError(f"uses `*{event.anchor}` before that anchor is complete", self._line(event))
+            raise FileError(
+                "syntax", f"uses `*{event.anchor}` before that anchor is complete", self._line(event)
+            )
         value, length = self._anchors[event.anchor]
         self._alias_characters += length
         if self._alias_characters > self._alias_limit:
-            raise FormatError(
-                f"has aliases that expand past {self._alias_limit:,} characters", self._line(event)
+            raise FileError(
+                "too-large",
+                f"has aliases that expand past {self._alias_limit:,} characters",
+                self._line(event),
             )
         return value
 

@@ -5,38 +5,25 @@ import os
 import re
 import shutil
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from ...shared.errors import OperationError
 from ...shared.text import timestamp
+from ..trees import LINK, Commit, Contents, Files
 from .remote import Remote
 from .runner import Git, GitError, Processes, SilentRemoteError
 
 TAGS = "refs/tags/"
 HEADS = "refs/heads/"
-# Stands for a symbolic link, where a file has an object id.
-LINK = "link"
 
 Refs = dict[str, str]
-# Path -> object id; None where the file is gone.
-Files = dict[str, str | None]
 
 _DIFFERENCE = re.compile(rb":\d+ (\d+) \w+ (\w+) \w\0([^\0]*)\0|\w+ \w+\n")
 _SIGNED_AT = re.compile(rb"(?m)^(?:committer|tagger) .*> (\d+)")
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--update-shallow")
-
-
-class Commit(NamedTuple):
-    """A commit under the name that the log gives it: its tag, else its id."""
-
-    name: str
-    id: str
-    tree: str
-    date: str
-    message: str
 
 
 class Mirror:
@@ -105,7 +92,7 @@ class Mirror:
         }
         object_ids = list({object_id for pair in tags.values() for object_id in pair})
         with self.git.objects() as objects:
-            found = dict(zip(object_ids, objects.read(object_ids), strict=True))
+            found = dict(zip(object_ids, objects.typed(object_ids), strict=True))
         return [
             _commit(name, commit_id, found[commit_id][1], found[tag_id][1])
             for name, (tag_id, commit_id) in tags.items()
@@ -122,18 +109,19 @@ class Mirror:
 
     def commits(self, commit_ids: list[str]) -> list[Commit]:
         with self.git.objects() as objects:
-            contents = zip(commit_ids, objects.read(commit_ids), strict=True)
+            contents = zip(commit_ids, objects.typed(commit_ids), strict=True)
             return [_commit(name, name, content, content) for name, (_, content) in contents]
 
     def ancestors(self, tip: str) -> set[str]:
         return set(self.git.run("rev-list", tip, "--").decode().split())
 
-    def differences(self, trees: Sequence[str], folders: Iterable[str] = ("",)) -> list[Files]:
-        """What changed in each tree since the one before it. The first is listed whole."""
+    def differences(
+        self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
+    ) -> list[Files]:
         if not trees:
             return []
         empty = hashlib.new("sha256" if len(trees[0]) == 64 else "sha1", b"tree 0\0").hexdigest()
-        pairs = [f"{before} {after}" for before, after in zip([empty, *trees], trees, strict=False)]
+        pairs = [f"{old} {new}" for old, new in pairwise([after or empty, *trees])]
         limits = [] if "" in folders else sorted(folders)
         output = self.git.run(
             "diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames", "--", *limits, lines=pairs
@@ -149,10 +137,13 @@ class Mirror:
             raise GitError("a tree is missing or damaged")
         return differences
 
-    def fetch_blobs(self, blob_ids: Sequence[str]) -> dict[str, int]:
+    def contents(self) -> AbstractContextManager[Contents]:
+        return self.git.objects()
+
+    def fetch(self, ids: Sequence[str]) -> dict[str, int]:
         """Get the blobs that a partial cache lacks, in one request. Returns every blob's size."""
-        sizes = self._sizes(blob_ids)
-        if self._partial and (missing := [name for name in blob_ids if name not in sizes]):
+        sizes = self._sizes(ids)
+        if self._partial and (missing := [name for name in ids if name not in sizes]):
             try:
                 self.git.run_remote(*_FETCH, "--stdin", "tagledger", lines=missing, partial=True)
             except SilentRemoteError:
@@ -160,18 +151,16 @@ class Mirror:
             except GitError:  # Some servers filter, yet refuse requests for single objects.
                 self.git.run_remote(*_FETCH, "--refetch", "--no-filter", "tagledger", *self._refspecs)
             sizes |= self._sizes(missing)
-        if len(sizes) < len(blob_ids):
+        if len(sizes) < len(ids):
             raise GitError("some files' contents are missing (is it a partial clone?)")
         return sizes
 
-    def _sizes(self, blob_ids: Sequence[str]) -> dict[str, int]:
-        if not blob_ids:
+    def _sizes(self, ids: Sequence[str]) -> dict[str, int]:
+        if not ids:
             return {}
-        output = self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=blob_ids)
+        output = self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=ids)
         return {
-            name: int(size)
-            for name, size in zip(blob_ids, output.splitlines(), strict=True)
-            if size.isdigit()
+            name: int(size) for name, size in zip(ids, output.splitlines(), strict=True) if size.isdigit()
         }
 
 

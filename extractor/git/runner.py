@@ -4,15 +4,17 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from ...shared.errors import OperationError
+from ...shared.processes import widen_pipe
+from ..trees import TreeError
 from .remote import Remote
 
 _SETTINGS = [
@@ -26,7 +28,7 @@ _SETTINGS = [
 _REQUESTS_AHEAD = 200
 
 
-class GitError(OperationError):
+class GitError(TreeError):
     pass
 
 
@@ -171,7 +173,10 @@ class Objects:
         self._requests, self._answers = process.stdin, process.stdout
         widen_pipe(self._answers.fileno())
 
-    def read(self, object_ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
+    def read(self, ids: Sequence[str]) -> Iterator[bytes]:
+        return map(itemgetter(1), self.typed(ids))
+
+    def typed(self, object_ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
         """The type and content of each object. The iterator must be used up before the next call."""
         for start in range(0, len(object_ids), _REQUESTS_AHEAD):
             batch = object_ids[start : start + _REQUESTS_AHEAD]
@@ -184,15 +189,6 @@ class Objects:
                 if content is None or self._answers.read(1) != b"\n":
                     raise GitError(f"object {object_id[:12]} is missing or damaged")
                 yield header[1], content
-
-
-def widen_pipe(descriptor: int) -> None:
-    """Let the writer run a megabyte ahead, in place of a context switch every 64 KB."""
-    if sys.platform == "linux":
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 @contextmanager

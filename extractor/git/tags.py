@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...shared.errors import UsageError
 from ...shared.text import a_few
 from ..globs import Globs
-from .mirror import Commit
+from ..trees import Commit
 
 _NUMBERS = r"[0-9]{4}-[0-9]{2}(?:[-.][0-9]+)*|[0-9]+(?:\.[0-9]+)+|[0-9]+(?:[-_][0-9]+)+(?![0-9.])"
 _STAGE = r"[-._]?(?:alpha|beta|rc|pre|preview|dev|snapshot|post)[-._]?[0-9]*|[a-z]"
@@ -60,6 +60,10 @@ def parse_version(name: str) -> TagVersion | None:
     )
 
 
+class SeveralFamiliesError(UsageError):
+    pass
+
+
 class Selection(NamedTuple):
     names: list[str]
     # Tags that only a default leaves out, which the run mentions.
@@ -102,7 +106,9 @@ def _main_family(versions: dict[str, TagVersion | None], current: str | None) ->
     follows_another = any(current in names for family, names in families.items() if family)
     if len(families) > 1 and ("" not in families or follows_another):
         globs = [f"`{family or 'v'}*`" for family in families]
-        raise UsageError(f"Its tags form several families: {a_few(globs, 20)}. Choose with `tags` (--tags).")
+        raise SeveralFamiliesError(
+            f"Its tags form several families: {a_few(globs, 20)}. Choose with `tags` (--tags)."
+        )
     return families.get("") or [name for names in families.values() for name in names]
 
 

@@ -17,7 +17,7 @@ from ...shared.records.settings import FieldType, Types
 from ...shared.records.storable import check, decode, encode, refuse_nan
 from ...shared.text import a_few
 from ..formats.base import SpelledFloat
-from ..mapping.parsed import RecordError
+from ..problems import RecordError
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -16,11 +16,14 @@ from .. import formats
 from ..config.expressions import File
 from ..config.load import collection_name, one_off_config, source_name
 from ..config.schema import Collection
-from ..formats.base import FormatError, Hints, as_written
-from ..git.mirror import LINK, Commit
+from ..formats.base import Content, Hints, as_written
+from ..git.tags import SeveralFamiliesError
 from ..mapping.mapper import Mapper
+from ..mapping.parsed import Parsed
+from ..problems import FileError
 from ..run.extract import default_cache
 from ..run.source import SourceJob
+from ..trees import LINK, Commit
 
 MAX_COLLECTIONS = 12
 _MOST_FILES = 5000
@@ -32,6 +35,8 @@ _NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 _ID_NAMES = ("id", "_id", "uuid", "key", "slug", "sku", "isbn", "code", "name")
+
+_Read = Content | FileError
 
 
 @dataclass
@@ -58,11 +63,7 @@ def suggest(repository: str, cache: StrPath | None = None) -> Suggestion:
     job, follow, revision, files = _newest_files(repository, Path(cache or default_cache()).absolute(), notes)
     found = [best for glob, group in _groups(files).items() if (best := _best_mapping(glob, group))]
     found = [item for item in found if item.entities > 1] or found
-    unreadable = [
-        f"{path} {error}"
-        for path, data in files.items()
-        if isinstance(error := _read(path, data), FormatError)
-    ]
+    unreadable = [f"{path} {read}" for path, read in files.items() if isinstance(read, FileError)]
     if not found:
         formats_known = f"The formats are {', '.join(formats.FORMATS)}; for others, write a `parse` hook"
         raise UsageError(
@@ -81,17 +82,17 @@ def suggest(repository: str, cache: StrPath | None = None) -> Suggestion:
 
 def _newest_files(
     repository: str, cache: Path, notes: list[str]
-) -> tuple[SourceJob, str, str, dict[str, bytes]]:
+) -> tuple[SourceJob, str, str, dict[str, _Read]]:
     def newest(follow: str) -> tuple[SourceJob, Commit]:
         config = one_off_config(repository, None, {"follow": follow}, {})
         job = SourceJob(source_name(repository), config, [], None, cache)
         job.look()
-        return job, job.plan(None, {}).steps[-1].commit
+        return job, job.fetching(lambda: job.route(None, {})).ahead[-1]
 
     try:
         follow, (job, commit) = "tags", newest("tags")
     except UsageError as error:
-        if "families" in str(error):
+        if isinstance(error, SeveralFamiliesError):
             notes.append(f"The config follows commits. {error}")
         follow, (job, commit) = "commits", newest("head")
     tree = job.mirror.differences([commit.tree])[0]
@@ -99,31 +100,31 @@ def _newest_files(
         (path, blob) for path, blob in tree.items() if formats.format_of(path) and not _NOT_DATA.search(path)
     ]
     blobs = {path: blob for path, blob in wanted[:_MOST_FILES] if blob and blob != LINK}
-    sizes = job.mirror.fetch_blobs(list(set(blobs.values())))
+    sizes = job.mirror.fetch(list(set(blobs.values())))
     budget = _MOST_BYTES
     paths = [
         path
         for path in sorted(blobs, key=lambda path: sizes[blobs[path]])
         if (budget := budget - sizes[blobs[path]]) >= 0
     ]
-    with job.mirror.git.objects() as objects:
+    with job.mirror.contents() as objects:
         contents = objects.read([blobs[path] for path in paths])
         return (
             job,
             follow,
             commit.name,
-            {path: data for path, (_, data) in sorted(zip(paths, contents, strict=True))},
+            {path: _read(path, data) for path, data in sorted(zip(paths, contents, strict=True))},
         )
 
 
-def _groups(files: dict[str, bytes]) -> dict[str, dict[str, bytes]]:
+def _groups(files: dict[str, _Read]) -> dict[str, dict[str, _Read]]:
     """Glob -> its files. Files of one format under one top folder go together, if they look alike."""
     by_place: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
     for path in files:
         by_place[path.partition("/")[0] if "/" in path else "", formats.format_of(path)].append(path)
-    groups: dict[str, dict[str, bytes]] = {}
+    groups: dict[str, dict[str, _Read]] = {}
     for paths in by_place.values():
-        shapes = {_shape(_documents(path, files[path])) for path in paths[:20]}
+        shapes = {_shape(_documents(files[path])) for path in paths[:20]}
         if len(paths) > 20 or (len(paths) > 1 and len(shapes) <= (len(paths) + 1) // 2):
             groups[_glob(paths)] = {path: files[path] for path in paths}
         else:
@@ -145,16 +146,15 @@ def _glob(paths: list[str]) -> str:
     return "/".join([*map(_escaped, shared), *(["**"] if len(folders) > 1 else []), name])
 
 
-def _read(path: str, data: bytes) -> list[Any] | FormatError:
+def _read(path: str, data: bytes) -> _Read:
     try:
-        return formats.read(data, formats.format_of(path), "utf-8", Hints(keep_spelling=True)).documents
-    except FormatError as error:
+        return formats.format_for(path).read(data, Hints(keep_spelling=True))
+    except FileError as error:
         return error
 
 
-def _documents(path: str, data: bytes) -> list[Any]:
-    documents = _read(path, data)
-    return [] if isinstance(documents, FormatError) else documents
+def _documents(read: _Read) -> list[Any]:
+    return read.documents if isinstance(read, Content) else []
 
 
 def _shape(documents: list[Any]) -> object:
@@ -184,8 +184,8 @@ def _places(value: Any, path: str = "") -> Iterator[tuple[str, bool, list[Record
             )
 
 
-def _best_mapping(glob: str, files: dict[str, bytes]) -> Suggested | None:
-    documents = [document for path, data in files.items() for document in _documents(path, data)]
+def _best_mapping(glob: str, files: dict[str, _Read]) -> Suggested | None:
+    documents = [document for read in files.values() for document in _documents(read)]
     places: defaultdict[tuple[str, bool], list[Record]] = defaultdict(list)
     files_with: Counter[tuple[str, bool]] = Counter()
     for document in documents:
@@ -252,7 +252,7 @@ def _unique_fields(records: list[Record]) -> list[list[str]]:
     ]
 
 
-def _try(glob: str, records: str, ids: list[str], files: dict[str, bytes], sample: list[Record]) -> Suggested:
+def _try(glob: str, records: str, ids: list[str], files: dict[str, _Read], sample: list[Record]) -> Suggested:
     """Run the real mapping, so that what is suggested is known to work."""
     keys: Record = {
         "files": glob,
@@ -261,9 +261,14 @@ def _try(glob: str, records: str, ids: list[str], files: dict[str, bytes], sampl
     }
     name = collection_name(glob.replace("\\", "")).lstrip("_")
     mapper = Mapper(name, Collection.model_validate(keys), Path())
-    parsed = [mapper(File("", "", path), data) for path, data in files.items()]
+    parsed = [
+        mapper.from_content(File("", "", path), read)
+        if isinstance(read, Content)
+        else Parsed(problems=[read.problem])
+        for path, read in files.items()
+    ]
     entities = len({entity_id for file in parsed for entity_id in file.records})
-    problems = sum(flaw.severity == "error" for file in parsed for flaw in file.flaws)
+    problems = sum(found.severity == "error" for file in parsed for found in file.problems)
     problems += sum(len(file.records) for file in parsed) - entities
     return Suggested(
         name,

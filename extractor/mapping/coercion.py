@@ -12,7 +12,7 @@ from ...shared.records.settings import FieldType, Types, alternatives
 from ...shared.text import shortened
 from ..formats.base import as_written
 from ..formats.regional import DateOrder, DecimalMark, moment, number_text
-from .parsed import RecordError
+from ..problems import RecordError
 
 _TRUTHS: dict[str, bool] = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),

@@ -6,11 +6,12 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
+from ...shared.format.model import Problem
 from ...shared.records.fields import Record
 from ...shared.records.storable import MAX_ID_BYTES, check_id
 from ..config.expressions import Parent, compile_expression, nearest_name
 from ..formats.base import as_written
-from .parsed import Flaw, RecordError, shared_id
+from ..problems import RecordError, shared_id
 from .rows import Rows
 
 
@@ -50,11 +51,13 @@ class Identifier:
 
     def assign(self, rows: Rows, *, floats_unspelled: bool) -> None:
         if len(self._parts) == 1:
-            values: list[Any] = list(rows.keys) if self._texts == ["$key"] else rows.evaluate(self._parts[0])
+            values: list[Any] = (
+                list(rows.keys) if self._texts == ["$key"] else rows.evaluate("no-id", self._parts[0])
+            )
             if _all_usable(values):
                 rows.ids = values
                 return
-        rows.ids = rows.evaluate(partial(self._id, floats_unspelled))
+        rows.ids = rows.evaluate("no-id", partial(self._id, floats_unspelled))
 
     def _id(self, floats_unspelled: bool, record: Record, key: str | None, parent: Parent) -> str:
         parts = [expression(record, key, parent) for expression in self._parts]
@@ -76,7 +79,7 @@ def _why_unusable(text: str, part: object, record: Record) -> str:
     return f"`{text}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"
 
 
-def duplicates(rows: Rows, docs: list[bytes]) -> list[Flaw]:
+def duplicates(rows: Rows, docs: list[bytes]) -> list[Problem]:
     repeated: dict[str, list[int]] = {name: [] for name, count in Counter(rows.ids).items() if count > 1}
     for index, entity_id in enumerate(rows.ids):
         if entity_id in repeated:

@@ -3,12 +3,12 @@
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.text import a_few, did_you_mean, shortened
 from ..config.expressions import File, Parent, compile_expression, key_levels
-from ..formats.base import Content, FormatError
-from .parsed import RecordError
+from ..formats.base import Content
+from ..problems import FileError, RecordError
 from .rows import Rows
 
 
-class Finder:
+class Locator:
     def __init__(self, steps: list[str], other_expressions: list[str]) -> None:
         """Whether a mapping is one record or many depends on the other expressions' use of `$key`."""
         self._texts = steps
@@ -23,22 +23,24 @@ class Finder:
             if set(map(type, rows.values)) - {dict}:
                 rows.values = [value if is_mapping(value) else {"value": value} for value in rows.values]
             if content.lines and not self._texts:
-                rows.lines = content.lines
+                rows.lines = [*content.lines]
         return rows
 
     def _descend(self, parents: list[Parent], level: int, content: Content) -> Rows | None:
-        rows, step, levels_below = Rows(content.flaws), self._steps[level], len(self._steps) - level - 1
+        rows, step, levels_below = Rows([*content.problems]), self._steps[level], len(self._steps) - level - 1
         found_any = not parents
         for parent in parents:
             try:
                 found = step(parent.value, parent.key, parent.parent or parent)
             except RecordError as error:
-                raise FormatError(f"`records`: {error}") from None
+                raise FileError("no-records", f"`records`: {error}") from None
             if is_mapping(found) or is_list(found):
                 rows.add(found, parent, by_key=levels_below in self._key_levels)
                 found_any = True
             elif found is not None:
-                raise FormatError(f"has `{shortened(str(found))}` where a list or mapping of records belongs")
+                raise FileError(
+                    "no-records", f"has `{shortened(str(found))}` where a list or mapping of records belongs"
+                )
         if not found_any:
             return None
         return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows

@@ -5,16 +5,17 @@ from itertools import compress, repeat
 from typing import Any
 
 from ...shared.errors import UnstorableError
+from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
 from ..config.expressions import Expression, Parent
-from .parsed import Flaw, RecordError
+from ..problems import RECORD_CODES, Code, RecordError, problem
 
 DROPPED: Any = object()
 
 
 class Rows:
-    def __init__(self, flaws: list[Flaw]) -> None:
-        self.flaws = flaws
+    def __init__(self, problems: list[Problem]) -> None:
+        self.problems = problems
         self.values: list[Any] = []
         self.keys: list[str | None] = []
         self.parents: list[Parent] = []
@@ -37,11 +38,11 @@ class Rows:
         for value, key, parent in zip(self.values, self.keys, self.parents, strict=True):
             yield Parent(value, key, parent, parent.root, parent.file)
 
-    def evaluate(self, step: Expression) -> list[Any]:
-        return self.attempt(step, self.values, self.keys, self.parents)
+    def evaluate(self, code: Code, step: Expression) -> list[Any]:
+        return self.attempt(code, step, self.values, self.keys, self.parents)
 
-    def attempt(self, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
-        """The step's result for each row. A row that fails becomes a flaw, and leaves every column."""
+    def attempt(self, code: Code, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+        """The step's result for each row. A row that fails becomes a problem, and leaves every column."""
         results: list[Any] = []
         pending = map(step, *columns)
         failed = False
@@ -51,7 +52,7 @@ class Rows:
                 return self.without_dropped(results) if failed else results
             except (RecordError, UnstorableError, RecursionError) as error:
                 cause = "the record is nested too deeply" if isinstance(error, RecursionError) else str(error)
-                self._fail(len(results), cause)
+                self._fail(code, len(results), cause)
                 results.append(DROPPED)
                 failed = True
 
@@ -71,9 +72,7 @@ class Rows:
             else f"#{self._numbers[index] if self._numbers else index + 1}"
         )
 
-    def _fail(self, index: int, cause: str) -> None:
+    def _fail(self, code: Code, index: int, cause: str) -> None:
         line = self.lines[index] if self.lines else None
-        if self.ids:
-            self.flaws.append(Flaw(cause, line, self.ids[index], holds="record"))
-        else:
-            self.flaws.append(Flaw(cause, line, None if line else self.position(index), holds="file"))
+        record = self.ids[index] if code in RECORD_CODES else None if line else self.position(index)
+        self.problems.append(problem(code, cause, line, record))

@@ -6,16 +6,17 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ...shared.errors import OperationError
+from ...shared.processes import widen_pipe
 from ..config.expressions import File
-from ..git.runner import Git, GitError, Objects, widen_pipe
 from ..mapping.mapper import Mapper
 from ..mapping.parsed import Parsed
+from ..trees import LINK, Contents, TreeError, Trees
 
 # Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
@@ -27,8 +28,32 @@ _MOST_WORKERS = 8
 class Task(NamedTuple):
     mapper: Mapper
     file: File
-    blob: str
-    size: int
+    # The id of the file's content.
+    content: str
+
+
+class _Work(NamedTuple):
+    """Where the tasks' files are, and how large."""
+
+    trees: Trees
+    sizes: Mapping[str, int]
+
+    def refusal(self, task: Task) -> Parsed | None:
+        if task.content == LINK:
+            return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
+        if (size := self.sizes[task.content]) > task.mapper.max_bytes:
+            limit = task.mapper.config.max_file_mb
+            cause = f"is over the limit of {limit:g} MB ({size / 1e6:,.1f} MB); raise `max_file_mb`"
+            return Parsed.unreadable("too-large", cause)
+        return None
+
+    def parse(self, contents: Contents, tasks: Sequence[Task]) -> Iterator[Parsed]:
+        refusals = list(map(self.refusal, tasks))
+        data = contents.read(
+            [task.content for task, refusal in zip(tasks, refusals, strict=True) if not refusal]
+        )
+        for task, refusal in zip(tasks, refusals, strict=True):
+            yield refusal or task.mapper(task.file, next(data))
 
 
 def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -42,37 +67,36 @@ def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return cores
 
 
-def parse_all(git: Git, tasks: Sequence[Task], workers: int | None) -> Generator[Parsed]:
-    batches, work = _batches(tasks)
+def parse_all(
+    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[Task], workers: int | None
+) -> Generator[tuple[Task, Parsed]]:
+    """Each task with its result, in order."""
+    work = _Work(trees, sizes)
+    batches, amount = _batches(tasks, sizes)
     workers = min(workers or min(cpu_count(), _MOST_WORKERS), len(batches))
     # Workers are forked, so that they inherit hooks that can't be pickled. Only Linux forks safely.
-    if workers > 1 and work >= _WORK_WORTH_A_POOL and sys.platform == "linux":
-        yield from _in_pool(git, tasks, batches, workers)
+    if workers > 1 and amount >= _WORK_WORTH_A_POOL and sys.platform == "linux":
+        yield from _in_pool(work, [tasks[batch] for batch in batches], workers)
     elif tasks:
-        with git.objects() as objects:
-            yield from _parse(objects, tasks)
+        with trees.contents() as contents:
+            yield from zip(tasks, work.parse(contents, tasks), strict=True)
 
 
-def _parse(objects: Objects, tasks: Sequence[Task]) -> Iterator[Parsed]:
-    for task, (_, data) in zip(tasks, objects.read([task.blob for task in tasks]), strict=True):
-        yield task.mapper(task.file, data)
-
-
-def _batches(tasks: Sequence[Task]) -> tuple[list[slice], int]:
+def _batches(tasks: Sequence[Task], sizes: Mapping[str, int]) -> tuple[list[slice], int]:
     batches: list[slice] = []
     start = total = started_at = 0
     for end, task in enumerate(tasks, 1):
-        total += (task.size + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
+        total += (sizes.get(task.content, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
         if total - started_at >= _WORK_PER_BATCH or end == len(tasks):
             batches.append(slice(start, end))
             start, started_at = end, total
     return batches, total
 
 
-def _in_pool(git: Git, tasks: Sequence[Task], batches: list[slice], workers: int) -> Iterator[Parsed]:
+def _in_pool(work: _Work, batches: list[Sequence[Task]], workers: int) -> Iterator[tuple[Task, Parsed]]:
     """Workers take the batches in turn, and a full pipe holds back one that is ahead.
 
-    concurrent.futures would pass every result through a thread that competes with the recorder for the GIL.
+    concurrent.futures would pass every result through a thread that competes with recording for the GIL.
     """
     import multiprocessing
 
@@ -82,24 +106,23 @@ def _in_pool(git: Git, tasks: Sequence[Task], batches: list[slice], workers: int
         results: list[BinaryIO] = []
         for number in range(workers):
             reader, writer = _pipe(stack)
-            share = [tasks[batch] for batch in batches[number::workers]]
-            arguments = (git, share, writer, watched, held_open)
+            arguments = (work, batches[number::workers], writer, watched, held_open)
             process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
             process.start()
             stack.callback(process.join)
             stack.callback(held_open.close)
             writer.close()
             results.append(reader)
-        for number in range(len(batches)):
+        for number, batch in enumerate(batches):
             try:
-                answer: list[Parsed] | GitError = pickle.load(results[number % workers])
+                answer: list[Parsed] | TreeError = pickle.load(results[number % workers])
             except (EOFError, pickle.UnpicklingError):
                 raise OperationError(
                     "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
                 ) from None
-            if isinstance(answer, GitError):
+            if isinstance(answer, TreeError):
                 raise answer
-            yield from answer
+            yield from zip(batch, answer, strict=True)
 
 
 def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
@@ -109,7 +132,7 @@ def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
 
 
 def _work(
-    git: Git, share: list[Sequence[Task]], results: BinaryIO, watched: BinaryIO, held_open: BinaryIO
+    work: _Work, share: list[Sequence[Task]], results: BinaryIO, watched: BinaryIO, held_open: BinaryIO
 ) -> None:
     """A worker reads its own blobs, so that none passes through the parent."""
 
@@ -123,9 +146,9 @@ def _work(
     threading.Thread(target=leave_with_parent, daemon=True).start()
     with results:
         try:
-            with git.objects() as objects:
+            with work.trees.contents() as contents:
                 for batch in share:
-                    results.write(pickle.dumps(list(_parse(objects, batch))))
+                    results.write(pickle.dumps(list(work.parse(contents, batch))))
                     results.flush()
-        except GitError as error:
+        except TreeError as error:
             pickle.dump(error, results)

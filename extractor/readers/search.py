@@ -38,7 +38,7 @@ class Search:
         """`paths` are the newest revision's, for naming near misses."""
         name, globs = self._mapper.name, self._mapper.files.included
         if self._reason:
-            return Parsed.unreadable(f"`{name}` has found no records: {self._reason}")
+            return Parsed.unreadable("nothing-found", f"`{name}` has found no records: {self._reason}")
         namesakes = [
             path for path in paths if path.lower().endswith("/" + globs[0].lower().rpartition("/")[2])
         ]
@@ -47,4 +47,6 @@ class Search:
             did_you_mean(globs[0], namesakes or paths)
             or f" There is: {a_few(namesakes or data_files) or 'no file'}"
         )
-        return Parsed.unreadable(f"`{name}` has found no file that matches `{'`, `'.join(globs)}`.{hint}")
+        return Parsed.unreadable(
+            "nothing-found", f"`{name}` has found no file that matches `{'`, `'.join(globs)}`.{hint}"
+        )

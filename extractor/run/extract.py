@@ -1,14 +1,12 @@
 """One extractor run: look at every source, fetch those that moved, record them in order, publish."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ...shared.errors import RefusedError, TagledgerError
-from ...shared.format.model import Reading
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
 from ...shared.log.storage import Storage, StrPath
@@ -17,18 +15,17 @@ from ...shared.progress import Progress, no_progress
 from ...shared.text import a_few, counted
 from ..config.load import load_config
 from ..config.schema import DEFAULT_CONFIG, Config
-from ..git.runner import GitError
 from ..mapping.mapper import Mapper
-from ..mapping.names import Unmatched, judge
+from ..readers.collection import MappedCollection
 from ..readers.handler import load_handler
-from ..state.claims import Claims
+from ..state.entities import State
 from ..state.result import ExtractResult
-from ..state.writer import Ledger, log_name, open_ledger
+from ..state.writer import ChangelogWriter, log_name, next_run
+from ..trees import TreeError
 from .prune import describe_leftovers, leftovers
 from .prune import prune as prune_leftovers
-from .replay import SourceRecording
+from .replay import Replay
 from .source import SourceJob, chosen_sources
-from .steps import Plan
 
 T = TypeVar("T")
 
@@ -57,39 +54,47 @@ def extract(
     """
     config = config if isinstance(config, Config) else load_config(config)
     storage = open_storage(config.changelog_folder if changelogs is None else changelogs)
-    extraction = _Extraction(config, Path(cache or default_cache()).absolute(), list(sources), progress)
+    cache_folder = Path(cache or default_cache()).absolute()
+    options = _Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
     with relaxed_collector():
-        return extraction.run(storage, dry_run=dry_run, strict=strict, prune=prune, workers=workers)
+        return _Extraction(config, options).run(storage)
+
+
+class _Options(NamedTuple):
+    cache: Path
+    sources: list[str]
+    dry_run: bool
+    strict: bool
+    prune: bool
+    workers: int | None
+    progress: Progress
 
 
 class _Extraction:
-    def __init__(self, config: Config, cache: Path, wanted: list[str], progress: Progress) -> None:
+    def __init__(self, config: Config, options: _Options) -> None:
         self._config = config
-        self._cache = cache
-        self._progress = progress
-        self._wanted = wanted
+        self._options = options
         self._mappers = [Mapper(name, keys, config.folder) for name, keys in config.collections.items()]
-        readers = {mapper: set(config.sources_of(mapper.config)) for mapper in self._mappers}
+        self._sources = {name: set(config.sources_of(keys)) for name, keys in config.collections.items()}
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self._jobs = {
             name: SourceJob(
                 name,
                 config,
-                [mapper for mapper in self._mappers if name in readers[mapper]],
+                [mapper for mapper in self._mappers if name in self._sources[mapper.name]],
                 handlers.get(source.handler or ""),
-                cache,
+                options.cache,
             )
             for name, source in config.sources.items()
         }
         self._chosen = [
-            job for name in chosen_sources(config, wanted) if (job := self._jobs[name]).fingerprints
+            job for name in chosen_sources(config, options.sources) if (job := self._jobs[name]).fingerprints
         ]
         self._failures: dict[str, TagledgerError] = {}
 
-    def run(
-        self, storage: Storage, *, dry_run: bool, strict: bool, prune: bool, workers: int | None
-    ) -> ExtractResult:
+    def run(self, storage: Storage) -> ExtractResult:
+        options = self._options
         log = Log(storage, missing_ok=True)
         log_name(log, self._config.name)
         moved = self._moved(log)
@@ -97,18 +102,22 @@ class _Extraction:
             log.collections().get(mapper.name) != mapper.settings for mapper in self._mappers
         )
         gone = leftovers(log.head.trailer.sources, self._jobs) if log.head else {}
-        if not moved and not (prune and gone) and not (log.head and settings_changed):
-            result = ExtractResult(dry_run=dry_run)
+        if not moved and not (options.prune and gone) and not (log.head and settings_changed):
+            result = ExtractResult(dry_run=options.dry_run)
             if log.head:
                 result.describe_state(log.head.trailer)
-            _refuse_errors(result, strict=strict)
+            _refuse_errors(result, strict=options.strict)
         else:
-            with open_ledger(storage, self._config.name, self._cache, dry_run=dry_run) as ledger:
-                if ledger.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
-                    moved = self._moved(ledger.log)
-                result = self._record(ledger, moved, strict=strict, prune=prune, workers=workers)
+            with next_run(storage, self._config.name, options.cache, dry_run=options.dry_run) as (
+                state,
+                writer,
+            ):
+                if writer.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
+                    moved = self._moved(writer.log)
+                self._record(state, writer, moved)
+            result = writer.result
         result.failures = {name: self._failures[name] for name in self._jobs if name in self._failures}
-        if gone and not prune:
+        if gone and not options.prune:
             result.notes.append(
                 f"No longer in the config, and kept until --prune: {a_few(describe_leftovers(gone))}"
             )
@@ -129,7 +138,7 @@ class _Extraction:
             try:
                 futures = {job: pool.submit(work, job) for job in jobs}
                 for done, (job, future) in enumerate(futures.items()):
-                    self._progress(f"{task} sources", done, len(jobs))
+                    self._options.progress(f"{task} sources", done, len(jobs))
                     try:
                         results[job] = future.result()
                     except TagledgerError as error:
@@ -141,84 +150,64 @@ class _Extraction:
                 raise
         return results
 
-    def _record(
-        self, ledger: Ledger, moved: list[SourceJob], *, strict: bool, prune: bool, workers: int | None
-    ) -> ExtractResult:
-        known = {job: dict(ledger.recorder.tags[job.name]) for job in moved}
-        plans = self._for_each(
-            moved, lambda job: job.plan(ledger.cursors.get(job.name), known[job]), "fetching"
-        )
-        if prune:
-            self._prune(ledger)
+    def _record(self, state: State, writer: ChangelogWriter, moved: list[SourceJob]) -> None:
+        result = writer.result
+        collections = {
+            mapper.name: MappedCollection(mapper, self._sources[mapper.name], state)
+            for mapper in self._mappers
+        }
+        replays = self._for_each(moved, lambda job: job.plan(state, result, collections), "fetching")
+        if self._options.prune:
+            self._prune(state, writer)
         for mapper in self._mappers:
-            ledger.declare(mapper.name, mapper.settings)
-        self._record_sources(ledger, plans, workers)
-        ledger.summarise()
-        _refuse_errors(ledger.result, strict=strict)
+            state.declare(mapper.name, mapper.settings)
+        self._record_sources(writer, replays, collections)
+        trailer = writer.summarise()
+        _refuse_errors(result, strict=self._options.strict)
         # A first run that could read nothing must not start a log.
-        if ledger.log.head or ledger.cursors:
-            ledger.publish()
-        if not ledger.result.changelog and not ledger.result.dry_run and not ledger.result.open.get("error"):
+        if writer.log.head or state.cursors:
+            writer.publish(trailer)
+        if not result.changelog and not result.dry_run and not result.open.get("error"):
             for job in moved:
                 if job.name not in self._failures:
-                    job.remember_idle(ledger.log)
-        return ledger.result
+                    job.remember_idle(writer.log)
 
-    def _prune(self, ledger: Ledger) -> None:
-        gone = leftovers(ledger.cursors, self._jobs)
-        gone = {source: names for source, names in gone.items() if not self._wanted or source in self._wanted}
+    def _prune(self, state: State, writer: ChangelogWriter) -> None:
+        wanted = self._options.sources
+        gone = leftovers(state.cursors, self._jobs)
+        gone = {source: names for source, names in gone.items() if not wanted or source in wanted}
         if gone and self._failures:
-            ledger.result.notes.append(
+            writer.result.notes.append(
                 "Nothing was pruned, since a source that failed may be the replacement."
             )
         else:
-            prune_leftovers(ledger, gone, set(self._config.collections))
+            prune_leftovers(state, writer, gone, set(self._config.collections))
 
-    def _record_sources(self, ledger: Ledger, plans: dict[SourceJob, Plan], workers: int | None) -> None:
-        mappers = [mapper for mapper in self._mappers if any(mapper in job.mappers for job in plans)]
-        claims = {
-            mapper.name: Claims(
-                ledger.recorder,
-                mapper.name,
-                keep_missing=mapper.config.on_missing == "keep",
-                sources=set(self._config.sources_of(mapper.config)),
-            )
-            for mapper in mappers
-        }
-        new_mappers = [
-            mapper for mapper in mappers if not _has_found(ledger, mapper.name, mapper.fingerprint)
-        ]
-        never_seen: dict[str, Unmatched] = {}
-        for job in list(plans):
-            plan = plans.pop(job)
-            ledger.result.notes += [f"{job.name}: {note}" for note in plan.notes]
-            is_last_hope = partial(self._is_last_hope, ledger, job, plans)
+    def _record_sources(
+        self,
+        writer: ChangelogWriter,
+        replays: dict[SourceJob, Replay],
+        collections: dict[str, MappedCollection],
+    ) -> None:
+        options = self._options
+        for job in replays:
+            for mapper in job.mappers:
+                collections[mapper.name].waiting.add(job.name)
+        read = [collection for collection in collections.values() if collection.waiting]
+        for job in list(replays):
+            replay = replays.pop(job)
+            writer.result.notes += [f"{job.name}: {note}" for note in replay.setting.route.notes]
+            for mapper in job.mappers:
+                collections[mapper.name].waiting.remove(job.name)
             try:
-                SourceRecording(job, plan, ledger, claims, never_seen, is_last_hope).record(
-                    workers, self._progress
-                )
-            except GitError as error:
+                replay.record(writer, job.config.follow, job.refs_digest, options.workers, options.progress)
+            except TreeError as error:
                 job.mirror.wipe()
                 self._failures[job.name] = job.failure(error)
         # A source that wasn't read may have the fields that the others lack.
-        saw_everything = not self._failures and not self._wanted
-        for mapper in new_mappers:
-            ledger.result.notes += judge(
-                mapper.name, mapper.config, never_seen.get(mapper.name, {}), refuse=saw_everything
-            )
-            if not ledger.recorder.entities[mapper.name]:
-                ledger.result.notes.append(f"collections.{mapper.name}: the mapping gives no entity.")
-
-    def _is_last_hope(
-        self, ledger: Ledger, job: SourceJob, later: Iterable[SourceJob], collection: str
-    ) -> bool:
-        found = _has_found(ledger, collection, job.fingerprints[collection])
-        return not found and not any(collection in other.fingerprints for other in later)
-
-
-def _has_found(ledger: Ledger, collection: str, fingerprint: str) -> bool:
-    found = Reading(fingerprint, found=True)
-    return any(cursor.readings.get(collection) == found for cursor in ledger.cursors.values())
+        saw_everything = not self._failures and not options.sources
+        for collection in read:
+            writer.result.notes += collection.judge_if_new(refuse=saw_everything)
 
 
 def _refuse_errors(result: ExtractResult, *, strict: bool) -> None:

@@ -1,204 +1,105 @@
-"""Recording one source's planned revisions."""
+"""Taking one source's readers along its route, and recording each revision."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import islice
 
-from ...shared.format.model import Cursor, Reading, RevisionHead
+from ...shared.format.model import Cursor, Follow, RevisionHead
 from ...shared.progress import Progress
-from ...shared.records.fields import Record
-from ..config.expressions import File
-from ..git.mirror import LINK, Commit
-from ..mapping.mapper import Mapper
-from ..mapping.names import Unmatched, narrowed
+from ..hooks.load import Hook
 from ..mapping.parsed import Parsed
-from ..readers.handler import HandlerRunner
+from ..readers.base import Reader, Setting, Step
+from ..readers.collection import MappedCollection
+from ..readers.handler import HandlerReader
+from ..readers.mapped import mapping_reader
 from ..readers.pool import Task, parse_all
-from ..readers.search import Search
-from ..state.claims import Claims
-from ..state.writer import Ledger
-from .source import SourceJob
-from .steps import HANDLER, Plan, Step
-
-# Built-in records, and the problem of a collection that finds nothing, belong to no file.
-NO_FILE = ""
-_READ_AGAIN = Reading(fingerprint="", found=False)
+from ..route import KnownTags, Route
+from ..state.writer import ChangelogWriter
+from ..trees import LINK, Commit
 
 
-class SourceRecording:
+def _steps(route: Route, known: KnownTags) -> list[Step]:
+    """Deleted tags, then older ones, then those that move the state."""
+
+    def is_new(commit: Commit) -> bool:
+        if commit.name == commit.id:
+            return commit != route.base
+        return known.get(commit.name) != (commit.id, commit.date)
+
+    selected = route.names
+    gone = [Commit(tag, commit, "", date, "") for tag, (commit, date) in known.items() if tag not in selected]
+    return [
+        *(Step(commit, "deleted", new=False) for commit in gone),
+        *(Step(commit, "late", is_new(commit)) for commit in route.behind),
+        *(Step(commit, None, is_new(commit)) for commit in route.ahead),
+    ]
+
+
+class Replay:
+    """`plan` only reads and fetches, so sources can do that at the same time. `record` takes them in turn."""
+
     def __init__(
-        self,
-        job: SourceJob,
-        plan: Plan,
-        ledger: Ledger,
-        claims: dict[str, Claims],
-        never_seen: dict[str, Unmatched],
-        is_last_hope: Callable[[str], bool],
+        self, setting: Setting, handler: Hook | None, collections: Sequence[MappedCollection]
     ) -> None:
-        """`is_last_hope(collection)` is true if no other source has found, or may yet find, its records."""
-        self._job = job
-        self._plan = plan
-        self._ledger = ledger
-        self._claims = claims
-        self._is_last_hope = is_last_hope
-        self._cursor = ledger.cursors.get(job.name)
-        old = self._cursor.readings if self._cursor else {}
-        self._searches = {
-            mapper.name: Search(
-                mapper,
-                found=old.get(mapper.name) == Reading(mapper.fingerprint, found=True),
-                only_source=len(claims[mapper.name].sources) == 1,
-            )
-            for mapper in job.mappers
-        }
-        self._handler: HandlerRunner | None = None
-        self._never_seen = never_seen
+        self.setting = setting
+        self._cleanup = ExitStack()
+        self._readers: list[Reader] = [HandlerReader(handler, setting, self._cleanup)] if handler else []
+        self._readers += [mapping_reader(collection, setting) for collection in collections]
+        # Step -> each reader that reads it, with its tasks.
+        self._work: dict[Step, list[tuple[Reader, list[Task]]]] = {}
+        self._sizes: dict[str, int] = {}
 
-    def record(self, workers: int | None, progress: Progress) -> None:
-        job, steps = self._job, self._plan.steps
-        with ExitStack() as stack:
-            parsed = stack.enter_context(closing(parse_all(job.mirror.git, self._tasks(), workers)))
-            if job.handler:
-                objects = stack.enter_context(job.mirror.git.objects())
-                self._handler = HandlerRunner(
-                    job.handler.target, job.name, self._ledger, self._plan.handler_tree, objects
-                )
-            self._record_deleted_tags()
-            for number, step in enumerate(steps, 1):
-                self._record_step(step, parsed, last=number == len(steps))
-                progress(job.name, number, len(steps))
+    def plan(self) -> "Replay":
+        setting = self.setting
+        steps = _steps(setting.route, setting.state.tags.get(setting.source, {}))
+        work: dict[Step, list[tuple[Reader, list[Task]]]] = {step: [] for step in steps}
+        for reader in self._readers:
+            for step, tasks in reader.plan(steps).items():
+                work[step].append((reader, tasks))
+        self._work = {step: reads for step, reads in work.items() if reads or step.new or not step.aside}
+        setting.walker.forget()
+        wanted = {task.content: None for task in self._tasks() if task.content != LINK}
+        self._sizes = setting.walker.trees.fetch(list(wanted))
+        return self
 
     def _tasks(self) -> list[Task]:
-        sizes = self._plan.sizes
-        return [
-            Task(mapper, File(self._job.name, step.commit.name, path), blob, sizes[blob])
-            for step in self._plan.steps
-            for mapper in self._job.mappers
-            if mapper.name in step.reads
-            for path, blob in step.reads[mapper.name].files.items()
-            if blob and not self._refusal(mapper, blob)
-        ]
+        return [task for reads in self._work.values() for _, tasks in reads for task in tasks]
 
-    def _refusal(self, mapper: Mapper, blob: str) -> Parsed | None:
-        """What stands for a file that is not even read."""
-        if blob == LINK:
-            return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
-        if (size := self._plan.sizes[blob]) > mapper.max_bytes:
-            return Parsed.unreadable(
-                f"is over the limit of {mapper.config.max_file_mb:g} MB ({size / 1e6:,.1f} MB); raise "
-                "`max_file_mb`"
-            )
-        return None
+    def record(
+        self, writer: ChangelogWriter, follow: Follow, refs: str, workers: int | None, progress: Progress
+    ) -> None:
+        setting, steps = self.setting, list(self._work)
+        parsed = parse_all(setting.walker.trees, self._sizes, self._tasks(), workers)
+        with self._cleanup, closing(parsed):
+            for number, step in enumerate(steps, 1):
+                last = number == len(steps)
+                self._read_step(step, parsed, last=last)
+                self._write_step(step, writer)
+                if not step.aside:
+                    # Until the last revision, the cursor leaves a run that stops early enough to do.
+                    self._move_cursor(step.commit, follow, refs if last else "", finished=last)
+                progress(setting.source, number, len(steps))
 
-    def _files(self, mapper: Mapper, step: Step, parsed: Iterator[Parsed]) -> dict[str, Parsed | None]:
-        if mapper.config.builtin:
-            file = File(self._job.name, step.commit.name, NO_FILE)
-            return {NO_FILE: mapper.from_records(file, [self._builtin(mapper, step.commit)])}
-        return {
-            path: (self._refusal(mapper, blob) or next(parsed)) if blob else None
-            for path, blob in step.reads[mapper.name].files.items()
-        }
+    def _read_step(self, step: Step, parsed: Iterator[tuple[Task, Parsed]], *, last: bool) -> None:
+        actions = [reader.read(step, list(islice(parsed, len(tasks)))) for reader, tasks in self._work[step]]
+        actions += [reader.conclude() for reader in self._readers] if last else []
+        self.setting.state.begin(self.setting.source, step.commit.name)
+        for action in actions:
+            action()
 
-    def _builtin(self, mapper: Mapper, commit: Commit) -> Record:
-        if mapper.config.builtin == "tags":
-            fields = {"source": self._job.name, "name": commit.name, "message": commit.message}
-        else:
-            fields = {"name": self._job.name, "url": self._job.mirror.remote.shown, "revision": commit.name}
-        return fields | {"commit": commit.id, "date": commit.date}
+    def _write_step(self, step: Step, writer: ChangelogWriter) -> None:
+        source, commit = self.setting.source, step.commit
+        cursor = self.setting.state.cursors.get(source)
+        moved = not step.aside and (cursor and (cursor.revision, cursor.commit)) != (commit.name, commit.id)
+        deleted = step.aside == "deleted"
+        writer.result.revisions += not deleted and (step.new or moved or bool(self._work[step]))
+        revision = RevisionHead(source, commit.name, commit.id, commit.date, step.aside)
+        writer.add_revision(revision, even_if_empty=revision.is_tag and (step.new or moved or deleted))
 
-    def _record_deleted_tags(self) -> None:
-        """Only collections with entities per tag care that an older tag is gone."""
-        source, recorder = self._job.name, self._ledger.recorder
-        per_tag = [mapper.name for mapper in self._job.mappers if mapper.config.per_tag]
-        for tag, (commit, date) in list(recorder.tags[source].items()) if per_tag else []:
-            if tag not in self._plan.selected_tags:
-                recorder.begin(source, tag)
-                for collection in per_tag:
-                    self._claims[collection].replace(source, tag, {}, full=True)
-                self._ledger.close_revision(
-                    RevisionHead(source, tag, commit, date, "deleted"), even_if_empty=True
-                )
-
-    def _record_step(self, step: Step, parsed: Iterator[Parsed], *, last: bool) -> None:
-        job, ledger, commit = self._job, self._ledger, step.commit
-        # Whatever can fail in git comes first, so that a failure leaves no revision half recorded.
-        files = {
-            mapper: self._files(mapper, step, parsed) for mapper in job.mappers if mapper.name in step.reads
-        }
-        was_found = {name for name, search in self._searches.items() if search.found}
-        for mapper, read in files.items():
-            self._searches[mapper.name].see(commit.name, read)
-        needs_paths = last and any(search.needs_paths for search in self._searches.values())
-        newest_paths = list(job.mirror.differences([commit.tree])[0]) if needs_paths else []
-        ledger.recorder.begin(job.name, commit.name)
-        if self._handler and HANDLER in step.reads:
-            self._handler.run(commit, step.reads[HANDLER])
-        for mapper, read in files.items():
-            self._count(mapper.name, read)
-            if self._searches[mapper.name].found:
-                self._apply(
-                    mapper, commit, read, full=step.reads[mapper.name].full or mapper.name not in was_found
-                )
-        if last:
-            for mapper in job.mappers:
-                self._tidy(mapper, newest_paths)
-        stands_at = self._cursor and (self._cursor.revision, self._cursor.commit)
-        moved = not step.late and stands_at != (commit.name, commit.id)
-        ledger.result.revisions += step.new or moved or bool(step.reads)
-        revision = RevisionHead(job.name, commit.name, commit.id, commit.date, "late" if step.late else None)
-        ledger.close_revision(revision, even_if_empty=revision.is_tag and (step.new or moved))
-        if not step.late:
-            self._advance(commit, last=last)
-
-    def _count(self, collection: str, files: dict[str, Parsed | None]) -> None:
-        counts = self._ledger.result.collections[collection]
-        counts["revisions"] += 1
-        for parsed in filter(None, files.values()):
-            counts["processed"] += len(parsed.records)
-            if parsed.unmatched is not None:
-                self._never_seen[collection] = narrowed(self._never_seen.get(collection), parsed.unmatched)
-
-    def _apply(self, mapper: Mapper, commit: Commit, files: dict[str, Parsed | None], *, full: bool) -> None:
-        if full and not mapper.config.per_tag:
-            self._drop_scopes(mapper.name, lambda tag: tag != "")
-        tag = commit.name if mapper.config.per_tag else ""
-        self._claims[mapper.name].replace(self._job.name, tag, files, full=full)
-
-    def _drop_scopes(self, collection: str, unwanted: Callable[[str], bool]) -> None:
-        """Forget what an earlier mapping read, when it differed in having entities per tag."""
-        claims = self._claims[collection]
-        for tag in claims.tags_of(self._job.name):
-            if unwanted(tag):
-                claims.replace(self._job.name, tag, {}, full=True)
-
-    def _tidy(self, mapper: Mapper, paths: list[str]) -> None:
-        """After the last revision, open or close the problem of a mapping that finds nothing."""
-        source, claims, search = self._job.name, self._claims[mapper.name], self._searches[mapper.name]
-        if search.found:
-            if mapper.config.per_tag:
-                read = self._plan.selected_tags - search.passed_over
-                self._drop_scopes(mapper.name, lambda tag: tag not in read)
-            for other in claims.sources_with_problem(NO_FILE) if not mapper.config.builtin else ():
-                if not claims.has_say(other):
-                    claims.replace(other, "", {NO_FILE: None}, full=False)
-        elif claims.has_say(source):
-            failure = search.failure(paths)
-            for tag in claims.tags_of(source):
-                claims.replace(source, tag, {NO_FILE: failure}, full=True)
-        elif self._is_last_hope(mapper.name):
-            claims.replace(source, "", {NO_FILE: search.failure(paths)}, full=True)
-
-    def _advance(self, commit: Commit, *, last: bool) -> None:
-        """Until the last revision, the cursor leaves a run that stops early enough to do."""
-        job = self._job
-        # A collection that is out of the config misses these revisions, so its next read is full.
-        readings = dict.fromkeys(self._cursor.readings if self._cursor else (), _READ_AGAIN)
-        for mapper in job.mappers:
-            reading = Reading(mapper.fingerprint, self._searches[mapper.name].found)
-            readings[mapper.name] = _READ_AGAIN if mapper.config.per_tag and not last else reading
-        if self._handler:
-            readings[HANDLER] = (
-                _READ_AGAIN if self._handler.failed else Reading(job.fingerprints[HANDLER], True)
-            )
-        refs = job.refs_digest if last else ""
-        self._cursor = Cursor(commit.name, commit.id, commit.date, job.config.follow, refs, readings)
-        self._ledger.cursors[job.name] = self._cursor
+    def _move_cursor(self, commit: Commit, follow: Follow, refs: str, *, finished: bool) -> None:
+        state, source = self.setting.state, self.setting.source
+        before = state.cursors[source].readings if source in state.cursors else {}
+        # A collection that is out of the config misses these revisions.
+        readings = {name: reading.lapsed() for name, reading in before.items()}
+        readings |= {reader.name: reader.reading(finished=finished) for reader in self._readers}
+        state.move_cursor(source, Cursor(commit.name, commit.id, commit.date, follow, refs, readings))

@@ -1,8 +1,10 @@
 """One source of a run, up to the point where its revisions are ready to be recorded."""
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from ...shared.errors import OperationError, UsageError
 from ...shared.format.model import Cursor
@@ -12,11 +14,21 @@ from ..config.schema import Config
 from ..digest import digest_of
 from ..git.mirror import Mirror, Refs
 from ..git.remote import Remote
-from ..git.route import KnownTags, find_route, followed_refs
+from ..git.revisions import find_route, followed_refs
 from ..git.runner import GitError, Processes, SilentRemoteError
 from ..hooks.load import Hook
 from ..mapping.mapper import Mapper
-from .steps import HANDLER, Plan, make_plan
+from ..readers.base import Setting
+from ..readers.collection import MappedCollection
+from ..readers.handler import HandlerReader
+from ..readers.walk import Walker
+from ..route import KnownTags, Route
+from ..state.entities import State
+from ..state.result import ExtractResult
+from ..trees import TreeError
+from .replay import Replay
+
+T = TypeVar("T")
 
 
 class SourceJob:
@@ -29,7 +41,7 @@ class SourceJob:
         self.handler = handler
         self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
         if handler:
-            self.fingerprints[HANDLER] = digest_of(self.config.handler, handler.fingerprint)
+            self.fingerprints[HandlerReader.name] = handler.fingerprint
         self.processes = Processes()
         self._folder = config.folder
         self._cache = cache
@@ -56,7 +68,7 @@ class SourceJob:
         except GitError as error:
             raise self.failure(error) from None
 
-    def failure(self, error: GitError) -> OperationError:
+    def failure(self, error: TreeError) -> OperationError:
         if isinstance(error, SilentRemoteError):
             advice = "Check the network, or raise the source's `timeout`."
         elif self.mirror.remote.folder:
@@ -93,26 +105,46 @@ class SourceJob:
     def _idle_note(self, log: Log) -> bytes:
         return digest_of(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
 
-    def plan(self, cursor: Cursor | None, known: KnownTags) -> Plan:
-        """Fetch what is needed. A cache that fails, as one does after a kill, is built again."""
+    def fetching(self, work: Callable[[], T]) -> T:
+        """Bring the cache up to date, and do work that reads from it.
+
+        A cache that fails, as one does after a kill, is built again.
+        """
         with self.mirror.locked():
             try:
                 was_cached = self.mirror.folder.exists()
                 try:
-                    return self._plan(cursor, known)
+                    return self._updated(work)
                 except (GitError, OSError) as error:
                     if not was_cached or isinstance(error, SilentRemoteError):
                         raise
                 self.mirror.wipe()
                 self.look()
-                return self._plan(cursor, known)
+                return self._updated(work)
             except GitError as error:
                 raise self.failure(error) from None
 
-    def _plan(self, cursor: Cursor | None, known: KnownTags) -> Plan:
+    def _updated(self, work: Callable[[], T]) -> T:
         self.mirror.update(self._refs)
-        route = find_route(self.mirror, self.config, self._refs, cursor, known)
-        return make_plan(self.mirror, route, self.mappers, self.fingerprints.get(HANDLER), cursor, known)
+        return work()
+
+    def route(self, cursor: Cursor | None, known: KnownTags) -> Route:
+        return find_route(self.mirror, self.config, self._refs, cursor, known)
+
+    def plan(
+        self, state: State, result: ExtractResult, collections: Mapping[str, MappedCollection]
+    ) -> Replay:
+        folders = (
+            [""] if self.handler else [folder for mapper in self.mappers for folder in mapper.files.folders]
+        )
+
+        def planned() -> Replay:
+            route = self.route(state.cursors.get(self.name), state.tags.get(self.name, {}))
+            walker = Walker(self.mirror, folders)
+            setting = Setting(self.name, self.mirror.remote.shown, route, walker, state, result)
+            return Replay(setting, self.handler, [collections[mapper.name] for mapper in self.mappers]).plan()
+
+        return self.fetching(planned)
 
 
 def chosen_sources(config: Config, wanted: list[str]) -> list[str]:

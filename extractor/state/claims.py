@@ -6,34 +6,37 @@ last wins; with holds alone the entity stays as it is; with no claim it goes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 
-from msgspec import Raw
+from msgspec import Raw, structs
 
 from ...shared.errors import UnstorableError
 from ...shared.format.model import Claim, Hold, Problem
 from ...shared.records.storable import Storable, storable
 from ..digest import digest_of
-from ..mapping.parsed import Flaw, Parsed, shared_id
-from .entities import Place, Recorder
+from ..mapping.parsed import Parsed
+from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, problem, shared_id
+from .entities import Place, State
 
 Says = dict[str, Storable | Hold]
 
 _MOST_SHARED_HOLDS = 10_000
+# After these, a file may have more records than were read.
+_INCOMPLETE = FILE_CODES | NAMELESS_CODES
 
 
 class Claims:
     def __init__(
-        self, recorder: Recorder, collection: str, *, keep_missing: bool, sources: Collection[str] = ()
+        self, state: State, collection: str, *, keep_missing: bool, sources: Collection[str] = ()
     ) -> None:
         """`sources` are those that the config still has for it. Their records outrank what others left."""
         self.sources = sources
-        self._recorder = recorder
+        self._state = state
         self._collection = collection
         self._keep_missing = keep_missing
-        self._entities = recorder.entities[collection]
-        self._notes = recorder.notes[collection]
+        self._entities = state.entities(collection)
+        self._notes = state.claims(collection)
         self._says: defaultdict[Place, Says] = defaultdict(dict)
         self._problems: defaultdict[Place, list[str]] = defaultdict(list)
         # Source -> tag -> its files that have claims or problems.
@@ -50,9 +53,9 @@ class Claims:
         for entity_id, claims in self._notes.items():
             for claim in claims:
                 self._says[_place(claim)][entity_id] = claim.hold or Storable(bytes(claim.doc))
-        for problem in self._recorder.problems.values():
-            if problem.collection == self._collection and problem.key != self._duplicate_key(problem.record):
-                self._problems[_place(problem)].append(problem.key)
+        for found in self._state.problems.values():
+            if found.collection == self._collection and found.key != self._duplicate_key(found.record):
+                self._problems[_place(found)].append(found.key)
         for place in (*self._says, *self._problems):
             self._files[place.source][place.tag].add(place.file)
 
@@ -68,24 +71,37 @@ class Claims:
         scopes = self._files[source].items()
         return any(self._says.get(Place(source, tag, file)) for tag, files in scopes for file in files)
 
-    def sources_with_problem(self, file: str) -> list[str]:
-        return [place.source for place in self._problems if place.file == file and not place.tag]
+    def report_nothing_found(self, source: str, failure: Parsed) -> None:
+        """The problem belongs to no file, and holds all that the source has."""
+        for tag in self.tags_of(source) if self.has_say(source) else [""]:
+            self.replace(source, tag, {"": failure}, full=True)
+
+    def resolve_nothing_found(self) -> None:
+        """One source has found records, which is enough for those that never had any."""
+        for place in [place for place in self._problems if not place.file and not place.tag]:
+            if not self.has_say(place.source):
+                self.replace(place.source, "", {"": None}, full=False)
+
+    def forget(self, source: str, unwanted: Callable[[str], bool] = lambda tag: True) -> None:
+        """Withdraw the source's claims under these tags."""
+        for tag in filter(unwanted, self.tags_of(source)):
+            self.replace(source, tag, {}, full=True)
 
     def replace(self, source: str, tag: str, files: Mapping[str, Parsed | None], *, full: bool) -> None:
         """None stands for a deleted file. With `full`, so does every file that isn't given."""
         if full:
             files = {**dict.fromkeys(sorted(self._files[source][tag])), **files}
         orphans = self._orphans(source, tag, files)
-        flaws: dict[Place, list[Flaw]] = {}
+        problems: dict[Place, list[Problem]] = {}
         for file, parsed in sorted(files.items(), key=lambda item: (item[1] is None, item[0])):
             place = Place(source, tag, file)
-            flaws[place] = self._replace_file(place, parsed or Parsed(), orphans.get(file, []))
+            problems[place] = self._replace_file(place, parsed or Parsed(), orphans.get(file, []))
         if full and not self._keep_missing:
             for entity_id, claims in self._notes.items():
                 if not claims and (place := self._entities[entity_id].place)[:2] == (source, tag):
                     self._touched.setdefault(entity_id, place)
         self._settle_touched()
-        for place, found in flaws.items():
+        for place, found in problems.items():
             self._report(place, found)
 
     def _orphans(self, source: str, tag: str, files: Mapping[str, Parsed | None]) -> dict[str, list[str]]:
@@ -94,7 +110,7 @@ class Claims:
         heirs = [
             file
             for file, parsed in sorted(files.items())
-            if parsed and file not in known and any(flaw.holds == "file" for flaw in parsed.flaws)
+            if parsed and file not in known and any(found.code in _INCOMPLETE for found in parsed.problems)
         ]
         deleted = {
             file: self._says.get(Place(source, tag, file), {})
@@ -110,10 +126,10 @@ class Claims:
             orphans[namesakes.get(PurePosixPath(file).stem, heirs[0])] += ids
         return orphans
 
-    def _replace_file(self, place: Place, parsed: Parsed, orphans: list[str]) -> list[Flaw]:
-        says, records, flaws = self._says[place], parsed.records, list(parsed.flaws)
+    def _replace_file(self, place: Place, parsed: Parsed, orphans: list[str]) -> list[Problem]:
+        says, records, problems = self._says[place], parsed.records, list(parsed.problems)
         if parsed.absence and says:
-            flaws.append(Flaw(parsed.absence, holds="file"))
+            problems.append(problem("no-records", parsed.absence))
         known = says.get
         updates: dict[str, Storable | Hold | None] = {}
         for entity_id in [entity_id for entity_id, doc in records.items() if known(entity_id) != doc]:
@@ -121,18 +137,18 @@ class Claims:
                 updates[entity_id] = storable(records[entity_id])
             except UnstorableError as error:
                 updates[entity_id] = "rejected"
-                flaws.append(Flaw(str(error), record=entity_id, holds="record"))
-        incomplete = any(flaw.holds == "file" for flaw in flaws)
+                problems.append(problem("unstorable", str(error), record=entity_id))
+        incomplete = any(found.code in _INCOMPLETE for found in problems)
         if not says.keys() <= records.keys():
             gone = [entity_id for entity_id in says if entity_id not in records]
             updates |= dict.fromkeys(sorted(gone), "unread" if incomplete else None)
         if orphans:
             updates |= dict.fromkeys(sorted(set(orphans) - records.keys()), "unread")
-        for flaw in flaws:
-            if flaw.holds == "record" and flaw.record and flaw.record not in records:
-                updates[flaw.record] = "rejected"
+        for found in problems:
+            if found.code in RECORD_CODES and found.record and found.record not in records:
+                updates[found.record] = "rejected"
         self._update(place, says, updates)
-        return flaws
+        return problems
 
     def _update(self, place: Place, says: Says, updates: dict[str, Storable | Hold | None]) -> None:
         touched = self._touched
@@ -145,7 +161,7 @@ class Claims:
                 self._also_touched[entity_id].append(place)
 
     def _settle_touched(self) -> None:
-        put, collection, entities = self._recorder.put, self._collection, self._entities
+        put, collection, entities = self._state.put, self._collection, self._entities
         notes, also_touched, says = self._notes, self._also_touched, self._says
         for entity_id, place in self._touched.items():
             say, entity = says[place].get(entity_id), entities.get(entity_id)
@@ -174,11 +190,13 @@ class Claims:
                 del claims[place], self._says[place][entity_id]
         rivals = {place: doc for place, doc in live.items() if place.source in self.sources} or live
         if rivals:
-            self._recorder.put(self._collection, entity_id, rivals[max(rivals)], max(rivals))
+            self._state.put(self._collection, entity_id, rivals[max(rivals)], max(rivals))
         elif not claims and not self._keep_missing:
-            self._recorder.remove(self._collection, entity_id)
+            self._state.remove(self._collection, entity_id)
         ordinary = len(claims) == len(live) == 1 or (not claims and entity_id not in self._entities)
-        self._recorder.note(self._collection, entity_id, None if ordinary else [*map(_claim, claims.items())])
+        self._state.note_claims(
+            self._collection, entity_id, None if ordinary else [*map(_claim, claims.items())]
+        )
         self._report_rivals(entity_id, rivals)
 
     def _duplicate_key(self, entity_id: str | None) -> str:
@@ -186,36 +204,26 @@ class Claims:
 
     def _report_rivals(self, entity_id: str, live: dict[Place, Storable]) -> None:
         if len(set(live.values())) < 2:
-            self._recorder.resolve(self._duplicate_key(entity_id))
+            self._state.resolve(self._duplicate_key(entity_id))
             return
         names = [f"{source}@{tag}:{file}" if tag else f"{source}:{file}" for source, tag, file in live]
         # A problem's revision is the current source's, so its place should be too.
-        place = max(live, key=lambda place: (place.source == self._recorder.source, place))
-        self._recorder.report(
-            self._problem(self._duplicate_key(entity_id), place, shared_id(entity_id, names), [])
+        place = max(live, key=lambda place: (place.source == self._state.source, place))
+        self._state.report(
+            self._duplicate_key(entity_id), shared_id(entity_id, names), place, self._collection
         )
 
-    def _report(self, place: Place, flaws: list[Flaw]) -> None:
+    def _report(self, place: Place, problems: list[Problem]) -> None:
         says = self._says[place]
-        unread = sorted(entity_id for entity_id, say in says.items() if say == "unread") if flaws else []
-        seen: Counter[object] = Counter()
-        keys: list[str] = []
-        for flaw in flaws:
-            # Without positions, so that a row which only shifts is not a new problem.
-            identity = (
-                self._collection,
-                *place,
-                flaw.cause.partition(" (")[0],
-                flaw.holds != "file" and flaw.record,
-            )
-            seen[identity] += 1
-            keys.append(digest_of(*identity, seen[identity]))
-            ids = [flaw.record] if flaw.holds == "record" and flaw.record in self._entities else []
-            if flaw.holds == "file":
+        unread = sorted(entity_id for entity_id, say in says.items() if say == "unread") if problems else []
+        keys = self._keys(place, problems) if problems else []
+        for key, found in zip(keys, problems, strict=True):
+            ids = [found.record] if found.code in RECORD_CODES and found.record in self._entities else []
+            if found.code in _INCOMPLETE:
                 ids, unread = unread, []
-            self._recorder.report(self._problem(keys[-1], place, flaw, ids))
+            self._state.report(key, structs.replace(found, ids=ids), place, self._collection)
         for key in sorted(set(self._problems.pop(place, ())) - set(keys)):
-            self._recorder.resolve(key)
+            self._state.resolve(key)
         if keys:
             self._problems[place] = keys
         if keys or says:
@@ -224,18 +232,27 @@ class Claims:
             self._files[place.source][place.tag].discard(place.file)
             del self._says[place]
 
-    def _problem(self, key: str, place: Place, flaw: Flaw, ids: list[str]) -> Problem:
-        return Problem(
-            key=key,
-            severity=flaw.severity,
-            revision=self._recorder.revision,
-            cause=flaw.cause,
-            collection=self._collection,
-            line=flaw.line,
-            record=flaw.record,
-            ids=ids,
-            **place._asdict(),
-        )
+    def _keys(self, place: Place, problems: list[Problem]) -> list[str]:
+        """Without positions, so that a row which only shifts is not a new problem.
+
+        A problem that release 1.0.0 opened has a key of another kind, which passes to its successor.
+        """
+        seen: Counter[object] = Counter()
+        keys: list[str] = []
+        for found in problems:
+            identity = (self._collection, *place, found.code, found.code not in _INCOMPLETE and found.record)
+            seen[identity] += 1
+            keys.append(digest_of(*identity, seen[identity]))
+        was_open = self._problems.get(place, [])
+        taken = set(keys)
+        older: defaultdict[str, list[str]] = defaultdict(list)
+        for key in reversed(was_open):
+            if key not in taken:
+                older[self._state.problems[key].cause].append(key)
+        return [
+            older[found.cause].pop() if older[found.cause] and key not in self._state.problems else key
+            for key, found in zip(keys, problems, strict=True)
+        ]
 
 
 def _place(item: Claim | Problem) -> Place:

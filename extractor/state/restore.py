@@ -1,7 +1,8 @@
-"""The log -> a Recorder, by way of a disposable snapshot when the cache has one that fits the chain."""
+"""The log -> a State, by way of a disposable snapshot when the cache has one that fits the chain."""
 
 import hashlib
 import os
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ...shared.format.model import START, ClaimNote, Findings, Point
 from ...shared.log.chain import Log
 from ...shared.log.fold import Folded, fold_into
 from ...shared.records.storable import Storable
-from .entities import Entity, Place, Recorder
+from .entities import Entity, Place, State
 
 # Opening and verifying a changelog costs about as much as reading this many bytes of one.
 _BYTES_PER_FILE = 100_000
@@ -42,26 +43,31 @@ class Restorer:
         self._path = cache / "snapshots" / key if cache else None
         self._snapshot_run = 0
 
-    def restore(self) -> Recorder:
-        recorder = Recorder()
-        start = self._load(recorder)
+    def restore(self) -> State:
+        log = self._log
+        state = State(log.collections(), log.head.trailer.sources if log.head else {})
+        start = self._load(state)
         folded: Folded = {}
-        for section in self._log.sections(after=start):
+        for section in log.sections(after=start):
             fold_into(folded, section.changes(), keep_removals=bool(start.run))
-            recorder.recall(section.findings())
-            recorder.recall_revision(section.revision)
+            state.recall_findings(section.findings())
+            state.recall_revision(section.revision)
         places: dict[tuple[str, str, str], Place] = {}
+        entities: defaultdict[str, dict[str, Entity]] = defaultdict(dict)
+        gone: defaultdict[str, list[str]] = defaultdict(list)
         while folded:
             (collection, entity_id), change = folded.popitem()
             if change.op == "remove":
-                recorder.entities[collection].pop(entity_id, None)
+                gone[collection].append(entity_id)
             else:
                 key = (change.owner, change.tag, change.file)
                 place = places.get(key) or places.setdefault(key, Place(*key))
-                recorder.entities[collection][entity_id] = Entity(Storable(bytes(change.doc)), place)
-        return recorder
+                entities[collection][entity_id] = Entity(Storable(bytes(change.doc)), place)
+        for collection in {*entities, *gone}:
+            state.recall_entities(collection, entities.pop(collection, {}), gone[collection])
+        return state
 
-    def _load(self, recorder: Recorder) -> Point:
+    def _load(self, state: State) -> Point:
         snapshot = self._read()
         if (
             snapshot is None
@@ -74,9 +80,10 @@ class Restorer:
             entities = map(
                 Entity, map(Storable, column.docs), map(snapshot.places.__getitem__, column.places)
             )
-            recorder.entities[collection] = dict(zip(column.ids, entities, strict=True))
-        recorder.recall(msgspec.json.decode(snapshot.findings, type=Findings))
-        recorder.tags |= snapshot.tags
+            state.recall_entities(collection, dict(zip(column.ids, entities, strict=True)))
+        state.recall_findings(msgspec.json.decode(snapshot.findings, type=Findings))
+        for source, tags in snapshot.tags.items():
+            state.recall_tags(source, tags)
         self._snapshot_run = snapshot.run
         return self._log.changelog(snapshot.run).end
 
@@ -87,15 +94,14 @@ class Restorer:
                 return msgspec.msgpack.decode(data[32:], type=_Snapshot)
         return None
 
-    def save_if_worthwhile(self, recorder: Recorder, run: int) -> None:
-        """The recorder holds the state after `run`."""
+    def save_if_worthwhile(self, state: State, run: int) -> None:
+        """The state is that after `run`."""
         log = self._log.listed_again()
         unsaved = sum(log.changelog(n).size + _BYTES_PER_FILE for n in range(self._snapshot_run + 1, run + 1))
         if not self._path or not log.head or log.runs != run or unsaved < _BYTES_WORTH_A_SNAPSHOT:
             return
-        live = sum(
-            len(entity.doc) + 100 for entities in recorder.entities.values() for entity in entities.values()
-        )
+        collections = {name: state.entities(name) for name in state.settings}
+        live = sum(len(entity.doc) + 100 for entities in collections.values() for entity in entities.values())
         if unsaved < live / 4:
             return
         places: dict[Place, int] = {}
@@ -105,13 +111,13 @@ class Restorer:
                 [entity.doc for entity in entities.values()],
                 [places.setdefault(entity.place, len(places)) for entity in entities.values()],
             )
-            for collection, entities in recorder.entities.items()
+            for collection, entities in collections.items()
         }
-        notes = [ClaimNote(name, *note) for name, notes in recorder.notes.items() for note in notes.items()]
-        findings = msgspec.json.encode(Findings(list(recorder.problems.values()), claims=notes))
+        notes = [ClaimNote(name, *note) for name in collections for note in state.claims(name).items()]
+        findings = msgspec.json.encode(Findings(list(state.problems.values()), claims=notes))
         seal = log.seal(log.runs)
         data = msgspec.msgpack.encode(
-            _Snapshot(log.runs, log.head.digest, seal, list(places), columns, findings, dict(recorder.tags))
+            _Snapshot(log.runs, log.head.digest, seal, list(places), columns, findings, dict(state.tags))
         )
         # A snapshot that is cut or can't be written fails its checksum, and costs only time.
         with suppress(OSError):

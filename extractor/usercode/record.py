@@ -10,7 +10,7 @@ from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
 from ...shared.text import timestamp
-from ..state.writer import open_ledger
+from ..state.writer import next_run
 from .repository import Run
 
 
@@ -31,13 +31,12 @@ def record(
     check_name(source)
     check_id(revision or "")
     cache_folder = Path(cache) if cache else None
-    with open_ledger(
-        open_storage(changelogs), name and check_name(name), cache_folder, dry_run=dry_run
-    ) as ledger:
-        recorded = RevisionHead(source, revision or f"run-{ledger.log.runs + 1}", None, timestamp())
-        ledger.recorder.begin(source, recorded.revision)
-        with closing(Run(ledger, source, "program", {})) as run:
+    storage = open_storage(changelogs)
+    with next_run(storage, name and check_name(name), cache_folder, dry_run=dry_run) as (state, writer):
+        recorded = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
+        state.begin(source, recorded.revision)
+        with closing(Run(state, writer.result, source, "program", {})) as run:
             yield run
-        ledger.result.revisions = 1
-        ledger.close_revision(recorded, even_if_empty=False)
-        ledger.publish()
+        writer.result.revisions = 1
+        writer.add_revision(recorded, even_if_empty=False)
+        writer.publish(writer.summarise())

@@ -17,9 +17,8 @@ from ...shared.records.storable import check, check_id, decode, encode, storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
 from ..mapping.ids import make_id
-from ..state.entities import Place
+from ..state.entities import Place, State
 from ..state.result import ExtractResult
-from ..state.writer import Ledger
 
 Model = TypeVar("Model")
 PydanticModel = TypeVar("PydanticModel", bound=BaseModel)
@@ -54,16 +53,24 @@ class Repository(Protocol[Model]):
 class Run:
     """Hands out recording repositories. Everything on it is safe to call from several threads."""
 
-    def __init__(self, ledger: Ledger, source: str, writer: WriterKind, unsaved: dict[str, set[str]]) -> None:
+    def __init__(
+        self,
+        state: State,
+        result: ExtractResult,
+        source: str,
+        writer: WriterKind,
+        unsaved: dict[str, set[str]],
+    ) -> None:
         """`unsaved` holds the ids that count as absent until they are saved again."""
-        self._ledger = ledger
+        self._state = state
+        self._result = result
         self._writer: WriterKind = writer
-        self._session = _Session(ledger, Place(source, "", ""), unsaved)
+        self._session = _Session(state, result, Place(source), unsaved)
 
     @property
     def result(self) -> ExtractResult:
         """The counts and the changelog's path, once the `with` block has ended."""
-        return self._ledger.result
+        return self._result
 
     @overload
     def repository(
@@ -98,7 +105,7 @@ class Run:
         codec = None if model is dict else model_codec(model)
         declared = _settings(self._writer, codec.types if codec else {}, settings)
         with self._session:
-            self._ledger.declare(check_collection_name(name), declared)
+            self._state.declare(check_collection_name(name), declared)
         return _Recording(self._session, name, codec, _id_reader(id, codec), Fit(declared))
 
     @contextmanager
@@ -119,9 +126,11 @@ class Run:
 class _Session:
     """What a run's repositories share. Entering it takes their lock."""
 
-    def __init__(self, ledger: Ledger, place: Place, unsaved: dict[str, set[str]]) -> None:
-        self.recorder = ledger.recorder
-        self.collections = ledger.result.collections
+    def __init__(
+        self, state: State, result: ExtractResult, place: Place, unsaved: dict[str, set[str]]
+    ) -> None:
+        self.state = state
+        self.collections = result.collections
         self.place = place
         self.unsaved = unsaved
         self.closed = False
@@ -151,7 +160,7 @@ class _Recording(Generic[Model]):
         self._codec = codec
         self._read_id = read_id
         self._fit = fit
-        self._entities = session.recorder.entities[name]
+        self._entities = session.state.entities(name)
         self._unsaved = session.unsaved.get(name, set())
 
     def save(self, entity: Model, /) -> None:
@@ -177,13 +186,13 @@ class _Recording(Generic[Model]):
             self._unsaved.discard(entity_id)
             session.collections[self._name]["processed"] += 1
             if (old := self._entities.get(entity_id)) is None or old.doc != doc:
-                session.recorder.put(self._name, entity_id, doc, session.place, _action.get())
+                session.state.put(self._name, entity_id, doc, session.place, _action.get())
 
     def delete(self, id: Any, /) -> None:
         entity_id = _as_id(id) or ""
         with self._session:
             self._unsaved.discard(entity_id)
-            self._session.recorder.remove(self._name, entity_id, _action.get())
+            self._session.state.remove(self._name, entity_id, _action.get())
 
     def get(self, id: Any, /) -> Model | None:
         doc = self._doc(id)

@@ -90,6 +90,8 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     source: str
     revision: str
     cause: str
+    # Release 1.0.0 wrote none.
+    code: str = ""
     collection: str = ""
     file: str = ""
     tag: str = ""
@@ -143,6 +145,10 @@ class Reading(Struct, frozen=True):
 
     fingerprint: str
     found: bool
+
+    def lapsed(self) -> "Reading":
+        """One that no later run can build on."""
+        return Reading(fingerprint="", found=False)
 
 
 class Cursor(Struct, frozen=True):

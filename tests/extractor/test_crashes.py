@@ -81,7 +81,7 @@ def test_two_extractors_cannot_fork_the_log_even_without_the_lock(pending):
 
 
 def test_a_run_that_looked_before_another_published_does_not_roll_back(pending, repo):
-    slow = pending.start("extract", program=signalling("STOP", "call open_ledger#1"))
+    slow = pending.start("extract", program=signalling("STOP", "call next_run#1"))
     wait_until_stopped(slow)
     repo.commit({"c.json": items("c")}, "v4")
     pending.extract()
@@ -111,6 +111,10 @@ def test_the_pool_goes_with_its_parent(project, repo, name, code):
         )
     # The run's output pipes close, and its lock is free, only once every worker has gone.
     project.configure().run(
-        "extract", "--workers", "2", program=signalling(name, "call Ledger.close_revision#1"), expect=code
+        "extract",
+        "--workers",
+        "2",
+        program=signalling(name, "call ChangelogWriter.add_revision#1"),
+        expect=code,
     )
     assert project.run("extract", "--json").json["revisions"] == 4

@@ -20,7 +20,7 @@ def parse(path, content, **keys):
 
 def read(path, content, **keys):
     parsed = parse(path, content, **keys)
-    assert (parsed.flaws, parsed.absence) == ([], None)
+    assert (parsed.problems, parsed.absence) == ([], None)
     return {entity_id: decode(doc) for entity_id, doc in parsed.records.items()}
 
 
@@ -49,8 +49,8 @@ def test_files_as_people_save_them_read_alike(path, content):
 
 
 def test_a_legacy_encoding_needs_its_name():
-    (flaw,) = parse("a.csv", TABLE.encode("cp1252")).flaws
-    assert ("`encoding`" in flaw.cause, flaw.line) == (True, 2)
+    (problem,) = parse("a.csv", TABLE.encode("cp1252")).problems
+    assert ("`encoding`" in problem.cause, problem.line) == (True, 2)
     assert read("a.csv", TABLE.encode("cp1252"), encoding="windows-1252") == CLEAN
 
 
@@ -76,8 +76,8 @@ def test_the_first_doubled_quote_deep_in_a_table():
 )
 def test_an_unreadable_table_yields_nothing(content, cause, line):
     parsed = parse("a.csv", content)
-    assert (parsed.records, parsed.flaws[0].line) == ({}, line)
-    assert cause in parsed.flaws[0].cause
+    assert (parsed.records, parsed.problems[0].line) == ({}, line)
+    assert cause in parsed.problems[0].cause
 
 
 def test_yaml_is_1_2_with_merge_keys():
@@ -142,7 +142,7 @@ def test_markdown_is_front_matter_and_body(content):
 @pytest.mark.parametrize(("path", "content"), [("a.yaml", "id: a\nn: .nan"), ("a.toml", 'id = "a"\nn = inf')])
 def test_not_a_number_never_becomes_null(path, content):
     parsed = parse(path, content)
-    assert (parsed.records, parsed.flaws[0].record) == ({}, "a")
+    assert (parsed.records, parsed.problems[0].record) == ({}, "a")
 
 
 def test_composite_ids_cannot_collide():
@@ -176,7 +176,7 @@ def test_fields_and_ignore_reach_through_lists():
 
 def typed(kind, cell, delimiter="\t", **keys):
     parsed = parse("a.csv", f"id{delimiter}v\na{delimiter}{cell}\n", types={"v": kind}, **keys)
-    return parsed.flaws[0].cause if parsed.flaws else decode(parsed.records["a"])["v"]
+    return parsed.problems[0].cause if parsed.problems else decode(parsed.records["a"])["v"]
 
 
 @pytest.mark.parametrize(
@@ -293,7 +293,9 @@ def test_tag_in_a_field_follows_the_newest_revision(project, repo):
 
 
 def test_a_data_row_is_not_taken_for_the_header():
-    assert "no column `id`" in parse("a.csv", "code,name\nAL,Alabama\nID,Idaho\nIL,Illinois\n").flaws[0].cause
+    assert (
+        "no column `id`" in parse("a.csv", "code,name\nAL,Alabama\nID,Idaho\nIL,Illinois\n").problems[0].cause
+    )
     assert list(read("a.csv", "name\nfoo\nrock; pop\n", records="@", id="name")) == ["foo", "rock; pop"]
 
 
@@ -315,14 +317,14 @@ def test_valid_files_that_strict_readers_refuse():
     ],
     ids=["yaml", "toml", "json"],
 )
-def test_what_a_library_chokes_on_is_a_flaw(path, content):
+def test_what_a_library_chokes_on_is_a_problem(path, content):
     parsed = parse(path, content, types={"id": "string"})
-    assert (parsed.records, len(parsed.flaws)) == ({}, 1)
+    assert (parsed.records, len(parsed.problems)) == ({}, 1)
 
 
 @pytest.mark.parametrize("content", ['"id"\t"n"\n"a"\t"A"\n"b"\t"B\n', 'id\tn\na\t"A\nb\tB\n'])
 def test_an_open_quote_between_tabs_is_still_an_error(content):
-    assert "quote" in parse("a.tsv", content).flaws[0].cause
+    assert "quote" in parse("a.tsv", content).problems[0].cause
 
 
 def test_a_preamble_as_wide_as_the_header():

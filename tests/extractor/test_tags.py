@@ -1,8 +1,8 @@
 import pytest
 
 from support.project import items
-from tagledger.extractor.git.mirror import Commit
 from tagledger.extractor.git.tags import in_order, select
+from tagledger.extractor.trees import Commit
 from tagledger.shared import UsageError
 from tagledger.shared.log.chain import Log
 

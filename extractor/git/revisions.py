@@ -1,29 +1,16 @@
-"""Which revisions a run reads, given where the source stood."""
+"""Finding a source's route among its refs, given where it stood."""
 
 import re
-from dataclasses import dataclass, field
 from itertools import dropwhile
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Cursor
 from ...shared.text import a_few, counted, did_you_mean
 from ..config.schema import Source
+from ..route import KnownTags, Route
+from ..trees import Commit
 from . import tags
-from .mirror import HEADS, TAGS, Commit, Mirror, Refs
-
-# Tag -> its commit and date, as last recorded.
-KnownTags = dict[str, tuple[str, str]]
-
-
-@dataclass
-class Route:
-    # The revisions that the ordinary collections pass through. If nothing is new: where they stand.
-    ahead: list[Commit]
-    # Where they stand, unless the past changed.
-    base: Commit | None = None
-    # Selected tags that are older than those.
-    behind: list[Commit] = field(default_factory=list[Commit])
-    notes: list[str] = field(default_factory=list[str])
+from .mirror import HEADS, TAGS, Mirror, Refs
 
 
 def followed_refs(mirror: Mirror, source: Source) -> Refs:

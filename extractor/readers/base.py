@@ -1,0 +1,68 @@
+"""What every reader is given, and what it must do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...shared.format.model import Aside, Reading
+from ..mapping.parsed import Parsed
+from ..route import Route
+from ..state.entities import State
+from ..state.result import ExtractResult
+from ..trees import Commit
+from .pool import Task
+from .walk import Walker
+
+
+@dataclass(eq=False)
+class Step:
+    """A revision that a run may record."""
+
+    commit: Commit
+    # Set unless the source's state moves to it.
+    aside: Aside | None
+    # Whether the log doesn't have it yet.
+    new: bool
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where one source's readers work."""
+
+    source: str
+    # Without credentials.
+    url: str
+    route: Route
+    walker: Walker
+    state: State
+    result: ExtractResult
+
+    def last_reading(self, reader: str) -> Reading | None:
+        cursor = self.state.cursors.get(self.source)
+        return cursor.readings.get(reader) if cursor else None
+
+
+Results = Sequence[tuple[Task, Parsed]]
+
+
+class Reader(Protocol):
+    """One way to read one source's revisions into the state. The methods are called in this order."""
+
+    # Its key among the cursor's readings.
+    name: str
+
+    def plan(self, steps: list[Step]) -> dict[Step, list[Task]]:
+        """The steps that it reads, each with the files to parse for it. It changes nothing."""
+        ...
+
+    def read(self, step: Step, results: Results) -> Callable[[], None]:
+        """Do all that can fail in git. What it returns records the step, so none is left half recorded."""
+        ...
+
+    def conclude(self) -> Callable[[], None]:
+        """The same for what it has to add to the last step, whether or not it reads that."""
+        ...
+
+    def reading(self, *, finished: bool) -> Reading:
+        """How far it has come, for the next run to go on from."""
+        ...
