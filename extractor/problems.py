@@ -22,10 +22,12 @@ RECORD_CODES = frozenset(get_args(RecordCode))
 _WARNING_CODES = frozenset(get_args(WarningCode))
 
 
-def problem(code: Code, cause: str, line: int | None = None, record: str | None = None) -> Problem:
+def problem(
+    code: Code, cause: str, line: int | None = None, record: str | None = None, *, detail: str = ""
+) -> Problem:
     """As it is found. The state adds its key, its source and its revision."""
     severity = "warning" if code in _WARNING_CODES else "error"
-    return Problem("", severity, "", "", cause, code, line=line, record=record)
+    return Problem("", severity, "", "", cause, code, line=line, record=record, detail=detail)
 
 
 def shared_id(entity_id: str, claimants: list[str], line: int | None = None) -> Problem:
@@ -37,10 +39,15 @@ def shared_id(entity_id: str, claimants: list[str], line: int | None = None) -> 
 class FileError(Exception):
     """The whole file is unreadable."""
 
-    def __init__(self, code: FileCode, cause: str, line: int | None = None) -> None:
+    def __init__(self, code: FileCode, cause: str, line: int | None = None, *, detail: str = "") -> None:
         super().__init__(cause)
-        self.problem = problem(code, cause, line)
+        self.problem = problem(code, cause, line, detail=detail)
 
 
 class RecordError(Exception):
     """One record can't be used."""
+
+    def __init__(self, cause: str, *, field: str = "", detail: str = "") -> None:
+        super().__init__(cause)
+        self.field = field
+        self.detail = detail

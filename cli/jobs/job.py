@@ -11,6 +11,7 @@ from ...shared.log.address import open_storage
 from ...shared.text import timestamp
 from ..options import DEFAULT_CONFIG, Location, database_url, locate
 from ..output import summaries
+from ..output.import_summary import import_lines
 from ..output.messages import Modes, as_ours, say, say_last, watching
 from ..output.terminal import print_json, print_lines
 from ..signals import Stopped
@@ -164,7 +165,7 @@ class Job:
         except GuardError as error:
             raise GuardError(error.refusals, _repeated_command(options, storage.locate())) from None
         self._results["import"] = result.as_json()
-        self._lines += ([""] if self._lines else []) + summaries.import_lines(result)
+        self._lines += ([""] if self._lines else []) + import_lines(result)
         for note in result.notes:
             say(note, "warning")
 

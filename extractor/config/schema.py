@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import webencodings
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from webencodings.labels import LABELS
+from pydantic import BeforeValidator, Field, model_validator
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
-from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.fields import is_mapping
 from ...shared.records.settings import (
     Settings,
     Types,
@@ -19,11 +17,11 @@ from ...shared.records.settings import (
     check_settings,
 )
 from ...shared.text import did_you_mean
-from ..formats import FormatName
-from ..formats.base import as_written
 from ..formats.regional import DateOrder, DecimalMark
 from ..globs import Globs
 from .expressions import compile_expression
+from .fields import Keys, Text, Texts, checked, one_or_many
+from .format_keys import FormatKeys
 
 DEFAULT_CONFIG = "tagledger.yaml"
 
@@ -36,51 +34,19 @@ class KeyedError(UsageError):
         self.keys = keys
 
 
-def _checked(check: Any) -> AfterValidator:
-    """Run a check that raises UsageError, so that pydantic adds the key's place."""
-
-    def validate(value: Any) -> Any:
-        try:
-            check(value)
-        except UsageError as error:
-            raise ValueError(error) from None
-        return value
-
-    return AfterValidator(validate)
-
-
-def _check_encoding(label: str) -> None:
-    if webencodings.lookup(label) is None:
-        raise UsageError(f"`{label}` is no encoding.{did_you_mean(label, LABELS)}")
-
-
 def _check_hook(spec: str) -> None:
     module, _, name = spec.partition(":")
     if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
         raise UsageError(f"Write a hook as `module:name`, such as `hooks:parse`, not `{spec}`.")
 
 
-def _listed(value: Any) -> Any:
-    return value if is_list(value) else [value]
+Name = Annotated[Text, checked(check_name)]
+Expression = Annotated[Text, checked(compile_expression)]
+Expressions = Annotated[list[Expression], one_or_many(str)]
+HookName = Annotated[str, checked(_check_hook)]
 
 
-def _one_or_many(item: Any) -> BeforeValidator:
-    return BeforeValidator(_listed, json_schema_input_type=item | list[item])
-
-
-Text = Annotated[str, BeforeValidator(lambda value: as_written(value) or value), Field(min_length=1)]
-Texts = Annotated[list[Text], _one_or_many(str)]
-Name = Annotated[Text, _checked(check_name)]
-Expression = Annotated[Text, _checked(compile_expression)]
-Expressions = Annotated[list[Expression], _one_or_many(str)]
-HookName = Annotated[str, _checked(_check_hook)]
-
-
-class _Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-class SourceDefaults(_Keys):
+class SourceDefaults(Keys):
     follow: Follow = Field("tags", description="Which revisions to read.")
     branch: Text | None = Field(None, description="The branch to follow, or that tags must be on.")
     tags: Texts = Field([], description="Globs that select tags; a leading ! excludes.")
@@ -95,15 +61,10 @@ class Source(SourceDefaults):
     url: Text = Field(description="A git URL or local path; ${VAR} expands.")
 
 
-class Collection(_Keys):
+class Collection(FormatKeys):
     sources: Texts = Field([], alias="from", description="Source names or globs; a leading ! excludes.")
     builtin: Literal["tags", "repositories"] | None = Field(None, description="In place of `files`.")
     files: Texts = Field([], description="Globs; a leading ! excludes.")
-    format: FormatName | None = Field(None, description="By extension unless given.")
-    encoding: Annotated[str, _checked(_check_encoding)] = Field(
-        "utf-8", description="Of files without a BOM."
-    )
-    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$', description="Between the cells of a table.")
     max_file_mb: float = Field(256, gt=0, description="A larger file is a problem.")
     records: Expressions = Field([], description="JMESPath to the records, or a list of steps.")
     set: dict[str, Expression] = Field({}, description="New field -> expression.")
@@ -119,7 +80,7 @@ class Collection(_Keys):
     model: HookName | None = Field(None, description="A pydantic model that validates each record.")
     on_missing: Literal["remove", "keep"] = Field("remove", description="When a record leaves its file.")
     references: dict[str, Text] = Field({}, description="Field -> collection, checked by `verify`.")
-    indexes: Annotated[list[Texts], _one_or_many(str | list[str])] = Field([], description="Fields to index.")
+    indexes: Annotated[list[Texts], one_or_many(str | list[str])] = Field([], description="Fields to index.")
     history: bool = Field(False, description="Whether to fill <collection>_history.")
     max_removed: Annotated[int | str | None, BeforeValidator(lambda v: "off" if v is False else v)] = Field(
         None, description="A count, a percentage or off."
@@ -133,7 +94,7 @@ class Collection(_Keys):
             raise ValueError("It needs `files` (a glob such as `data/*.json`) or `builtin`.")
         clashes = {
             "builtin": ("files", "format", "records", "parse", "id"),
-            "parse": ("format", "records", "delimiter", "encoding"),
+            "parse": ("records", *FormatKeys.model_fields),
             "model": ("types",),
         }
         for key, others in clashes.items():
@@ -171,14 +132,14 @@ class Collection(_Keys):
 _SourceOrUrl = Annotated[Source, BeforeValidator(lambda value: value, json_schema_input_type=str | Source)]
 
 
-class Config(_Keys):
+class Config(Keys):
     """A tagledger config. Paths in it are relative to `folder`."""
 
     name: Name | None = Field(None, description="The log's name, fixed from run 1; `default` if not given.")
     changelogs: Text = Field("changelogs", description="The log's folder.")
     defaults: SourceDefaults | None = Field(None, description="Keys common to all sources.")
     sources: dict[Name, _SourceOrUrl] = Field(min_length=1, description="Name -> URL, or its keys.")
-    collections: dict[Annotated[str, _checked(check_collection_name)], Collection] = Field(
+    collections: dict[Annotated[str, checked(check_collection_name)], Collection] = Field(
         {}, description="Name -> mapping."
     )
     _folder: Path = Path()

@@ -70,7 +70,8 @@ class Coercion:
             return None
         elif (text := as_written(value)) is None:
             raise RecordError(
-                f"field `{field}` is a mapping, not {' or '.join(kinds)}; type the fields inside it"
+                f"field `{field}` is a mapping, not {' or '.join(kinds)}; type the fields inside it",
+                field=field,
             )
         if (not text or text.isspace()) and (self._delimiter or "string" not in kinds):
             return None
@@ -82,7 +83,7 @@ class Coercion:
                 return self._readers[kind](text)
             except (ValueError, ArithmeticError) as error:
                 causes.append(str(error))
-        raise RecordError(f"field `{field}`: `{shortened(text)}` {causes[0]}")
+        raise RecordError(f"field `{field}`: `{shortened(text)}` {causes[0]}", field=field)
 
     def _number(self, text: str, *, whole: bool = False) -> str:
         return number_text(text, self._mark, whole=whole, commas_likely=self._delimiter == ";")

@@ -109,9 +109,7 @@ class Mapper:
         named = [name for text in config.set.values() for name in fields_read(text)]
         named += [name for name in (*named_fields(config), *self.settings.types) if name not in config.set]
         kinds = {kind for listed in self.settings.types.values() for kind in alternatives(listed)}
-        return Hints(
-            config.encoding,
-            config.delimiter,
+        return config.hints(
             () if config.transform or config.records else tuple(ids),
             (*ids, *named),
             # A `transform` can't be run a second time, as a file with an id such as 1.10 is.

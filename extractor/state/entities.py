@@ -215,7 +215,9 @@ class State:
         """An open problem is recorded again only if its details changed. It keeps its first revision."""
         old = self._problems.get(key)
         revision = old.revision if old and old.source == place.source else self._revision
-        found = structs.replace(found, key=key, revision=revision, collection=collection, **place._asdict())
+        found = structs.replace(
+            found, key=key, revision=revision, collection=collection, detail="", **place._asdict()
+        )
         if old is None or structs.replace(old, code=found.code) != found:
             self._problems[key] = found
             self._findings.problems.append(found)

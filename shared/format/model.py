@@ -98,6 +98,8 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     line: int | None = None
     record: str | None = None
     ids: list[str] = []
+    # Text from the file or from an exception, which may hold a secret. It is never written to the log.
+    detail: str = ""
 
     @property
     def spot(self) -> str:

@@ -69,7 +69,7 @@ def test_every_config_key_format_key_and_python_name_is_documented():
         for kind in (Config, Source, Collection)
         for name, info in kind.model_fields.items()
     }
-    assert undocumented("configuration.md", keys) == set()
+    assert undocumented("formats.md", undocumented("configuration.md", keys)) == set()
     structs = [
         kind
         for kind in (*vars(model).values(), settings.Settings)
