@@ -48,6 +48,12 @@ def test_killed_anywhere_the_log_stays_whole_and_the_next_run_finishes(pending, 
         assert (pending.changes(), len(pending.files())) == (undisturbed, 2), moment
 
 
+@pytest.mark.parametrize("moment", ["call renamed_since#1", "call next_run#9"])
+def test_a_crash_point_that_is_never_reached_fails_its_test(pending, moment):
+    with pytest.raises(AssertionError, match="never came"):
+        pending.run("extract", program=signalling("KILL", moment), expect=None)
+
+
 def test_a_full_disk_publishes_nothing(pending):
     def tiny_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

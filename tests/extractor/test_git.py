@@ -10,6 +10,7 @@ from support.repos import Entry, Repo
 from support.web import git_behind, serving
 from tagledger.extractor.config.schema import Source
 from tagledger.extractor.git.remote import Remote
+from tagledger.extractor.git.runner import Git, Processes
 
 TOKEN = "s3cr3t-t0ken/+x"
 
@@ -215,6 +216,26 @@ def test_fetched_content_is_never_run(project, repo):
     project.configure({"url": f"file://{repo}"}, files="*.yaml").extract()
     assert project.entities()["a"]["x"] == [f"touch {marker}"]
     assert not marker.exists()
+
+
+@pytest.mark.parametrize("setting", ["hooksPath", "fsmonitor"])
+def test_git_runs_no_hook_in_the_cache(project, repo, monkeypatch, setting):
+    """The user's own git config reaches the cache, so its hooks would be handed what was fetched."""
+    repo.commit({"a.json": items("a")}, "v1")
+    hook = project.path / "hooks/reference-transaction"
+    hook.parent.mkdir()
+    hook.write_text(f"#!/bin/sh\ntouch {project.path}/ran\n")
+    hook.chmod(0o755)
+    (project.path / "gitconfig").write_text(
+        f"[core]\n{setting} = {hook if setting == 'fsmonitor' else hook.parent}\n"
+    )
+    environment = {"GIT_CONFIG_GLOBAL": str(project.path / "gitconfig")}
+    project.configure({"url": f"file://{repo}"}).run("extract", env=environment)
+    assert (list(project.entities()), (project.path / "ran").exists()) == (["a"], False)
+    # Only older releases of git ask a monitor in a bare repository, so this asks what git was told.
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", environment["GIT_CONFIG_GLOBAL"])
+    git = Git(repo.path, Remote(str(repo), 60), Processes())
+    assert str(project.path) not in git.run("config", f"core.{setting}").decode()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
 _WATCHED = (str(_ROOT / "extractor"), str(_ROOT / "importer"), str(_ROOT / "shared/log/folder.py"))
+assert all(map(os.path.exists, _WATCHED))
 _SYSTEM_CALLS = {"write", "flush", "fsync", "link", "unlink", "execute", "executemany"}
 
 
@@ -64,6 +65,9 @@ def _run(name, moment):
         sys.setprofile(None)
         if name == "survey":
             Path(moment).write_text(json.dumps(seen))
+        elif seen[place := moment.partition("#")[0]] < int(moment.partition("#")[2]):
+            # As a traceback, which fails a test whatever exit code it expects.
+            raise AssertionError(f"The moment `{moment}` never came: it was there {seen[place]} times.")
 
 
 if __name__ == "__main__":

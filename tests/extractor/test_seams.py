@@ -1,0 +1,79 @@
+"""The readers need no git, and the writer no disk."""
+
+import json
+from contextlib import nullcontext
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from support.project import items
+from tagledger.extractor.config.schema import Collection
+from tagledger.extractor.mapping.mapper import Mapper
+from tagledger.extractor.readers.base import Setting
+from tagledger.extractor.readers.collection import MappedCollection
+from tagledger.extractor.readers.walk import Walker
+from tagledger.extractor.route import Route
+from tagledger.extractor.run.replay import Replay
+from tagledger.extractor.state.writer import next_run
+from tagledger.extractor.trees import Commit
+from tagledger.shared import read_entities
+from tagledger.shared.log.folder import Folder
+from tagledger.shared.log.in_memory import InMemory
+from tagledger.shared.log.storage import NameTakenError
+from tagledger.shared.progress import no_progress
+
+
+class DictTrees:
+    """A file's text is also its id."""
+
+    def __init__(self, **trees):
+        self._trees = {None: {}, **trees}
+
+    def differences(self, trees, folders=("",), after=None):
+        return [
+            {path: new.get(path) for path in old | new if old.get(path) != new.get(path)}
+            for old, new in pairwise(map(self._trees.get, [after, *trees]))
+        ]
+
+    def fetch(self, ids):
+        return {text: len(text) for text in ids}
+
+    def contents(self):
+        return nullcontext(self)
+
+    def read(self, ids):
+        return map(str.encode, ids)
+
+
+def test_files_in_a_dict_become_a_changelog_in_memory():
+    trees = DictTrees(v1={"a.json": json.dumps(items("a", "b"))}, v2={"b.json": json.dumps(items("b", n=1))})
+    route = Route([Commit(name, "0" * 40, name, "2024-01-01T00:00:00Z", "") for name in ("v1", "v2")])
+    mapper = Mapper("items", Collection(files="*.json", id="id"), Path())
+    with next_run(memory := InMemory(), None, None, dry_run=False) as (state, writer):
+        state.declare("items", mapper.settings)
+        setting = Setting("data", "", route, Walker(trees, [""]), state, writer.result)
+        Replay(setting, None, [MappedCollection(mapper, ["data"], state)]).plan().record(
+            writer, "tags", "", 1, no_progress
+        )
+        writer.publish(writer.summarise())
+    assert list(read_entities(memory, "items", at="v1")) == ["a", "b"]
+    assert read_entities(memory, "items") == {"b": {"id": "b", "n": 1}}
+
+
+@pytest.mark.parametrize("kind", ["folder", "memory"])
+def test_what_every_storage_must_do(tmp_path, kind):
+    storage = Folder(tmp_path) if kind == "folder" else InMemory()
+    first, second = storage.create("a"), storage.create("a")
+    first.write(b"0123456789")
+    assert "a" not in storage.names()
+    first.commit()
+    with pytest.raises(NameTakenError):
+        second.commit()
+    for file in (first, second):
+        file.discard()
+    assert (storage.names(), storage.stamp("a").size) == (["a"], 10)
+    assert [b"".join(storage.read("a", start, 4)) for start in (2, 8)] == [b"2345", b"89"]
+    for _ in range(2):
+        storage.delete("a")
+    assert storage.names() == []
