@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check soak test-k8s bench clean
+.PHONY: demo test check soak test-k8s test-gits bench clean
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py .demo
@@ -20,6 +20,9 @@ soak: .venv/.dev
 
 test-k8s: .venv/.dev
 	$(BIN)/pytest -q -m k8s
+
+test-gits: .venv/.dev
+	$(BIN)/pytest -q -m gits
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(ONLY)
