@@ -3,10 +3,14 @@
 from pathlib import Path
 
 from ...shared.errors import UsageError
+from ...shared.format.model import Problem
 from ...shared.records.fields import Record, is_mapping
 from .. import formats
 from ..formats.base import Hints, as_written
 from ..problems import FileError
+
+# Where the advice for a data file doesn't fit a config.
+_CAUSES = {"empty": "is blank", "encoding": "is not UTF-8 text; save it as UTF-8"}
 
 
 class ConfigKeys:
@@ -29,17 +33,18 @@ def _read_keys(path: Path) -> Record:
             "Name one with --config, or write one with `tagledger init REPO`."
         ) from None
     except FileError as error:
-        advice = (
-            "Mend it; a glob that starts with `*`, `!` or `{` needs quotes."
-            if error.problem.code == "syntax"
-            else "Mend it."
-        )
-        raise UsageError(
-            f"{path}:{error.problem.line or 1}: the file {str(error).partition(';')[0]}. {advice}"
-        ) from None
+        is_syntax = error.problem.code == "syntax"
+        advice = " A glob that starts with `*`, `!` or `{` needs quotes." if is_syntax else ""
+        raise UsageError(f"{_described(path, error.problem)}{advice}") from None
     if content.problems:
         repeated = content.problems[0]
-        raise UsageError(f"{path}:{repeated.line}: the file {repeated.cause.partition(';')[0]}. Keep one.")
+        raise UsageError(f"{path}:{repeated.line}: the file repeats the key {repeated.detail}. Keep one.")
     if len(content.documents) != 1 or not is_mapping(keys := content.documents[0]):
         raise UsageError(f"{path}:1: a config is one mapping, with `sources` and `collections`.")
     return keys
+
+
+def _described(path: Path, problem: Problem) -> str:
+    detail = f" ({problem.detail})" if problem.detail else ""
+    cause = _CAUSES.get(problem.code, problem.cause)
+    return f"{path}:{problem.line or 1}: the file {cause}{detail}."

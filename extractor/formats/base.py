@@ -1,26 +1,43 @@
-"""What every format reader takes and gives."""
+"""What every format reader takes and gives.
 
+A problem's cause goes into a log that can't forget, so it quotes nothing of the file. Its `detail` may.
+"""
+
+import re
 from dataclasses import dataclass, field
+from io import IncrementalNewlineDecoder
 from typing import Any
 
 import webencodings
 
 from ...shared.format.model import Problem
-from ..problems import FileError
+from ...shared.text import shortened
+from ..problems import FileError, problem
 
 MAX_NESTING = 200
 TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"
+BLANK = "is blank; delete the file if its records should go"
+
+_CONFLICT = re.compile(r"<<<<<<< (?<![^\n].{8})")
 
 
 @dataclass(frozen=True)
 class Hints:
     """What the mapping knows about the file."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = None
     delimiter: str | None = None
     id_columns: tuple[str, ...] = ()
     named_columns: tuple[str, ...] = ()
     keep_spelling: bool = False
+    columns: tuple[str, ...] = ()
+    nulls: tuple[str, ...] = ()
+    # None is the format's own default, and "" is no comments.
+    comment: str | None = None
+    sheet: str | None = None
+    lists: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    records: tuple[str, ...] = ()
 
 
 @dataclass
@@ -33,17 +50,52 @@ class Content:
 
 
 def text_of(data: bytes, hints: Hints) -> str:
+    """The file's text, with every kind of line end as LF."""
     try:
-        text, _ = webencodings.decode(data, hints.encoding, errors="strict")
+        text, _ = webencodings.decode(data, hints.encoding or "utf-8", errors="strict")
     except UnicodeDecodeError as error:
         raise FileError(
             "encoding",
             f"is not {error.encoding} text; save it as UTF-8, or set `encoding` (such as windows-1252)",
-            data.count(b"\n", 0, error.start) + 1,
+            max(data.count(end, 0, error.start) for end in (b"\n", b"\r")) + 1,
         ) from None
     if not text or text.isspace():
-        raise FileError("empty", "is blank; delete the file if its records should go")
+        raise FileError("empty", BLANK)
+    return IncrementalNewlineDecoder(None, translate=True).decode(text, final=True) if "\r" in text else text
+
+
+def plain_text_of(data: bytes, hints: Hints) -> str:
+    """For formats that have so little syntax that they would take any damage for data."""
+    text = text_of(data, hints)
+    refuse_nul(text)
+    if conflict := _CONFLICT.search(text):
+        raise FileError("syntax", "has a merge conflict; resolve it", line_at(text, conflict.start()))
     return text
+
+
+def refuse_nul(text: str) -> None:
+    if "\0" in text[:100]:
+        raise FileError(
+            "encoding", "holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1
+        )
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def near(text: str, offset: int) -> str:
+    """A `detail` that shows the text at an error."""
+    shown = text[offset : offset + 30].partition("\n")[0].strip()
+    return f"at `{shown}`" if shown else ""
+
+
+def quoted(text: str) -> str:
+    return f"`{shortened(text)}`"
+
+
+def repeated_key(key: str, line: int | None) -> Problem:
+    return problem("repeated-key", "repeats a key; the last one wins", line, detail=quoted(key))
 
 
 class Spelled:
@@ -60,8 +112,12 @@ class SpelledFloat(Spelled, float):
     pass
 
 
+class NumberText(str):
+    """A spreadsheet's number. It is text like any cell, but `decimal_mark` doesn't apply to it."""
+
+
 # JMESPath's functions tell types apart by the class's name.
-SpelledInt.__name__, SpelledFloat.__name__ = "int", "float"
+SpelledInt.__name__, SpelledFloat.__name__, NumberText.__name__ = "int", "float", "str"
 
 
 def spelled(number: int | float, text: str) -> int | float:

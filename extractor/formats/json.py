@@ -1,17 +1,42 @@
-"""JSON and JSON Lines."""
+"""JSON, JSON Lines and JSON5."""
 
+import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import msgspec
 
 from ...shared.format.model import Problem
+from ...shared.records.fields import is_list, is_mapping
 from ..problems import FileError, problem
-from .base import Content, Hints, spelled_float, text_of
+from .base import (
+    MAX_NESTING,
+    TOO_DEEP,
+    Content,
+    Hints,
+    line_at,
+    near,
+    quoted,
+    spelled,
+    spelled_float,
+    text_of,
+)
 
 _plain = msgspec.json.Decoder().decode
 _spelling = msgspec.json.Decoder(float_hook=spelled_float).decode
+
+_TWO_OBJECT_LINES = re.compile(r"\s*+(\{.*+)\s*+\{")
+_JSON5_SYNTAX = re.compile(r"//|/\*|'|[\]}]|[\w$]++\s*+:")
+# What can hold digits without being a number, or else a number that has more than one spelling.
+_JSON5_TOKEN = re.compile(
+    r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n\u2028\u2029]*+|/\*.*?\*/"""
+    r"|(?P<number>[-+]?(?:(?P<hex>0[xX])[0-9a-fA-F]++|(?=[0-9]*+\.|[0-9]++[eE])[0-9.]++(?:[eE][-+]?[0-9]++)?))"
+    r"|[\w$\\]++",
+    re.DOTALL,
+)
 
 
 def _decoder(hints: Hints) -> Callable[[str], Any]:
@@ -19,38 +44,100 @@ def _decoder(hints: Hints) -> Callable[[str], Any]:
 
 
 def _cause(error: msgspec.DecodeError) -> str:
-    return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)", "", str(error))
+    """Apart from the place, msgspec's messages are constants."""
+    return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)| - at `.*", "", str(error))
 
 
 def read_json(data: bytes, hints: Hints) -> Content:
     text = text_of(data, hints)
     try:
-        return Content([_decoder(hints)(text)])
+        return parse_json(text, 1, _decoder(hints))
+    except FileError:
+        if not _has_a_record_per_line(text):
+            raise
+    return _parse_lines(text, _decoder(hints))
+
+
+def parse_json(text: str, first_line: int, decode: Callable[[str], Any] = _spelling) -> Content:
+    try:
+        return Content([decode(text)])
+    except msgspec.ValidationError as error:
+        raise FileError("syntax", _cause(error)) from None
     except msgspec.DecodeError as error:
-        offset = re.search(r"\(byte (\d+)\)", str(error))
-        data = text.rstrip().encode()
-        at = int(offset[1]) if offset else len(data)
-        near = data[at : at + 12].decode(errors="ignore").partition("\n")[0].strip()
-        known = offset or not isinstance(error, msgspec.ValidationError)
-        cause = f"{_cause(error)} (at `{near}`)" if near else _cause(error)
-        raise FileError("syntax", cause, data.count(b"\n", 0, at) + 1 if known else None) from None
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        offset = len(text.encode()[: int(byte[1])].decode(errors="ignore") if byte else text.rstrip())
+        advice = "; if it has comments or trailing commas, set `format: json5`"
+        cause = _cause(error) + (advice if _JSON5_SYNTAX.match(text, offset) else "")
+        line = line_at(text, offset) + first_line - 1
+        raise FileError("syntax", cause, line, detail=near(text, offset)) from None
+
+
+def _has_a_record_per_line(text: str) -> bool:
+    with suppress(msgspec.DecodeError):
+        return bool(lines := _TWO_OBJECT_LINES.match(text)) and is_mapping(_plain(lines[1]))
+    return False
 
 
 def read_jsonl(data: bytes, hints: Hints) -> Content:
-    text = text_of(data, hints)
-    decode = _decoder(hints)
+    return _parse_lines(text_of(data, hints), _decoder(hints))
+
+
+def _parse_lines(text: str, decode: Callable[[str], Any]) -> Content:
     items: list[Any] = []
     lines: list[int] = []
     problems: list[Problem] = []
-    for number, line in enumerate(text.split("\n"), 1):
+    # Files that were joined have a BOM each.
+    for number, line in enumerate(text.replace("\n\ufeff", "\n").split("\n"), 1):
         if line and not line.isspace():
             try:
                 items.append(decode(line))
                 lines.append(number)
             except msgspec.DecodeError as error:
-                problems.append(problem("bad-row", f"the line {_cause(error)}", number))
+                problems.append(problem("bad-row", f"the line {_cause(error)}", number, detail=quoted(line)))
     if not items:
         raise FileError(
             "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1
         )
     return Content([items], lines, problems)
+
+
+def read_json5(data: bytes, hints: Hints) -> Content:
+    text = text_of(data, hints)
+    value = _parse_json5(text)
+    return Content([_json5_with_spellings(text) if hints.keep_spelling else value])
+
+
+def _parse_json5(text: str) -> Any:
+    pyjson5: Any = import_module("pyjson5")
+    try:
+        return pyjson5.decode(text, maxdepth=MAX_NESTING)
+    except pyjson5.Json5NestingTooDeep:
+        raise FileError("too-large", TOO_DEEP) from None
+    except pyjson5.Json5DecoderException as error:
+        place = re.search(r"near (\d+)", error.message)
+        offset = max(int(place[1]) - 1, 0) if place else 0
+        # What was found comes last, or as a code point. What was expected is constant.
+        cause = re.sub(r"( or)? U\+\w+|( starting)? near \d+.*|\bb'|'", "", error.message)
+        raise FileError(
+            "syntax", f"is not valid JSON5: {cause}", line_at(text, offset), detail=near(text, offset)
+        ) from None
+
+
+def _json5_with_spellings(text: str) -> Any:
+    """pyjson5 has no hook for numbers, so each is swapped for a float that tells its place in a list."""
+    numbers: list[int | float] = []
+
+    def swapped(token: re.Match[str]) -> str:
+        if not (written := token["number"]):
+            return token[0]
+        numbers.append(spelled(int(written, 16), written) if token["hex"] else spelled_float(written))
+        return f"{len(numbers) - 1}.5"
+
+    def restored(value: Any) -> Any:
+        if is_mapping(value):
+            return {key: restored(item) for key, item in value.items()}
+        if is_list(value):
+            return [restored(item) for item in value]
+        return numbers[int(value)] if isinstance(value, float) and math.isfinite(value) else value
+
+    return restored(_parse_json5(_JSON5_TOKEN.sub(swapped, text)))

@@ -89,8 +89,8 @@ def moment(text: str, order: DateOrder | None) -> datetime:
         return datetime.combine(
             date(int(found["year"]), month, day), _time(clock) if clock else time(tzinfo=UTC)
         )
-    except ValueError as error:
-        raise ValueError(f"is not in the calendar ({error})") from None
+    except ValueError:
+        raise ValueError("is not in the calendar, or not on the clock") from None
 
 
 def _month_and_day(parts: dict[str, str], order: DateOrder | None) -> tuple[int, int]:

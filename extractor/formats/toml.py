@@ -1,18 +1,18 @@
-"""TOML, with dates kept as text."""
+"""TOML 1.1, with dates kept as text."""
 
 import re
-import tomllib
 from datetime import date, time
 from typing import Any
 
-from ...shared.records.fields import is_list, is_mapping
-from ..problems import FileError
-from .base import MAX_NESTING, TOO_DEEP, Content, Hints, spelled_float, text_of
+import tomli
 
-# tomllib needs quadratic time and memory for a dotted key, so a very long one is refused unread.
-_DEEP_KEY = re.compile(
-    rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING}}}"""
-)
+from ...shared.records.fields import is_list, is_mapping
+from ...shared.text import shortened
+from ..problems import FileError
+from .base import Content, Hints, spelled_float, text_of
+
+# tomli quotes the key or character at fault, except where it quotes what it expected.
+_QUOTED_INPUT = re.compile(r"""^((?:Expected|Unescaped) .*)| [('"].*[)'"]""")
 
 
 def read_toml(data: bytes, hints: Hints) -> Content:
@@ -20,16 +20,18 @@ def read_toml(data: bytes, hints: Hints) -> Content:
 
 
 def parse_toml(text: str, first_line: int = 1) -> Content:
-    if _DEEP_KEY.search(text):
-        raise FileError("too-large", TOO_DEEP)
     try:
-        return Content([_dates_as_text(tomllib.loads(text, parse_float=spelled_float))])
-    except ValueError as error:
-        cause, _, place = str(error).partition(" (at ")
-        line = re.match(r"line (\d+)", place)
+        return Content([_dates_as_text(tomli.loads(text, parse_float=spelled_float))])
+    except tomli.TOMLDecodeError as error:
+        cause = _QUOTED_INPUT.sub(r"\1", error.msg)
         raise FileError(
-            "syntax", f"is not valid TOML: {cause}", int(line[1]) + first_line - 1 if line else None
+            "syntax",
+            f"is not valid TOML: {cause}",
+            error.lineno + first_line - 1,
+            detail="" if cause == error.msg else shortened(error.msg, 200),
         ) from None
+    except ValueError:
+        raise FileError("syntax", "has a number with too many digits; quote it") from None
 
 
 def _dates_as_text(value: Any) -> Any:

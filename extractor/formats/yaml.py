@@ -5,26 +5,35 @@ first of two equal keys and put no bound on aliases.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 from warnings import catch_warnings
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml import events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.text import shortened
-from ..problems import FileError, problem
-from .base import MAX_NESTING, TOO_DEEP, Content, Hints, as_written, spelled, text_of
+from ..problems import FileError
+from .base import (
+    MAX_NESTING,
+    TOO_DEEP,
+    Content,
+    Hints,
+    as_written,
+    near,
+    quoted,
+    repeated_key,
+    spelled,
+    text_of,
+)
+from .yaml_events import Events, c_events, masked, may_be_misread, python_events
 
 # Aliases may add this many characters, or 20 times the file's length if that is more.
 MAX_ALIAS_CHARACTERS = 32_000_000
 _SURELY_QUICK_CHARACTERS = 200_000
 
-_CParser: Any = import_module("_ruamel_yaml").CParser
 _Scalar: Any = events.ScalarEvent
 _Alias: Any = events.AliasEvent
 _MappingStart: Any = events.MappingStartEvent
@@ -43,11 +52,13 @@ _WORDS: dict[str, Any] = {
     },
 }
 _NUMBER = re.compile(
-    r"(?P<decimal>[-+]?[0-9]{1,4000})|(?P<based>0o[0-7]{1,3000}|0x[0-9a-fA-F]{1,3000})"
+    r"(?P<code>[-+]?0[0-9]{1,4000})|(?P<decimal>[-+]?[0-9]{1,4000})"
+    r"|(?P<based>0o[0-7]{1,3000}|0x[0-9a-fA-F]{1,3000})"
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
 _NUMBERS: dict[str | None, Callable[[str], int | float]] = {
+    "code": int,
     "decimal": int,
     "based": lambda text: int(text, 0),
     "float": float,
@@ -60,32 +71,49 @@ def read_yaml(data: bytes, hints: Hints) -> Content:
 
 
 def parse_yaml(text: str, first_line: int = 1) -> Content:
+    """Three ways to get events, the quickest first."""
+    # Else a block scalar at the end would depend on whether the editor ends the last line.
+    text = text if text.endswith("\n") else text + "\n"
+
+    def built(next_event: Events) -> Content:
+        return _Builder(next_event, len(text), first_line).content()
+
+    if not may_be_misread(text):
+        with suppress(YAMLError):
+            return built(c_events(text))
     try:
-        try:
-            return _Builder(_CParser(text).get_event, len(text), first_line).content()
-        except YAMLError as error:
-            # The C parser refuses some valid YAML, such as `[http://x]` and `[what?]`. The other is slow.
-            if (
-                len(text) > _SURELY_QUICK_CHARACTERS
-                and "while scanning a plain scalar" not in str(error)
-                and "flow" not in str(error)
-            ):
-                raise
-            reader: Any = YAML(typ="safe", pure=True)
-            stream: Iterator[Any] = reader.parse(text)
-            with suppress(YAMLError, ValueError, AssertionError), catch_warnings(action="ignore"):
-                return _Builder(lambda: next(stream, None), len(text), first_line).content()
-            raise
+        return built(masked(c_events, text))
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise FileError(
-            "syntax", f"is not valid YAML: {cause}", mark.line + first_line if mark else None
-        ) from None
+        if len(text) <= _SURELY_QUICK_CHARACTERS and not _is_in_brackets(error):
+            with suppress(YAMLError, ValueError, AssertionError), catch_warnings(action="ignore"):
+                return built(masked(python_events, text))
+        raise _syntax_error(error, text, first_line) from None
+
+
+def _is_in_brackets(error: YAMLError) -> bool:
+    return getattr(error, "context", None) in (
+        "while parsing a flow sequence",
+        "while parsing a flow mapping",
+    )
+
+
+def _syntax_error(error: Any, text: str, first_line: int) -> FileError:
+    """The C parser's messages are constants, so they quote nothing of the file."""
+    if (mark := getattr(error, "problem_mark", None)) is None:
+        line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + first_line
+        return FileError("syntax", f"is not valid YAML: {error.reason}", line)
+    if _is_in_brackets(error):
+        opening = error.context_mark.line + first_line
+        cause = f"is not valid YAML: {error.problem}; check the bracket that opens here"
+        return FileError("syntax", cause, opening, detail=f"noticed in line {mark.line + first_line}")
+    shown = "".join(text.split("\n", mark.line + 1)[mark.line : mark.line + 1])
+    is_tab = shown[mark.column : mark.column + 1] == "\t"
+    cause = "a tab stands where only spaces may" if is_tab else error.problem
+    return FileError("syntax", f"is not valid YAML: {cause}", mark.line + first_line, detail=near(shown, 0))
 
 
 class _Builder:
-    def __init__(self, next_event: Callable[[], Any], length: int, first_line: int) -> None:
+    def __init__(self, next_event: Events, length: int, first_line: int) -> None:
         self._next = next_event
         self._first_line = first_line
         self._alias_limit = max(MAX_ALIAS_CHARACTERS, 20 * length)
@@ -136,14 +164,18 @@ class _Builder:
                 merged = self._merge(value, event) | merged
                 continue
             if key in entries:
-                cause = f"repeats the key `{shortened(key)}`; the last one wins"
-                self._problems.append(problem("repeated-key", cause, self._line(event)))
+                self._problems.append(repeated_key(key, self._line(event)))
             entries[key] = value
         return merged | entries if merged else entries, event
 
     def _key(self, event: Any, depth: int) -> str:
         node = self._node(event, depth)
         key = event.value if event.__class__ is _Scalar else as_written(node)
+        if key == "" and event.__class__ is _Scalar and not event.style:
+            # It could be the anchor `&a:`, which only the Python parser reads.
+            raise MarkedYAMLError(
+                problem="an anchor stands where a key belongs", problem_mark=event.start_mark
+            )
         if key is None:
             raise FileError(
                 "syntax", "has a list or mapping as a key; quote it, if it is text", self._line(event)
@@ -161,7 +193,10 @@ class _Builder:
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             raise FileError(
-                "syntax", f"uses `*{event.anchor}` before that anchor is complete", self._line(event)
+                "syntax",
+                "uses an alias before its anchor is complete; quote text that starts with `*`",
+                self._line(event),
+                detail=quoted(f"*{event.anchor}"),
             )
         value, length = self._anchors[event.anchor]
         self._alias_characters += length
@@ -187,5 +222,8 @@ def _scalar(event: Any) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] <= "9" and (number := _NUMBER.fullmatch(text)):
-        return spelled(_NUMBERS[number.lastgroup](text), text)
+        kind = number.lastgroup
+        # A leading zero marks a code, such as a zip code. Only a tag makes a number of it.
+        if kind != "code" or event.tag in _CORE_TAGS:
+            return spelled(_NUMBERS[kind](text), text)
     return text

@@ -9,8 +9,7 @@ from typing import Any
 from ...shared.records.fields import Record, is_list
 from ...shared.records.paths import paths
 from ...shared.records.settings import FieldType, Types, alternatives
-from ...shared.text import shortened
-from ..formats.base import as_written
+from ..formats.base import as_written, quoted
 from ..formats.regional import DateOrder, DecimalMark, moment, number_text
 from ..problems import RecordError
 
@@ -18,6 +17,8 @@ _TRUTHS: dict[str, bool] = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
+# How databases, R and pandas write a missing value. They are null in a field that can't be text.
+NULL_MARKERS = frozenset(("null", "NULL", "NA", "N/A", "NaN", "\\N"))
 
 
 class Coercion:
@@ -57,6 +58,8 @@ class Coercion:
 
     def _list(self, field: str, kinds: list[FieldType], value: Any) -> Any:
         if isinstance(value, str):
+            if value.strip() in NULL_MARKERS and "string" not in kinds:
+                return None
             separator = next((mark for mark in "\n|;," if mark in value), ",")
             value = [item.strip() for item in value.split(separator) if item.strip()] or None
         return self._value(field, kinds, value if value is None or is_list(value) else [value])
@@ -81,9 +84,13 @@ class Coercion:
                 if kind in ("int", "float", "decimal") and type(value) not in (str, bool):
                     return _from_number(value, text, kind)
                 return self._readers[kind](text)
-            except (ValueError, ArithmeticError) as error:
+            except ValueError as error:
                 causes.append(str(error))
-        raise RecordError(f"field `{field}`: `{shortened(text)}` {causes[0]}", field=field)
+            except ArithmeticError:
+                causes.append("is out of range")
+        if text.strip() in NULL_MARKERS:
+            return None
+        raise RecordError(f"field `{field}` {causes[0]}", field=field, detail=quoted(text))
 
     def _number(self, text: str, *, whole: bool = False) -> str:
         return number_text(text, self._mark, whole=whole, commas_likely=self._delimiter == ";")

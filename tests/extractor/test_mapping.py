@@ -1,27 +1,12 @@
-from pathlib import Path
-
 import pytest
 
+from support.files import parse, read
 from support.project import items
 from support.strategies import exactly
-from tagledger.extractor.config.expressions import File
-from tagledger.extractor.config.schema import Collection
-from tagledger.extractor.mapping.mapper import Mapper
 from tagledger.shared.records.storable import decode
 
 CLEAN = {"a": {"id": "a", "name": "Äpfel, rot"}, "b": {"id": "b", "name": "x"}}
 TABLE = 'id,name\na,"Äpfel, rot"\nb,x\n'
-
-
-def parse(path, content, **keys):
-    mapper = Mapper("items", Collection.model_validate({"files": "*", "id": "id"} | keys), Path())
-    return mapper(File("data", "v1", path), content if isinstance(content, bytes) else content.encode())
-
-
-def read(path, content, **keys):
-    parsed = parse(path, content, **keys)
-    assert (parsed.problems, parsed.absence) == ([], None)
-    return {entity_id: decode(doc) for entity_id, doc in parsed.records.items()}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +56,7 @@ def test_the_first_doubled_quote_deep_in_a_table():
     [
         ('id,n\na,1\nb,"2\nc,3\n', "quote", 3),
         ("code,n\na,1\n", "no column `id`", None),
-        ("id,n,n\na,1,2\n", "two columns named `n`", 1),
+        ("id,n,n\na,1,2\n", "columns 2 and 3", 1),
     ],
 )
 def test_an_unreadable_table_yields_nothing(content, cause, line):
@@ -86,11 +71,11 @@ def test_yaml_is_1_2_with_merge_keys():
     - {<<: *base, id: 1.10, ok: true, 1.50: [http://x/y], "<<": 1}
     """
     base = {
-        "id": 8,
+        "id": "008",
         "ok": "no",
         "at": "2020-13-45",
         "t": "1:30",
-        "n": 10,
+        "n": "010",
         "f": 1.1,
         "u": "x",
         "s": "5",

@@ -43,7 +43,7 @@ CASES = {
         "country-codes",
         "commits",
         {"files": "data/country-codes.csv", "id": "ISO3166-1-Alpha-3"},
-        {"revisions": 46, "insert": 250, "entities": 249},
+        {"revisions": 46, "insert": 249, "entities": 249},
     ),
     "browser-compat-data": (
         "browser-compat-data",

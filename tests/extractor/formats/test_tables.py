@@ -1,0 +1,124 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.files import parse, read, refusal
+from tagledger.extractor import config_from
+from tagledger.shared import UsageError
+
+NORWAY = {"NO": {"id": "NO", "name": "Norway"}}
+
+
+@pytest.mark.parametrize(
+    "units",
+    [
+        ["kg", '"', '"', "g"],
+        ["kg", '"', "m", "g"],
+        ['"', "m", "", '"'],
+        ['"big', "m", '12"', "g"],
+        ['"Weird Al" Yankovic', '"', '"', '5" or 6"'],
+    ],
+)
+@pytest.mark.parametrize("row", ["{}\t{}\n", "{}\t{}\tx\n"])
+def test_a_quote_between_tabs_swallows_no_rows(units, row):
+    text = row.format("id", "unit") + "".join(row.format(*cells) for cells in enumerate(units))
+    assert [record["unit"] for record in read("a.tsv", text).values()] == units
+
+
+def test_a_spreadsheets_cell_over_two_lines_is_one_beside_ditto_marks():
+    found = read("a.tsv", 'id\tunit\n1\t"a\n""b"""\n2\t"\n3\t"\n4\t"g"\n5\t"x\ty"\n')
+    assert [record["unit"] for record in found.values()] == ['a\n"b"', '"', '"', "g", "x\ty"]
+
+
+@given(
+    st.lists(st.lists(st.text('a ",\n#', max_size=5), min_size=2, max_size=2), max_size=5),
+    st.sampled_from(",\t"),
+)
+def test_what_a_csv_writer_wrote_comes_back(rows, delimiter):
+    rows = [[str(number), *cells] for number, cells in enumerate(rows)]
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows([["id", "x", "y"], *rows])
+    assert [[*record.values()] for record in read("a.csv", text.getvalue(), comment="#").values()] == rows
+
+
+@pytest.mark.parametrize("keys", [{"id": "id"}, {"id": "id", "records": "@"}], ids=["id known", "id unknown"])
+@pytest.mark.parametrize(
+    "comment", ["# columns: name, id\n", "// a, id, b\n", '# see,"id\n#\n', "# licence\n" * 80], ids=range(4)
+)
+def test_a_comment_above_the_header_is_passed_over(comment, keys):
+    assert read("a.csv", f"{comment}id,name\nNO,Norway\n", **keys) == NORWAY
+
+
+def test_a_header_or_a_row_can_start_with_a_hash():
+    assert list(read("a.csv", "#,id\n1,id\n2,#fff\n")) == ["id", "#fff"]
+    assert list(read("a.csv", "#code,id\n#fff,a\nred,b\n")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("again", ["id,name", "ID , Name", '\ufeff"id","name"', "id,name,"])
+def test_a_repeated_header_is_no_record(again):
+    assert list(read("a.csv", f"id,name\na,x\n{again}\nid,Indonesian\nb,name\n")) == ["a", "id", "b"]
+
+
+def test_in_one_column_the_name_can_be_a_value():
+    assert list(read("a.csv", "id\nen\nid\n")) == ["en", "id"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id  , name\nNO  , Norway\n",
+        'id    ;  name  \n  "NO"  ;\t"Norway" \n',
+        "id \tname\nNO \t Norway \n",
+        "id,name\n NO ,Norway\n",
+    ],
+)
+def test_padding_is_no_part_of_a_cell(text):
+    assert read("a.csv", text) == NORWAY
+
+
+def test_spaces_stay_in_quotes_and_in_a_table_that_is_not_padded():
+    assert read("a.csv", 'id , name\na  , " x , y "\n')["a"]["name"] == " x , y "
+    assert read("a.csv", "id,name\na, x \n")["a"]["name"] == " x "
+
+
+@pytest.mark.parametrize("delimiter", "\t;|")
+def test_columns_name_a_table_without_a_header_whose_rows_may_be_short(delimiter):
+    text = "#codes id\nAD Andorra\n# more\nAE,OM Dubai Crozet \nX y z extra\n".replace(" ", delimiter)
+    parsed = parse("a.tab", text, columns=["codes", "id", "note"], comment="#")
+    assert parsed.records == {
+        "Andorra": b'{"codes":"AD","id":"Andorra"}',
+        "Dubai": b'{"codes":"AE,OM","id":"Dubai","note":"Crozet"}',
+    }
+    assert [(problem.code, problem.line) for problem in parsed.problems] == [("bad-row", 5)]
+
+
+def test_a_comment_is_a_whole_line_outside_quotes():
+    text = '% id,"x\nid,name\n% b,"y\na,"1\n% 2"\n'
+    assert read("a.csv", text, comment="%") == {"a": {"id": "a", "name": "1\n% 2"}}
+
+
+def test_nulls_are_null_in_any_column():
+    assert read("a.csv", "id,x,y,z\na,\\N,,-999\n", nulls=["\\N", -999]) == {
+        "a": {"id": "a", "x": None, "y": "", "z": None}
+    }
+
+
+@pytest.mark.parametrize("marker", ["null", "NULL", "NA", "N/A", "NaN", "\\N"])
+def test_the_usual_markers_are_null_where_they_cannot_be_text(marker):
+    nulls = {"i": "int", "f": "float", "d": "date", "b": "bool", "l": ["int"]}
+    types = nulls | {"s": "string", "e": ["int", "string"]}
+    found = read("a.csv", f"id,u,{','.join(types)}\na{f',{marker}' * 8}\n", types=types)
+    assert found["a"] == {"id": "a", **dict.fromkeys(nulls), **dict.fromkeys("use", marker)}
+
+
+@pytest.mark.parametrize("keys", [{"comment": None}, {"nulls": [None]}])
+def test_a_marker_that_yaml_read_as_nothing_is_a_config_error(keys):
+    with pytest.raises(UsageError, match="needs quotes"):
+        config_from({"sources": {"a": "x"}, "collections": {"items": {"files": "*"} | keys}})
+
+
+def test_line_numbers_count_the_preamble_and_cells_of_several_lines():
+    assert [p.line for p in parse("a.csv", '# c\n\nid,n\na,"1\n2"\nb\n').problems] == [6]
+    assert refusal("a.csv", 'Title\n\nid,n\na,"1\n2"\nb,"\n').line == 6
