@@ -9,6 +9,7 @@ from harness import expecting, median, new_project, reset, row, seconds, timed, 
 from pydantic import BaseModel
 from scaling import catalogue, product
 
+from support.workbooks import ods, xlsx
 from tagledger.extractor import record
 from tagledger.importer import import_changelogs
 
@@ -45,11 +46,33 @@ def as_json(records):
     return {"a.json": records}
 
 
+def as_xml(records):
+    items = ("".join(f"<{key}>{value}</{key}>" for key, value in record.items()) for record in records)
+    return {"a.xml": "<shop>\n" + "".join(f"<p>{item}</p>\n" for item in items) + "</shop>"}
+
+
+def as_workbook(name, write):
+    return lambda records: {name: write({"p": [[*records[0]], *([*r.values()] for r in records)]})}
+
+
 SOURCES = {
     "JSON": (as_json, {}),
     "JSON Lines": (lambda records: {"a.jsonl": "\n".join(map(json.dumps, records))}, {}),
+    "JSON5": (lambda records: {"a.json5": "// Products\n" + json.dumps(records)}, {}),
+    "Lines": (lambda records: {"a.txt": "\n".join(record["id"] for record in records)}, {"id": "value"}),
     "CSV": (as_csv, {}),
     "CSV with `types`": (as_csv, {"types": {"price": "decimal", "stock": "int", "added": "date"}}),
+    "xlsx": (as_workbook("a.xlsx", xlsx), {}),
+    "ods": (as_workbook("a.ods", ods), {}),
+    "XML": (as_xml, {"records": "shop.p"}),
+    "INI": (
+        lambda records: {"a.ini": "".join(f"[{r['id']}]\n{fields(r, ' = ')}" for r in records)},
+        {"id": "$key"},
+    ),
+    "Properties": (
+        lambda records: {"a.properties": "".join(f"{r['id']}={r['name']}\n" for r in records)},
+        {"id": "$key"},
+    ),
     "YAML": (lambda records: {"a.yaml": "---\n".join(fields(record, ": ") for record in records)}, {}),
     "TOML": (
         lambda records: {"a.toml": "".join("[[p]]\n" + fields(record, " = ") for record in records)},

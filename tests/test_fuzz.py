@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.logs import publish
 from support.strategies import values
+from support.workbooks import ods, xlsx
 from tagledger.extractor import config_from
 from tagledger.extractor.config.expressions import File
 from tagledger.extractor.config.schema import Collection
@@ -46,6 +47,11 @@ SOURCES = {
         "[",
         "&a ",
         "*a",
+        "---json\n",
+        "```toml\n",
+        "```\n",
+        '{"id": "a"',
+        "}",
     ),
     "yaml": made_of(
         "id: ",
@@ -71,6 +77,11 @@ SOURCES = {
         "\\U",
         "---\n",
         "%YAML 1.1\n",
+        "\t\n",
+        "|\n",
+        "&a:b.c ",
+        "?",
+        "\\ud83d\\ude00",
     ),
     "toml": made_of(
         "id = ",
@@ -90,16 +101,66 @@ SOURCES = {
         "}",
     ),
     "jsonl": made_of('{"id":', '"a"', "}", "[", "]", "\n", "1e999", "1.10", "null", ",", "\\ud800", '"'),
+    "json": made_of('{"id":', '"a"', "}", "}\n", "[", "]", "\r", "1e999", "1.10", ",", "é", '"'),
+    "json5": made_of(
+        "{id:", "'a'", "}", "[", "]", "//", "/*", "*/", "\n", "0x1F", "1.10", ".", "e", "NaN", ",", "\\"
+    ),
+    "tsv": made_of("id\tn\n", "a", "\t", '"', '""', "\n", " ", "#", "// "),
+    "xml": made_of(
+        "<a>",
+        "</a>",
+        "<a b='",
+        "'>",
+        "<id>1</id>",
+        "<b/>",
+        "&",
+        "&lt;",
+        "&e;",
+        "<![CDATA[",
+        "]]>",
+        "<!DOCTYPE a [",
+        "]>",
+        "<!ENTITY e 'x'>",
+        "<?xml version='1.0' encoding='",
+        "'?>",
+    ),
+    "ini": made_of("[a]", "[", "]", "id", "=", ":", "\n", " ", "\t", ";", "#", '"', "\r"),
+    "properties": made_of("id", "=", ":", " ", "\n", "\\", "\\u", "d83d", "#", "!", "\r"),
+    "lines": made_of("a", "#", " ", "\n", "\r", "\0", "\ufeff", "<<<<<<< "),
 }
+OPTIONS = st.sampled_from(
+    [
+        {},
+        {"types": {"id": "string"}},
+        {"id": "$path", "records": "a.b", "lists": "a", "texts": "b"},
+        {"columns": ["id", "n"], "comment": "#", "nulls": "a"},
+    ]
+)
+
+
+def check_records_or_problems(name, content, options):
+    keys = {"files": "*", "format": name, "id": "value" if name == "lines" else "id"} | options
+    parsed = Mapper("items", Collection.model_validate(keys), Path())(FILE, content)
+    assert all(problem.cause.encode() for problem in parsed.problems)
+    assert all(entity_id.strip() and doc.startswith(b"{") for entity_id, doc in parsed.records.items())
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(st.sampled_from([xlsx, ods]), st.data())
+def test_any_workbook_gives_records_or_problems(write, data):
+    pieces = made_of("<", ">", '"', "</row>", "99999", "-1", "r=", "&", "A", "/")
+
+    def damaged(part):
+        start = data.draw(st.integers(0, len(part)))
+        return part[:start] + data.draw(pieces) + part[start + data.draw(st.integers(0, 9)) :]
+
+    check_records_or_problems("xlsx", write({"a": [["id", "n"], ["a", 1.5]]}, edit=damaged), {})
 
 
 @pytest.mark.parametrize("name", SOURCES)
 @given(st.data())
 def test_any_file_gives_records_or_problems(name, data):
-    mapper = Mapper("items", Collection.model_validate({"files": "*", "format": name, "id": "id"}), Path())
-    parsed = mapper(FILE, data.draw(SOURCES[name]).encode())
-    assert all(problem.cause.encode() for problem in parsed.problems)
-    assert all(entity_id.strip() and doc.startswith(b"{") for entity_id, doc in parsed.records.items())
+    check_records_or_problems(name, data.draw(SOURCES[name]).encode(), data.draw(OPTIONS))
 
 
 expressions = made_of(
