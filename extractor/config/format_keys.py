@@ -31,6 +31,8 @@ def _marker(value: Any) -> Any:
     return "" if value is False else as_written(value) or value
 
 
+# A collection's keys that can split a large value, or drop a part of it.
+_SHRINKING_KEYS = ("records", "fields", "ignore", "where", "transform", "model")
 _Marker = Annotated[str, BeforeValidator(_marker)]
 
 
@@ -66,4 +68,6 @@ class FormatKeys(Keys):
             texts=tuple(self.texts),
             # A key of the subclass, Collection.
             records=tuple(getattr(self, "records", ())),
+            stored_whole=self.model_fields_set.isdisjoint(_SHRINKING_KEYS)
+            and "$key" not in self.model_dump_json(),
         )

@@ -38,6 +38,8 @@ class Hints:
     lists: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     records: tuple[str, ...] = ()
+    # The file is a record or a list of them, and nothing makes them smaller before they are stored.
+    stored_whole: bool = False
 
 
 @dataclass

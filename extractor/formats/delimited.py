@@ -116,6 +116,11 @@ def _rows(text: str, header: Header, comment: str | None) -> Iterator[Row]:
 
 def _unpadded(text: str, delimiter: str) -> str:
     """Spaces inside quotes stay."""
+    if '"' not in text:  # The usual `a, b` needs no pattern, which is slow.
+        text = text.replace(f"{delimiter} ", delimiter)
+        edges = (f"{delimiter} ", f" {delimiter}", " \n", "\n ", "\t")
+        if not any(map(text.__contains__, edges)) and " " not in (text[0], text[-1]):
+            return text
     space, edge = "[ ]" if delimiter == "\t" else r"[ \t]", rf"[^{re.escape(delimiter)}\n]"
     padding = re.compile(
         rf'(?=[ \t"])(?:(?<!{edge})(?:{space}*+({_QUOTED}){space}*+(?!{edge})|{space}++)'

@@ -11,6 +11,7 @@ import msgspec
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.storable import MAX_RECORD_BYTES
 from ..problems import FileError, problem
 from .base import (
     MAX_NESTING,
@@ -28,6 +29,8 @@ from .base import (
 _plain = msgspec.json.Decoder().decode
 _spelling = msgspec.json.Decoder(float_hook=spelled_float).decode
 
+# No record can be stored with more, since each takes at least eight bytes of BSON.
+_MOST_CONTAINERS = MAX_RECORD_BYTES // 8
 _TWO_OBJECT_LINES = re.compile(r"\s*+(\{.*+)\s*+\{")
 _JSON5_SYNTAX = re.compile(r"//|/\*|'|[\]}]|[\w$]++\s*+:")
 # What can hold digits without being a number, or else a number that has more than one spelling.
@@ -50,12 +53,32 @@ def _cause(error: msgspec.DecodeError) -> str:
 
 def read_json(data: bytes, hints: Hints) -> Content:
     text = text_of(data, hints)
+    if hints.stored_whole and _is_huge(text):
+        with suppress(msgspec.DecodeError):
+            _refuse_huge_records(text)
     try:
         return parse_json(text, 1, _decoder(hints))
     except FileError:
         if not _has_a_record_per_line(text):
             raise
     return _parse_lines(text, _decoder(hints))
+
+
+def _is_huge(text: str) -> bool:
+    return len(text) > MAX_RECORD_BYTES and text.count("[") + text.count("{") > _MOST_CONTAINERS
+
+
+def _refuse_huge_records(text: str) -> None:
+    """Without building them: a list or mapping takes up to 30 times the memory of its text."""
+    is_one = text.lstrip()[0] != "["
+    decode = msgspec.json.decode
+    for span in [decode(text, type=msgspec.Raw)] if is_one else decode(text, type=list[msgspec.Raw]):
+        if len(span) > MAX_RECORD_BYTES and _is_huge(msgspec.json.format(span, indent=-1).decode()):
+            raise FileError(
+                "too-large",
+                f"has a record of over {MAX_RECORD_BYTES:,} bytes; split it with `records` or drop fields "
+                "with `ignore`",
+            )
 
 
 def parse_json(text: str, first_line: int, decode: Callable[[str], Any] = _spelling) -> Content:

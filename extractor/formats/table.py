@@ -154,7 +154,7 @@ def tabulate(header: Header, rows: Iterable[Row], hints: Hints) -> Content:
             if len(row) < fewest or (_filled(row[most:]) if hints.columns else len(row) > most):
                 problems.append(_bad_row(line, row, most, header.delimiter))
                 continue
-        record = dict(zip(columns, row, strict=False))
+        record = dict(zip(columns, row))  # noqa: B905 (a keyword makes the call slower)
         records.append(_name_strays(record, row, unnamed) if unnamed else record)
         lines.append(line)
     if _ends_with_totals(records, ids or columns[:1]):

@@ -35,6 +35,8 @@ def test_children_that_alternate_keep_their_order_and_texts_reads_them_as_one():
         "#order": ["p", "list", "p"],
     }
     assert document("a.xml", text, texts="t")["t"] == {"@k": "v", "#text": "a b c"}
+    assert document("a.xml", "<t><title>a</title><p>b</p></t>")["t"]["#order"] == ["title", "p"]
+    assert document("a.xml", "<t><y/><x/><y/></t>")["t"]["#order"] == ["y", "x", "y"]
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
