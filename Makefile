@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
-.PHONY: demo test check soak test-k8s test-gits bench clean
+.PHONY: demo test check soak test-k8s test-gits test-lowest bench clean
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py .demo
@@ -24,6 +25,9 @@ test-k8s: .venv/.dev
 test-gits: .venv/.dev
 	$(BIN)/pytest -q -m gits
 
+test-lowest: $(LOWEST)/.ready
+	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -q -rs
+
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
@@ -32,9 +36,17 @@ clean:
 
 .venv/.runtime: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt -e .
+	$(BIN)/pip install --quiet -c requirements.txt -e .
 	touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.txt
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+# Each dependency at the lower bound that pyproject.toml gives it. import-linter needs a newer rich.
+$(LOWEST)/.ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
+	grep == requirements-dev.txt | grep -v import-linter >> $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet -r $(LOWEST)/pins.txt -e .
 	touch $@
