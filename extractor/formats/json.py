@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
+from io import BytesIO
 from typing import Any
 
 import msgspec
@@ -53,9 +54,7 @@ def _cause(error: msgspec.DecodeError) -> str:
 
 def read_json(data: bytes, hints: Hints) -> Content:
     text = text_of(data, hints)
-    if hints.stored_whole and _is_huge(text):
-        with suppress(msgspec.DecodeError):
-            _refuse_huge_records(text)
+    _refuse_huge_records(text, hints, _items)
     try:
         return parse_json(text, 1, _decoder(hints))
     except FileError:
@@ -64,21 +63,27 @@ def read_json(data: bytes, hints: Hints) -> Content:
     return _parse_lines(text, _decoder(hints))
 
 
+def _refuse_huge_records(text: str, hints: Hints, split: Callable[[str], Iterable[bytes]]) -> None:
+    """Without building them: a list or mapping takes up to 30 times the memory of its text."""
+    if not (hints.stored_whole and _is_huge(text)):
+        return
+    with suppress(msgspec.DecodeError):
+        for record in split(text):
+            if len(record) > MAX_RECORD_BYTES and _is_huge(msgspec.json.format(record, indent=-1).decode()):
+                raise FileError(
+                    "too-large",
+                    f"has a record of over {MAX_RECORD_BYTES:,} bytes; split it with `records` or drop "
+                    "fields with `ignore`",
+                )
+
+
 def _is_huge(text: str) -> bool:
     return len(text) > MAX_RECORD_BYTES and text.count("[") + text.count("{") > _MOST_CONTAINERS
 
 
-def _refuse_huge_records(text: str) -> None:
-    """Without building them: a list or mapping takes up to 30 times the memory of its text."""
-    is_one = text.lstrip()[0] != "["
-    decode = msgspec.json.decode
-    for span in [decode(text, type=msgspec.Raw)] if is_one else decode(text, type=list[msgspec.Raw]):
-        if len(span) > MAX_RECORD_BYTES and _is_huge(msgspec.json.format(span, indent=-1).decode()):
-            raise FileError(
-                "too-large",
-                f"has a record of over {MAX_RECORD_BYTES:,} bytes; split it with `records` or drop fields "
-                "with `ignore`",
-            )
+def _items(text: str) -> Iterable[Any]:
+    is_list_of_records = text.lstrip()[0] == "["
+    return msgspec.json.decode(text, type=list[msgspec.Raw]) if is_list_of_records else [text.encode()]
 
 
 def parse_json(text: str, first_line: int, decode: Callable[[str], Any] = _spelling) -> Content:
@@ -102,7 +107,9 @@ def _has_a_record_per_line(text: str) -> bool:
 
 
 def read_jsonl(data: bytes, hints: Hints) -> Content:
-    return _parse_lines(text_of(data, hints), _decoder(hints))
+    text = text_of(data, hints)
+    _refuse_huge_records(text, hints, lambda text: BytesIO(text.encode()))
+    return _parse_lines(text, _decoder(hints))
 
 
 def _parse_lines(text: str, decode: Callable[[str], Any]) -> Content:

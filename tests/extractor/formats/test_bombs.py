@@ -37,7 +37,7 @@ BOMBS = {
     "key.toml": (lambda: '"\\"".' * 20_000 + "a = 1", "too-large"),
     "inline key.toml": (lambda: "a = {" + "a." * 20_000 + "a = 1}", "too-large"),
     "record.json": (lambda: '{"id": "a", "v": [' + "[]," * 7_000_000 + "1]}", "too-large"),
-    "line.jsonl": (lambda: '{"id": "a", "v": [' + "[]," * 7_000_000 + "1]}", "too-large"),
+    "memory.json5": (lambda: '{"id": "a", "v": [' + "[]," * 7_000_000 + "1]}", "too-large"),
     "quote.csv": (lambda: 'id,n\na,"\n' + "b,0123456789\n" * 3_000_000, "syntax"),
     "deep.json5": (lambda: "[" * 100_000, "too-large"),
     "deep.xml": (lambda: "<a>" * 100_000, "too-large"),
@@ -65,6 +65,9 @@ def test_a_bomb_is_a_problem(path):
     assert (done.stdout.decode().strip(), done.stderr) == (code, b"")
 
 
-def test_a_json_record_that_cannot_be_stored_is_refused_unbuilt():
-    text = '[{"id": "a"}, {"id": "b", "v": [' + "{}," * 5_400_000 + "1]}]"
-    assert "a record of over 16,000,000 bytes" in refusal("a.json", text).cause
+@pytest.mark.parametrize(
+    ("path", "layout"), [("a.json", '[{"id": "a"}, %s]'), ("a.jsonl", '{"id": "a"}\n%s')]
+)
+def test_a_json_record_that_cannot_be_stored_is_refused_unbuilt(path, layout):
+    record = '{"id": "b", "v": [' + "{}," * 5_400_000 + "1]}"
+    assert "a record of over 16,000,000 bytes" in refusal(path, layout % record).cause
