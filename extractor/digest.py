@@ -2,6 +2,10 @@
 
 import hashlib
 
+# Part of every fingerprint. Raise it when the same repository and config come to read differently, and
+# every log catches up at its next run.
+READING_RULES = 2
+
 
 def digest_of(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -5,6 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 
 _MAGIC = re.compile(r"[*?\[{\\]")
+_WILDCARD = re.compile(r"\[.*\]|\{.*\}|\\.|[*?]")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_SURE_WORD = re.compile(r"(?<![A-Za-z0-9\0])[A-Za-z0-9]+(?![A-Za-z0-9\0])")
+
+
+def words_of(path: str) -> set[str]:
+    return {word.lower() for word in _WORD.findall(path)}
 
 
 @cache
@@ -42,6 +49,19 @@ class Globs:
                 not self.included or any(map(_regex(self.included, self._paths).match, spellings))
             ) and not any(map(_regex(self._excluded, self._paths).match, spellings))
         return self._answers[name]
+
+    def excludes(self, name: str) -> bool:
+        return bool(_regex(self._excluded, self._paths).match(name))
+
+    def each(self) -> dict[str, "Globs"]:
+        """Each glob that includes, by itself."""
+        return {glob: Globs([glob], paths=self._paths) for glob in self.included}
+
+    @property
+    def sure_words(self) -> list[set[str]]:
+        """For each glob that includes, `words_of` any path that it matches has at least these."""
+        masked = (_WILDCARD.sub("\0", glob) for glob in self.included)
+        return [{word.lower() for word in _SURE_WORD.findall(glob)} for glob in masked]
 
     @property
     def folders(self) -> set[str]:

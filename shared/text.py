@@ -66,3 +66,12 @@ def short_digest(digest: str | None) -> str:
 def timestamp(moment: datetime | None = None) -> str:
     """The log's spelling of a moment (default: now). It sorts as text."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def parse_timestamp(text: str) -> str | None:
+    """An ISO date or time in the log's spelling. Without a zone it is UTC."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return None

@@ -72,7 +72,7 @@ def _problem_lines(history: ProblemHistory, style: Style) -> Iterator[str]:
     problem = history.problem
     paint = style.dim if history.closed else style.red if problem.severity == "error" else style.yellow
     yield f"  {paint(problem.severity)}  {style.bold(problem.spot or problem.collection or 'handler')}"
-    yield style.plain(f"    {problem.cause}")
+    yield style.plain(f"    {problem.text}")
     since = f"since {short_revision(history.opened.revision)} ({history.opened.date[:10]})"
     if history.closed:
         yield style.dim(

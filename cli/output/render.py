@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from ...shared.format.model import OPS, Counts, RevisionHead, totals
+from ...shared.format.model import OPS, Counts, RevisionHead, short_revision, totals
 from ...shared.queries.diff import Difference
 from ...shared.text import a_few, shortened
 from .terminal import MARKS, Cell, Style, json_bytes, table
@@ -75,17 +75,28 @@ def count_cells(counts: Counts, style: Style) -> list[tuple[str, Any]]:
 
 
 def remark(revision: RevisionHead) -> str:
+    if revision.rereads:
+        return f"config or hook edited; {short_revision(revision.rereads)} read again"
     return _ASIDES[revision.aside] if revision.aside else a_few(revision.actions, 3)
 
 
 def revision_line(revision: RevisionHead, run: int, style: Style) -> str:
     commit = revision.commit[:10] if revision.commit and revision.is_tag else ""
     details = "  ".join(
-        filter(None, [commit, revision.date[:10], f"run {run}", (remark(revision) if revision.aside else "")])
+        filter(
+            None,
+            [
+                commit,
+                revision.date[:10],
+                f"run {run}",
+                (remark(revision) if revision.aside or revision.rereads else ""),
+            ],
+        )
     )
     return f"{style.yellow(revision.label)}  {style.dim(details)}"
 
 
 def revision_json(revision: RevisionHead) -> dict[str, Any]:
     fields = msgspec.structs.asdict(revision)
+    fields["rereads"] = revision.rereads or None
     return fields | {"collections": fields.pop("counts")} | totals(revision.counts)

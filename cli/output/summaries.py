@@ -1,6 +1,6 @@
 """The closing summary of `extract`, and the open problems that `status` lists too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...shared.format.model import OPS, Problem, Severity
@@ -18,8 +18,10 @@ def open_problems(counts: Mapping[Severity, int]) -> str:
     return " and ".join(counted(count, f"open {severity}") for severity, count in sorted(counts.items()))
 
 
-def first_problems(problems: Sequence[Problem], counts: Mapping[Severity, int]) -> list[tuple[Severity, str]]:
-    lines: list[tuple[Severity, str]] = [(p.severity, str(p)) for p in problems[:MOST_LISTED]]
+def first_problems(
+    problems: Sequence[Problem], counts: Mapping[Severity, int], word: Callable[[Problem], str] = str
+) -> list[tuple[Severity, str]]:
+    lines: list[tuple[Severity, str]] = [(p.severity, word(p)) for p in problems[:MOST_LISTED]]
     if (more := sum(counts.values()) - len(lines)) > 0:
         lines.append((problems[-1].severity, f"… and {more:,} more. `tagledger problems` lists them all."))
     return lines
@@ -50,7 +52,7 @@ def say_extract_findings(result: "ExtractResult") -> None:
     if len(result.notes) > MOST_LISTED:
         say(f"… and {len(result.notes) - MOST_LISTED:,} more notes, which --json lists.")
     # The first new error is the verdict, which comes last.
-    listed = first_problems(result.first_open, result.open)
+    listed = first_problems(result.first_open, result.open, result.in_full)
     for severity, line in listed[1:] if result.new_errors and not result.failures else listed:
         say(line, severity if result.new_errors else "warning")
     if len(result.failures) > 1:
@@ -69,7 +71,7 @@ def extract_verdict(result: "ExtractResult") -> str | None:
         kept = f", {counted(held, 'entity', 'entities')} held" if held else ""
         rest = "" if result.dry_run else "; the rest is recorded"
         return (
-            f"{result.first_open[0]} ({counted(result.new_errors, 'new error')}{kept}{rest}). See "
-            "`tagledger problems`."
+            f"{result.in_full(result.first_open[0])} "
+            f"({counted(result.new_errors, 'new error')}{kept}{rest}). See `tagledger problems`."
         )
     return None

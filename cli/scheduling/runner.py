@@ -9,6 +9,7 @@ from datetime import tzinfo
 from importlib import import_module
 from typing import Any
 
+from ...shared.processes import lifeline
 from ...shared.text import timestamp
 from ..output.messages import Modes, say
 from ..signals import Stopped
@@ -52,7 +53,10 @@ class Runner:
         environment = os.environ | {"TAGLEDGER_LOG_FORMAT": "json" if Modes.json_messages else "text"}
         # -P keeps the working folder, which can hold anything, off the import path.
         command = [sys.executable, "-P", "-m", "tagledger.cli", *self._words]
-        with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, process_group=0) as child:
+        with (
+            subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, process_group=0) as child,
+            lifeline(child.pid, "TERM"),
+        ):
             try:
                 if code := child.wait():
                     say(f"The {self._words[0]} ended with exit code {code}. The schedule goes on.", "warning")

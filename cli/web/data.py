@@ -28,7 +28,7 @@ def report_data(overview: Overview) -> dict[str, Any]:
                 "severity": history.problem.severity,
                 "source": history.problem.source,
                 "spot": history.problem.spot,
-                "cause": history.problem.cause,
+                "cause": history.problem.text,
                 "since": f"{short_revision(history.opened.revision)} ({history.opened.date[:10]})",
                 "held": len(history.held),
             }

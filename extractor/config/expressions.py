@@ -1,15 +1,18 @@
 """Expressions: a field's exact name, JMESPath over the record, or a `$` variable."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...shared.errors import UsageError
 from ...shared.records.fields import is_mapping
 from ...shared.text import did_you_mean
-from ..problems import RecordError
+
+if TYPE_CHECKING:
+    from .queries import Query
 
 
 class File(NamedTuple):
@@ -23,26 +26,52 @@ class Parent(NamedTuple):
 
     value: Any
     key: str | None
+    position: int
     parent: "Parent | None"
     root: Any
     file: File
 
 
-# Called with the record, its key and its parent.
-Expression = Callable[[Any, str | None, Parent], Any]
+# Called with the record, its key, its position and its parent.
+Expression = Callable[[Any, str | None, int, Parent], Any]
+
+
+@lru_cache(64)
+def _path(path: str) -> PurePosixPath:
+    return PurePosixPath(path)
+
 
 _VARIABLES: dict[str, Expression] = {
-    "$key": lambda record, key, parent: key,
-    "$path": lambda record, key, parent: parent.file.path,
-    "$stem": lambda record, key, parent: PurePosixPath(parent.file.path).stem,
-    "$source": lambda record, key, parent: parent.file.source,
-    "$tag": lambda record, key, parent: parent.file.revision,
-    "$root": lambda record, key, parent: parent.root,
-    "$parent": lambda record, key, parent: parent.value,
+    "$key": lambda record, key, position, parent: key,
+    "$index": lambda record, key, position, parent: position,
+    "$path": lambda record, key, position, parent: parent.file.path,
+    "$stem": lambda record, key, position, parent: _path(parent.file.path).stem,
+    "$dir": lambda record, key, position, parent: parent.file.path.rpartition("/")[0].rpartition("/")[2],
+    "$source": lambda record, key, position, parent: parent.file.source,
+    "$tag": lambda record, key, position, parent: parent.file.revision,
+    "$root": lambda record, key, position, parent: parent.root,
+    "$parent": lambda record, key, position, parent: parent.value,
 }
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_LOOKS_LIKE_JMESPATH = re.compile(r"\|\||&&|\[[?*]|^\w+\([^)]*$")
+_LOOKS_LIKE_JMESPATH = re.compile(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
+# Quoted names, text and literals are matched only to be passed over.
+_VARIABLE_INSIDE = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)""")
+_COULD_BE_A_COLUMN = re.compile(r"\$\w+|\w+ ?\(\w*\)")
 MAX_EXPRESSION_CHARACTERS = 2000
+
+
+def variables_in(text: str) -> list[str]:
+    """Each with any `$parent.` in front of it."""
+    return [match[2] for match in _VARIABLE_INSIDE.finditer(text) if match[2]]
+
+
+def uses(text: str, variable: str) -> bool:
+    return any(name.rpartition(".")[2] == variable for name in variables_in(text))
+
+
+def key_levels(texts: list[str]) -> set[int]:
+    """How many levels above the record `$key` is asked for; 0 is the record's own."""
+    return {name.count(".") for text in texts for name in variables_in(text) if name.endswith("$key")}
 
 
 def compile_expression(text: str) -> Expression:
@@ -50,50 +79,76 @@ def compile_expression(text: str) -> Expression:
         raise UsageError(f"An expression takes at most {MAX_EXPRESSION_CHARACTERS:,} characters. Use a hook.")
     if text in _VARIABLES:
         return _VARIABLES[text]
-    variable, dot, rest = text.partition(".")
-    if dot and variable in ("$root", "$parent"):
+    if _is_over_another_level(text):
+        variable, _, rest = text.partition(".")
         inner = compile_expression(rest)
+        if isinstance(mistake := _query(rest), UsageError) and not rest.startswith("$"):
+            raise mistake
         if variable == "$root":
-            return lambda record, key, parent: inner(parent.root, None, parent)
-        return lambda record, key, parent: inner(parent.value, parent.key, parent.parent or parent)
-    for name in _VARIABLES if variable.startswith("$") else ():
-        if sorted(variable.lower()) in (sorted(name), sorted(f"{name}s")):
-            raise UsageError(
-                f"`{text}` is no variable. Did you mean `{name}`? Put a field of that name in double quotes."
-            )
-    search = _jmespath(text)
+            return lambda record, key, position, parent: inner(parent.root, None, 0, parent)
+        return lambda _, key, position, parent: inner(
+            parent.value, parent.key, parent.position, parent.parent or parent
+        )
+    query = _query(text)
+    if isinstance(query, UsageError) and not _COULD_BE_A_COLUMN.fullmatch(text):
+        raise query
+    if query is None or isinstance(query, UsageError):
+        return lambda record, key, position, parent: record.get(text) if is_mapping(record) else None
+    variables = [compile_expression(name) for name in variables_in(text)]
 
-    def evaluate(record: Any, key: str | None, parent: Parent) -> Any:
+    def evaluate(record: Any, key: str | None, position: int, parent: Parent) -> Any:
         if is_mapping(record) and text in record:
             return record[text]
-        return search(record) if search else None
+        return query.search(record, [variable(record, key, position, parent) for variable in variables])
 
     return evaluate
 
 
-def _jmespath(text: str) -> Callable[[Any], Any] | None:
-    if (compiled := _compiled(text)) is None:
-        return None
+def _is_over_another_level(text: str) -> bool:
+    """All of `$parent.a || b` is about the parent. Beside another variable, `$parent` is just a value."""
+    return text.startswith(("$root.", "$parent.")) and len(variables_in(text)) == 1
 
-    def search(record: Any) -> Any:
-        try:
-            return compiled.search(record)
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise RecordError(f"`{text}` failed: {str(error)[:200]}") from None
 
-    return search
+def unless_a_column(text: str) -> UsageError | None:
+    """The mistake in `size(cm)` or `$id`, if no record turns out to have a field of just that name."""
+    query = None if text in _VARIABLES or _is_over_another_level(text) else _query(text)
+    return query if isinstance(query, UsageError) else None
+
+
+def as_expression(field: str) -> str:
+    """The expression for a field's name."""
+    import json
+
+    try:
+        if not field.startswith("$") and _query(field) is None:
+            return field
+    except UsageError:
+        pass
+    return json.dumps(field, ensure_ascii=False)
 
 
 @cache
-def _compiled(text: str) -> Any:
-    """None for text that can only be a field's name, such as `Date added`."""
+def _query(text: str) -> "Query | UsageError | None":
+    """None for text that can only be a field's name, such as `Date added`.
+
+    A mistake that the text could also be a name for is returned, and any other raised.
+    """
     if _PLAIN_NAME.fullmatch(text):
         return None
-    import jmespath
+    names = [name.rpartition(".")[2] for name in variables_in(text)]
+    unknown = next((name for name in names if name not in _VARIABLES), None)
+    if unknown and (meant := _meant_variable(unknown)):
+        raise UsageError(
+            f"`{unknown}` is no variable. Did you mean `{meant}`? Put a field of that name in double quotes."
+        )
+    from .queries import QUERY_ERRORS, Query, variable_call
 
+    numbers = iter(range(len(names)))
     try:
-        return jmespath.compile(text)
-    except (ValueError, RecursionError) as error:
+        query = Query(
+            text, _VARIABLE_INSIDE.sub(lambda m: variable_call(next(numbers)) if m[2] else m[0], text)
+        )
+    except QUERY_ERRORS as error:
         if _LOOKS_LIKE_JMESPATH.search(text):
             cause = str(error).partition("\n")[0].rstrip(":")
             raise UsageError(
@@ -101,28 +156,29 @@ def _compiled(text: str) -> Any:
                 "quotes, and numbers in backticks."
             ) from None
         return None
+    if unknown:
+        return UsageError(
+            f"`{unknown}` is no variable; they are {', '.join(_VARIABLES)}. "
+            "Put a field of that name in double quotes."
+        )
+    return query.mistake() or query
+
+
+def _meant_variable(name: str) -> str | None:
+    shuffled = [known for known in _VARIABLES if sorted(name.lower()) in (sorted(known), sorted(f"{known}s"))]
+    return next(iter(shuffled or get_close_matches(name, _VARIABLES, 1, 0.85)), None)
 
 
 def fields_read(text: str) -> list[str]:
     """The names that an expression may look up in the record."""
-    if text.partition(".")[0] in _VARIABLES:
+    if text in _VARIABLES or _is_over_another_level(text):
         return []
-    compiled = _compiled(text)
-    return list(dict.fromkeys([text, *(_names(compiled.parsed) if compiled else [])]))
+    query = _query(text)
+    return list(
+        dict.fromkeys([text, *([] if query is None or isinstance(query, UsageError) else query.fields())])
+    )
 
 
-def _names(node: Any) -> Iterator[str]:
-    if is_mapping(node):
-        if node["type"] == "field":
-            yield node["value"]
-        for child in node["children"]:
-            yield from _names(child)
-
-
-def key_levels(texts: list[str]) -> set[int]:
-    """How many levels above the record `$key` is asked for; 0 is the record's own."""
-    return {text.count("$parent.") for text in texts if re.fullmatch(r"(\$parent\.)*\$key", text)}
-
-
-def nearest_name(text: str, record: Any) -> str:
-    return did_you_mean(text, [*(record if is_mapping(record) else []), *_VARIABLES], most=1)
+@lru_cache(256)
+def nearest_name(text: str, *names: str) -> str:
+    return did_you_mean(text, [*names, *_VARIABLES], most=1)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from ...shared.errors import UsageError
 from ...shared.log.storage import StrPath
@@ -25,10 +26,14 @@ def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
 def checked_config(file: ConfigKeys) -> Config:
     path = file.path
     try:
-        return Config.model_validate(file.keys).located_in(path.parent)
+        return Config.model_validate(file.keys).located_in(path.parent, path)
     except ValidationError as error:
-        keys, message = _first_mistake(error)
-        raise UsageError(f"{path}:{_line(path.read_bytes(), keys)}: {_dotted(keys)}{message}") from None
+        raise mistake_at(path, *_first_mistake(error)) from None
+
+
+def mistake_at(file: Path | None, keys: Sequence[str | int], message: str) -> UsageError:
+    line = f"{file}:{_line(file.read_bytes(), keys)}: " if file else ""
+    return UsageError(f"{line}{_dotted(keys)}{message}")
 
 
 def config_from(keys: Record, folder: StrPath = ".") -> Config:
@@ -36,8 +41,7 @@ def config_from(keys: Record, folder: StrPath = ".") -> Config:
     try:
         return Config.model_validate(keys).located_in(Path(folder))
     except ValidationError as error:
-        place, message = _first_mistake(error)
-        raise UsageError(f"{_dotted(place)}{message}") from None
+        raise mistake_at(None, *_first_mistake(error)) from None
 
 
 def source_name(url: str) -> str:
@@ -105,7 +109,10 @@ def _message(mistake: ErrorDetails, keys: Sequence[str | int]) -> str:
 def _line(data: bytes, keys: Sequence[str | int]) -> int:
     """The line of the deepest of these keys that the file has."""
     reader: Any = YAML()
-    node = reader.compose(data)
+    try:
+        node = reader.compose(data)
+    except YAMLError:  # Our own reader takes some files that this one doesn't.
+        return 1
     line = 0
     for key in keys:
         children: list[Any] = node.value if node.id == "mapping" else []

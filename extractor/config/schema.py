@@ -19,7 +19,7 @@ from ...shared.records.settings import (
 from ...shared.text import did_you_mean
 from ..formats.regional import DateOrder, DecimalMark
 from ..globs import Globs
-from .expressions import compile_expression
+from .expressions import compile_expression, fields_read, uses
 from .fields import Keys, Text, Texts, checked, one_or_many
 from .format_keys import FormatKeys
 
@@ -29,7 +29,7 @@ DEFAULT_CONFIG = "tagledger.yaml"
 class KeyedError(UsageError):
     """A mistake at a key that lies below the part of the config which noticed it."""
 
-    def __init__(self, keys: tuple[str, ...], message: str) -> None:
+    def __init__(self, keys: tuple[str | int, ...], message: str) -> None:
         super().__init__(message)
         self.keys = keys
 
@@ -123,9 +123,25 @@ class Collection(FormatKeys):
         )
 
     @property
+    def expressions(self) -> dict[tuple[str | int, ...], str]:
+        """Those over a record, by their keys in the config."""
+        texts: dict[tuple[str | int, ...], str] = {("set", field): text for field, text in self.set.items()}
+        for number, text in enumerate(self.id):
+            texts["id", number] = text
+        return texts
+
+    def behind(self, expressions: list[str]) -> list[str]:
+        """These expressions, and those of `set` whose fields they read, however indirectly."""
+        found = dict.fromkeys(expressions)
+        for field, text in reversed(self.set.items()):
+            if any(field in fields_read(other) for other in found):
+                found[text] = None
+        return list(found)
+
+    @property
     def per_tag(self) -> bool:
         """Whether each tag has entities of its own."""
-        return self.builtin == "tags" or any(self.set.get(part, part) == "$tag" for part in self.id)
+        return self.builtin == "tags" or any(uses(text, "$tag") for text in self.behind(self.id))
 
 
 # `_apply_defaults` turns a bare URL into keys. This only tells the JSON Schema that one is allowed.
@@ -143,17 +159,22 @@ class Config(Keys):
         {}, description="Name -> mapping."
     )
     _folder: Path = Path()
+    _file: Path | None = None
 
     @property
     def folder(self) -> Path:
         return self._folder.absolute()
 
     @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
     def changelog_folder(self) -> Path:
         return self._folder / Path(self.changelogs).expanduser()
 
-    def located_in(self, folder: Path) -> Self:
-        self._folder = folder
+    def located_in(self, folder: Path, file: Path | None = None) -> Self:
+        self._folder, self._file = folder, file
         return self
 
     @model_validator(mode="before")

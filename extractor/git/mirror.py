@@ -11,10 +11,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from ...shared.errors import OperationError
+from ...shared.log.locks import file_lock
 from ...shared.text import timestamp
 from ..trees import LINK, Commit, Contents, Files
+from .history import History
 from .remote import Remote
-from .runner import Git, GitError, Processes, SilentRemoteError
+from .runner import FullDiskError, Git, GitError, Processes, SilentRemoteError, can_be_partial
 
 TAGS = "refs/tags/"
 HEADS = "refs/heads/"
@@ -23,7 +25,7 @@ Refs = dict[str, str]
 
 _DIFFERENCE = re.compile(rb":\d+ (\d+) \w+ (\w+) \w\0([^\0]*)\0|\w+ \w+\n")
 _SIGNED_AT = re.compile(rb"(?m)^(?:committer|tagger) .*> (\d+)")
-_FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--update-shallow")
+_FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--stdin")
 
 
 class Mirror:
@@ -31,7 +33,7 @@ class Mirror:
         self, cache: Path, name: str, remote: Remote, processes: Processes, *, partial: bool
     ) -> None:
         self.remote = remote
-        self._partial = partial and not remote.folder and not remote.url.startswith("/")
+        self._partial = partial and not remote.folder and not remote.url.startswith("/") and can_be_partial()
         key = hashlib.sha256(repr((remote.shown, self._partial)).encode()).hexdigest()[:16]
         self.folder = cache / "git" / f"{name}-{key}.git"
         self.git = Git(self.folder, remote, processes)
@@ -47,16 +49,18 @@ class Mirror:
 
     @contextmanager
     def locked(self) -> Generator[None]:
-        from filelock import FileLock
-
         try:
             self.folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{self.folder}.lock"):
+            with file_lock(Path(f"{self.folder}.lock")):
                 yield
         except OSError as error:
-            raise OperationError(
-                f"Can't use the cache {self.folder.parents[1]}: {error.strerror}. Name another with --cache."
-            ) from None
+            raise self.unusable(error.strerror) from None
+
+    def unusable(self, cause: object) -> OperationError:
+        return OperationError(
+            f"Can't use the cache {self.folder.parents[1]}: {cause}. "
+            "Make room there, or name another with --cache."
+        )
 
     def wipe(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -69,9 +73,15 @@ class Mirror:
         if self.remote.folder:
             self._borrow(self.remote.folder)
             return
+        # Tags are kept under their ids, since a file system may take `V1` and `v1` for one name.
+        tags = {
+            object_id
+            for name, object_id in refs.items()
+            if name.startswith(TAGS) and not name.endswith("^{}")
+        }
         self._refspecs = [f"+{name}:refs/followed" for name in refs if not name.startswith(TAGS)]
-        self._refspecs += [f"+{TAGS}*:{TAGS}*"] if any(name.startswith(TAGS) for name in refs) else []
-        self.git.run_remote(*_FETCH, "--prune", "tagledger", *self._refspecs, partial=self._partial)
+        self._refspecs += [f"+{object_id}:refs/kept/{object_id}" for object_id in sorted(tags)]
+        self.git.run_remote(*_FETCH, "tagledger", lines=self._refspecs, partial=self._partial)
 
     def _borrow(self, folder: Path) -> None:
         git_folder = folder / ".git" if (folder / ".git").exists() else folder
@@ -112,8 +122,13 @@ class Mirror:
             contents = zip(commit_ids, objects.typed(commit_ids), strict=True)
             return [_commit(name, name, content, content) for name, (_, content) in contents]
 
-    def ancestors(self, tip: str) -> set[str]:
-        return set(self.git.run("rev-list", tip, "--").decode().split())
+    def history(self, tips: Sequence[str]) -> History:
+        listed = (
+            self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", lines=tips)
+            if tips
+            else b""
+        )
+        return History({ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())})
 
     def differences(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
@@ -145,11 +160,11 @@ class Mirror:
         sizes = self._sizes(ids)
         if self._partial and (missing := [name for name in ids if name not in sizes]):
             try:
-                self.git.run_remote(*_FETCH, "--stdin", "tagledger", lines=missing, partial=True)
-            except SilentRemoteError:
+                self.git.run_remote(*_FETCH, "tagledger", lines=missing, partial=True, negotiate=False)
+            except (SilentRemoteError, FullDiskError):
                 raise
             except GitError:  # Some servers filter, yet refuse requests for single objects.
-                self.git.run_remote(*_FETCH, "--refetch", "--no-filter", "tagledger", *self._refspecs)
+                self.git.run_remote(*_FETCH, "--refetch", "--no-filter", "tagledger", lines=self._refspecs)
             sizes |= self._sizes(missing)
         if len(sizes) < len(ids):
             raise GitError("some files' contents are missing (is it a partial clone?)")

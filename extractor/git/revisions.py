@@ -5,12 +5,16 @@ from itertools import dropwhile
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Cursor
-from ...shared.text import a_few, counted, did_you_mean
+from ...shared.text import a_few, counted, did_you_mean, parse_timestamp
 from ..config.schema import Source
 from ..route import KnownTags, Route
 from ..trees import Commit
 from . import tags
+from .history import History
 from .mirror import HEADS, TAGS, Mirror, Refs
+
+_MOST_LEFT_OUT = 20
+_COMMIT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def followed_refs(mirror: Mirror, source: Source) -> Refs:
@@ -46,36 +50,66 @@ def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None
     selection = tags.select(
         names, source.tags, prereleases=source.prereleases, current=cursor and cursor.revision
     )
-    selected = tags.in_order(mirror.tagged_commits(refs, selection.names))
+    tagged = mirror.tagged_commits(refs, [*selection.names, *selection.left_out])
+    history = mirror.history([*(tag.id for tag in tagged), *filter(None, [tip])])
     if tip:
-        on_branch = mirror.ancestors(tip)
-        selected = [tag for tag in selected if tag.id in on_branch]
+        on_branch = history.ancestors(tip) | {tip}
+        tagged = [tag for tag in tagged if tag.id in on_branch]
+    selected, left_out = _in_order(tagged, set(selection.names), history)
     selected = _since(selected, source.since)
     if not selected:
         raise UsageError(
             f"None of its tags ({a_few(names)}) is selected. Check `tags`, `prereleases`, `branch` and "
             "`since`, or set `follow: commits` (--follow commits) to read its commits instead."
         )
+    _refuse_a_silent_switch(cursor, selected[-1], left_out, history)
     route = _tag_route(selected, cursor, known)
+    route.left_out = [tag.name for tag in tags.newer_than(selected[-1], left_out, history)][-_MOST_LEFT_OUT:]
     if cursor and (late := [tag.name for tag in route.behind if tag.name not in known]):
         newest = selected[-1].name
         route.notes.append(
             f"the state stays at {newest}, which sorts after the new {a_few(late)}; if {newest} is no "
             "release, exclude it with `tags`"
         )
-    if selection.left_out:
-        left_out = f"{counted(len(selection.left_out), 'tag')} ({a_few(selection.left_out)})"
-        route.notes.append(f"left out {left_out}; `tags` and `prereleases` select more")
+    if left_out:
+        listed = f"{counted(len(left_out), 'tag')} ({a_few(sorted(tag.name for tag in left_out))})"
+        route.notes.append(f"left out {listed}; `tags` and `prereleases` select more")
     return route
+
+
+def _in_order(tagged: list[Commit], chosen: set[str], history: History) -> tuple[list[Commit], list[Commit]]:
+    """The selected tags, and those that are left out."""
+    selected = history.ancestors_first(tags.in_order(tag for tag in tagged if tag.name in chosen))
+    left_out = tags.in_order(tag for tag in tagged if tag.name not in chosen)
+    if vouched := set(tags.vouched_for(selected, left_out, history) if selected else ()):
+        selected = history.ancestors_first(tags.in_order([*selected, *vouched]))
+    return selected, [tag for tag in left_out if tag not in vouched]
+
+
+def _refuse_a_silent_switch(
+    cursor: Cursor | None, newest: Commit, left_out: list[Commit], history: History
+) -> None:
+    """A `v1.0` on another branch must not take a source away from the lone numbers that it follows."""
+    for tag in left_out if cursor else ():
+        version = tags.parse_version(tag.name) if cursor and tag.name == cursor.revision else None
+        if (
+            version
+            and version.is_doubtful
+            and newest.id != tag.id
+            and not history.descends(newest.id, tag.id)
+        ):
+            raise UsageError(
+                f"It stands at `{tag.name}`, which is unlike its other version tags. "
+                "Choose with `tags` (--tags)."
+            )
 
 
 def _tag_route(selected: list[Commit], cursor: Cursor | None, known: KnownTags) -> Route:
     if cursor is None:
         return Route(selected)
-    for index, tag in enumerate(selected):
+    for count, tag in enumerate(selected, 1):
         if (tag.name, tag.id) == (cursor.revision, cursor.commit):
-            first = min(index + 1, len(selected) - 1)
-            return Route(selected[first:], tag, selected[:first])
+            return Route(selected[count:], tag, selected[:count])
     # The past changed: go to the newest tag, through any new ones that are no step back.
     first = len(selected) - 1
     while cursor.follow == "tags" and first:
@@ -87,18 +121,27 @@ def _tag_route(selected: list[Commit], cursor: Cursor | None, known: KnownTags) 
 
 
 def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | None) -> Route:
-    if cursor is None:
-        commits, _ = mirror.first_parents(tip, None, 1 if source.follow == "head" else -1)
-        return Route(
-            (_since(commits, source.since) if source.follow == "commits" else [])
-            or commits[-1:]
-            or mirror.commits([tip])
+    def selected_up_to(last: str) -> list[Commit]:
+        if source.follow == "commits":
+            commits, _ = mirror.first_parents(last, None)
+            return _since(commits, source.since) or commits[-1:]
+        # A handler that fails goes on from the last commit that it got through.
+        good = (
+            [reading.last_good for reading in cursor.readings.values() if reading.last_good]
+            if cursor and base
+            else []
         )
+        return mirror.commits([*(name for name in good if name != last and _COMMIT_ID.fullmatch(name)), last])
+
+    choice, base = f"{source.follow} {source.since}", None
+    if cursor is None:
+        return Route(selected_up_to(tip), choice=choice)
     commits, continues = mirror.first_parents(tip, cursor.commit)
     if not continues:
-        return Route(mirror.commits([tip]))
+        return Route(mirror.commits([tip]), earlier_commits=lambda: selected_up_to(tip)[:-1], choice=choice)
     (base,) = mirror.commits([cursor.commit])
-    return Route((commits[-1:] if source.follow == "head" else commits) or [base], base)
+    ahead = commits[-1:] if source.follow == "head" else commits
+    return Route(ahead, base, earlier_commits=lambda: selected_up_to(cursor.commit), choice=choice)
 
 
 def _since(revisions: list[Commit], since: str | None) -> list[Commit]:
@@ -107,8 +150,12 @@ def _since(revisions: list[Commit], since: str | None) -> list[Commit]:
     for index, revision in enumerate(revisions):
         if since == revision.name or (len(since) >= 7 and revision.id.startswith(since)):
             return revisions[index:]
-    if re.fullmatch(r"\d{4}-\d\d-\d\d(T.*)?", since):
-        return list(dropwhile(lambda revision: revision.date < since, revisions))
-    if tags.parse_version(since) and all(revision.name != revision.id for revision in revisions):
+    if re.match(r"\d{4}-\d\d-\d\d([T ]|$)", since) and (start := parse_timestamp(since)):
+        return list(dropwhile(lambda revision: revision.date < start, revisions))
+    if (
+        tags.parse_version(since)
+        and ":" not in since
+        and all(revision.name != revision.id for revision in revisions)
+    ):
         return [revision for revision in revisions if not tags.precedes(revision.name, since)]
     raise UsageError(f"`since: {since}` is none of its revisions, nor a date such as 2024-01-31. Mend it.")

@@ -1,5 +1,6 @@
 """The one place that runs git: no prompts, no hooks, a deadline, and no secret in an error."""
 
+import math
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import OperationError
-from ...shared.processes import widen_pipe
+from ...shared.processes import lifeline, widen_pipe
 from ..trees import TreeError
 from .remote import Remote
 
@@ -23,7 +24,17 @@ _SETTINGS = [
     ("gc.autoDetach", "false"),
     ("maintenance.autoDetach", "false"),
     ("fetch.recurseSubmodules", "false"),
+    # So that even a small fetch goes into a pack file, whose growth shows that it is flowing.
+    ("fetch.unpackLimit", "1"),
 ]
+# git sets these for its own hooks, and they would point it away from the cache.
+_NOT_INHERITED = re.compile(
+    r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH"
+    r"|NAMESPACE|PREFIX|SHALLOW_FILE|GRAFT_FILE|\w+_PATHSPECS)"
+)
+# For each release line that got it late, the first with GIT_NO_LAZY_FETCH.
+_NO_LAZY_FETCH_SINCE = {(2, 39): 4, (2, 40): 2, (2, 41): 1, (2, 42): 2, (2, 43): 4, (2, 44): 1}
+_DISK_FULL = re.compile(r"(?m)^(?!remote: ).*(No space left on device|Disk quota exceeded|Out of diskspace)")
 # Requests sent ahead must fit a pipe's buffer, or git and we would wait for each other.
 _REQUESTS_AHEAD = 200
 
@@ -36,6 +47,10 @@ class SilentRemoteError(GitError):
     pass
 
 
+class FullDiskError(GitError):
+    pass
+
+
 @cache
 def _gitpython() -> Any:
     try:
@@ -43,6 +58,12 @@ def _gitpython() -> Any:
     except ImportError:
         raise OperationError("git can't be run. Install it and put it on PATH.") from None
     return git.Git()
+
+
+def can_be_partial() -> bool:
+    """Whether git can be told not to fetch missing objects. With a shallow remote, that never ends."""
+    major, minor, patch = (*_gitpython().version_info, 0, 0)[:3]
+    return (major, minor) >= (2, 45) or patch >= _NO_LAZY_FETCH_SINCE.get((major, minor), math.inf)
 
 
 class Processes:
@@ -79,9 +100,13 @@ class Git:
 
     def run(self, *arguments: str, lines: Sequence[str] = ()) -> bytes:
         """Run a command that needs no remote."""
-        return self._finish(arguments, lines, [], None)
+        with _input_file(lines) as stdin, self._process(arguments, [], stdin) as process:
+            output, errors = process.communicate()
+        return self._outcome(process, arguments, output, errors)
 
-    def run_remote(self, *arguments: str, lines: Sequence[str] = (), partial: bool = False) -> bytes:
+    def run_remote(
+        self, *arguments: str, lines: Sequence[str] = (), partial: bool = False, negotiate: bool = True
+    ) -> bytes:
         """Run a command that may name the remote `tagledger`. Its URL never reaches a file."""
         config = [("remote.tagledger.url", self._remote.url), *self._remote.git_config]
         if partial:
@@ -89,32 +114,44 @@ class Git:
                 ("remote.tagledger.promisor", "true"),
                 ("remote.tagledger.partialCloneFilter", "blob:none"),
             ]
-        if lines:
+        if not negotiate:
             config.append(("fetch.negotiationAlgorithm", "noop"))
-        return self._finish(arguments, lines, config, self._remote.timeout)
+        with (
+            _input_file(lines) as stdin,
+            tempfile.NamedTemporaryFile() as packets,
+            self._process(arguments, config, stdin, packets.name) as process,
+            lifeline(process.pid),
+        ):
+            output, errors = self._while_it_flows(process, packets.name)
+        return self._outcome(process, arguments, output, errors)
 
-    def _finish(
-        self,
-        arguments: Sequence[str],
-        lines: Sequence[str],
-        config: list[tuple[str, str]],
-        silence: float | None,
+    def _while_it_flows(self, process: "subprocess.Popen[bytes]", packets: str) -> tuple[bytes, bytes]:
+        """git is silent during one large blob, so what has arrived counts as well as what it says."""
+        before: object = None
+        while True:
+            try:
+                return process.communicate(timeout=self._remote.timeout)
+            except subprocess.TimeoutExpired as waiting:
+                sizes = [len(waiting.stdout or b""), len(waiting.stderr or b"")]
+                for path in (
+                    packets,
+                    *self._folder.glob("objects/*/*tmp*"),
+                    *self._folder.glob("objects/*/*.temp"),
+                ):
+                    with suppress(OSError):
+                        sizes.append(os.path.getsize(path))
+                if sizes == before or not any(sizes):
+                    raise SilentRemoteError(f"no answer for {self._remote.timeout:g} s") from None
+                before = sizes
+
+    def _outcome(
+        self, process: "subprocess.Popen[bytes]", arguments: Sequence[str], output: bytes, errors: bytes
     ) -> bytes:
-        with _input_file(lines) as stdin, self._process(arguments, config, stdin) as process:
-            heard = 0
-            while True:
-                try:
-                    output, errors = process.communicate(timeout=silence)
-                    break
-                except subprocess.TimeoutExpired as waiting:
-                    before, heard = heard, len(waiting.stdout or b"") + len(waiting.stderr or b"")
-                    if heard == before:
-                        raise SilentRemoteError(f"no answer for {silence:g} s") from None
-        if process.returncode:
-            raise GitError(
-                self._complaint(errors) or f"git {arguments[0]} ended with code {process.returncode}"
-            )
-        return output
+        if not process.returncode:
+            return output
+        if full := _DISK_FULL.search(errors.decode(errors="replace").replace("\r", "\n")):
+            raise FullDiskError(full[1])
+        raise GitError(self._complaint(errors) or f"git {arguments[0]} ended with code {process.returncode}")
 
     def _complaint(self, errors: bytes) -> str:
         lines = [
@@ -127,23 +164,32 @@ class Git:
 
     @contextmanager
     def _process(
-        self, arguments: Sequence[str], config: list[tuple[str, str]], stdin: Any
+        self, arguments: Sequence[str], config: list[tuple[str, str]], stdin: Any, trace: str = ""
     ) -> Generator["subprocess.Popen[bytes]"]:
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         environment = {
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
             "GIT_NO_REPLACE_OBJECTS": "1",
-            # With a shallow remote, git's own fetching of missing objects calls itself without end.
+            "GIT_ASKPASS": "",
+            "SSH_ASKPASS": "",
+            "SSH_ASKPASS_REQUIRE": "never",
             "GIT_NO_LAZY_FETCH": "1",
-            "GIT_LITERAL_PATHSPECS": "1",
             "GIT_CONFIG_COUNT": str(inherited + len(_SETTINGS) + len(config)),
             **self._remote.environment,
+            **({"GIT_TRACE_PACKET": trace} if trace else {}),
         }
         for number, (key, value) in enumerate([*_SETTINGS, *config], inherited):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         runner = _gitpython()
-        command = [runner.GIT_PYTHON_GIT_EXECUTABLE, f"--git-dir={self._folder}", *arguments]
+        command = [
+            runner.GIT_PYTHON_GIT_EXECUTABLE,
+            f"--git-dir={self._folder}",
+            "--literal-pathspecs",
+            *arguments,
+        ]
+        if inherited_names := [name for name in os.environ if _NOT_INHERITED.fullmatch(name)]:
+            command = ["env", *(f"-u{name}" for name in inherited_names), *command]
         # In a session of its own, git can be killed with its helpers, and ssh has no terminal to ask on.
         handle = runner.execute(
             command, as_process=True, istream=stdin, env=environment, start_new_session=True

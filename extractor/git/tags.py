@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...shared.errors import UsageError
 from ...shared.text import a_few
 from ..globs import Globs
 from ..trees import Commit
+from .history import History
 
 _NUMBERS = r"[0-9]{4}-[0-9]{2}(?:[-.][0-9]+)*|[0-9]+(?:\.[0-9]+)+|[0-9]+(?:[-_][0-9]+)+(?![0-9.])"
 _STAGE = r"[-._]?(?:alpha|beta|rc|pre|preview|dev|snapshot|post)[-._]?[0-9]*|[a-z]"
@@ -21,6 +23,8 @@ _USUAL_PREFIX = re.compile(r"(.*[^A-Za-z0-9])?[vV]?")
 # OpenSSL's 1.1.1w and tzdata's 2024a follow their release, as .post1 does.
 _AFTER_RELEASE = re.compile(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
 _RELEASE = re.compile(r"(?:[-._]?(?:final|release|ga|stable|lts))?")
+_REBUILD = re.compile(r"[0-9][-_](?:r|rev)?[0-9]+$")
+_BARE_NUMBER = re.compile(r"[vV]?[0-9]+")
 _MAX_NAME_CHARACTERS = 250
 
 Order = tuple[tuple[int, ...], int, tuple[tuple[int, int, str], ...]]
@@ -40,6 +44,7 @@ class TagVersion(NamedTuple):
         return self.order[1] < 0
 
 
+@lru_cache(20_000)
 def parse_version(name: str) -> TagVersion | None:
     parts = _VERSION.fullmatch(name) if len(name) <= _MAX_NAME_CHARACTERS else None
     if not parts:
@@ -98,10 +103,6 @@ def _main_family(versions: dict[str, TagVersion | None], current: str | None) ->
     for name, version in versions.items():
         if version and (not styles or _resembles(version, styles)):
             families.setdefault(version.family, []).append(name)
-        elif version and name == current:
-            raise UsageError(
-                f"It stands at `{name}`, which is unlike its other version tags. Choose with `tags` (--tags)."
-            )
     # One stray `v1.0` must not take a source away from the `release-*` tags that it has followed.
     follows_another = any(current in names for family, names in families.items() if family)
     if len(families) > 1 and ("" not in families or follows_another):
@@ -134,6 +135,47 @@ def in_order(tags: Iterable[Commit]) -> list[Commit]:
             tag.name not in orders,
         ),
     )
+
+
+def vouched_for(selected: list[Commit], left_out: list[Commit], history: History) -> list[Commit]:
+    """Tags whose names leave a doubt that history settles. `selected` are in order, and not empty.
+
+    `1.0-1` is a pre-release unless it descends from `1.0`. A bare `2026031300` is a release if it lies
+    on the line of the other releases, after the first of them.
+    """
+    versions = {tag: version for tag in (*selected, *left_out) if (version := parse_version(tag.name))}
+    releases = {(versions[tag].family, versions[tag].order): tag for tag in selected if tag in versions}
+    vouched: list[Commit] = []
+    for tag in left_out:
+        if (version := versions.get(tag)) and _REBUILD.search(tag.name):
+            release = releases.get((version.family, (version.order[0], 0, ())))
+            vouched += [tag] if release and history.descends(tag.id, release.id) else []
+    if bare := [tag for tag in left_out if _BARE_NUMBER.fullmatch(tag.name)]:
+        newest = selected[-1].id
+        between = history.ancestors(newest) & history.descendants({tag.id for tag in selected})
+        on_the_line = between | history.descendants({newest})
+        vouched += [tag for tag in bare if tag.id in on_the_line]
+    return vouched
+
+
+def newer_than(newest: Commit, others: list[Commit], history: History) -> list[Commit]:
+    """Its descendants, and higher versions of its family on other branches."""
+    if not others:
+        return []
+    later, earlier = history.descendants({newest.id}), history.ancestors(newest.id) | {newest.id}
+    own = parse_version(newest.name)
+
+    def is_higher(name: str) -> bool:
+        version = parse_version(name)
+        return bool(
+            own
+            and version
+            and not version.is_doubtful
+            and version.family == own.family
+            and version.order > own.order
+        )
+
+    return [tag for tag in others if tag.id in later or (tag.id not in earlier and is_higher(tag.name))]
 
 
 def precedes(name: str, other: str) -> bool:

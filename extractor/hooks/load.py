@@ -1,51 +1,101 @@
-"""Importing users' `module:name` hooks, noticing edits to them, and wording their exceptions."""
+"""Importing users' `module:name` hooks, afresh when their code has changed."""
 
-import ast
 import hashlib
 import importlib
 import sys
-import sysconfig
-import traceback
-from collections.abc import Iterator
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from collections.abc import Collection, Generator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
-from ...shared.text import did_you_mean, shortened
+from ...shared.text import did_you_mean
+from .failures import describe
+from .sources import Source, sources_of
 
-_OUR_FOLDERS = tuple(str(Path(__file__).parents[2] / name) for name in ("extractor", "shared"))
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
-
-# The source of each hook module as this process imported it.
-_imported: dict[str, tuple[Path, bytes]] = {}
+# The code behind each module or package, as this process imported it.
+_imported: dict[str, Source] = {}
+_folders_on_path: set[str] = set()
 
 
 class Hook(NamedTuple):
     target: Any
-    # Covers the module's source, and that of the user's modules which it imports.
+    # Covers its module, and all that it imports beyond Python and tagledger.
     fingerprint: str
 
 
 def load_hook(spec: str, folder: Path) -> Hook:
     module_name, _, name = spec.partition(":")
-    if str(folder) in sys.path:
-        sys.path.remove(str(folder))
-    sys.path.insert(0, str(folder))
+    sys.path[:] = [entry for entry in sys.path if entry not in _folders_on_path]
     importlib.invalidate_caches()
-    sources = _sources(module_name, folder)
-    if any(_imported.get(module, source) != source for module, source in sources.items()):
-        for module in sources.keys() & _imported.keys():
-            sys.modules.pop(module, None)
-    _imported.update(sources)
-    module = _import(module_name, spec, folder)
+    beside, installed = sources_of(module_name, folder)
+    _forget_if_changed(beside, installed)
+    with _found_beside(folder, {name.partition(".")[0] for name in beside}):
+        module = _import(module_name, spec, folder)
     if not hasattr(module, name):
         raise UsageError(f"The hook `{spec}` doesn't exist in its module.{did_you_mean(name, dir(module))}")
     if not callable(target := getattr(module, name)):
         raise UsageError(f"The hook `{spec}` is not a function or class. Name one that is.")
-    digest = hashlib.sha256(b"\0".join(sources[module][1] for module in sorted(sources)))
-    return Hook(target, digest.hexdigest())
+    digests = (source.digest for _, source in sorted((beside | installed).items()))
+    return Hook(target, hashlib.sha256(b"".join(digests)).hexdigest())
+
+
+def _forget_if_changed(beside: dict[str, Source], installed: dict[str, Source]) -> None:
+    """For a program that extracts more than once."""
+    sources = beside | installed
+    if changed := {name for name, source in sources.items() if _imported.get(name, source) != source}:
+        # Whatever has imported from a changed package has to go with it.
+        stale = changed & installed.keys()
+        while users := {name for name in installed.keys() - stale if installed[name].imports & stale}:
+            stale |= users
+        for name in _modules_of(stale):
+            del sys.modules[name]
+        for name in beside.keys() & _imported.keys():
+            if getattr(sys.modules.get(name), "__file__", None) == _imported[name].path:
+                del sys.modules[name]
+    _imported.update(sources)
+
+
+def _modules_of(packages: Collection[str]) -> list[str]:
+    return [name for name in sys.modules if name.partition(".")[0] in packages]
+
+
+@contextmanager
+def _found_beside(folder: Path, names: set[str]) -> Generator[None]:
+    """The hook gets its own `git.py` or `csv.py`, and everybody else the library of that name."""
+    others = [entry for entry in sys.path if Path(entry).absolute() != folder]
+    clashing = {
+        name
+        for name in names
+        if name in sys.stdlib_module_names or _is_module(PathFinder.find_spec(name, others))
+    }
+
+    class Finder:
+        @staticmethod
+        def find_spec(
+            name: str, path: Sequence[str] | None, target: ModuleType | None = None
+        ) -> ModuleSpec | None:
+            return PathFinder.find_spec(name, [str(folder)]) if name in clashing else None
+
+    if str(folder) not in sys.path:  # Last, so that no file of the user's stands in for a library.
+        _folders_on_path.add(str(folder))
+        sys.path.append(str(folder))
+    displaced = {name: sys.modules.pop(name) for name in _modules_of(clashing)}
+    sys.meta_path.insert(0, Finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(Finder)
+        for name in _modules_of(clashing):
+            del sys.modules[name]
+        sys.modules.update(displaced)
+
+
+def _is_module(spec: ModuleSpec | None) -> bool:
+    """A bare folder of that name doesn't count."""
+    return bool(spec and spec.origin)
 
 
 def _import(module_name: str, spec: str, folder: Path) -> object:
@@ -58,55 +108,7 @@ def _import(module_name: str, spec: str, folder: Path) -> object:
             raise UsageError(
                 f"The hook `{spec}` has no module `{module_name}`. Put it in {folder}, or install it."
             ) from None
-        raise UsageError(f"Importing the hook `{spec}` {describe(error)}. Mend the module.") from None
+        failure = ": ".join(filter(None, describe(error)))
+        raise UsageError(f"Importing the hook `{spec}` {failure}. Mend the module.") from None
     finally:
         sys.dont_write_bytecode = previous
-
-
-def _sources(module_name: str, folder: Path) -> dict[str, tuple[Path, bytes]]:
-    """The module and what it imports from beside the config or from its own package."""
-    package = module_name.partition(".")[0]
-    spec = PathFinder.find_spec(package, [str(folder)]) or (
-        None if package == "__main__" else find_spec(package)
-    )
-    places = list(spec.submodule_search_locations or [spec.origin or ""]) if spec else []
-    sources: dict[str, tuple[Path, bytes]] = {}
-    waiting = [module_name]
-    while waiting:
-        name = waiting.pop()
-        roots = [Path(place).parent for place in places] if name.partition(".")[0] == package else [folder]
-        stem = name.replace(".", "/")
-        paths = (root / file for root in roots for file in (f"{stem}/__init__.py", f"{stem}.py"))
-        if name and name not in sources and (path := next(filter(Path.is_file, paths), None)):
-            sources[name] = (path, path.read_bytes())
-            own_package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-            waiting += [name.rpartition(".")[0], *_imports(sources[name][1], own_package)]
-    return sources
-
-
-def _imports(source: bytes, package: str) -> Iterator[str]:
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return  # The import reports it.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            above = package.rsplit(".", node.level - 1)[0] if node.level else ""
-            base = f"{above}.{node.module or ''}".strip(".")
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-def describe(error: BaseException) -> str:
-    """`raised KeyError: 'x' at hooks.py:12`, with the innermost line of the user's own code."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", *_OUR_FOLDERS))
-    ]
-    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
-    innermost = own[-1] if own else frames[0] if frames and not isinstance(error, SyntaxError) else None
-    place = f" at {Path(innermost.filename).name}:{innermost.lineno}" if innermost else ""
-    message = " ".join(str(error).encode(errors="backslashreplace").decode().split())
-    return f"raised {type(error).__name__}{place}{f': {shortened(message, 300)}' if message else ''}"

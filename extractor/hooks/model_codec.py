@@ -15,9 +15,9 @@ from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.paths import paths
 from ...shared.records.settings import FieldType, Types
 from ...shared.records.storable import check, decode, encode, refuse_nan
-from ...shared.text import a_few
 from ..formats.base import SpelledFloat
 from ..problems import RecordError
+from .failures import invalid_fields
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -42,6 +42,8 @@ class ModelCodec(Generic[M]):
         self._fields_left = _MOST_FIELDS
         self._loose = model.model_config.get("extra") == "allow"
         self._renames: dict[str, dict[str, str]] = {}
+        # Every dotted field that the model has a say about.
+        self.fields: set[str] = set()
         self._survey(model, "", ())
         self.types: Types = {
             field: kinds[0] if len(kinds) == 1 else kinds
@@ -52,6 +54,7 @@ class ModelCodec(Generic[M]):
         self._dates = [field for field, kind in self.types.items() if kind in ("date", "datetime")]
 
     def _survey(self, annotation: Any, field: str, within: tuple[object, ...]) -> None:
+        self.fields.add(field)
         origin, arguments = get_origin(annotation), get_args(annotation)
         self._loose |= not arguments and (origin or annotation) in (Any, object, dict, list, tuple)
         if origin is Annotated:
@@ -126,12 +129,18 @@ class ModelCodec(Generic[M]):
             for value in paths(field).values(record):
                 # pydantic would read a year, or 20240102, as seconds since 1970.
                 if isinstance(value, str | int) and str(value).isdigit() and len(str(value)) <= 8:
-                    raise RecordError(f"field `{field}`: `{value}` is not a date; write it as YYYY-MM-DD")
+                    raise RecordError(
+                        f"field `{field}`: `{value}` is not a date; write it as YYYY-MM-DD", field=field
+                    )
         try:
             return self.dump(self.model.model_validate(record))
         except ValidationError as error:
-            causes = [f"`{'.'.join(map(str, item['loc']))}`: {item['msg']}" for item in error.errors()]
-            raise RecordError(f"is no valid {self.model.__name__}: {a_few(causes, 3)}") from None
+            causes, detail = invalid_fields(error)
+            field = str(next(iter(error.errors()[0]["loc"]), ""))
+            known = field if field in self.fields else ""
+            raise RecordError(
+                f"is no valid {self.model.__name__}: {causes}", field=known, detail=detail
+            ) from None
 
     def _without_blanks(self, record: Record) -> Record:
         """A blank cell is null for every field that isn't text, or leaves the field at its default."""

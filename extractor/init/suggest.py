@@ -13,7 +13,7 @@ from ...shared.errors import UsageError
 from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record, is_list, is_mapping
 from .. import formats
-from ..config.expressions import File
+from ..config.expressions import File, as_expression
 from ..config.load import collection_name, one_off_config, source_name
 from ..config.schema import Collection
 from ..formats.base import Content, Hints, as_written
@@ -87,7 +87,7 @@ def _newest_files(
         config = one_off_config(repository, None, {"follow": follow}, {})
         job = SourceJob(source_name(repository), config, [], None, cache)
         job.look()
-        return job, job.fetching(lambda: job.route(None, {})).ahead[-1]
+        return job, job.fetching(lambda: job.route(None, {})).newest
 
     try:
         follow, (job, commit) = "tags", newest("tags")
@@ -254,10 +254,11 @@ def _unique_fields(records: list[Record]) -> list[list[str]]:
 
 def _try(glob: str, records: str, ids: list[str], files: dict[str, _Read], sample: list[Record]) -> Suggested:
     """Run the real mapping, so that what is suggested is known to work."""
+    parts = [name if name in ("$key", "$stem", "$path") else as_expression(name) for name in ids]
     keys: Record = {
         "files": glob,
         **({"records": records} if records else {}),
-        "id": ids[0] if len(ids) == 1 else ids,
+        "id": parts[0] if len(parts) == 1 else parts,
     }
     name = collection_name(glob.replace("\\", "")).lstrip("_")
     mapper = Mapper(name, Collection.model_validate(keys), Path())

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ...shared.format.model import Problem
@@ -59,8 +60,10 @@ class Identifier:
                 return
         rows.ids = rows.evaluate("no-id", partial(self._id, floats_unspelled))
 
-    def _id(self, floats_unspelled: bool, record: Record, key: str | None, parent: Parent) -> str:
-        parts = [expression(record, key, parent) for expression in self._parts]
+    def _id(
+        self, floats_unspelled: bool, record: Record, key: str | None, position: int, parent: Parent
+    ) -> str:
+        parts = [expression(record, key, position, parent) for expression in self._parts]
         if floats_unspelled and float in map(type, parts):
             raise SpellingNeeded
         if (made := make_id(parts)) is None:
@@ -75,7 +78,9 @@ def _why_unusable(text: str, part: object, record: Record) -> str:
     if text == "$key" and part is None:
         return "`$key` needs a mapping of records, and this is a list"
     if part is None:
-        return f"`{text}` is {'null.' if text in record else 'missing.' + nearest_name(text, record)}"
+        if text in record:
+            return f"`{text}` is null."
+        return f"`{text}` is missing.{nearest_name(text, *map(str, islice(record, 100)))}"
     return f"`{text}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"
 
 
@@ -85,7 +90,12 @@ def duplicates(rows: Rows, docs: list[bytes]) -> list[Problem]:
         if entity_id in repeated:
             repeated[entity_id].append(index)
     return [
-        shared_id(entity_id, [*map(rows.position, indexes)], rows.lines[indexes[-1]] if rows.lines else None)
+        shared_id(
+            "shared-id",
+            entity_id,
+            [*map(rows.spot, indexes)],
+            rows.lines[indexes[-1]] if rows.lines else None,
+        )
         for entity_id, indexes in repeated.items()
         if len({docs[index] for index in indexes}) > 1
     ]

@@ -5,6 +5,7 @@ from ...shared.text import a_few, did_you_mean, shortened
 from ..config.expressions import File, Parent, compile_expression, key_levels
 from ..formats.base import Content
 from ..problems import FileError, RecordError
+from .parsed import Parsed
 from .rows import Rows
 
 
@@ -17,7 +18,7 @@ class Locator:
 
     def rows(self, file: File, content: Content) -> Rows | None:
         """None when `records` finds only null."""
-        parents = [Parent(root, None, None, root, file) for root in content.documents if root is not None]
+        parents = [Parent(root, None, 0, None, root, file) for root in content.documents if root is not None]
         rows = self._descend(parents, 0, content) if parents else None
         if rows is not None:
             if set(map(type, rows.values)) - {dict}:
@@ -27,29 +28,29 @@ class Locator:
         return rows
 
     def _descend(self, parents: list[Parent], level: int, content: Content) -> Rows | None:
-        rows, step, levels_below = Rows([*content.problems]), self._steps[level], len(self._steps) - level - 1
+        rows, step, levels_below = Rows(content.problems), self._steps[level], len(self._steps) - level - 1
         found_any = not parents
         for parent in parents:
             try:
-                found = step(parent.value, parent.key, parent.parent or parent)
+                found = step(parent.value, parent.key, parent.position, parent.parent or parent)
             except RecordError as error:
-                raise FileError("no-records", f"`records`: {error}") from None
+                raise FileError("no-records", f"`records`: {error}", detail=error.detail) from None
             if is_mapping(found) or is_list(found):
-                rows.add(found, parent, by_key=levels_below in self._key_levels)
+                # The documents of a stream count as one list.
+                first = 0 if level else len(rows.values)
+                rows.add(found, parent, by_key=levels_below in self._key_levels, first_position=first)
                 found_any = True
             elif found is not None:
-                raise FileError(
-                    "no-records", f"has `{shortened(str(found))}` where a list or mapping of records belongs"
-                )
+                cause = "has a single value where a list or mapping of records belongs"
+                raise FileError("no-records", cause, detail=shortened(str(found)))
         if not found_any:
             return None
         return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows
 
-    def absence(self, content: Content) -> str:
+    def absence(self, content: Content) -> Parsed:
         if not self._texts:
-            return "holds no data"
+            return Parsed(absence="holds no data")
         keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
         hint = did_you_mean(self._texts[0], set(keys) - {self._texts[0]})
-        if keys and not hint:
-            hint = f" Its keys: {a_few(keys)}"
-        return f"has nothing at `{' > '.join(self._texts)}`.{hint}"
+        detail = f"Its keys: {a_few(keys)}" if keys and not hint else ""
+        return Parsed(absence=f"has nothing at `{' > '.join(self._texts)}`.{hint}", absence_detail=detail)

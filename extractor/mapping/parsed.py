@@ -11,11 +11,12 @@ class Parsed(Struct):
     problems: list[Problem] = []
     # Set when the file has no place for records at all. That is a problem only if it had entities.
     absence: str | None = None
+    absence_detail: str = ""
     # Set when it has records, but `transform` dropped them all.
     sifted: str | None = None
     # The mapping's field names that none of its records has; None if it has no records.
     unmatched: dict[str, str] | None = None
 
     @classmethod
-    def unreadable(cls, code: FileCode, cause: str) -> "Parsed":
-        return cls(problems=[problem(code, cause)])
+    def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "Parsed":
+        return cls(problems=[problem(code, cause, detail=detail)])

@@ -7,23 +7,29 @@ from typing import Any
 from ...shared.errors import UnstorableError
 from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.fit import UnindexableError
+from ...shared.text import shortened
 from ..config.expressions import Expression, Parent
-from ..problems import RECORD_CODES, Code, RecordError, problem
+from ..problems import RECORD_CODES, Code, RecordError, Tally, problem
 
 DROPPED: Any = object()
 
 
 class Rows:
-    def __init__(self, problems: list[Problem]) -> None:
-        self.problems = problems
+    def __init__(self, problems: Iterable[Problem] = ()) -> None:
+        self.tally = Tally(problems)
         self.values: list[Any] = []
         self.keys: list[str | None] = []
+        # Each row's place in its list or mapping, from 0.
+        self.positions: list[int] = []
         self.parents: list[Parent] = []
         self.ids: list[str] = []
         self.lines: list[int] = []
+        # Gives what tells a row without an id from others.
+        self.mark: Callable[[Any], bytes | str] = repr
         self._numbers: list[int] = []
 
-    def add(self, found: Any, parent: Parent, *, by_key: bool) -> None:
+    def add(self, found: Any, parent: Parent, *, by_key: bool, first_position: int = 0) -> None:
         """A list gives a row per item. A mapping is one row, or one per entry."""
         if by_key and is_mapping(found):
             self.keys += found
@@ -32,14 +38,21 @@ class Rows:
             items = found if is_list(found) else [found]
             self.keys += repeat(None, len(items))
             self.values += items
-        self.parents += repeat(parent, len(self.values) - len(self.parents))
+        added = len(self.values) - len(self.parents)
+        self.positions += range(first_position, first_position + added)
+        self.parents += repeat(parent, added)
 
     def as_parents(self) -> Iterator[Parent]:
-        for value, key, parent in zip(self.values, self.keys, self.parents, strict=True):
-            yield Parent(value, key, parent, parent.root, parent.file)
+        for value, key, position, parent in zip(
+            self.values, self.keys, self.positions, self.parents, strict=True
+        ):
+            yield Parent(value, key, position, parent, parent.root, parent.file)
 
     def evaluate(self, code: Code, step: Expression) -> list[Any]:
-        return self.attempt(code, step, self.values, self.keys, self.parents)
+        return self.attempt(code, step, self.values, self.keys, self.positions, self.parents)
+
+    def change(self, code: Code, step: Callable[[Any], Any]) -> None:
+        self.values = self.attempt(code, step, self.values)
 
     def attempt(self, code: Code, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         """The step's result for each row. A row that fails becomes a problem, and leaves every column."""
@@ -50,29 +63,44 @@ class Rows:
             try:
                 results.extend(pending)
                 return self.without_dropped(results) if failed else results
-            except (RecordError, UnstorableError, RecursionError) as error:
-                cause = "the record is nested too deeply" if isinstance(error, RecursionError) else str(error)
-                self._fail(code, len(results), cause)
-                results.append(DROPPED)
-                failed = True
+            except RecordError as error:
+                self._fail(code, len(results), str(error), error.field, error.detail)
+            except UnstorableError as error:
+                self._fail(
+                    "unindexable" if isinstance(error, UnindexableError) else code, len(results), str(error)
+                )
+            except RecursionError:
+                self._fail(code, len(results), "the record is nested too deeply")
+            results.append(DROPPED)
+            failed = True
 
     def without_dropped(self, results: list[Any]) -> list[Any]:
         kept = [result is not DROPPED for result in results]
         self._numbers = self._numbers or list(range(1, len(kept) + 1))
-        for column in (self.values, self.keys, self.parents, self.ids, self.lines, self._numbers):
+        for column in (
+            self.values,
+            self.keys,
+            self.positions,
+            self.parents,
+            self.ids,
+            self.lines,
+            self._numbers,
+        ):
             column[:] = list[Any](compress(column, kept))
         return list(compress(results, kept))
 
-    def position(self, index: int) -> str:
+    def spot(self, index: int) -> str:
         if self.lines:
             return f"line {self.lines[index]}"
-        return (
-            f"`{self.keys[index]}`"
-            if self.keys[index]
-            else f"#{self._numbers[index] if self._numbers else index + 1}"
-        )
+        key = self.keys[index]
+        return f"`{shortened(key)}`" if key else f"#{self._numbers[index] if self._numbers else index + 1}"
 
-    def _fail(self, code: Code, index: int, cause: str) -> None:
+    def _fail(self, code: Code, index: int, cause: str, field: str = "", detail: str = "") -> None:
         line = self.lines[index] if self.lines else None
-        record = self.ids[index] if code in RECORD_CODES else None if line else self.position(index)
-        self.problems.append(problem(code, cause, line, record))
+        if code in RECORD_CODES:
+            ids = [record := self.ids[index]]
+            marks = ids
+        else:
+            record, ids = None if line else self.spot(index), []
+            marks = [f"{self.keys[index]} {self.mark(self.values[index])!r}"]
+        self.tally.add(problem(code, cause, line, record, field=field, marks=marks, ids=ids, detail=detail))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ...shared.format.model import Aside, Reading
 from ..mapping.parsed import Parsed
 from ..route import Route
+from ..state.claims import Claims
 from ..state.entities import State
 from ..state.result import ExtractResult
 from ..trees import Commit
@@ -19,10 +20,25 @@ class Step:
     """A revision that a run may record."""
 
     commit: Commit
-    # Set unless the source's state moves to it.
-    aside: Aside | None
+    # Set unless the source's state moves to it, or stands there.
+    aside: Aside | None = None
     # Whether the log doesn't have it yet.
-    new: bool
+    new: bool = False
+
+
+class Steps(NamedTuple):
+    """In the order in which they are recorded."""
+
+    deleted: list[Step]
+    late: list[Step]
+    # Both are at the route's base, if it has one. What an edit of the config or a hook changes there is a
+    # revision of its own. What is the base's own doing, as on a handler's second try, goes under its name.
+    edit: Step | None
+    again: Step | None
+    ahead: list[Step]
+
+    def in_order(self) -> list[Step]:
+        return [*self.deleted, *self.late, *filter(None, (self.edit, self.again)), *self.ahead]
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,8 @@ class Setting:
     walker: Walker
     state: State
     result: ExtractResult
+    # By collection.
+    claims: Callable[[str], Claims]
 
     def last_reading(self, reader: str) -> Reading | None:
         cursor = self.state.cursors.get(self.source)
@@ -51,7 +69,7 @@ class Reader(Protocol):
     # Its key among the cursor's readings.
     name: str
 
-    def plan(self, steps: list[Step]) -> dict[Step, list[Task]]:
+    def plan(self, steps: Steps) -> dict[Step, list[Task]]:
         """The steps that it reads, each with the files to parse for it. It changes nothing."""
         ...
 

@@ -1,9 +1,10 @@
-"""What the readers of one mapped collection share across its sources."""
+"""What the readers of one collection share across its sources."""
 
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Collection, Iterable
+from functools import cache
 
 from ...shared.format.model import Reading
+from ..config.schema import Config, KeyedError
 from ..mapping.mapper import Mapper
 from ..mapping.names import Unmatched, judge, narrowed
 from ..mapping.parsed import Parsed
@@ -18,35 +19,60 @@ class MappedCollection:
         # The sources that this run has still to read.
         self.waiting: set[str] = set()
         self._state = state
-        self._is_new = not self._has_found()
+        self._is_new = not self._readings()
+        # Whether this run has read a source that the mapping, as it is now, had never found records in.
+        self._first_read = False
         self._never_seen: Unmatched | None = None
+        self._unindexable = ""
 
-    @cached_property
-    def claims(self) -> Claims:
-        """Gathered at first use: after any prune, and only if the collection is read."""
-        keep_missing = self.mapper.config.on_missing == "keep"
-        return Claims(self._state, self.mapper.name, keep_missing=keep_missing, sources=self.sources)
-
-    def _has_found(self) -> bool:
-        found = Reading(self.mapper.fingerprint, found=True)
-        return any(cursor.readings.get(self.mapper.name) == found for cursor in self._state.cursors.values())
+    def _readings(self) -> list[Reading]:
+        """Those in which the mapping, as it is now, has found records."""
+        readings = (cursor.readings.get(self.mapper.name) for cursor in self._state.cursors.values())
+        return [reading for reading in readings if reading and reading.found_with(self.mapper.fingerprint)]
 
     def is_last_hope(self) -> bool:
         """Whether no other source has found, or may yet find, its records."""
-        return not self.waiting and not self._has_found()
+        return not self.waiting and not self._readings()
 
-    def see_names(self, parsed: Parsed) -> None:
+    def see(self, parsed: Parsed, *, first_read: bool) -> None:
         if parsed.unmatched is not None:
+            self._first_read |= first_read
             self._never_seen = narrowed(self._never_seen, parsed.unmatched)
+        for found in parsed.problems:
+            if found.code == "unindexable" and first_read:
+                self._unindexable = found.cause
 
-    def judge_if_new(self, *, refuse: bool) -> list[str]:
-        """Notes on a mapping that is new or edited. With `refuse`, a harmful slip raises UsageError."""
-        if not self._is_new:
-            return []
-        name = self.mapper.name
-        notes = judge(name, self.mapper.config, self._never_seen or {}, refuse=refuse)
-        return (
-            notes
-            if self._state.entities(name)
-            else [*notes, f"collections.{name}: the mapping gives no entity."]
-        )
+    def judge(self) -> list[str]:
+        """Notes on the mapping's names. A slip that would do harm raises KeyedError."""
+        name, readings = self.mapper.name, self._readings()
+        if self._unindexable:
+            raise KeyedError(("collections", name, "indexes"), f"{self._unindexable}.")
+        never_seen = {
+            field: meant
+            for field, meant in (self._never_seen or {}).items()
+            if all(field in reading.unseen for reading in readings)
+        }
+        notes = judge(name, self.mapper.config, never_seen, first_read=self._first_read)
+        if self._is_new and not self._state.entities(name):
+            notes.append(f"collections.{name}: the mapping gives no entity.")
+        return notes
+
+
+class Collections:
+    """Those of one run."""
+
+    def __init__(self, config: Config, mappers: Iterable[Mapper], state: State) -> None:
+        self.mapped = {
+            mapper.name: MappedCollection(mapper, set(config.sources_of(mapper.config)), state)
+            for mapper in mappers
+        }
+        self._with_handler = {name for name, source in config.sources.items() if source.handler}
+        self._state = state
+        # Gathered at first use: after any prune, and only for a collection that is read.
+        self.claims = cache(self._claims)
+
+    def _claims(self, name: str) -> Claims:
+        if (mapped := self.mapped.get(name)) is None:
+            return Claims(self._state, name, sources=self._with_handler)
+        keep_missing = mapped.mapper.config.on_missing == "keep"
+        return Claims(self._state, name, keep_missing=keep_missing, sources=mapped.sources)

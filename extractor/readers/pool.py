@@ -5,15 +5,15 @@ import os
 import pickle
 import signal
 import sys
-import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from ...shared.errors import OperationError
-from ...shared.processes import widen_pipe
+from ...shared.processes import lifeline, widen_pipe
 from ..config.expressions import File
+from ..hooks.failures import exits_as_errors
 from ..mapping.mapper import Mapper
 from ..mapping.parsed import Parsed
 from ..trees import LINK, Contents, TreeError, Trees
@@ -101,18 +101,21 @@ def _in_pool(work: _Work, batches: list[Sequence[Task]], workers: int) -> Iterat
     import multiprocessing
 
     with ExitStack() as stack:
-        # Workers leave when this pipe closes: on an error, on a signal, and when we are killed outright.
-        watched, held_open = _pipe(stack)
         results: list[BinaryIO] = []
         for number in range(workers):
             reader, writer = _pipe(stack)
-            arguments = (work, batches[number::workers], writer, watched, held_open)
+            results.append(reader)
+            arguments = (work, batches[number::workers], writer, results)
             process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
             process.start()
             stack.callback(process.join)
-            stack.callback(held_open.close)
+            # In a group of its own, a worker can be ended together with whatever its hooks have started.
+            pid = cast(int, process.pid)
+            with suppress(ProcessLookupError):
+                os.setpgid(pid, pid)
+            stack.enter_context(lifeline(pid))
+            stack.callback(_kill_group, pid)
             writer.close()
-            results.append(reader)
         for number, batch in enumerate(batches):
             try:
                 answer: list[Parsed] | TreeError = pickle.load(results[number % workers])
@@ -131,24 +134,26 @@ def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
     return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
 
 
-def _work(
-    work: _Work, share: list[Sequence[Task]], results: BinaryIO, watched: BinaryIO, held_open: BinaryIO
-) -> None:
-    """A worker reads its own blobs, so that none passes through the parent."""
+def _kill_group(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
-    def leave_with_parent() -> None:
-        watched.read()
-        os._exit(0)
 
+def _work(work: _Work, share: list[Sequence[Task]], results: BinaryIO, parents_ends: list[BinaryIO]) -> None:
+    """A worker reads its own files, so that none passes through the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    held_open.close()
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-    with results:
+    for end in parents_ends:
+        end.close()
+    with suppress(BrokenPipeError), results:
         try:
             with work.trees.contents() as contents:
                 for batch in share:
-                    results.write(pickle.dumps(list(work.parse(contents, batch))))
+                    with exits_as_errors():
+                        parsed = list(work.parse(contents, batch))
+                    results.write(pickle.dumps(parsed))
+                    # The parent ends the workers as soon as it has their last results.
+                    sys.stdout.flush()
                     results.flush()
         except TreeError as error:
             pickle.dump(error, results)

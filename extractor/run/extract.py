@@ -13,10 +13,11 @@ from ...shared.log.storage import Storage, StrPath
 from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
 from ...shared.text import a_few, counted
-from ..config.load import load_config
-from ..config.schema import DEFAULT_CONFIG, Config
+from ..config.load import load_config, mistake_at
+from ..config.schema import DEFAULT_CONFIG, Config, KeyedError
+from ..hooks.failures import exits_as_errors
 from ..mapping.mapper import Mapper
-from ..readers.collection import MappedCollection
+from ..readers.collection import Collections, MappedCollection
 from ..readers.handler import load_handler
 from ..state.entities import State
 from ..state.result import ExtractResult
@@ -56,7 +57,7 @@ def extract(
     storage = open_storage(config.changelog_folder if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
     options = _Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
-    with relaxed_collector():
+    with relaxed_collector(), exits_as_errors():
         return _Extraction(config, options).run(storage)
 
 
@@ -75,14 +76,14 @@ class _Extraction:
         self._config = config
         self._options = options
         self._mappers = [Mapper(name, keys, config.folder) for name, keys in config.collections.items()]
-        self._sources = {name: set(config.sources_of(keys)) for name, keys in config.collections.items()}
+        sources = {name: set(config.sources_of(keys)) for name, keys in config.collections.items()}
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self._jobs = {
             name: SourceJob(
                 name,
                 config,
-                [mapper for mapper in self._mappers if name in self._sources[mapper.name]],
+                [mapper for mapper in self._mappers if name in sources[mapper.name]],
                 handlers.get(source.handler or ""),
                 options.cache,
             )
@@ -152,16 +153,12 @@ class _Extraction:
 
     def _record(self, state: State, writer: ChangelogWriter, moved: list[SourceJob]) -> None:
         result = writer.result
-        collections = {
-            mapper.name: MappedCollection(mapper, self._sources[mapper.name], state)
-            for mapper in self._mappers
-        }
+        collections = Collections(self._config, self._mappers, state)
         replays = self._for_each(moved, lambda job: job.plan(state, result, collections), "fetching")
         if self._options.prune:
             self._prune(state, writer)
-        for mapper in self._mappers:
-            state.declare(mapper.name, mapper.settings)
-        self._record_sources(writer, replays, collections)
+        state.declare({mapper.name: mapper.settings for mapper in self._mappers})
+        self._record_sources(writer, replays, collections.mapped)
         trailer = writer.summarise()
         _refuse_errors(result, strict=self._options.strict)
         # A first run that could read nothing must not start a log.
@@ -204,10 +201,10 @@ class _Extraction:
             except TreeError as error:
                 job.mirror.wipe()
                 self._failures[job.name] = job.failure(error)
-        # A source that wasn't read may have the fields that the others lack.
-        saw_everything = not self._failures and not options.sources
-        for collection in read:
-            writer.result.notes += collection.judge_if_new(refuse=saw_everything)
+        try:
+            writer.result.notes += [note for collection in read for note in collection.judge()]
+        except KeyedError as error:
+            raise mistake_at(self._config.file, error.keys, str(error)) from None
 
 
 def _refuse_errors(result: ExtractResult, *, strict: bool) -> None:

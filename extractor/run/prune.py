@@ -1,11 +1,13 @@
 """Sources and collections that have left the config. Their entities stay until `--prune`."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 
 from msgspec import structs
 
 from ...shared.format.model import Cursor, RevisionHead
 from ..readers.handler import HandlerReader, forget_handler
+from ..readers.vanished import resolve_vanished
 from ..state.claims import Claims
 from ..state.entities import State
 from ..state.writer import ChangelogWriter
@@ -32,19 +34,18 @@ def describe_leftovers(gone: Mapping[str, list[str]]) -> list[str]:
 
 
 def prune(state: State, writer: ChangelogWriter, gone: Mapping[str, list[str]], mapped: set[str]) -> None:
-    claims: dict[str, Claims] = {}
+    claims = cache(partial(Claims, state))
     emptied: set[str] = set()
     for source, names in gone.items():
         cursor = state.cursors[source]
         state.begin(source, cursor.revision)
         for name in names:
             if name == HandlerReader.name:
-                emptied.update(forget_handler(state, source))
+                emptied.update(forget_handler(state, source, claims))
             else:
                 emptied.add(name)
-                if name not in claims:
-                    claims[name] = Claims(state, name, keep_missing=False)
-                claims[name].forget(source)
+                claims(name).forget(source)
+                resolve_vanished(state, name, source, lambda field: False)
         revision = RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "pruned")
         writer.add_revision(revision, even_if_empty=True)
         readings = {name: reading for name, reading in cursor.readings.items() if name not in names}

@@ -6,9 +6,10 @@ from itertools import islice
 
 from ...shared.format.model import Cursor, Follow, RevisionHead
 from ...shared.progress import Progress
+from ...shared.text import timestamp
 from ..hooks.load import Hook
 from ..mapping.parsed import Parsed
-from ..readers.base import Reader, Setting, Step
+from ..readers.base import Reader, Setting, Step, Steps
 from ..readers.collection import MappedCollection
 from ..readers.handler import HandlerReader
 from ..readers.mapped import mapping_reader
@@ -18,21 +19,21 @@ from ..state.writer import ChangelogWriter
 from ..trees import LINK, Commit
 
 
-def _steps(route: Route, known: KnownTags) -> list[Step]:
-    """Deleted tags, then older ones, then those that move the state."""
-
+def _steps(route: Route, known: KnownTags) -> Steps:
     def is_new(commit: Commit) -> bool:
         if commit.name == commit.id:
             return commit != route.base
         return known.get(commit.name) != (commit.id, commit.date)
 
-    selected = route.names
+    selected, base = route.names, route.base
     gone = [Commit(tag, commit, "", date, "") for tag, (commit, date) in known.items() if tag not in selected]
-    return [
-        *(Step(commit, "deleted", new=False) for commit in gone),
-        *(Step(commit, "late", is_new(commit)) for commit in route.behind),
-        *(Step(commit, None, is_new(commit)) for commit in route.ahead),
-    ]
+    return Steps(
+        deleted=[Step(commit, "deleted") for commit in gone],
+        late=[Step(commit, "late", is_new(commit)) for commit in route.behind if commit != base],
+        edit=base and Step(base),
+        again=base and Step(base, new=is_new(base)),
+        ahead=[Step(commit, new=is_new(commit)) for commit in route.ahead],
+    )
 
 
 class Replay:
@@ -43,20 +44,25 @@ class Replay:
     ) -> None:
         self.setting = setting
         self._cleanup = ExitStack()
-        self._readers: list[Reader] = [HandlerReader(handler, setting, self._cleanup)] if handler else []
+        mapped = [collection.mapper.name for collection in collections]
+        self._readers: list[Reader] = (
+            [HandlerReader(handler, setting, mapped, self._cleanup)] if handler else []
+        )
         self._readers += [mapping_reader(collection, setting) for collection in collections]
+        self._steps = _steps(setting.route, setting.state.tags.get(setting.source, {}))
         # Step -> each reader that reads it, with its tasks.
         self._work: dict[Step, list[tuple[Reader, list[Task]]]] = {}
         self._sizes: dict[str, int] = {}
 
     def plan(self) -> "Replay":
-        setting = self.setting
-        steps = _steps(setting.route, setting.state.tags.get(setting.source, {}))
-        work: dict[Step, list[tuple[Reader, list[Task]]]] = {step: [] for step in steps}
+        setting, steps = self.setting, self._steps
+        work: dict[Step, list[tuple[Reader, list[Task]]]] = {step: [] for step in steps.in_order()}
         for reader in self._readers:
             for step, tasks in reader.plan(steps).items():
                 work[step].append((reader, tasks))
-        self._work = {step: reads for step, reads in work.items() if reads or step.new or not step.aside}
+        # The run ends on a step that isn't aside, so that the cursor is brought up to date.
+        needed = set(steps.ahead) or {steps.edit}
+        self._work = {step: reads for step, reads in work.items() if reads or step.new or step in needed}
         setting.walker.forget()
         wanted = {task.content: None for task in self._tasks() if task.content != LINK}
         self._sizes = setting.walker.trees.fetch(list(wanted))
@@ -70,36 +76,51 @@ class Replay:
     ) -> None:
         setting, steps = self.setting, list(self._work)
         parsed = parse_all(setting.walker.trees, self._sizes, self._tasks(), workers)
-        with self._cleanup, closing(parsed):
-            for number, step in enumerate(steps, 1):
-                last = number == len(steps)
-                self._read_step(step, parsed, last=last)
-                self._write_step(step, writer)
-                if not step.aside:
-                    # Until the last revision, the cursor leaves a run that stops early enough to do.
-                    self._move_cursor(step.commit, follow, refs if last else "", finished=last)
-                progress(setting.source, number, len(steps))
+        stands_at: Commit | None = None
+        finished = False
+        try:
+            with self._cleanup, closing(parsed):
+                for number, step in enumerate(steps, 1):
+                    revision = self._head(step, writer)
+                    self._read_step(step, revision, parsed, last=number == len(steps))
+                    self._write_step(step, revision, writer)
+                    stands_at = stands_at if step.aside else step.commit
+                    progress(setting.source, number, len(steps))
+            finished = True
+        finally:
+            # If git fails half-way, what was recorded stays, and the cursor leaves the next run the rest.
+            if stands_at:
+                self._move_cursor(stands_at, follow, refs if finished else "", finished=finished)
 
-    def _read_step(self, step: Step, parsed: Iterator[tuple[Task, Parsed]], *, last: bool) -> None:
+    def _head(self, step: Step, writer: ChangelogWriter) -> RevisionHead:
+        source, commit = self.setting.source, step.commit
+        if step is self._steps.edit:
+            return RevisionHead(
+                source, f"edit-{writer.log.runs + 1}", commit.id, timestamp(), rereads=commit.name
+            )
+        return RevisionHead(source, commit.name, commit.id, commit.date, step.aside)
+
+    def _read_step(
+        self, step: Step, revision: RevisionHead, parsed: Iterator[tuple[Task, Parsed]], *, last: bool
+    ) -> None:
         actions = [reader.read(step, list(islice(parsed, len(tasks)))) for reader, tasks in self._work[step]]
         actions += [reader.conclude() for reader in self._readers] if last else []
-        self.setting.state.begin(self.setting.source, step.commit.name)
+        self.setting.state.begin(revision.source, revision.revision)
         for action in actions:
             action()
 
-    def _write_step(self, step: Step, writer: ChangelogWriter) -> None:
-        source, commit = self.setting.source, step.commit
-        cursor = self.setting.state.cursors.get(source)
-        moved = not step.aside and (cursor and (cursor.revision, cursor.commit)) != (commit.name, commit.id)
+    def _write_step(self, step: Step, revision: RevisionHead, writer: ChangelogWriter) -> None:
+        moves = not step.aside and step not in (self._steps.edit, self._steps.again)
         deleted = step.aside == "deleted"
-        writer.result.revisions += not deleted and (step.new or moved or bool(self._work[step]))
-        revision = RevisionHead(source, commit.name, commit.id, commit.date, step.aside)
-        writer.add_revision(revision, even_if_empty=revision.is_tag and (step.new or moved or deleted))
+        writer.result.revisions += not deleted and (step.new or moves or bool(self._work[step]))
+        writer.add_revision(revision, even_if_empty=revision.is_tag and (step.new or moves or deleted))
 
     def _move_cursor(self, commit: Commit, follow: Follow, refs: str, *, finished: bool) -> None:
-        state, source = self.setting.state, self.setting.source
+        state, source, route = self.setting.state, self.setting.source, self.setting.route
         before = state.cursors[source].readings if source in state.cursors else {}
         # A collection that is out of the config misses these revisions.
-        readings = {name: reading.lapsed() for name, reading in before.items()}
+        readings = {name: reading.lapsed() if route.ahead else reading for name, reading in before.items()}
         readings |= {reader.name: reader.reading(finished=finished) for reader in self._readers}
-        state.move_cursor(source, Cursor(commit.name, commit.id, commit.date, follow, refs, readings))
+        state.move_cursor(
+            source, Cursor(commit.name, commit.id, commit.date, follow, refs, readings, route.left_out)
+        )

@@ -1,6 +1,6 @@
 """One source of a run, up to the point where its revisions are ready to be recorded."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,15 @@ from ...shared.format.model import Cursor
 from ...shared.log.chain import Log
 from ...shared.text import a_few, did_you_mean
 from ..config.schema import Config
-from ..digest import digest_of
+from ..digest import READING_RULES, digest_of
 from ..git.mirror import Mirror, Refs
 from ..git.remote import Remote
 from ..git.revisions import find_route, followed_refs
-from ..git.runner import GitError, Processes, SilentRemoteError
+from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
 from ..hooks.load import Hook
 from ..mapping.mapper import Mapper
 from ..readers.base import Setting
-from ..readers.collection import MappedCollection
+from ..readers.collection import Collections
 from ..readers.handler import HandlerReader
 from ..readers.walk import Walker
 from ..route import KnownTags, Route
@@ -69,6 +69,8 @@ class SourceJob:
             raise self.failure(error) from None
 
     def failure(self, error: TreeError) -> OperationError:
+        if isinstance(error, FullDiskError):
+            return self.mirror.unusable(error)
         if isinstance(error, SilentRemoteError):
             advice = "Check the network, or raise the source's `timeout`."
         elif self.mirror.remote.folder:
@@ -81,7 +83,7 @@ class SourceJob:
     def refs_digest(self) -> str:
         """Changes with the refs, and with the keys that choose among them."""
         choosing = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
-        return digest_of(sorted(self._refs.items()), choosing, self.mirror.remote.shown)
+        return digest_of(READING_RULES, sorted(self._refs.items()), choosing, self.mirror.remote.shown)
 
     def is_current(self, log: Log) -> bool:
         """Whether there is nothing to record, judged by the head's trailer or by a note in the cache."""
@@ -89,7 +91,9 @@ class SourceJob:
             return False
         readings = cursor.readings
         if cursor.refs == self.refs_digest and all(
-            name in readings and readings[name].fingerprint == fingerprint
+            name in readings
+            and readings[name].fingerprint == fingerprint
+            and readings[name].last_good is None
             for name, fingerprint in self.fingerprints.items()
         ):
             return True
@@ -131,18 +135,20 @@ class SourceJob:
     def route(self, cursor: Cursor | None, known: KnownTags) -> Route:
         return find_route(self.mirror, self.config, self._refs, cursor, known)
 
-    def plan(
-        self, state: State, result: ExtractResult, collections: Mapping[str, MappedCollection]
-    ) -> Replay:
+    def plan(self, state: State, result: ExtractResult, collections: Collections) -> Replay:
         folders = (
             [""] if self.handler else [folder for mapper in self.mappers for folder in mapper.files.folders]
         )
 
         def planned() -> Replay:
             route = self.route(state.cursors.get(self.name), state.tags.get(self.name, {}))
-            walker = Walker(self.mirror, folders)
-            setting = Setting(self.name, self.mirror.remote.shown, route, walker, state, result)
-            return Replay(setting, self.handler, [collections[mapper.name] for mapper in self.mappers]).plan()
+            walker = Walker(self.mirror, folders, len(self.mappers))
+            setting = Setting(
+                self.name, self.mirror.remote.shown, route, walker, state, result, collections.claims
+            )
+            return Replay(
+                setting, self.handler, [collections.mapped[mapper.name] for mapper in self.mappers]
+            ).plan()
 
         return self.fetching(planned)
 

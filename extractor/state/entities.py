@@ -1,27 +1,18 @@
 """The state: what the log says after its last run, and what has been recorded since. It has no I/O."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
 from msgspec import Raw, Struct, structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import Change, Claim, ClaimNote, Cursor, Findings, Problem, RevisionHead, is_held
+from ...shared.format.claims import ClaimBook, ClaimsToId, Place, is_held
+from ...shared.format.model import Change, Claim, ClaimNote, Cursor, Findings, Problem, RevisionHead
 from ...shared.records.settings import Settings, WriterKind, check_distinct
 from ...shared.records.storable import Storable
 from ..route import KnownTags
 
 _WRITERS = {"mapping": "a mapping in the config", "handler": "a handler", "program": "a `record()` program"}
-
-
-class Place(NamedTuple):
-    """Where a record comes from. `tag` is empty unless each tag has entities of its own."""
-
-    source: str
-    tag: str = ""
-    file: str = ""
 
 
 class Entity(Struct, gc=False):
@@ -36,14 +27,16 @@ class State:
         self._settings = dict(settings)
         self._cursors = dict(cursors)
         self._entities: defaultdict[str, dict[str, Entity]] = defaultdict(dict)
-        self._claims: defaultdict[str, dict[str, list[Claim]]] = defaultdict(dict)
+        self._claims = ClaimBook()
         self._problems: dict[str, Problem] = {}
+        self._by_collection: defaultdict[str, set[str]] = defaultdict(set)
         self._tags: defaultdict[str, KnownTags] = defaultdict(dict)
         self._source = ""
         self._revision = ""
         self._changes: list[Change] = []
         self._findings = Findings()
-        self._undo: list[Entity | None] | None = None
+        self._new_problems: set[str] = set()
+        self._details: dict[str, str] = {}
 
     # Reading
 
@@ -73,13 +66,30 @@ class State:
     def entities(self, collection: str) -> Mapping[str, Entity]:
         return self._entities[collection]
 
-    def claims(self, collection: str) -> Mapping[str, list[Claim]]:
+    def claims(self, collection: str) -> Mapping[str, ClaimsToId]:
         """By id, where they are anything other than the entity's own file alone."""
-        return self._claims[collection]
+        return self._claims.of(collection)
+
+    def problems_of(self, collection: str) -> list[Problem]:
+        return [
+            self._problems[key] for key in sorted(self._by_collection[collection]) if key in self._problems
+        ]
 
     def count_held(self, collection: str) -> int:
         entities = self._entities[collection]
-        return sum(name in entities and is_held(claims) for name, claims in self._claims[collection].items())
+        return sum(name in entities and is_held(claims) for name, claims in self.claims(collection).items())
+
+    def findings(self) -> Findings:
+        """All that stands, as one revision would record it."""
+        return Findings(list(self._problems.values()), claims=list(self._claims.notes()))
+
+    def is_new(self, key: str) -> bool:
+        """Whether the problem has opened, or got worse, since the state was restored."""
+        return key in self._new_problems
+
+    def detail(self, key: str) -> str:
+        """What is known of the problem beyond what the log may hold."""
+        return self._details.get(key, "")
 
     # Taking in what the log has already
 
@@ -94,15 +104,14 @@ class State:
     def recall_findings(self, findings: Findings) -> None:
         for key in findings.resolved:
             self._problems.pop(key, None)
-        self._problems |= {problem.key: problem for problem in findings.problems}
+        for found in findings.problems:
+            self._open(found)
         for note in findings.claims:
-            self._recall_claims(note)
+            self._claims.apply(note)
 
-    def _recall_claims(self, note: ClaimNote) -> None:
-        if note.claims is None:
-            self._claims[note.collection].pop(note.id, None)
-        else:
-            self._claims[note.collection][note.id] = note.claims
+    def _open(self, found: Problem) -> None:
+        self._problems[found.key] = found
+        self._by_collection[found.collection].add(found.key)
 
     def recall_tags(self, source: str, tags: KnownTags) -> None:
         self._tags[source] |= tags
@@ -110,23 +119,29 @@ class State:
     def recall_revision(self, revision: RevisionHead) -> None:
         if revision.aside == "deleted":
             self._tags[revision.source].pop(revision.revision, None)
-        elif revision.is_tag and revision.commit and revision.aside != "pruned":
+        elif revision.is_tag and revision.commit and revision.aside != "pruned" and not revision.rereads:
             self._tags[revision.source][revision.revision] = (revision.commit, revision.date)
 
     # Recording
 
-    def declare(self, collection: str, settings: Settings) -> None:
-        old = self._settings.get(collection, settings)
-        if not self._may_take_over(collection, old.writer, settings.writer):
-            advice = (
-                ", or take it out of the config and run `extract --prune`" if old.writer != "program" else ""
-            )
-            raise UsageError(
-                f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection has "
-                f"one writer. Choose another name{advice}."
-            )
-        check_distinct(self._settings | {collection: settings})
-        self._settings[collection] = settings
+    def check_settings(self, declared: Mapping[str, Settings]) -> None:
+        for collection, settings in declared.items():
+            old = self._settings.get(collection, settings)
+            if not self._may_take_over(collection, old.writer, settings.writer):
+                advice = (
+                    ", or take it out of the config and run `extract --prune`"
+                    if old.writer != "program"
+                    else ""
+                )
+                raise UsageError(
+                    f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection "
+                    f"has one writer. Choose another name{advice}."
+                )
+        check_distinct({**self._settings, **declared})
+
+    def declare(self, declared: Mapping[str, Settings]) -> None:
+        self.check_settings(declared)
+        self._settings.update(declared)
 
     def _may_take_over(self, collection: str, old: WriterKind, new: WriterKind) -> bool:
         """A mapping can follow a handler, since its first read replaces what the handler saved."""
@@ -171,56 +186,51 @@ class State:
         source, tag, file = place
         owner = "" if source == self._source else source
         self._changes.append(Change(op, collection, entity_id, file, tag, owner, action, Raw(doc)))
-        if self._undo is not None:
-            self._undo.append(old)
 
     def remove(self, collection: str, entity_id: str, action: str = "") -> None:
         old = self._entities[collection].pop(entity_id, None)
         if old is not None:
             owner = "" if old.place.source == self._source else old.place.source
             self._changes.append(Change("remove", collection, entity_id, source=owner, action=action))
-            if self._undo is not None:
-                self._undo.append(old)
-
-    def remove_all(self, ids: Mapping[str, Iterable[str]]) -> None:
-        for collection, listed in ids.items():
-            for entity_id in sorted(listed):
-                self.remove(collection, entity_id)
-
-    @contextmanager
-    def all_or_nothing(self) -> Generator[None]:
-        """An exception takes back the changes and the settings made inside the block."""
-        settings, undo = dict(self._settings), list[Entity | None]()
-        self._undo = undo
-        try:
-            yield
-        except BaseException:
-            self._settings = settings
-            for old in reversed(undo):
-                change = self._changes.pop()
-                if old is None:
-                    del self._entities[change.collection][change.id]
-                else:
-                    self._entities[change.collection][change.id] = old
-            raise
-        finally:
-            self._undo = None
 
     def note_claims(self, collection: str, entity_id: str, claims: list[Claim] | None) -> None:
-        if self._claims[collection].get(entity_id) != claims:
-            self._findings.claims.append(note := ClaimNote(collection, entity_id, claims))
-            self._recall_claims(note)
+        """Ids that are given one and the same list in a row, as by a broken file, share a note."""
+        standing = self._claims.of(collection).get(entity_id)
+        if (standing if standing is None else [*standing.values()]) == claims:
+            return
+        notes = self._findings.claims
+        if notes and (last := notes[-1]).claims is claims and last.collection == collection:
+            last.more.append(entity_id)
+            self._claims.copy(collection, last.id, entity_id)
+        else:
+            notes.append(note := ClaimNote(collection, entity_id, claims))
+            self._claims.apply(note)
 
-    def report(self, key: str, found: Problem, place: Place, collection: str = "") -> None:
-        """An open problem is recorded again only if its details changed. It keeps its first revision."""
+    def amend_claims(self, collection: str, entity_id: str, changed: list[Claim]) -> None:
+        self._findings.claims.append(note := ClaimNote(collection, entity_id, changed, amends=True))
+        self._claims.apply(note)
+
+    def report(
+        self, key: str, found: Problem, place: Place, collection: str = "", *, worse: bool = False
+    ) -> None:
+        """An open problem is recorded again only if it changed, and keeps its first revision.
+
+        `worse` makes it count as new all the same.
+        """
         old = self._problems.get(key)
-        revision = old.revision if old and old.source == place.source else self._revision
+        own_revision = (
+            self._revision if place.source == self._source else self._cursors[place.source].revision
+        )
+        revision = old.revision if old and not worse else own_revision
+        self._details[key] = found.detail
         found = structs.replace(
             found, key=key, revision=revision, collection=collection, detail="", **place._asdict()
         )
-        if old is None or structs.replace(old, code=found.code) != found:
-            self._problems[key] = found
+        if found != old:
+            self._open(found)
             self._findings.problems.append(found)
+        if worse or not old:
+            self._new_problems.add(key)
 
     def resolve(self, key: str) -> None:
         if self._problems.pop(key, None):

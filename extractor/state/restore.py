@@ -9,11 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ...shared.format.model import START, ClaimNote, Findings, Point
+from ...shared.format.claims import Place, place_of
+from ...shared.format.model import ANY_MARK, START, Findings, Point
 from ...shared.log.chain import Log
 from ...shared.log.fold import Folded, fold_into
 from ...shared.records.storable import Storable
-from .entities import Entity, Place, State
+from .entities import Entity, State
 
 # Opening and verifying a changelog costs about as much as reading this many bytes of one.
 _BYTES_PER_FILE = 100_000
@@ -26,7 +27,7 @@ class _Column(Struct):
     places: list[int]
 
 
-class _Snapshot(Struct, tag="snapshot-1"):
+class _Snapshot(Struct, tag="snapshot-2"):
     run: int
     digest: str
     seal: str
@@ -34,6 +35,18 @@ class _Snapshot(Struct, tag="snapshot-1"):
     entities: dict[str, _Column]
     findings: bytes
     tags: dict[str, dict[str, tuple[str, str]]]
+
+
+def _with_reasons(findings: Findings, state: State) -> Findings:
+    """Release 1.0.0 didn't say what a hold was for. One has a reason only if it came with a new problem."""
+    opened = {
+        place_of(found) for found in findings.problems if not found.code and found.key not in state.problems
+    }
+    for note in findings.claims if opened else ():
+        for claim in note.claims or ():
+            if claim.hold == "unread" and place_of(claim) in opened:
+                claim.by = (ANY_MARK,)
+    return findings
 
 
 class Restorer:
@@ -50,7 +63,7 @@ class Restorer:
         folded: Folded = {}
         for section in log.sections(after=start):
             fold_into(folded, section.changes(), keep_removals=bool(start.run))
-            state.recall_findings(section.findings())
+            state.recall_findings(_with_reasons(section.findings(), state))
             state.recall_revision(section.revision)
         places: dict[tuple[str, str, str], Place] = {}
         entities: defaultdict[str, dict[str, Entity]] = defaultdict(dict)
@@ -113,8 +126,7 @@ class Restorer:
             )
             for collection, entities in collections.items()
         }
-        notes = [ClaimNote(name, *note) for name in collections for note in state.claims(name).items()]
-        findings = msgspec.json.encode(Findings(list(state.problems.values()), claims=notes))
+        findings = msgspec.json.encode(state.findings())
         seal = log.seal(log.runs)
         data = msgspec.msgpack.encode(
             _Snapshot(log.runs, log.head.digest, seal, list(places), columns, findings, dict(state.tags))

@@ -27,6 +27,8 @@ class ExtractResult:
     open: dict[Severity, int] = field(default_factory=dict[Severity, int])
     # The first of the open problems, errors before warnings.
     first_open: list[Problem] = field(default_factory=list[Problem])
+    # Problem's key -> what the log may not hold of it, such as an exception's text.
+    details: dict[str, str] = field(default_factory=dict[str, str], repr=False)
     # Errors that this run recorded and left open.
     new_errors: int = 0
     failures: dict[str, TagledgerError] = field(default_factory=dict[str, TagledgerError])
@@ -35,6 +37,11 @@ class ExtractResult:
     def describe_state(self, trailer: Trailer) -> None:
         self.entities, self.held = trailer.entities, trailer.held
         self.open, self.first_open = trailer.open, trailer.first_open
+
+    def in_full(self, problem: Problem) -> str:
+        """For the run's own terminal alone."""
+        detail = self.details.get(problem.key)
+        return f"{problem} [{detail}]" if detail else str(problem)
 
     def total(self, count: str) -> int:
         return (

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import FORMAT, OPS, Counts, Findings, Header, RevisionHead, Trailer
+from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Findings, Header, RevisionHead, Trailer
 from ...shared.log.chain import Log
 from ...shared.log.draft import Draft
 from ...shared.log.storage import Storage
@@ -51,6 +51,11 @@ def next_run(
             restorer.save_if_worthwhile(state, log.runs + bool(writer.result.changelog))
 
 
+def _lasting(cursors: dict[str, Cursor]) -> object:
+    """What is worth a changelog of its own: without it, `status` would be wrong or every run read afresh."""
+    return {source: (cursor.readings, cursor.left_out) for source, cursor in cursors.items()}
+
+
 class ChangelogWriter:
     def __init__(self, log: Log, name: str, state: State, *, dry_run: bool) -> None:
         self.log = log
@@ -60,8 +65,7 @@ class ChangelogWriter:
         self._draft: Draft | None = None
         self._settings_in_header: dict[str, Settings] = {}
         self._revisions = 0
-        self._open_before = set(state.problems)
-        self._new_keys: set[str] = set()
+        self._counted: set[str] = set()
 
     def close(self) -> None:
         if self._draft:
@@ -95,20 +99,17 @@ class ChangelogWriter:
             self._begun().add(structs.replace(revision, counts=counts, actions=actions), findings, changes)
 
     def _count_problems(self, findings: Findings) -> None:
+        self._counted.difference_update(findings.resolved)
         for problem in findings.problems:
-            if problem.key not in self._open_before and problem.key not in self._new_keys:
-                self._new_keys.add(problem.key)
+            if self._state.is_new(problem.key) and problem.key not in self._counted:
+                self._counted.add(problem.key)
                 self.result.collections[problem.collection]["problems"] += 1
-        for key in findings.resolved:
-            self._open_before.discard(key)
-            if key not in self._state.problems:
-                self._new_keys.discard(key)
 
     def summarise(self) -> Trailer:
         """Bring the result up to date with the state, and return the trailer that describes it."""
         state, result = self._state, self.result
-        problems = sorted(state.problems.values(), key=lambda p: (p.severity, p.key not in self._new_keys))
-        result.new_errors = sum(state.problems[key].severity == "error" for key in self._new_keys)
+        problems = sorted(state.problems.values(), key=lambda p: (p.severity, not state.is_new(p.key)))
+        result.new_errors = sum(p.severity == "error" and state.is_new(p.key) for p in problems)
         trailer = Trailer(
             summary={op: result.total(op) for op in OPS},
             revisions=self._revisions,
@@ -116,15 +117,19 @@ class ChangelogWriter:
             held={name: held for name in state.settings if (held := state.count_held(name))},
             sources=dict(state.cursors),
             open=dict(Counter(problem.severity for problem in problems)),
-            first_open=[structs.replace(problem, ids=[]) for problem in problems[:_PROBLEMS_IN_TRAILER]],
+            first_open=[
+                structs.replace(problem, ids=[], marks=[]) for problem in problems[:_PROBLEMS_IN_TRAILER]
+            ],
         )
         result.describe_state(trailer)
+        result.details = {p.key: detail for p in trailer.first_open if (detail := state.detail(p.key))}
         return trailer
 
     def publish(self, trailer: Trailer) -> None:
         """A run with nothing to record writes nothing."""
         settings = dict(self._state.settings)
-        if not self.result.dry_run and (self._revisions or settings != self.log.collections()):
+        learnt = _lasting(trailer.sources) != _lasting(self.log.head.trailer.sources if self.log.head else {})
+        if not self.result.dry_run and (self._revisions or learnt or settings != self.log.collections()):
             draft = self._begun()
             draft.publish(
                 trailer

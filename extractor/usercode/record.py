@@ -4,6 +4,7 @@ from collections.abc import Generator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from ...shared.format.claims import Place
 from ...shared.format.model import RevisionHead
 from ...shared.log.address import Address, open_storage
 from ...shared.log.storage import StrPath
@@ -12,6 +13,7 @@ from ...shared.records.storable import check_id
 from ...shared.text import timestamp
 from ..state.writer import next_run
 from .repository import Run
+from .workspace import Workspace
 
 
 @contextmanager
@@ -34,9 +36,18 @@ def record(
     storage = open_storage(changelogs)
     with next_run(storage, name and check_name(name), cache_folder, dry_run=dry_run) as (state, writer):
         recorded = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
-        state.begin(source, recorded.revision)
-        with closing(Run(state, writer.result, source, "program", {})) as run:
+        workspace = Workspace(
+            state, "program", lambda name: {key: entity.doc for key, entity in state.entities(name).items()}
+        )
+        with closing(Run(workspace, writer.result)) as run:
             yield run
+        state.begin(source, recorded.revision)
+        place = Place(source)
+        for edit in workspace.hand_over(writer.result):
+            if edit.doc is None:
+                state.remove(edit.collection, edit.id, edit.action)
+            else:
+                state.put(edit.collection, edit.id, edit.doc, place, edit.action)
         writer.result.revisions = 1
         writer.add_revision(recorded, even_if_empty=False)
         writer.publish(writer.summarise())

@@ -1,6 +1,5 @@
 """The repository that business logic is written against, and ours, which records what it does."""
 
-import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,13 +11,13 @@ from pydantic import BaseModel
 from ...shared.errors import UnstorableError, UsageError
 from ...shared.records.fields import Record
 from ...shared.records.fit import Fit
-from ...shared.records.settings import Settings, Types, WriterKind, check_collection_name, check_settings
+from ...shared.records.settings import Settings, WriterKind, check_collection_name, check_settings
 from ...shared.records.storable import check, check_id, decode, encode, storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
 from ..mapping.ids import make_id
-from ..state.entities import Place, State
 from ..state.result import ExtractResult
+from .workspace import Workspace
 
 Model = TypeVar("Model")
 PydanticModel = TypeVar("PydanticModel", bound=BaseModel)
@@ -53,19 +52,10 @@ class Repository(Protocol[Model]):
 class Run:
     """Hands out recording repositories. Everything on it is safe to call from several threads."""
 
-    def __init__(
-        self,
-        state: State,
-        result: ExtractResult,
-        source: str,
-        writer: WriterKind,
-        unsaved: dict[str, set[str]],
-    ) -> None:
-        """`unsaved` holds the ids that count as absent until they are saved again."""
-        self._state = state
+    def __init__(self, workspace: Workspace, result: ExtractResult) -> None:
+        self._workspace = workspace
         self._result = result
-        self._writer: WriterKind = writer
-        self._session = _Session(state, result, Place(source), unsaved)
+        self._session = _Session(workspace)
 
     @property
     def result(self) -> ExtractResult:
@@ -98,15 +88,17 @@ class Run:
         """The collection `name`, holding `model`s or plain dicts.
 
         `id` is a field's name, a list of them, or a function. `settings` are the collection keys
-        `types`, `indexes`, `history`, `references`, `max_removed` and `max_entities`.
+        `types`, `indexes`, `history`, `references`, `max_removed` and `max_entities`. One that is
+        left out keeps its recorded value.
         """
         if model is not dict and not issubclass(model, BaseModel):
             raise UsageError(f"The model of `{name}` must be a pydantic model or dict, not {model.__name__}.")
         codec = None if model is dict else model_codec(model)
-        declared = _settings(self._writer, codec.types if codec else {}, settings)
         with self._session:
-            self._state.declare(check_collection_name(name), declared)
-        return _Recording(self._session, name, codec, _id_reader(id, codec), Fit(declared))
+            recorded = self._workspace.settings_of(check_collection_name(name))
+            declared = _settings(self._workspace.writer, recorded, codec, settings)
+            self._workspace.declare(name, declared)
+            return _Recording(self._session, name, codec, _id_reader(id, codec), Fit(declared))
 
     @contextmanager
     def action(self, name: str) -> Generator[None]:
@@ -126,15 +118,10 @@ class Run:
 class _Session:
     """What a run's repositories share. Entering it takes their lock."""
 
-    def __init__(
-        self, state: State, result: ExtractResult, place: Place, unsaved: dict[str, set[str]]
-    ) -> None:
-        self.state = state
-        self.collections = result.collections
-        self.place = place
-        self.unsaved = unsaved
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
         self.closed = False
-        self._lock = threading.Lock()
+        self._lock = workspace.lock
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -160,8 +147,8 @@ class _Recording(Generic[Model]):
         self._codec = codec
         self._read_id = read_id
         self._fit = fit
-        self._entities = session.state.entities(name)
-        self._unsaved = session.unsaved.get(name, set())
+        self._workspace = session.workspace
+        self._shelf = session.workspace.shelf(name)
 
     def save(self, entity: Model, /) -> None:
         if not isinstance(entity, self._codec.model if self._codec else Mapping):
@@ -181,38 +168,45 @@ class _Recording(Generic[Model]):
                 self._fit.checked(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
-        session = self._session
-        with session:
-            self._unsaved.discard(entity_id)
-            session.collections[self._name]["processed"] += 1
-            if (old := self._entities.get(entity_id)) is None or old.doc != doc:
-                session.state.put(self._name, entity_id, doc, session.place, _action.get())
+        with self._session:
+            self._workspace.saves[self._name] += 1
+            self._workspace.edit(self._name, entity_id, doc, _action.get())
 
     def delete(self, id: Any, /) -> None:
         entity_id = _as_id(id) or ""
         with self._session:
-            self._unsaved.discard(entity_id)
-            self._session.state.remove(self._name, entity_id, _action.get())
+            self._workspace.edit(self._name, entity_id, None, _action.get())
 
     def get(self, id: Any, /) -> Model | None:
         doc = self._doc(id)
         return None if doc is None else self._load(doc)
 
     def find(self, /, **equals: Any) -> list[Model]:
-        if self._codec:
-            readers = [(_field_reader(field, self._codec), value) for field, value in equals.items()]
-        else:  # Dates and decimals in a dict come back as text, so they are compared as text.
-            readers = [(_field_reader(field, None), value) for field, value in decode(encode(equals)).items()]
-        return [entity for entity in self.all() if all(read(entity) == value for read, value in readers)]
+        # Dates and decimals in a dict come back as text, so they are compared as text.
+        wanted: Record = equals if self._codec else decode(encode(equals))
+        readers = {field: _field_reader(field, self._codec) for field in wanted}
+        with self._session:
+            choices = [
+                self._shelf.candidates(
+                    self._codec, field, lambda doc, read=read: read(self._load(doc)), wanted[field]
+                )
+                for field, read in readers.items()
+            ]
+            fewest = min(choices, key=len, default=self._shelf.docs)
+            docs = [self._shelf.docs[name] for name in sorted(fewest) if all(name in ids for ids in choices)]
+        loaded = map(self._load, docs)
+        return [
+            entity
+            for entity in loaded
+            if all(read(entity) == wanted[field] for field, read in readers.items())
+        ]
 
     def all(self) -> list[Model]:
-        with self._session:
-            docs = [self._entities[name].doc for name in sorted(self._entities.keys() - self._unsaved)]
-        return [self._load(doc) for doc in docs]
+        return self.find()
 
     def __len__(self) -> int:
         with self._session:
-            return len(self._entities) - len(self._unsaved)
+            return len(self._shelf.docs)
 
     def __contains__(self, id: Any, /) -> bool:
         return self._doc(id) is not None
@@ -220,8 +214,7 @@ class _Recording(Generic[Model]):
     def _doc(self, id: Any) -> bytes | None:
         entity_id = _as_id(id) or ""
         with self._session:
-            entity = None if entity_id in self._unsaved else self._entities.get(entity_id)
-        return entity.doc if entity else None
+            return self._shelf.docs.get(entity_id)
 
     def _load(self, doc: bytes) -> Model:
         return self._codec.load(doc) if self._codec else decode(doc)
@@ -252,12 +245,21 @@ def _field_reader(field: str, codec: ModelCodec[Any] | None) -> Callable[[Any], 
     return lambda entity: getattr(entity, name)
 
 
-def _settings(writer: WriterKind, types: Types, given: dict[str, Any]) -> Settings:
+def _settings(
+    writer: WriterKind, recorded: Settings | None, codec: ModelCodec[Any] | None, given: Record
+) -> Settings:
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
     if unknown := min(given.keys() - set(known), default=None):
         raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")
-    indexes = [[index] if isinstance(index, str) else index for index in given.get("indexes", [])]
-    keys = given | {"writer": writer, "indexes": indexes, "types": types | given.get("types", {})}
+    keys: Record = msgspec.structs.asdict(recorded or Settings()) | given | {"writer": writer}
+    keys["indexes"] = [[index] if isinstance(index, str) else index for index in keys["indexes"]]
+    if codec:
+        others = {
+            field: kind
+            for field, kind in keys["types"].items()
+            if "types" in given or field not in codec.fields
+        }
+        keys["types"] = codec.types | others
     try:
         return check_settings(msgspec.convert(keys, Settings))
     except msgspec.ValidationError as error:

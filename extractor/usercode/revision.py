@@ -8,6 +8,7 @@ from ...shared.text import did_you_mean
 from .. import formats
 from ..formats.base import Hints
 from ..globs import Globs
+from ..hooks.failures import LoadError
 from ..problems import FileError
 from ..trees import Commit, Contents
 
@@ -29,9 +30,9 @@ class Revision:
         self.commit = commit.id
         self.date = commit.date
         self.message = commit.message
-        # True at the first revision and when the past changed: what isn't saved again is then removed.
+        # True until the handler has got through a revision. Its repositories are empty until then.
         self.full = touched is None
-        # The files that are new or different since the revision before; all of them when `full`.
+        # What is new or different since the last revision that it got through; everything when `full`.
         self.changed = sorted(tree if touched is None else (path for path in touched if path in tree))
         self.deleted = sorted(path for path in touched or () if path not in tree)
         self._tree = tree
@@ -64,5 +65,5 @@ class Revision:
             content = formats.Content([], problems=[error.problem])
         for problem in content.problems:
             if problem.severity == "error":
-                raise ValueError(f"{path}:{problem.line or 1}: {problem.cause}")
+                raise LoadError(f"{path}:{problem.line or 1}: {problem.cause}", problem.detail)
         return content.documents[0] if len(content.documents) == 1 else content.documents

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 SEPARATOR = b"---\n"
 _CHANGES = b"changes:"
+_OPENING_BRACE = ord("{")
 _ITEM = b"\n- "
 _KEY = re.compile(rb"\n(\w+):")
 _LISTS = {"problems", "resolved", "claims", "first_open"}
@@ -63,9 +64,8 @@ def decode_changes(lines: list[bytes], entity_id: str | None = None) -> list[Cha
     """Line by line, so that a change which is kept doesn't keep its whole revision in memory."""
     if entity_id is None:
         changes = [_decode_change(line[2:]) for line in lines]
-        for line, change in zip(lines, changes, strict=True):
-            # The record comes last, so a second closing brace shows that it is a mapping.
-            if change.op != "remove" and not (change.doc and line.endswith(b"}}\n")):
+        for change in changes:
+            if change.op != "remove" and not (change.doc and memoryview(change.doc)[0] == _OPENING_BRACE):
                 raise ValueError("a change has no record")
         return changes
     spelled = yaml_safe(_encoder.encode(entity_id))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from ..records.settings import Settings
 
@@ -16,6 +16,11 @@ Counts = dict[Op, int]
 
 Follow = Literal["tags", "commits", "head"]
 Aside = Literal["late", "deleted", "pruned"]
+# In the marks of a hold: any bad record of the file.
+ANY_MARK = "*"
+# The most ids that a problem lists. Its file's claims tell the rest.
+MAX_LISTED_IDS = 1000
+
 Hold = Literal["unread", "rejected"]
 Severity = Literal["error", "warning"]
 
@@ -51,6 +56,8 @@ class RevisionHead(Struct, frozen=True, omit_defaults=True):
     date: str
     # Set when the source's ordinary collections don't stand at this revision afterwards.
     aside: Aside | None = None
+    # Set for an edit of the config or a hook: the revision that was read again.
+    rereads: str = ""
     actions: list[str] = []
     counts: dict[str, Counts] = {}
 
@@ -76,7 +83,7 @@ class Change(Struct, omit_defaults=True, gc=False):
     action: str = ""
     doc: Raw = _NO_DOC
     # Not part of the line: the reader fills it in.
-    revision: RevisionHead = _NO_REVISION
+    revision: RevisionHead = field(default=_NO_REVISION, name="$revision")
 
     @property
     def owner(self) -> str:
@@ -97,6 +104,12 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     tag: str = ""
     line: int | None = None
     record: str | None = None
+    field: str = ""
+    # The records that share the cause. `line` and `record` are the first's, and `examples` the next few's.
+    count: int = 1
+    examples: list[str] = []
+    # A digest of each, which tells one that only shifted from one that changed.
+    marks: list[str] = []
     ids: list[str] = []
     # Text from the file or from an exception, which may hold a secret. It is never written to the log.
     detail: str = ""
@@ -107,8 +120,17 @@ class Problem(Struct, frozen=True, omit_defaults=True):
         file = f"{self.file}:{self.line}" if self.line else self.file
         return f"{file}, record {self.record}".removeprefix(", ") if self.record else file
 
+    @property
+    def text(self) -> str:
+        """The cause, and how widespread it is."""
+        if not self.examples:
+            return self.cause
+        unnamed = self.count - 1 - len(self.examples)
+        others = ", ".join(self.examples) + (f" and {unnamed:,} more" if unnamed else "")
+        return f"{self.cause.rstrip('.')} (also {others})"
+
     def __str__(self) -> str:
-        return f"{label(self.source, self.revision)} {self.spot}".rstrip() + f": {self.cause}"
+        return f"{label(self.source, self.revision)} {self.spot}".rstrip() + f": {self.text}"
 
 
 class Claim(Struct, omit_defaults=True):
@@ -119,19 +141,20 @@ class Claim(Struct, omit_defaults=True):
     tag: str = ""
     hold: Hold | None = None
     doc: Raw = _NO_DOC
+    # For an `unread` hold: the marks of the bad records that could be this one. Empty for a broken file.
+    by: tuple[str, ...] = ()
 
 
-class ClaimNote(Struct):
+class ClaimNote(Struct, omit_defaults=True):
     """Every claim to an id. `claims` is null once the entity's own file is the only claimant again."""
 
     collection: str
     id: str
     claims: list[Claim] | None
-
-
-def is_held(claims: list[Claim] | None) -> bool:
-    """Whether an entity with these claims keeps its last good value, since no record of it can be read."""
-    return bool(claims) and all(claim.hold for claim in claims)
+    # Further ids with the same claims.
+    more: list[str] = []
+    # Only the claims that changed are listed. One with neither a record nor a hold is withdrawn.
+    amends: bool = False
 
 
 class Findings(Struct, omit_defaults=True):
@@ -142,24 +165,35 @@ class Findings(Struct, omit_defaults=True):
     claims: list[ClaimNote] = []
 
 
-class Reading(Struct, frozen=True):
+class Reading(Struct, frozen=True, omit_defaults=True):
     """How a source was last read for one collection, or by its handler."""
 
     fingerprint: str
     found: bool
+    # The fields that the mapping names and no record has had.
+    unseen: list[str] = []
+    # A digest of the revisions that the handler was given.
+    past: str = ""
+    # Set while the handler fails: the revision that its entities are from, or empty.
+    last_good: str | None = None
+
+    def found_with(self, fingerprint: str) -> bool:
+        return self.found and self.fingerprint == fingerprint
 
     def lapsed(self) -> "Reading":
         """One that no later run can build on."""
-        return Reading(fingerprint="", found=False)
+        return Reading(fingerprint="", found=False, last_good=self.last_good)
 
 
-class Cursor(Struct, frozen=True):
+class Cursor(Struct, frozen=True, omit_defaults=True):
     revision: str
     commit: str
     date: str
     follow: Follow
     refs: str
     readings: dict[str, Reading]
+    # Tags that are newer than `revision`, and that only a default leaves out.
+    left_out: list[str] = []
 
 
 class Header(Struct, frozen=True):

@@ -1,12 +1,15 @@
 """A folder as a log's storage."""
 
 import errno
+import hashlib
 import os
+import shutil
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import OperationError
+from .locks import file_lock
 from .storage import NameTakenError, Stamp, StrPath
 
 LOCK_WAIT_SECONDS = 3
@@ -20,6 +23,7 @@ class Folder:
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
         self._prefix = os.path.join(self._path, "")
+        self._locked = False
 
     def locate(self, name: str = "") -> str:
         return str(self._path / name)
@@ -45,37 +49,40 @@ class Folder:
                 yield block
 
     def create(self, name: str) -> "TemporaryFile":
-        return TemporaryFile(self._path / name)
+        return TemporaryFile(self._path / name, locked=self._locked)
 
     def delete(self, name: str) -> None:
         (self._path / name).unlink(missing_ok=True)
 
     @contextmanager
     def lock(self) -> Generator[None]:
-        from filelock import FileLock, Timeout
-
-        with _disk_errors(self._path):
-            self._path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._path / ".lock")
-            try:
-                lock.acquire(timeout=LOCK_WAIT_SECONDS)
-            except Timeout:
-                raise OperationError(
-                    f"Another run is writing to {self._path}. Retry when it has finished."
-                ) from None
-        try:
-            for leftover in self._path.glob(".*.yaml.*.tmp"):
-                self.delete(leftover.name)
+        with ExitStack() as stack:
+            with _disk_errors(self._path):
+                self._path.mkdir(parents=True, exist_ok=True)
+                try:
+                    self._locked = stack.enter_context(file_lock(self._path / ".lock", LOCK_WAIT_SECONDS))
+                except TimeoutError:
+                    raise OperationError(
+                        f"Another run is writing to {self._path}. Retry when it has finished."
+                    ) from None
+                self._clear_leftovers()
             yield
-        finally:
-            lock.release()
+
+    def _clear_leftovers(self) -> None:
+        for claim in self._path.glob(".*.yaml.claim"):
+            _finish_claim(claim, self._path / claim.name[1:].removesuffix(".claim"))
+        for leftover in self._path.glob(".*.yaml.*.tmp"):
+            # Without the lock, a draft may belong to a run that is at work.
+            if self._locked or (self._path / leftover.name[1:].rsplit(".", 2)[0]).exists():
+                _remove(leftover)
 
 
 class TemporaryFile:
     """It is written under a hidden name, synced, and then linked to its own."""
 
-    def __init__(self, target: Path) -> None:
+    def __init__(self, target: Path, *, locked: bool) -> None:
         self._target = target
+        self._locked = locked
         self._folder = target.parent
         self._path = target.with_name(f".{target.name}.{os.urandom(6).hex()}.tmp")
         with _disk_errors(self._folder):
@@ -96,7 +103,7 @@ class TemporaryFile:
     def discard(self) -> None:
         with suppress(OSError):
             self._file.close()
-        self._path.unlink(missing_ok=True)
+        _remove(self._path)
 
     def _link(self) -> None:
         try:
@@ -105,11 +112,48 @@ class TemporaryFile:
             if not self._target.exists():
                 if error.errno not in _NO_HARD_LINKS:
                     raise
-                # SMB and object-store mounts have no links; there, only the lock keeps writers apart.
-                self._path.rename(self._target)
+                # SMB has no links, and a rename would replace another writer's file.
+                if self._locked:
+                    self._path.rename(self._target)
+                else:
+                    self._claim()
             # NFS can report a failure after making the link.
             elif not (self._path.exists() and self._target.samefile(self._path)):
                 raise NameTakenError(str(self._target)) from None
+
+    def _claim(self) -> None:
+        """With neither links nor locks, a folder decides: none can be renamed onto a full one."""
+        claim, file = self._target.with_name(f".{self._target.name}.claim"), self._path
+        self._path = file.with_name(f".{self._target.name}.{os.urandom(6).hex()}.tmp")
+        (self._path / "taken").mkdir(parents=True)
+        file.rename(self._path / "file")
+        stamp = self._hash(self._path / "file")
+        with suppress(OSError):
+            self._path.rename(claim)
+        _finish_claim(claim, self._target)
+        if self._hash(self._target) != stamp:
+            raise NameTakenError(str(self._target))
+
+    @staticmethod
+    def _hash(path: Path) -> bytes:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+
+def _finish_claim(claim: Path, target: Path) -> None:
+    """Any run can do this for one that was killed. A claim goes only once its name is taken."""
+    with suppress(FileNotFoundError):
+        if not target.exists():
+            (claim / "file").rename(target)
+    if target.exists():
+        _remove(claim)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager

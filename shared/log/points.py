@@ -3,12 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from functools import cached_property
 
 from ..errors import UsageError
 from ..format.model import START, Point, RevisionHead
-from ..text import a_few, did_you_mean, timestamp
+from ..text import a_few, did_you_mean, parse_timestamp
 from .chain import Log
 from .changelog import Section
 
@@ -18,14 +17,8 @@ _logger = logging.getLogger("tagledger")
 
 
 def _date_limit(text: str) -> str | None:
-    """A day counts to its end, and a time without a zone is UTC."""
-    if not _DAY.match(text):
-        return None
-    try:
-        moment = datetime.fromisoformat(f"{text}T23:59:59" if _DAY.fullmatch(text) else text)
-        return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
-        return None
+    """A day counts to its end."""
+    return parse_timestamp(f"{text}T23:59:59" if _DAY.fullmatch(text) else text) if _DAY.match(text) else None
 
 
 class Points:
@@ -112,7 +105,8 @@ class Points:
             return None
 
         def matches(revision: RevisionHead) -> bool:
-            return source in ("", revision.source) and (revision.commit or "").startswith(prefix)
+            commit = "" if revision.rereads else revision.commit or ""
+            return source in ("", revision.source) and commit.startswith(prefix)
 
         commits = {str(revision.commit)[:16] for revision in self.revisions.values() if matches(revision)}
         if len(commits) > 1:

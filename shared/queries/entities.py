@@ -68,6 +68,7 @@ def dangling_references(log: Log) -> list[Dangling]:
         record = decode(change.doc) if collection in references else None
         for field, target in references.get(collection, {}).items():
             for value in paths(field).values(record):
-                if value not in (None, "") and (target, str(value)) not in folded:
-                    dangling.append(Dangling(collection, entity_id, field, target, str(value)))
+                text = str(value).lower() if isinstance(value, bool) else str(value)
+                if value not in (None, "") and (target, text) not in folded:
+                    dangling.append(Dangling(collection, entity_id, field, target, text))
     return dangling

@@ -1,11 +1,13 @@
 """Each problem's life in the log: when it opened, what it holds, and when it was mended."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from ..format.model import Problem, RevisionHead, is_held
+from ..format.claims import ClaimBook, Place, place_of
+from ..format.model import MAX_LISTED_IDS, Problem, RevisionHead
 from ..log.chain import Log
 
 
@@ -22,7 +24,9 @@ class ProblemHistory:
 
     def as_json(self) -> dict[str, Any]:
         fields = {name: value or None for name, value in msgspec.structs.asdict(self.problem).items()}
+        del fields["marks"], fields["detail"]
         return fields | {
+            "examples": self.problem.examples,
             "ids": self.problem.ids,
             "held": self.held,
             "run": self.run,
@@ -38,7 +42,7 @@ def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHist
     """In the order in which they opened."""
     everything: list[ProblemHistory] = []
     still_open: dict[str, ProblemHistory] = {}
-    held: set[tuple[str, str]] = set()
+    book = ClaimBook()
     for section in log.sections():
         findings = section.findings()
         for key in findings.resolved:
@@ -54,7 +58,21 @@ def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHist
                 )
                 still_open[problem.key] = history
         for note in findings.claims:
-            (held.add if is_held(note.claims) else held.discard)((note.collection, note.id))
-    for history in still_open.values():
-        history.held = [name for name in history.problem.ids if (history.problem.collection, name) in held]
+            book.apply(note)
+    _fill_in_held(list(still_open.values()), book)
     return everything if closed_too else list(still_open.values())
+
+
+def _fill_in_held(histories: list[ProblemHistory], book: ClaimBook) -> None:
+    held: defaultdict[tuple[str, Place], dict[str, None]] = defaultdict(dict)
+    for collection, entity_id, claims in book.held():
+        for place in claims:
+            held[collection, place][entity_id] = None
+    for history in histories:
+        there = held[history.problem.collection, place_of(history.problem)]
+        history.held = [name for name in history.problem.ids if name in there]
+        for name in history.held:
+            del there[name]
+    for history in histories:
+        if len(history.problem.ids) == MAX_LISTED_IDS:
+            history.held += held.pop((history.problem.collection, place_of(history.problem)), ())

@@ -1,12 +1,16 @@
 """Dotted fields. This is the only place that knows how they find their way through a record."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 from .fields import Record, is_list, is_mapping
 
 ANY = "*"
+
+_SEPARATORS = re.compile(r"[-_.\s]")
+_MOST_REMEMBERED_KEYS = 10_000
 
 
 @lru_cache(4096)
@@ -31,6 +35,8 @@ class Paths:
                 self._rests.setdefault(text[:dot], []).append(text[dot + 1 :])
         self._named = [*(self._ends | self._rests)]
         self._wild = ANY in self._named
+        self._by_sound = {_sound(name): name for name in self._named}
+        self._unrelated: set[str] = set()
 
     @cached_property
     def _below_named(self) -> dict[str, "Paths"]:
@@ -102,6 +108,29 @@ class Paths:
                 kept[key] = below.without(value[key])
         return kept
 
+    def respelled(self, value: Any, above: str = "", *, strayed: bool = False) -> Iterator[str]:
+        """The fields that a path would name, but for letter case or separators: `Password`, `pass_word`."""
+        if is_list(value):
+            for item in filter(_nests, value):
+                yield from self._in_items.respelled(item, above, strayed=strayed)
+        elif is_mapping(value):
+            for key in [key for key in value if key not in self._unrelated]:
+                yield from self._respelled_at(value, key, above, strayed)
+
+    def _respelled_at(self, mapping: Record, key: str, above: str, strayed: bool) -> Iterator[str]:
+        name = key if key in self._named else self._by_sound.get(_sound(key), key if self._wild else None)
+        if name is None:
+            if len(self._unrelated) < _MOST_REMEMBERED_KEYS:
+                self._unrelated.add(key)
+        elif self._ends_at(name):
+            # Beside `_id` itself, `id` is another field.
+            if (strayed or name != key) and not (
+                name in mapping and name != key and name.strip("_") == key.strip("_")
+            ):
+                yield above + key
+        elif below := self._below(name):
+            yield from below.respelled(mapping[key], f"{above}{key}.", strayed=strayed or name != key)
+
     def separate_lists(self, value: Any) -> list[str]:
         """The lists that the paths run into. Paths through one list count once."""
         if is_list(value):
@@ -111,6 +140,25 @@ class Paths:
             inner = below.separate_lists(value[key]) if (below := self._below(key)) else []
             lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
         return lists
+
+
+def assigned(value: Any, dotted: str, new: Any) -> Any:
+    """A copy with the field set, and any mappings on the way made. TypeError if a scalar is there."""
+    if is_list(value):
+        return [assigned(item, dotted.removeprefix(f"{ANY}."), new) for item in value]
+    if not is_mapping(mapping := Record() if value is None else value):
+        raise TypeError
+    first, _, rest = (dotted, "", "") if dotted in mapping else dotted.partition(".")
+    keys = mapping if first == ANY else [first]
+    return mapping | {key: assigned(mapping.get(key), rest, new) if rest else new for key in keys}
+
+
+def is_respelling(first: str, second: str) -> bool:
+    return _sound(first) == _sound(second)
+
+
+def _sound(name: object) -> str:
+    return _SEPARATORS.sub("", str(name)).casefold()
 
 
 def _nests(value: Any) -> bool:

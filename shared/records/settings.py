@@ -74,10 +74,10 @@ def check_settings(settings: Settings) -> Settings:
         if not 0 < len(fields) == len(set(fields)) <= MAX_INDEX_FIELDS:
             raise UsageError(f"An index takes 1 to {MAX_INDEX_FIELDS} different fields, not {fields}.")
         for field in fields:
-            if re.search(r'(^|\.)(\$|\.|$)|["\\\x00]', field):
+            if re.search(r'(^|\.)(\$|\*?\.|\*?$)|["\\\x00]', field):
                 raise UsageError(
-                    f"`{field}` can't be indexed: a part is empty, starts with `$`, or holds a quote or "
-                    "backslash. Copy it to a plain name with `set`, and index that."
+                    f"`{field}` can't be indexed: a part is empty or `*`, starts with `$`, or holds a "
+                    "quote or backslash. Copy it to a plain name with `set`, and index that."
                 )
     if any(len(field) > MAX_FIELD_CHARACTERS for field in [*settings.types, *settings.references]):
         raise UsageError(f"A typed or referring field takes at most {MAX_FIELD_CHARACTERS} characters.")

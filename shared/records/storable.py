@@ -64,24 +64,38 @@ def encode(record: Record) -> bytes:
     return data
 
 
-def encode_all(records: list[Record], *, nan_free: bool) -> list[bytes] | None:
-    """All at C speed, or None if any of them needs the closer look of `encode`."""
+def encode_from_code(record: Record) -> bytes:
+    """For what a hook made, which can hold anything."""
+    if _is_suspicious(record, from_code=True):
+        try:
+            plain = msgspec.msgpack.decode(_to_msgpack(record))
+        except (OverflowError, ValueError, TypeError):
+            plain = record
+        check(plain)
+    return encode(record)
+
+
+def encode_all(records: list[Record], *, nan_free: bool, from_code: bool) -> list[bytes] | None:
+    """All at C speed, or None if any of them needs the closer look of `encode` or `encode_from_code`."""
     try:
-        return list(map(_to_json, records)) if nan_free or not _may_hold_nan(records) else None
+        suspicious = not nan_free and _is_suspicious(records, from_code=from_code)
+        return None if suspicious else list(map(_to_json, records))
     except (TypeError, ValueError, RecursionError):
         return None
 
 
 def refuse_nan(record: Record) -> None:
-    if _may_hold_nan(record):
+    if _is_suspicious(record, from_code=False):
         check(record)
 
 
-def _may_hold_nan(value: object) -> bool:
-    """JSON encoders write NaN and infinity as null. MessagePack keeps their bits, which can be searched."""
+def _is_suspicious(value: object, *, from_code: bool) -> bool:
+    """JSON encoders write NaN and infinity as null, and bytes as base64. MessagePack marks them."""
     try:
         packed = _to_msgpack(value)
     except (OverflowError, ValueError):
+        return True
+    if from_code and (0xC4 in packed or 0xC5 in packed or 0xC6 in packed):
         return True
     return 0xCB in packed and _PACKED_NOT_FINITE.search(packed) is not None
 

@@ -1,5 +1,6 @@
 import signal
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -71,7 +72,14 @@ def children(process):
         pid
         for task in Path(f"/proc/{process.pid}/task").iterdir()
         for pid in (task / "children").read_text().split()
+        if is_a_run(pid)
     ]
+
+
+def is_a_run(pid):
+    """The other child is the shell that ends the run if the schedule is killed."""
+    with suppress(OSError):
+        return b"tagledger.cli" in Path(f"/proc/{pid}/cmdline").read_bytes()
 
 
 @linux_only

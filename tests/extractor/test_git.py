@@ -111,7 +111,9 @@ def test_a_broken_cache_mends_itself(project, repo, damage):
     project.configure({"url": f"file://{repo}"}).extract()
     (cache,) = project.cache.glob("git/*.git")
     if damage == "lock":
-        (cache / "refs/tags/v2.lock").touch()
+        (cache / "shallow.lock").touch()
+        for ref in cache.glob("refs/kept/*"):
+            ref.write_text("cut")
     elif damage == "head":
         (cache / "HEAD").unlink()
     else:

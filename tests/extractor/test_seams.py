@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tagledger.extractor.readers.collection import MappedCollection
 from tagledger.extractor.readers.walk import Walker
 from tagledger.extractor.route import Route
 from tagledger.extractor.run.replay import Replay
+from tagledger.extractor.state.claims import Claims
 from tagledger.extractor.state.writer import next_run
 from tagledger.extractor.trees import Commit
 from tagledger.shared import read_entities
@@ -51,8 +53,10 @@ def test_files_in_a_dict_become_a_changelog_in_memory():
     route = Route([Commit(name, "0" * 40, name, "2024-01-01T00:00:00Z", "") for name in ("v1", "v2")])
     mapper = Mapper("items", Collection(files="*.json", id="id"), Path())
     with next_run(memory := InMemory(), None, None, dry_run=False) as (state, writer):
-        state.declare("items", mapper.settings)
-        setting = Setting("data", "", route, Walker(trees, [""]), state, writer.result)
+        state.declare({"items": mapper.settings})
+        setting = Setting(
+            "data", "", route, Walker(trees, [""]), state, writer.result, cache(partial(Claims, state))
+        )
         Replay(setting, None, [MappedCollection(mapper, ["data"], state)]).plan().record(
             writer, "tags", "", 1, no_progress
         )

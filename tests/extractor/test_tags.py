@@ -129,7 +129,7 @@ def test_a_moved_older_tag_keeps_its_point(project, repo):
 def test_entities_per_tag_follow_late_moved_and_deleted_tags(project, repo):
     release(repo, "v1", "v3", "v4")
     project.configure(id="$tag").extract()
-    release(repo, "v2")
+    release(repo, "v2", branch="old", parent="v1")
     repo.tag("v1", "v2")
     repo.untag("v3")
     project.extract()
@@ -172,6 +172,6 @@ def test_one_stray_tag_does_not_take_a_source_from_its_family(project, repo):
 def test_a_release_that_sorts_behind_says_so(project, repo):
     release(repo, "v1.0", "2024-01-01")
     project.configure().extract()
-    release(repo, "v1.1")
+    release(repo, "v1.1", branch="old", parent="v1.0")
     assert "stays at 2024-01-01" in project.run("extract").err
     assert "arrived after a newer tag" in project.run("export", "items", "--at", "v1.1").err

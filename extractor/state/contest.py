@@ -1,0 +1,81 @@
+"""Several places' claims to one id."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Literal, cast
+
+from msgspec import Raw
+
+from ...shared.format.claims import Place
+from ...shared.format.model import Claim
+from ...shared.records.storable import Storable
+
+# A record; a hold for the record that was rejected; or an `unread` hold, as the marks that it is for.
+Say = Storable | Literal["rejected"] | tuple[str, ...]
+
+
+def say_of(claim: Claim) -> Say:
+    if claim.hold:
+        return claim.by if claim.hold == "unread" else claim.hold
+    return Storable(bytes(claim.doc))
+
+
+def claim_of(place: Place, say: Say | None) -> Claim:
+    """None gives the claim that withdraws the place's."""
+    source, tag, file = place
+    if isinstance(say, bytes):
+        return Claim(source, file, tag, doc=Raw(say))
+    return (
+        Claim(source, file, tag, "unread", by=say)
+        if isinstance(say, tuple)
+        else Claim(source, file, tag, say)
+    )
+
+
+class Contest:
+    """It is kept up to date claim by claim, so that an edit costs the same however many others there are."""
+
+    def __init__(self, says: Iterable[tuple[Place, Say]], sources: Collection[str]) -> None:
+        """The records of `sources` outrank the rest."""
+        self._sources = sources
+        self.says: dict[Place, Say] = {}
+        self.unread: set[Place] = set()
+        # Each distinct record with its number of places, for the lower rank and for the higher.
+        self._docs = (Counter[bytes](), Counter[bytes]())
+        self._winner: Place | None = None
+        for place, say in says:
+            self.set(place, say)
+
+    def _rank(self, place: Place) -> tuple[bool, Place]:
+        return place.source in self._sources, place
+
+    def set(self, place: Place, say: Say | None) -> None:
+        docs = self._docs[place.source in self._sources]
+        if isinstance(old := self.says.pop(place, None), bytes):
+            docs[old] -= 1
+            if not docs[old]:
+                del docs[old]
+        (self.unread.add if isinstance(say, tuple) else self.unread.discard)(place)
+        if say is not None:
+            self.says[place] = say
+        if isinstance(say, bytes):
+            docs[say] += 1
+            self._winner = max(place, self._winner or place, key=self._rank)
+        elif place == self._winner:
+            self._winner = max(self._live(), key=self._rank, default=None)
+
+    def _live(self) -> list[Place]:
+        return [place for place, say in self.says.items() if isinstance(say, bytes)]
+
+    @property
+    def winner(self) -> tuple[Place, Storable] | None:
+        """The last record, by source, tag and path."""
+        return self._winner and (self._winner, cast(Storable, self.says[self._winner]))
+
+    @property
+    def is_disputed(self) -> bool:
+        return len(self._docs[True] or self._docs[False]) > 1
+
+    def rivals(self) -> list[Place]:
+        top = bool(self._docs[True])
+        return sorted(place for place in self._live() if (place.source in self._sources) == top)
