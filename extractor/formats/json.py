@@ -123,7 +123,8 @@ def _parse_lines(text: str, decode: Callable[[str], Any]) -> Content:
                 items.append(decode(line))
                 lines.append(number)
             except msgspec.DecodeError as error:
-                problems.append(problem("bad-row", f"the line {_cause(error)}", number, detail=quoted(line)))
+                cause = f"the line {_cause(error)}"
+                problems.append(problem("bad-row", cause, number, marks=[line], detail=quoted(line)))
     if not items:
         raise FileError(
             "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1

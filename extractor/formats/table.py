@@ -176,7 +176,7 @@ def _repeats_header(row: list[str], names: list[str]) -> bool:
 def _bad_row(line: int, row: list[str], width: int, delimiter: str) -> Problem:
     cause = f"the row has {counted(len(row), 'cell')} and the header {width}; check its separators and quotes"
     text = delimiter.join(row)
-    return problem("bad-row", cause, line, detail=quoted(text))
+    return problem("bad-row", cause, line, marks=[text], detail=quoted(text))
 
 
 def _columns(header: Header, hints: Hints) -> list[str]:

@@ -141,3 +141,9 @@ for name, content in (("json", b"1"), ("ini", b"a=1"), ("csv", b"a"), ("json5", 
     print(*{"pyjson5", "javaproperties", "python_calamine", "tomli"} & sys.modules.keys(), end=";")
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == ";;;pyjson5;"
+
+
+@pytest.mark.parametrize(("path", "good"), [("a.csv", "id,n\na,1\n"), ("a.jsonl", '{"id": "a"}\n')])
+def test_a_bad_row_is_known_by_its_text_and_not_its_place(path, good):
+    first, moved, edited = (parse(path, good + bad).problems[0].marks for bad in ("x", "\n\nx", "y"))
+    assert first == moved != edited
