@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 _MAGIC = re.compile(r"[*?\[{\\]")
 _WILDCARD = re.compile(r"\[.*\]|\{.*\}|\\.|[*?]")
@@ -53,6 +53,13 @@ class Globs:
     def excludes(self, name: str) -> bool:
         return bool(_regex(self._excluded, self._paths).match(name))
 
+    def rank(self, name: str) -> int:
+        """The number of the last glob that includes it."""
+        return max(
+            (number for number, alone in enumerate(self.each.values()) if alone.matches(name)), default=-1
+        )
+
+    @cached_property
     def each(self) -> dict[str, "Globs"]:
         """Each glob that includes, by itself."""
         return {glob: Globs([glob], paths=self._paths) for glob in self.included}

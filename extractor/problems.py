@@ -26,14 +26,14 @@ FileCode = Literal[
 # A record was skipped before its id was known, so it could be any that the file had.
 NamelessCode = Literal["bad-row", "expression", "no-id"]
 # The record with a known id was skipped.
-RecordCode = Literal["model", "respelled", "type", "unindexable", "unstorable"]
+RecordCode = Literal["model", "required", "respelled", "type", "unindexable", "unstorable"]
 WarningCode = Literal["disputed-save", "repeated-key", "totals-row"]
 Code = (
     FileCode
     | NamelessCode
     | RecordCode
     | WarningCode
-    | Literal["disputed-id", "handler", "missing-field", "shared-id"]
+    | Literal["bad-merge", "disputed-id", "handler", "missing-field", "shared-id"]
 )
 
 FILE_CODES = frozenset(get_args(FileCode))

@@ -67,8 +67,12 @@ class Collection(FormatKeys):
     files: Texts = Field([], description="Globs; a leading ! excludes.")
     max_file_mb: float = Field(256, gt=0, description="A larger file is a problem.")
     records: Expressions = Field([], description="JMESPath to the records, or a list of steps.")
+    rename: dict[Text, Text] = Field({}, description="Old dotted field -> its new name.")
+    where: Expression | None = Field(None, description="An expression that keeps a record.")
     set: dict[str, Expression] = Field({}, description="New field -> expression.")
     id: Expressions = Field(["$path"], min_length=1, description="An expression, or a list of them.")
+    required: Texts = Field([], description="Dotted fields whose absence rejects a record.")
+    merge: bool = Field(False, description="Whether records that share an id are layers of one entity.")
     fields: Texts = Field([], description="Keep only these dotted fields.")
     ignore: Texts = Field([], description="Drop these dotted fields.")
     check_names: bool = Field(True, description="Whether to look for field names that no record has.")
@@ -102,6 +106,13 @@ class Collection(FormatKeys):
                 raise ValueError(
                     KeyedError((min(clash),), f"`{key}` takes the place of `{min(clash)}`. Drop one.")
                 )
+        for key in ("fields", "ignore"):
+            if old := min(
+                self.rename.keys() & set(getattr(self, key)) - set(self.rename.values()), default=None
+            ):
+                raise ValueError(
+                    KeyedError((key,), f"`rename` comes first, so call `{old}` `{self.rename[old]}` here.")
+                )
         if [] in self.types.values():
             raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
         for key in ("types", "references", "indexes", "max_removed"):
@@ -128,6 +139,8 @@ class Collection(FormatKeys):
         texts: dict[tuple[str | int, ...], str] = {("set", field): text for field, text in self.set.items()}
         for number, text in enumerate(self.id):
             texts["id", number] = text
+        if self.where:
+            texts["where",] = self.where
         return texts
 
     def behind(self, expressions: list[str]) -> list[str]:
@@ -187,7 +200,9 @@ class Config(Keys):
         return keys | {"sources": {name: defaults | source for name, source in whole.items()}}
 
     def sources_of(self, collection: Collection) -> list[str]:
-        return list(filter(Globs(collection.sources, paths=False).matches, self.sources))
+        """In the order of its `from`."""
+        globs = Globs(collection.sources, paths=False)
+        return sorted(filter(globs.matches, self.sources), key=globs.rank)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

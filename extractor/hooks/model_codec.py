@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.paths import paths
-from ...shared.records.settings import FieldType, Types
+from ...shared.records.settings import NULL_MARKERS, FieldType, Types
 from ...shared.records.storable import check, decode, encode, refuse_nan
 from ..formats.base import SpelledFloat
 from ..problems import RecordError
@@ -37,6 +37,8 @@ class ModelCodec(Generic[M]):
         self.model = model
         self._kinds: dict[str, list[FieldType]] = {}
         self._texts: set[str] = set()
+        # Numbers, dates and bools.
+        self._not_words: set[str] = set()
         self._has_sets = False
         self._secrets: list[str] = []
         self._fields_left = _MOST_FIELDS
@@ -56,6 +58,8 @@ class ModelCodec(Generic[M]):
     def _survey(self, annotation: Any, field: str, within: tuple[object, ...]) -> None:
         self.fields.add(field)
         origin, arguments = get_origin(annotation), get_args(annotation)
+        if isinstance(annotation, type) and (annotation in (int, float, bool) or annotation in _NATIVE):
+            self._not_words.add(field)
         self._loose |= not arguments and (origin or annotation) in (Any, object, dict, list, tuple)
         if origin is Annotated:
             self._survey(arguments[0], field, within)
@@ -119,12 +123,17 @@ class ModelCodec(Generic[M]):
             data = encode(record)
         return self.model.model_validate_json(data, by_alias=True, by_name=True)
 
-    def normalise(self, record: Record, *, cells: bool) -> Record:
-        """Validate a record from a file, and return what the model makes of it."""
+    def prepared(self, record: Record, *, cells: bool) -> Record:
+        """With what only the file can tell: its blank cells, and the spelling of its decimals."""
         if cells:
             record = self._without_blanks(record)
         for field in self._decimals:
             record = paths(field).edited(record, _spelling)
+        return record
+
+    def normalise(self, record: Record, *, cells: bool) -> Record:
+        """Validate a record from a file, and return what the model makes of it."""
+        record = self.prepared(record, cells=cells)
         for field in self._dates:
             for value in paths(field).values(record):
                 # pydantic would read a year, or 20240102, as seconds since 1970.
@@ -147,7 +156,10 @@ class ModelCodec(Generic[M]):
         record = dict(record)
         for name, info in self.model.model_fields.items():
             column = info.validation_alias if isinstance(info.validation_alias, str) else name
-            if record.get(column) == "" and (info.serialization_alias or name) not in self._texts:
+            cell, stored = record.get(column), info.serialization_alias or name
+            # `NA` is a fine value for an enum of regions.
+            is_marker = isinstance(cell, str) and cell.strip() in NULL_MARKERS and stored in self._not_words
+            if (cell == "" or is_marker) and stored not in self._texts:
                 if info.is_required():
                     record[column] = None
                 else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...shared.records.fields import Record, is_list
 from ...shared.records.paths import paths
-from ...shared.records.settings import FieldType, Types, alternatives
+from ...shared.records.settings import NULL_MARKERS, FieldType, Types, alternatives
 from ..formats.base import as_written, quoted
 from ..formats.regional import DateOrder, DecimalMark, moment, number_text
 from ..problems import RecordError
@@ -17,8 +17,6 @@ _TRUTHS: dict[str, bool] = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
-# How databases, R and pandas write a missing value. They are null in a field that can't be text.
-NULL_MARKERS = frozenset(("null", "NULL", "NA", "N/A", "NaN", "\\N"))
 
 
 class Coercion:

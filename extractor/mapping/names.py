@@ -24,7 +24,7 @@ _MOST_SIBLINGS = 1000
 
 def named_fields(config: Collection) -> Named:
     """The fields that the mapping expects its records to have. The weightiest key comes last."""
-    by_key = {"types": [*config.types], "set": [*config.set]}
+    by_key = {"rename": [*config.rename.values()], "types": [*config.types], "set": [*config.set]}
     if not config.model:
         by_key["references"] = [*config.references]
         by_key["indexes"] = [field for fields in config.indexes for field in fields]

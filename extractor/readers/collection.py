@@ -1,8 +1,9 @@
 """What the readers of one collection share across its sources."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cache
 
+from ...shared.format.claims import Place
 from ...shared.format.model import Reading
 from ..config.schema import Config, KeyedError
 from ..mapping.mapper import Mapper
@@ -10,12 +11,12 @@ from ..mapping.names import Unmatched, judge, narrowed
 from ..mapping.parsed import Parsed
 from ..state.claims import Claims
 from ..state.entities import State
+from ..state.layers import Layering
 
 
 class MappedCollection:
-    def __init__(self, mapper: Mapper, sources: Collection[str], state: State) -> None:
+    def __init__(self, mapper: Mapper, state: State) -> None:
         self.mapper = mapper
-        self.sources = sources
         # The sources that this run has still to read.
         self.waiting: set[str] = set()
         self._state = state
@@ -62,10 +63,7 @@ class Collections:
     """Those of one run."""
 
     def __init__(self, config: Config, mappers: Iterable[Mapper], state: State) -> None:
-        self.mapped = {
-            mapper.name: MappedCollection(mapper, set(config.sources_of(mapper.config)), state)
-            for mapper in mappers
-        }
+        self.mapped = {mapper.name: MappedCollection(mapper, state) for mapper in mappers}
         self._with_handler = {name for name, source in config.sources.items() if source.handler}
         self._state = state
         # Gathered at first use: after any prune, and only for a collection that is read.
@@ -74,5 +72,16 @@ class Collections:
     def _claims(self, name: str) -> Claims:
         if (mapped := self.mapped.get(name)) is None:
             return Claims(self._state, name, sources=self._with_handler)
-        keep_missing = mapped.mapper.config.on_missing == "keep"
-        return Claims(self._state, name, keep_missing=keep_missing, sources=mapped.sources)
+        mapper = mapped.mapper
+        ranks = {source: rank for rank, source in enumerate(mapper.sources)}
+
+        def rank(place: Place) -> tuple[int, int, Place]:
+            return ranks.get(place.source, -1), mapper.files.rank(place.file), place
+
+        return Claims(
+            self._state,
+            name,
+            keep_missing=mapper.config.on_missing == "keep",
+            sources=ranks,
+            layering=Layering(rank, mapper.pipeline.from_layers) if mapper.config.merge else None,
+        )

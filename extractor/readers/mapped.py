@@ -37,9 +37,11 @@ class _Mapped:
         # Whether it can build on what it read before.
         self._goes_on = bool(last and last.found_with(self._mapper.fingerprint))
         self._unseen: list[str] = (
-            last.unseen if last and self._goes_on else [*self._mapper.named, *self._mapper.doubtful]
+            last.unseen
+            if last and self._goes_on
+            else [*self._mapper.pipeline.named, *self._mapper.pipeline.doubtful]
         )
-        self._search = Search(self._mapper, found=self._goes_on, only_source=len(collection.sources) == 1)
+        self._search = Search(self._mapper, found=self._goes_on, only_source=len(self._mapper.sources) == 1)
         ahead = setting.route.ahead
         self._before = dict(zip(ahead, [setting.route.base, *ahead], strict=False))
 

@@ -18,7 +18,6 @@ class Moves:
 
     def __init__(self, globs: Globs, source: str, claims: Claims, walker: Walker) -> None:
         self._globs = globs
-        self._each = globs.each()
         self._source = source
         self._claims = claims
         self._walker = walker
@@ -28,7 +27,7 @@ class Moves:
     ) -> dict[str, Parsed | None]:
         """What to add to a revision's files, for the globs that had lost theirs before."""
         added: dict[str, Parsed | None] = {}
-        for glob, alone in self._each.items():
+        for glob, alone in self._globs.each.items():
             for old in self._claims.problems.at(Place(self._source, tag, glob)):
                 if old.code != "moved":
                     continue
@@ -50,7 +49,7 @@ class Moves:
         """The same for those that lose them now. `had` are the files that had claims at `before`."""
         gone = [path for path in (had if full else files) if path in had and files.get(path) is None]
         added: dict[str, Parsed | None] = {}
-        for glob, alone in self._each.items() if gone else ():
+        for glob, alone in self._globs.each.items() if gone else ():
             lost = [path for path in gone if alone.matches(path)]
             stays = (path for path in had if not full and path not in files)
             arrives = (path for path, parsed in files.items() if parsed)

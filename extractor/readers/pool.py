@@ -16,7 +16,7 @@ from ..config.expressions import File
 from ..hooks.failures import exits_as_errors
 from ..mapping.mapper import Mapper
 from ..mapping.parsed import Parsed
-from ..trees import LINK, Contents, TreeError, Trees
+from ..trees import LINK, Contents, Trees
 
 # Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
@@ -118,12 +118,12 @@ def _in_pool(work: _Work, batches: list[Sequence[Task]], workers: int) -> Iterat
             writer.close()
         for number, batch in enumerate(batches):
             try:
-                answer: list[Parsed] | TreeError = pickle.load(results[number % workers])
+                answer: list[Parsed] | OperationError = pickle.load(results[number % workers])
             except (EOFError, pickle.UnpicklingError):
                 raise OperationError(
                     "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
                 ) from None
-            if isinstance(answer, TreeError):
+            if isinstance(answer, OperationError):
                 raise answer
             yield from zip(batch, answer, strict=True)
 
@@ -155,5 +155,5 @@ def _work(work: _Work, share: list[Sequence[Task]], results: BinaryIO, parents_e
                     # The parent ends the workers as soon as it has their last results.
                     sys.stdout.flush()
                     results.flush()
-        except TreeError as error:
+        except OperationError as error:
             pickle.dump(error, results)

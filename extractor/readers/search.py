@@ -22,7 +22,7 @@ class Search:
         for path, parsed in files.items():
             if self.found:
                 break
-            # One of several sources may well have no record that a `transform` wants.
+            # One of several sources may well have no record that `where` or a `transform` wants.
             if parsed and (reason := parsed.absence or (self._only_source and parsed.sifted)):
                 self._reason = self._reason or f"{path} {reason}"
             elif parsed:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 from functools import reduce
+from itertools import islice
 
 from msgspec import structs
 
@@ -38,7 +39,9 @@ class VanishedFields:
         self._collection = mapper.name
         self._source = source
         self._state = state
-        self._named = {field: keys[-1] for field, keys in mapper.named.items() if "ignore" not in keys}
+        self._named = {
+            field: keys[-1] for field, keys in mapper.pipeline.named.items() if "ignore" not in keys
+        }
 
     def _key(self, field: str) -> str:
         return digest_of(self._collection, self._source, "missing-field", field)
@@ -56,12 +59,13 @@ class VanishedFields:
             if field not in lacking:
                 self._state.resolve(self._key(field))
             elif self._key(field) not in self._state.problems:
-                self._judge(field, lacking[field], [(old, new) for old, new in edited if _has(old, field)])
+                self._judge(field, lacking[field], {name: old for name, old in edited if _has(old, field)})
 
-    def _edited(self, read: list[Parsed]) -> list[tuple[bytes, bytes]]:
+    def _edited(self, read: list[Parsed]) -> list[tuple[str, bytes]]:
+        """The entities that these files are about to change, as they are now."""
         entities = self._state.entities(self._collection)
         return [
-            (entity.doc, doc)
+            (entity_id, entity.doc)
             for parsed in read
             for entity_id, doc in parsed.records.items()
             if (entity := entities.get(entity_id))
@@ -69,11 +73,15 @@ class VanishedFields:
             and entity.place.source == self._source
         ]
 
-    def _judge(self, field: str, meant: str, lost: list[tuple[bytes, bytes]]) -> None:
+    def _judge(self, field: str, meant: str, lost: dict[str, bytes]) -> None:
         if not lost:
             return
-        noted, count = self._state.claims(self._collection), 0
-        for entity_id, entity in self._state.entities(self._collection).items():
+        entities, noted, count = (
+            self._state.entities(self._collection),
+            self._state.claims(self._collection),
+            0,
+        )
+        for entity_id, entity in entities.items():
             if entity.place.source == self._source:
                 count += 1
                 # One that is held or kept shows nothing of upstream as it is now.
@@ -81,7 +89,10 @@ class VanishedFields:
                 if is_current and _has(entity.doc, field):
                     return
         gained = set[str].intersection(
-            *(decode(new).keys() - decode(old).keys() for old, new in lost[:_FEW_ENTITIES])
+            *(
+                decode(entities[name].doc).keys() - decode(lost[name]).keys()
+                for name in islice(lost, _FEW_ENTITIES)
+            )
         )
         if meant or gained or len(lost) > _FEW_ENTITIES or 3 * len(lost) > count:
             hint = f" Is it `{meant or min(gained)}` now?" if meant or gained else ""

@@ -75,15 +75,17 @@ class _Extraction:
     def __init__(self, config: Config, options: _Options) -> None:
         self._config = config
         self._options = options
-        self._mappers = [Mapper(name, keys, config.folder) for name, keys in config.collections.items()]
-        sources = {name: set(config.sources_of(keys)) for name, keys in config.collections.items()}
+        self._mappers = [
+            Mapper(name, keys, config.folder, config.sources_of(keys))
+            for name, keys in config.collections.items()
+        ]
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self._jobs = {
             name: SourceJob(
                 name,
                 config,
-                [mapper for mapper in self._mappers if name in sources[mapper.name]],
+                [mapper for mapper in self._mappers if name in mapper.sources],
                 handlers.get(source.handler or ""),
                 options.cache,
             )

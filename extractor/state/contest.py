@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Literal, cast
 
+import msgspec
 from msgspec import Raw
 
 from ...shared.format.claims import Place
@@ -14,10 +15,13 @@ from ...shared.records.storable import Storable
 Say = Storable | Literal["rejected"] | tuple[str, ...]
 
 
-def say_of(claim: Claim) -> Say:
-    if claim.hold:
-        return claim.by if claim.hold == "unread" else claim.hold
-    return Storable(bytes(claim.doc))
+def say_of(claim: Claim, *, merging: bool) -> Say:
+    if not claim.doc:
+        return claim.by if claim.hold == "unread" else "rejected"
+    doc = bytes(claim.doc)
+    if doc.startswith(b"[") and not merging:  # One file's layers, from before `merge` was switched off.
+        doc = bytes(msgspec.json.decode(doc, type=list[Raw])[-1])
+    return Storable(doc)
 
 
 def claim_of(place: Place, say: Say | None) -> Claim:
@@ -73,9 +77,11 @@ class Contest:
         return self._winner and (self._winner, cast(Storable, self.says[self._winner]))
 
     @property
-    def is_disputed(self) -> bool:
-        return len(self._docs[True] or self._docs[False]) > 1
+    def disputed_at(self) -> Place | None:
+        """The winner, if a place of its rank has another record."""
+        return self._winner if len(self._docs[True] or self._docs[False]) > 1 else None
 
-    def rivals(self) -> list[Place]:
+    def rivals(self) -> list[str]:
         top = bool(self._docs[True])
-        return sorted(place for place in self._live() if (place.source in self._sources) == top)
+        places = sorted(place for place in self._live() if (place.source in self._sources) == top)
+        return [f"{f'{source}@{tag}' if tag else source}:{file}".rstrip(":") for source, tag, file in places]

@@ -1,4 +1,4 @@
-"""Ids for which different places have different records: one problem for each place that wins some."""
+"""Ids whose claims disagree, or don't merge: one problem for each place that has the say about some."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -6,14 +6,13 @@ from collections.abc import Callable
 from ...shared.format.claims import Place
 from ...shared.format.model import Problem
 from ..digest import digest_of
-from ..problems import Tally, shared_id
-from .contest import Contest
+from ..problems import Tally
 from .entities import State
 from .file_problems import report
 
 
 def is_dispute(found: Problem) -> bool:
-    return found.code in ("disputed-id", "disputed-save") or found.key == _key_by_id(
+    return found.code in ("bad-merge", "disputed-id", "disputed-save") or found.key == _key_by_id(
         found.collection, found.record
     )
 
@@ -24,47 +23,45 @@ def _key_by_id(collection: str, entity_id: str | None) -> str:
 
 
 class Disputes:
-    def __init__(self, state: State, collection: str, contest_for: Callable[[str], Contest]) -> None:
+    def __init__(
+        self, state: State, collection: str, describe: Callable[[str, bool], Problem | None]
+    ) -> None:
+        """`describe` gives an id's problem, in full or only to be counted."""
         self._state = state
         self._collection = collection
-        self._contest_for = contest_for
-        self._winners: dict[str, Place] = {}
-        self._won: defaultdict[Place, set[str]] = defaultdict(set)
+        self._describe = describe
+        self._places: dict[str, Place] = {}
+        self._ids: defaultdict[Place, set[str]] = defaultdict(set)
         self._changed: set[Place] = set()
 
-    def recall(self, entity_id: str, contest: Contest) -> None:
-        """One that the log has already."""
-        if contest.is_disputed:
-            self.update(entity_id, contest)
+    def recall(self, entity_id: str, place: Place | None) -> None:
+        """As the log has it already."""
+        if place:
+            self.update(entity_id, place)
             self._changed.clear()
 
-    def update(self, entity_id: str, contest: Contest) -> None:
-        winner = contest.winner[0] if contest.winner and contest.is_disputed else None
-        if (own_key := _key_by_id(self._collection, entity_id)) in self._state.problems:
-            if winner is None:
+    def update(self, entity_id: str, place: Place | None) -> None:
+        """`place` has the say about the id; None if the id is not in dispute."""
+        if (
+            self._state.problems
+            and (own_key := _key_by_id(self._collection, entity_id)) in self._state.problems
+        ):
+            if place is None:
                 self._state.resolve(own_key)
-        elif winner != (before := self._winners.get(entity_id)):
+        elif place != (before := self._places.get(entity_id)):
             if before:
-                self._won[self._winners.pop(entity_id)].remove(entity_id)
-            if winner:
-                self._winners[entity_id] = winner
-                self._won[winner].add(entity_id)
-            self._changed.update(filter(None, (before, winner)))
+                self._ids[self._places.pop(entity_id)].remove(entity_id)
+            if place:
+                self._places[entity_id] = place
+                self._ids[place].add(entity_id)
+            self._changed.update(filter(None, (before, place)))
 
     def report(self) -> None:
         for place in sorted(self._changed):
             key = digest_of(self._collection, *place, "disputed")
-            if ids := sorted(self._won[place]):
-                report(self._state, key, self._problem(ids), place, self._collection)
+            each = (self._describe(name, not number) for number, name in enumerate(sorted(self._ids[place])))
+            if problems := Tally(filter(None, each)).problems():
+                report(self._state, key, problems[0], place, self._collection)
             else:
                 self._state.resolve(key)
         self._changed.clear()
-
-    def _problem(self, ids: list[str]) -> Problem:
-        code = (
-            "disputed-save" if self._state.settings[self._collection].writer == "handler" else "disputed-id"
-        )
-        rivals = self._contest_for(ids[0]).rivals()
-        names = [f"{f'{source}@{tag}' if tag else source}:{file}".rstrip(":") for source, tag, file in rivals]
-        tally = Tally([shared_id(code, ids[0], names), *(shared_id(code, name, []) for name in ids[1:])])
-        return tally.problems()[0]

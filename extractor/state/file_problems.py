@@ -30,7 +30,7 @@ def report(state: State, key: str, found: Problem, place: Place, collection: str
     """Bad records that only shift are recorded once. One more of them is a new problem."""
     found = structs.replace(found, marks=_as_recorded(found.marks), ids=found.ids[:MAX_LISTED_IDS])
     old = state.problems.get(key)
-    if old is None or not old.code or found.code in FILE_CODES:
+    if old is None or old.code != found.code or found.code in FILE_CODES:
         state.report(key, found, place, collection)
     elif (old.marks, old.count, old.ids) != (found.marks, found.count, found.ids):
         if max(old.count, found.count) > _MOST_MARKS:

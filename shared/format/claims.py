@@ -23,8 +23,9 @@ ClaimsToId = Mapping[Place, Claim]
 
 
 def is_held(claims: ClaimsToId) -> bool:
-    """Whether an entity with these claims keeps its last good value, since no record of it can be read."""
-    return bool(claims) and all(claim.hold for claim in claims.values())
+    """Whether an entity with these claims keeps its last good value, since a record of it can't be read."""
+    holds = [claim for claim in claims.values() if claim.hold]
+    return bool(holds) and (len(holds) == len(claims) or holds[0].layer)
 
 
 class ClaimBook:

@@ -143,6 +143,8 @@ class Claim(Struct, omit_defaults=True):
     doc: Raw = _NO_DOC
     # For an `unread` hold: the marks of the bad records that could be this one. Empty for a broken file.
     by: tuple[str, ...] = ()
+    # With `merge`. Any hold then holds the entity, and one beside a `doc` says that the layers don't fit.
+    layer: bool = False
 
 
 class ClaimNote(Struct, omit_defaults=True):

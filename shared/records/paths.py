@@ -148,9 +148,27 @@ def assigned(value: Any, dotted: str, new: Any) -> Any:
         return [assigned(item, dotted.removeprefix(f"{ANY}."), new) for item in value]
     if not is_mapping(mapping := Record() if value is None else value):
         raise TypeError
-    first, _, rest = (dotted, "", "") if dotted in mapping else dotted.partition(".")
+    first, rest = _first_step(mapping, dotted)
     keys = mapping if first == ANY else [first]
     return mapping | {key: assigned(mapping.get(key), rest, new) if rest else new for key in keys}
+
+
+def each_at(value: Any, dotted: str) -> Iterator[Any]:
+    """The field of every mapping on the way, with None for each that lacks it."""
+    if is_list(value):
+        for item in value:
+            yield from each_at(item, dotted.removeprefix(f"{ANY}."))
+    elif is_mapping(value):
+        first, rest = _first_step(value, dotted)
+        for item in value.values() if first == ANY else [value.get(first)]:
+            yield from each_at(item, rest) if rest else [item]
+    else:
+        yield None
+
+
+def _first_step(mapping: Record, dotted: str) -> tuple[str, str]:
+    first, _, rest = (dotted, "", "") if dotted in mapping else dotted.partition(".")
+    return first, rest
 
 
 def is_respelling(first: str, second: str) -> bool:

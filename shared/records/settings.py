@@ -12,6 +12,9 @@ FieldType = Literal["string", "int", "float", "bool", "decimal", "date", "dateti
 Types = dict[str, FieldType | list[FieldType]]
 WriterKind = Literal["mapping", "handler", "program"]
 
+# How databases, R and pandas write a missing value. They are null in a field that can't be text.
+NULL_MARKERS = frozenset(("null", "NULL", "NA", "N/A", "NaN", "\\N"))
+
 MAX_INDEXES = 40
 MAX_INDEX_FIELDS = 32
 MAX_FIELD_CHARACTERS = 160

@@ -1,0 +1,193 @@
+"""From the claims to an id to its entity.
+
+Of the records that claim an id the last wins, or all are merged. With holds alone the entity stays as it
+is, and with no claim it goes.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from ...shared.format.claims import Place
+from ...shared.format.model import Claim, Problem
+from ..problems import shared_id
+from .contest import Contest, Say, claim_of, say_of
+from .disputes import Disputes
+from .entities import State
+from .layers import Layering
+
+# An id with more claims has its contest kept, and only their changes recorded.
+_FEW_CLAIMS = 4
+
+
+@lru_cache(8)
+def _lone_hold(place: Place, say: Say) -> list[Claim]:
+    """The same list each time, so that a file's holds share a note."""
+    return [claim_of(place, say)]
+
+
+class Settler:
+    def __init__(
+        self,
+        state: State,
+        collection: str,
+        sources: Collection[str],
+        layering: Layering | None,
+        *,
+        keep_missing: bool,
+    ) -> None:
+        self._state = state
+        self._collection = collection
+        self._sources = sources
+        self._layering = layering
+        self._keep_missing = keep_missing
+        self._entities = state.entities(collection)
+        self._noted = state.claims(collection)
+        self.says: defaultdict[Place, dict[str, Say]] = defaultdict(dict)
+        self.disputes = Disputes(state, collection, self._dispute)
+        # Source and tag -> the ids that no file has any more, and that `on_missing: keep` has retained.
+        self._kept: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._contests: dict[str, Contest] = {}
+        # The ids to settle, each with the first file that touched it, and any further files.
+        self._touched: dict[str, Place] = {}
+        self._also_touched: defaultdict[str, list[Place]] = defaultdict(list)
+        self._restore()
+
+    def _restore(self) -> None:
+        for entity_id, entity in self._entities.items():
+            if entity_id not in self._noted:
+                self.says[entity.place][entity_id] = entity.doc
+        for entity_id, claims in self._noted.items():
+            for place, claim in claims.items():
+                self.says[place][entity_id] = say_of(claim, merging=bool(self._layering))
+                if claim.hold and claim.doc:
+                    self.disputes.recall(entity_id, place)
+            if not claims:
+                self._kept[self._entities[entity_id].place[:2]].add(entity_id)
+            elif len(claims) > 1 and not next(iter(claims.values())).layer:
+                self.disputes.recall(entity_id, self._contest(entity_id).disputed_at)
+
+    def tags_kept_no_longer(self, source: str) -> set[str]:
+        return {
+            tag
+            for (owner, tag), ids in self._kept.items()
+            if owner == source and ids and not self._keep_missing
+        }
+
+    def update(self, place: Place, updates: Mapping[str, Say | None]) -> None:
+        """None withdraws the place's claim."""
+        says, touched = self.says[place], self._touched
+        for entity_id, say in updates.items():
+            if say is None:
+                says.pop(entity_id, None)
+            else:
+                says[entity_id] = say
+            if touched.setdefault(entity_id, place) is not place:
+                self._also_touched[entity_id].append(place)
+
+    def reconsider(self, source: str, tag: str, files: Iterable[str]) -> None:
+        """In a full read, the rules may have changed for claims that haven't."""
+        for place in (Place(source, tag, file) for file in files):
+            says = self.says.get(place, {})
+            for entity_id in says if self._layering else sorted(says.keys() & self._noted.keys()):
+                self._touched.setdefault(entity_id, place)
+        for entity_id in () if self._keep_missing else sorted(self._kept.get((source, tag), ())):
+            self._touched.setdefault(entity_id, self._entities[entity_id].place)
+
+    def settle(self, action: str = "") -> None:
+        put, collection, entities = self._state.put, self._collection, self._entities
+        noted, also_touched, says = self._noted, self._also_touched, self.says
+        for entity_id, place in self._touched.items():
+            say, entity = says[place].get(entity_id), entities.get(entity_id)
+            if entity_id in also_touched or self._layering:
+                self._settle_contested(entity_id, [place, *also_touched.get(entity_id, ())], action)
+            elif entity_id in noted:
+                if len(claims := noted[entity_id]) == 1 and place in claims and not claims[place].layer:
+                    self._settle_alone(entity_id, place, say, action)
+                else:
+                    self._settle_contested(entity_id, [place], action)
+            elif entity and entity.place != place:
+                self._settle_contested(entity_id, [place], action)
+            elif isinstance(say, bytes):
+                put(collection, entity_id, say, place, action)
+            else:
+                self._settle_alone(entity_id, place, say, action)
+        self._touched.clear()
+        also_touched.clear()
+
+    def _settle_alone(self, entity_id: str, place: Place, say: Say | None, action: str) -> None:
+        """No other place has a claim to the id."""
+        entity, claims = self._entities.get(entity_id), None
+        if isinstance(say, bytes):
+            self._state.put(self._collection, entity_id, say, place, action)
+        elif say == "rejected" or (entity and say is not None):
+            claims = _lone_hold(place, say)
+        elif say is not None:  # There is nothing to hold.
+            del self.says[place][entity_id]
+        elif entity and self._keep_missing:
+            claims = list[Claim]()
+            self._kept[entity.place[:2]].add(entity_id)
+        else:
+            self._state.remove(self._collection, entity_id, action)
+        self._state.note_claims(self._collection, entity_id, claims)
+
+    def _contest(self, entity_id: str) -> Contest:
+        """As the state has it, before the claims that are still to be settled."""
+        if contest := self._contests.get(entity_id):
+            return contest
+        if (claims := self._noted.get(entity_id)) is not None:
+            return Contest(
+                ((place, say_of(claim, merging=bool(self._layering))) for place, claim in claims.items()),
+                self._sources,
+            )
+        entity = self._entities.get(entity_id)
+        return Contest([(entity.place, entity.doc)] if entity else [], self._sources)
+
+    def _settle_contested(self, entity_id: str, touched: list[Place], action: str) -> None:
+        entity, contest = self._entities.get(entity_id), self._contest(entity_id)
+        if entity:
+            self._kept[entity.place[:2]].discard(entity_id)
+        noted = self._noted.get(entity_id, {})
+        amendable = len(noted) > _FEW_CLAIMS and not next(iter(noted.values())).layer
+        for place in touched:
+            contest.set(place, self.says[place].get(entity_id))
+        for place in sorted(contest.unread) if not entity or (contest.winner and not self._layering) else ():
+            del self.says[place][entity_id]
+            contest.set(place, None)
+            touched.append(place)
+        self._contests.pop(entity_id, None)
+        if self._layering and contest.says:
+            self._settle_layers(entity_id, contest, self._layering, action)
+            return
+        self.disputes.update(entity_id, contest.disputed_at)
+        if len(contest.says) < 2:
+            self._settle_alone(entity_id, *next(iter(contest.says.items()), (touched[0], None)), action)
+            return
+        if winner := contest.winner:
+            self._state.put(self._collection, entity_id, winner[1], winner[0], action)
+        if len(contest.says) > _FEW_CLAIMS:
+            self._contests[entity_id] = contest
+        if amendable:
+            now = {place: claim_of(place, contest.says.get(place)) for place in touched}
+            if changed := [
+                claim for place, claim in now.items() if claim != noted.get(place, claim_of(place, None))
+            ]:
+                self._state.amend_claims(self._collection, entity_id, changed)
+        else:
+            claims = [claim_of(place, contest.says[place]) for place in sorted(contest.says)]
+            self._state.note_claims(self._collection, entity_id, claims)
+
+    def _settle_layers(self, entity_id: str, contest: Contest, layering: Layering, action: str) -> None:
+        stack = layering.stack(entity_id, contest.says)
+        if stack.doc:
+            self._state.put(self._collection, entity_id, stack.doc, stack.place, action)
+        self._state.note_claims(self._collection, entity_id, stack.claims)
+        self.disputes.update(entity_id, stack.place if stack.misfit else None)
+
+    def _dispute(self, entity_id: str, in_full: bool) -> Problem | None:
+        if self._layering:
+            return self._layering.stack(entity_id, self._contest(entity_id).says).misfit
+        code = (
+            "disputed-save" if self._state.settings[self._collection].writer == "handler" else "disputed-id"
+        )
+        return shared_id(code, entity_id, self._contest(entity_id).rivals() if in_full else [])
