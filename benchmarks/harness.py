@@ -87,7 +87,7 @@ def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def peak_megabytes(project, *arguments):
+def peak_megabytes(project, *arguments, expect=0):
     """The most that the process and its descendants held at once, shared pages counted once (PSS)."""
 
     def tree(pid):
@@ -106,5 +106,5 @@ def peak_megabytes(project, *arguments):
         with suppress(IndexError):
             peak = max(peak, tree(process.pid))
         time.sleep(0.02)
-    finish(process)
+    finish(process, expect)
     return peak * 1024 / 1e6

@@ -9,11 +9,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from support import naive
+from support.naive import BROKEN
 from support.project import Project
 from tagledger.shared.log.chain import Log
 from tagledger.shared.log.fold import fold
 
-BROKEN = "[{"
 paths = st.sampled_from(["a.json", "b.json", "c.json", "d.json"])
 records = st.fixed_dictionaries(
     {
@@ -27,71 +28,85 @@ contents = st.one_of(
 )
 
 
-class NaiveReader:
-    def __init__(self):
-        self.state, self.changes, self.claims, self.known = {}, [], {}, set()
-
-    def read(self, tag, tree, ignored):
-        live, claims, flawed = {}, {}, set()
-        orphans = {name for path, names in self.claims.items() if path not in tree for name in names}
-        unread = {}
-        for path, content in sorted(tree.items()):
-            rows = [] if content == BROKEN else content
-            claims[path] = {row["id"] for row in rows if row["id"]}
-            for row in rows:
-                if row["id"] and row["n"] != "bad":
-                    live[row["id"]] = ({key: value for key, value in row.items() if key not in ignored}, path)
-            if content == BROKEN or any(not row["id"] for row in rows):
-                unread[path] = self.claims.get(path, set()) | (set() if path in self.known else orphans)
-                flawed.add(path)
-        for path, names in unread.items():
-            claims[path] |= {name for name in names if name not in live and name in self.state}
-        held = {
-            name: old for name, old in self.state.items() if any(name in names for names in claims.values())
-        }
-        before, self.state = self.state, held | live
-        for name in before.keys() | self.state.keys():
-            old, new = before.get(name), self.state.get(name)
-            if old != new:
-                op = (
-                    "insert" if not old else "remove" if not new else "move" if old[0] == new[0] else "update"
-                )
-                self.changes.append((tag, name, op))
-        self.claims, self.known = claims, flawed | {path for path in claims if claims[path]}
+numbers = st.integers(1, 40)
+edits = st.dictionaries(paths, contents, min_size=1, max_size=3)
 
 
 class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.project = Project(Path(tempfile.mkdtemp()))
-        self.naive = NaiveReader()
-        self.tree, self.trees, self.pending, self.ignored = {}, {}, [], []
+        self.mapping = naive.NaiveMapping()
+        # Commit -> its parent and its tree; a tag's number -> its commit.
+        self.parents, self.trees, self.tags = {}, {None: {}}, {}
+        self.ignored, self.weight = [], 1
+        # As of the last run.
+        self.stood_at, self.ran_with, self.releases = None, None, {}
 
     def configure(self, project):
-        return project.configure({"url": self.project.repo}, types={"n": "int"}, ignore=self.ignored)
+        project.module("hooks", f"WEIGHT = {self.weight}\n{naive.HANDLER}")
+        source = {"url": self.project.repo, "handler": "hooks:handle"}
+        return project.configure(source, types={"n": "int"}, ignore=self.ignored)
 
-    def commit(self, files, number):
-        self.project.repo.commit(files, f"v{number}")
-        self.tree = {path: content for path, content in (self.tree | files).items() if content is not None}
-        self.trees[number] = self.tree
+    @property
+    def order(self):
+        return naive.in_order(self.tags, self.parents)
+
+    @property
+    def newest(self):
+        return self.tags[self.order[-1]] if self.tags else None
+
+    def commit(self, files, number, parent):
+        commit = self.project.repo.commit(files, f"v{number}", parent=parent).git("rev-parse", "main")
+        self.parents[commit], self.tags[number] = parent, commit
+        tree = self.trees[parent] | files
+        self.trees[commit] = {path: content for path, content in tree.items() if content is not None}
 
     @initialize(keeps_order=st.booleans())
     def begin(self, keeps_order):
-        self.keeps_order, self.last = keeps_order, 0
+        self.keeps_order = keeps_order
         # With no file at all, a changed config would count as mistyped, and hold everything.
-        self.release({"a.json": [{"id": "p", "n": 1, "x": 0}], "stays.json": []})
+        self.commit({"a.json": [{"id": "p", "n": 1, "x": 0}], "stays.json": []}, 20, None)
         self.run()
 
-    @rule(files=st.dictionaries(paths, contents, min_size=1, max_size=3))
-    def release(self, files):
-        self.last += 1
-        self.commit(files, self.last)
-        self.pending.append(self.last)
+    @rule(files=edits, number=numbers)
+    def release(self, files, number):
+        """Whatever its number, since it descends from the newest."""
+        if number not in self.tags:
+            self.commit(files, number, self.newest)
 
-    @rule(old=paths, new=paths, breaks=st.booleans())
-    def rename(self, old, new, breaks):
-        if old in self.tree and old != new:
-            self.release({old: None, new: BROKEN if breaks else self.tree[old]})
+    @rule(path=paths, rows=st.lists(records, max_size=2), number=numbers)
+    def release_that_keeps_the_bad_records(self, path, rows, number):
+        old = self.trees[self.newest].get(path, BROKEN)
+        self.release({path: rows + [row for row in old if old != BROKEN and not row["id"]]}, number)
+
+    @rule(old=paths, new=paths, breaks=st.booleans(), number=numbers)
+    def rename(self, old, new, breaks, number):
+        if old in (tree := self.trees[self.newest]) and old != new:
+            self.release({old: None, new: BROKEN if breaks else tree[old]}, number)
+
+    @precondition(lambda self: not self.keeps_order)
+    @rule(files=edits, number=numbers, back=st.integers(0, 5))
+    def branch_off_or_move_a_tag(self, files, number, back):
+        self.commit(files, number, list(self.parents)[-1 - back % len(self.parents)])
+
+    @precondition(lambda self: not self.keeps_order)
+    @rule(back=st.integers(0, 2), files=st.none() | edits)
+    def move_or_delete_a_recent_tag(self, back, files):
+        number = self.order[-1 - back % len(self.tags)]
+        if files is not None:
+            self.commit(files, number, self.tags[number])
+        elif len(self.tags) > 1:
+            self.project.repo.untag(f"v{number}")
+            del self.tags[number]
+
+    @precondition(lambda self: not self.keeps_order)
+    @rule(mapping=st.booleans())
+    def edit_the_mapping_or_the_handler(self, mapping):
+        if mapping:
+            self.ignored = [] if self.ignored else ["x"]
+        else:
+            self.weight += 1
 
     @rule()
     def delete_cache(self):
@@ -99,40 +114,46 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def run(self):
+        before = Log(self.project.changelogs, missing_ok=True).end
         assert self.configure(self.project).extract().failures == {}
-        for number in self.pending:
-            self.naive.read(f"v{number}", self.trees[number], self.ignored)
-        self.naive.read(f"v{max(self.trees)}", self.trees[max(self.trees)], self.ignored)
-        self.pending = []
-        state = fold(Log(self.project.changelogs).sections())
-        assert {
-            key[1]: (json.loads(bytes(change.doc)), change.file) for key, change in state.items()
-        } == self.naive.state
-        assert sorted((tag, name, op) for tag, op, name in self.project.ops()) == sorted(self.naive.changes)
+        log = Log(self.project.changelogs)
+        stops = [(f"v{number}", self.tags[number]) for number in self.order]
+        moves = [section.revision for section in log.sections(before) if not section.revision.aside]
+        moves = [(move.revision, move.commit) for move in moves if not move.rereads]
+        if self.stood_at in stops:
+            assert moves == stops[stops.index(self.stood_at) + 1 :]
+            if self.ran_with != self.ignored:
+                self.mapping.read(f"edit-{log.runs}", self.trees[self.stood_at[1]], self.ignored)
+        else:
+            assert moves and moves == stops[-len(moves) :]
+        for tag, commit in moves:
+            self.mapping.read(tag, self.trees[commit], self.ignored)
+        self.stood_at, self.ran_with = stops[-1], self.ignored
+        self.check_the_mapping(log)
+        self.check_the_handler(stops)
         assert self.project.extract().changelog is None
 
-    @precondition(lambda self: not self.keeps_order)
-    @rule(back=st.integers(0, 2), files=st.none() | st.dictionaries(paths, contents, max_size=2))
-    def move_or_delete_a_tag(self, back, files):
-        self.run()
-        number = sorted(self.trees)[-1 - back % len(self.trees)]
-        if files is not None:
-            self.commit(files, number)
-            self.pending += [number] * (number == max(self.trees))
-        elif len(self.trees) > 1:
-            self.project.repo.untag(f"v{number}")
-            del self.trees[number]
+    def check_the_mapping(self, log):
+        state = fold(log.sections(), "items")
+        found = {key[1]: (json.loads(bytes(change.doc)), change.file) for key, change in state.items()}
+        assert found == self.mapping.state
+        changes = [change for change in self.project.changes() if change.collection == "items"]
+        assert sorted((c.revision.revision, c.id, c.op) for c in changes) == sorted(self.mapping.changes)
 
-    @precondition(lambda self: not self.keeps_order)
-    @rule()
-    def change_the_config(self):
-        self.ignored = [] if self.ignored else ["x"]
+    def check_the_handler(self, stops):
+        fresh = naive.handled([(tag, self.trees[commit]) for tag, commit in stops], self.weight)
+        failing = any(problem.code == "handler" for problem in self.project.problems())
+        assert failing == (stops[-1][0] not in fresh)
+        # While it fails, a new start may leave the entities as they were.
+        allowed = [fresh, self.releases] if failing and not self.keeps_order else [fresh]
+        self.releases = self.project.entities("releases")
+        assert self.releases in allowed
 
     def teardown(self):
         try:
-            if self.trees:
+            if self.tags:
                 self.run()
-            if self.trees and self.keeps_order:
+            if self.tags and self.keeps_order:
                 at_once = self.configure(Project(self.project.path / "at_once"))
                 at_once.extract()
                 assert at_once.changes() == self.project.changes()

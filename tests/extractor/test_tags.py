@@ -175,3 +175,67 @@ def test_a_release_that_sorts_behind_says_so(project, repo):
     release(repo, "v1.1", branch="old", parent="v1.0")
     assert "stays at 2024-01-01" in project.run("extract").err
     assert "arrived after a newer tag" in project.run("export", "items", "--at", "v1.1").err
+
+
+@pytest.mark.parametrize("a_run_each", [False, True])
+@pytest.mark.parametrize(
+    ("names", "source"),
+    [
+        ("2021.12.14 0.6.14 0.6.15", {}),
+        ("v1.0.0 v11.0.0 v1.2.0", {}),
+        ("api-9.0.0 web-1.1.0", {"tags": ["api-*", "web-*"]}),
+        ("v2.4.197 2026031300 2026040100 v2.5.0", {}),
+        ("2026.7.29 2026.7.29-1 2026.7.29-2", {}),
+    ],
+)
+def test_a_tag_is_never_newer_than_its_descendant(project, repo, names, source, a_run_each):
+    project.configure(source)
+    for name in names.split():
+        release(repo, name)
+        if a_run_each:
+            project.extract()
+            assert project.entities()["a"]["at"] == name
+    project.extract()
+    assert (project.revisions(), project.entities()["a"]["at"]) == (names.split(), name)
+
+
+def test_a_branch_counts_by_its_last_tag(project, repo):
+    release(repo, "v1.0", "v11.0", "v1.2")
+    release(repo, "v2.0", branch="next", parent="v1.0")
+    project.configure().extract()
+    assert project.revisions() == ["v1.0", "v11.0", "v1.2", "v2.0"]
+
+
+def test_history_vouches_for_no_pre_release_and_no_number_off_the_line(project, repo):
+    release(repo, "v1.0.0", "v2.0.0-0", "v2.0.0", "v2.0.0-rc1", "i18n")
+    release(repo, "20240101", branch="side", parent="v1.0.0")
+    project.configure().extract()
+    assert project.revisions() == ["v1.0.0", "v2.0.0"]
+
+
+def test_status_shows_tags_that_are_left_out_and_newer_than_the_state(project, repo):
+    release(repo, "v1.0-rc1", "v1.0")
+    project.configure().extract()
+    release(repo, "v2.0-rc1", "next")
+    project.extract()
+    shown = project.run("status").out
+    assert ("v2.0-rc1" in shown, "next" in shown, "v1.0-rc1" in shown) == (True, True, False)
+    release(repo, "v2.0")
+    project.extract()
+    assert "next" not in project.run("status").out
+
+
+@pytest.mark.parametrize(
+    ("since", "first"), [("2023-11-17T00:00:00+02:00", "v2"), ("2023-11-16T21:00:00-02:00", "v3")]
+)
+def test_since_honours_its_zone(project, repo, since, first):
+    release(repo, "v1", "v2", "v3")
+    project.configure({"since": since}).extract()
+    assert project.revisions()[0] == first
+
+
+def test_tags_that_differ_in_letter_case_need_no_two_files(project, repo):
+    release(repo, "V3.4.1", "v3.4.1")
+    project.configure({"url": f"file://{repo}"}).extract()
+    names = [str(path).lower() for path in project.cache.rglob("*")]
+    assert (project.revisions(), len(set(names))) == (["V3.4.1", "v3.4.1"], len(names))

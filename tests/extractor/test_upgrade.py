@@ -1,28 +1,38 @@
-"""Going on from a log as release 1.0.0 left it."""
+"""A log that release 1.0.0 left stale, with open problems, catches up by itself."""
 
-import hashlib
-import re
+import shutil
 
-from support.project import items
+import pytest
 
-
-def as_written_by_1_0_0(project):
-    """That release's problems had no code, and keys of another kind."""
-    (path,) = project.changelogs.glob("*.yaml")
-    body = re.sub(rb',"code":"[\w-]+"', b"", path.read_bytes().rpartition(b"digest:")[0])
-    for problem in project.problems():
-        body = body.replace(problem.key.encode(), problem.key[::-1].encode())
-    path.write_bytes(body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode())
+from support import upgrade
+from support.project import ROOT
 
 
-def test_open_problems_stay_open_and_are_not_new(project, repo):
-    rows = [*items("a", ""), *items("b", n="x")]
-    repo.commit({"a.json": rows, "b.json": "{"}, "v1")
-    project.configure(types={"n": "int"}).extract()
-    as_written_by_1_0_0(project)
-    keys = [problem.key for problem in project.problems()]
-    repo.commit({"a.json": items("c") + rows, "b.json": "{ "}, "v2")
-    result = project.extract()
-    assert (result.exit_code, result.total("problems"), result.total("insert")) == (0, 0, 1)
-    assert [problem.key for problem in project.problems(closed_too=True)] == keys
-    assert len(project.problems()) == 3
+@pytest.fixture
+def stale(project):
+    list(upgrade.releases(upgrade.lay_out(project)))
+    shutil.copytree(ROOT / "tests/frozen/stale", project.changelogs)
+    return project
+
+
+def test_open_problems_stay_open_and_are_not_new(stale):
+    keys = [problem.key for problem in stale.problems()]
+    result = stale.extract()
+    assert (result.exit_code, result.total("problems"), len(keys)) == (0, 0, 5)
+    assert [problem.key for problem in stale.problems()] == keys
+    assert stale.extract().changelog is None
+
+
+def test_what_was_stale_lost_or_misread_comes_right(stale):
+    assert ("".join(stale.entities()), list(stale.entities("releases"))) == ("abckpqtx", ["v11.0"])
+    assert stale.extract().held == {"items": 3}
+    assert list(stale.entities()) == ["b", "k", "new", "p", "q", "t", "x"]
+    assert list(stale.entities("releases")) == ["v1.0", "v1.2", "v11.0"]
+    assert stale.entities("places")["boston"]["zip"] == "02108"
+
+
+def test_its_problems_can_be_mended(stale):
+    stale.extract()
+    stale.repo.commit({f"{name}.json": [] for name in ("stays", "loses", "breaks", "typed", "two")}, "v1.3")
+    result = stale.extract()
+    assert (result.open, result.held, list(stale.entities())) == ({}, {}, ["new", "x"])

@@ -51,6 +51,10 @@ class Project:
             sources={"data": {"url": self.repo} | (source or {})}, collections={"items": mapping}
         )
 
+    def module(self, name, source):
+        (self.path / f"{name}.py").write_text(source)
+        return self
+
     def extract(self, **options):
         return extract(self.config, cache=self.cache, **options)
 

@@ -1,0 +1,132 @@
+"""What the mapping drops never reaches the log, which can't forget."""
+
+import pytest
+
+from support.project import items
+from support.repos import Repo
+
+SECRET = "S3CRET"
+
+
+def written(project):
+    names = ("changelogs/*.yaml", "summary.json", "report.html", "tagledger.db")
+    return b"".join(path.read_bytes() for name in names for path in project.path.glob(name)).decode("latin-1")
+
+
+@pytest.mark.parametrize("users", [{"ann": {"n": "1", "password": SECRET}}, [{"n": "1", "password": SECRET}]])
+@pytest.mark.parametrize("keys", [{"ignore": "users.*.password"}, {"fields": ["id", "users.*.n"]}])
+def test_a_star_stands_for_every_key_or_item(project, repo, users, keys):
+    repo.commit({"a.json": items("a", users=users)}, "v1")
+    project.configure(types={"users.*.n": "int"}, **keys).extract()
+    kept = {"ann": {"n": 1}} if isinstance(users, dict) else [{"n": 1}]
+    assert project.entities() == {"a": {"id": "a", "users": kept}}
+
+
+@pytest.mark.parametrize("how", ["alone", "beside a failure", "after another source"])
+def test_a_slip_in_ignore_is_refused_whichever_sources_are_read(project, repo, how):
+    repo.commit({"a.json": items("a", password=SECRET)}, "v1")
+    other = (
+        "nowhere"
+        if how == "beside a failure"
+        else Repo(project.path / "b").commit({"b.json": items("b")}, "v1")
+    )
+    mapping = {"from": "*", "files": "*.json", "id": "id", "ignore": "pasword"}
+    project.write_config(sources={"data": repo, "other": other}, collections={"items": mapping})
+    if how == "after another source":
+        project.run("extract", "--source", "other")
+    outcome = project.run("extract", *(["--source", "data"] if how == "alone" else []), expect=2)
+    assert "Did you mean `password`" in outcome.err
+    assert SECRET not in written(project)
+
+
+def test_a_slip_in_ignore_is_refused_when_its_field_arrives_later(project, repo):
+    repo.commit({"a.json": items("a")}, "v1")
+    project.configure(ignore="pasword").run("extract")
+    repo.commit({"a.json": items(*range(30)) + items("a", password=SECRET)}, "v2")
+    assert "Did you mean `password`" in project.run("extract", expect=2).err
+    assert SECRET not in written(project)
+
+
+def test_a_name_that_was_seen_once_is_no_slip(project, repo):
+    repo.commit({"a.json": items("a", comment="x")}, "v1")
+    project.configure(ignore="comment").run("extract")
+    repo.commit({"b.json": items("b", comments=3)}, "v2")
+    project.run("extract")
+    assert project.entities()["b"]["comments"] == 3
+
+
+@pytest.mark.parametrize(
+    ("ignored", "respelled"),
+    [
+        ("password", {"Password": SECRET}),
+        ("password", {"pass_word": SECRET, "password": "x"}),
+        ("auth.token", {"Auth": {"token": SECRET}}),
+        ("auth.token", {"auth_token": SECRET}),
+        ("auth.*.token", {"auth": {"ann": {"TOKEN": SECRET}}}),
+    ],
+)
+def test_a_respelled_ignored_field_holds_its_record(project, repo, ignored, respelled):
+    repo.commit(
+        {"a.json": items("a", "b", n=1, password="x", auth={"token": "x", "ann": {"token": "x"}})}, "v1"
+    )
+    project.configure(ignore=ignored).extract()
+    repo.commit({"a.json": items("a", n=2, **respelled) + items("b", n=2)}, "v2")
+    assert "respelling" in project.run("extract", expect=5).err
+    assert [record["n"] for record in project.entities().values()] == [1, 2]
+    assert SECRET not in written(project)
+
+
+def test_an_id_beside_an_ignored_underscore_id_is_no_respelling(project, repo):
+    repo.commit({"a.json": [{"_id": 1, "id": "a", "_n": 1, "n": 2}, {"id": "b"}]}, "v1")
+    assert project.configure(ignore=["_id", "_n"]).extract().exit_code == 0
+
+
+HOOKS = """import pydantic
+class Row(pydantic.BaseModel):
+    id: str
+    name: int
+class Picky(pydantic.BaseModel):
+    id: str
+    @pydantic.model_validator(mode="before")
+    def refuse(cls, record):
+        raise ValueError(f"bad: {record}")
+def validate(revision, run):
+    Row.model_validate(revision.load("a.json"))
+def load(revision, run):
+    revision.load("a.json")
+def parse(path, content):
+    raise ValueError(content)
+def transform(record, context):
+    return {}[record["password"]]
+"""
+RECORD = {"id": "a", "password": SECRET}
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "keys", "on_terminal"),
+    [
+        ("a.json", RECORD, {"handler": "hooks:validate"}, False),
+        ("a.json", f'{{"password": {SECRET}}}', {"handler": "hooks:load"}, True),
+        ("a.yaml", f"id: a\npassword: *{SECRET}", {}, True),
+        ("a.json", f'{{"id": "a", "password": {SECRET}}}', {}, True),
+        ("a.json", RECORD, {"parse": "hooks:parse"}, True),
+        ("a.json", RECORD, {"transform": "hooks:transform"}, True),
+        ("a.json", RECORD, {"model": "hooks:Picky", "fields": []}, True),
+        ("a.json", RECORD, {"set": {"name": "abs(password)"}}, True),
+        ("a.json", RECORD, {"records": "password"}, True),
+        ("a.json", {SECRET: 1}, {"records": "list"}, False),
+    ],
+)
+def test_a_recorded_problem_quotes_nothing_that_the_mapping_drops(
+    project, repo, path, content, keys, on_terminal
+):
+    repo.commit({path: content}, "v1")
+    if "handler" in keys:
+        project.write_config(sources={"data": {"url": repo, **keys}})
+    else:
+        project.configure(**{"files": path, "fields": ["id", "name"]} | keys)
+    outcome = project.module("hooks", HOOKS).run("sync", "--json", "--summary", "summary.json", expect=5)
+    project.run("report")
+    assert len(project.problems()) == 1
+    assert SECRET not in written(project) + outcome.out
+    assert SECRET in outcome.err or not on_terminal
