@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from ..errors import LogError, UsageError
 from ..format.model import START, Point
@@ -28,9 +29,11 @@ class Log:
         self.runs = len(self._names)
         if self._names and self._names[-1] != file_name(self.runs):
             gap = next(run for run, name in enumerate(self._names, 1) if name != file_name(run))
-            raise LogError(f"{self.locate(gap)} is missing. {RESTORE}")
+            raise LogError(f"{self.locate(gap)} is missing. {RESTORE} If a copy is under way, just retry.")
         self._changelogs: dict[int, Changelog] = {}
-        self._verified: dict[int, str] = {}
+        self._verified: set[int] = set()
+        # Each file is looked at once, before it is read, so that a seal describes the bytes that were used.
+        self._stamp = cache(self.storage.stamp)
 
     @classmethod
     def of(cls, log: "Address | Log", *, missing_ok: bool = False) -> "Log":
@@ -55,7 +58,8 @@ class Log:
 
     def changelog(self, run: int) -> Changelog:
         if run not in self._changelogs:
-            self._changelogs[run] = Changelog(self.storage, run)
+            stamp = self._stamp(file_name(run))
+            self._changelogs[run] = Changelog(self.storage, run, stamp, newest=run == self.runs)
         return self._changelogs[run]
 
     @property
@@ -90,15 +94,15 @@ class Log:
         for run in range(max(first, 1), (self.runs if last is None else last) + 1):
             if run not in self._verified:
                 changelog = self.changelog(run)
-                digest = changelog.verify()
+                changelog.verify()
                 self._check_link(changelog)
-                self._verified[run] = digest
+                self._verified.add(run)
 
     def _check_link(self, changelog: Changelog) -> None:
         header, run = changelog.header, changelog.run
         if header.run != run:
             raise LogError(f"{changelog} holds run {header.run}, so it was renamed. {RESTORE}")
-        parent = (self._verified.get(run - 1) or self.changelog(run - 1).digest) if run > 1 else None
+        parent = self.changelog(run - 1).digest if run > 1 else None
         if header.parent != parent:
             raise LogError(
                 f"{changelog} doesn't follow {file_name(run - 1)} (its parent is "
@@ -123,5 +127,5 @@ class Log:
 
         While it stays the same, files that were verified once need not be read again.
         """
-        stamps = [*map(tuple, map(self.storage.stamp, self._names[:last]))]
+        stamps = [*map(tuple, map(self._stamp, self._names[:last]))]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()

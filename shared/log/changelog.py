@@ -3,23 +3,26 @@
 import hashlib
 import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice, takewhile
 from sys import intern
 
-from ..errors import LogError
+from ..errors import LogError, TagledgerError
 from ..format import codec
 from ..format.model import FORMAT, Change, Findings, Header, Point, RevisionHead, Trailer
 from ..records.settings import Settings
 from ..text import short_digest
-from .storage import Storage
+from .pinned import PinnedFile, UnsettledError
+from .storage import Stamp, Storage
 
 RESTORE = "Restore the file from a backup, then run `tagledger verify`."
 
 _BOUNDARY = b"\n" + codec.SEPARATOR
-_LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\r?\n\Z')
+_LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\n\Z')
+_LAST_LINE_BYTES = len('digest: "sha256:"\n') + 64
+_FORMAT_LINE = re.compile(rb"[^\n]*\nformat: (\d{1,9})\n")
+_FINDINGS = re.compile(rb"\n(?:problems|resolved|claims):")
 
 
 def file_name(run: int) -> str:
@@ -31,12 +34,24 @@ def _reading(changelog: "Changelog") -> Generator[None]:
     try:
         yield
     except (ValueError, RecursionError) as error:
-        raise LogError(f"{changelog} is not a valid changelog ({error}). {RESTORE}") from None
+        raise changelog.damage(f"is not a valid changelog ({error})") from None
 
 
 def _unix_lines(data: bytes) -> bytes:
     """A checkout may have turned LF into CRLF."""
     return data.replace(b"\r\n", b"\n") if 13 in data else data
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in blocks that end where a line does."""
+    begun: list[bytes | memoryview] = []
+    for block in blocks:
+        if end := block.rfind(b"\n") + 1:
+            yield _unix_lines(b"".join([*begun, memoryview(block)[:end]]))
+            begun.clear()
+        begun.append(block[end:])
+    if rest := b"".join(begun):
+        yield rest
 
 
 class Section:
@@ -60,49 +75,57 @@ class Section:
         return changes
 
     def findings(self) -> Findings:
+        if not _FINDINGS.search(self._fields):
+            return Findings()
         with _reading(self.changelog):
             return codec.decode_fields(self._fields, Findings)
 
 
 class Changelog:
-    def __init__(self, storage: Storage, run: int) -> None:
+    """Its header and trailer can be read before it is verified; verifying then covers those very bytes."""
+
+    def __init__(
+        self, storage: Storage, run: int, stamp: Stamp | None = None, *, newest: bool = False
+    ) -> None:
         self.run = run
         self.name = file_name(run)
-        self._storage = storage
+        self._file = PinnedFile(storage, self.name, stamp or storage.stamp(self.name))
+        self.size = self._file.size
+        self._newest = newest
+        self._verified_digest: str | None = None
 
     def __str__(self) -> str:
-        return self._storage.locate(self.name)
+        return str(self._file)
 
     @cached_property
     def header(self) -> Header:
-        every_line = (line for block in self._blocks(self.size) for line in io.BytesIO(block))
-        lines = list(takewhile(codec.SEPARATOR.__ne__, islice(every_line, 1, None)))
-        stated = re.fullmatch(rb"format: (\d{1,9})\n", lines[0]) if lines else None
-        if stated and int(stated[1]) > FORMAT:
+        start = b""
+        for block in _whole_lines(self._file.blocks()):
+            if _BOUNDARY in (start := start + block):
+                break
+        if (stated := _FORMAT_LINE.match(start)) and int(stated[1]) > FORMAT:
             raise LogError(
                 f"{self} is in changelog format {int(stated[1])}, and this tagledger reads up to "
                 f"format {FORMAT}. Upgrade tagledger."
             )
+        if (end := start.find(_BOUNDARY)) < 0:
+            raise self._cut()
         with _reading(self):
-            return codec.decode_fields(b"".join(lines), Header)
+            return codec.decode_fields(start[start.find(b"\n") + 1 : end + 1], Header)
 
     @cached_property
     def trailer(self) -> Trailer:
         self.header  # noqa: B018 - a newer format is refused by name before its trailer is judged
         length = 4096
-        while _BOUNDARY not in (tail := _unix_lines(self._tail(length))) and length < self.size:
+        while _BOUNDARY not in (tail := self._tail(length)) and length < self.size:
             length *= 8
-        self._last_line(tail)
+        self._stated_digest(tail)
         with _reading(self):
             return codec.decode_fields(tail.rpartition(_BOUNDARY)[2], Trailer)
 
-    @cached_property
-    def size(self) -> int:
-        return self._storage.stamp(self.name).size
-
     @property
     def digest(self) -> str:
-        return self.trailer.digest
+        return self._verified_digest or self.trailer.digest
 
     @property
     def collections(self) -> dict[str, Settings]:
@@ -112,26 +135,31 @@ class Changelog:
     def end(self) -> Point:
         return Point(self.run, self.trailer.revisions)
 
-    def verify(self) -> str:
-        """Check the bytes against the digest, and return it."""
+    def verify(self) -> None:
+        """Check the bytes against the digest. From then on, no other bytes are read."""
+        if self._verified_digest:
+            return
         self.header  # noqa: B018 - as above
-        last_line = self._last_line(self._tail(100))
-        hasher = hashlib.sha256()
-        for block in self._blocks(self.size - len(last_line[0]) + 1):
-            hasher.update(block)
-        actual, stated = f"sha256:{hasher.hexdigest()}", last_line[1].decode()
-        if actual != stated:
-            raise LogError(
-                f"{self} was changed after it was written "
-                f"(digest {short_digest(actual)}, expected {short_digest(stated)}). {RESTORE}"
+        hasher, last = hashlib.sha256(), b""
+        for block in _whole_lines(self._file.pin()):
+            hasher.update(last)
+            last = block
+        # Blocks end with a line, so the last one has the digest's whole line.
+        stated = self._stated_digest(b"\n" + last[-_LAST_LINE_BYTES - 1 :])
+        hasher.update(memoryview(last)[:-_LAST_LINE_BYTES])
+        if (actual := f"sha256:{hasher.hexdigest()}") != stated:
+            raise self.damage(
+                f"was changed after it was written (digest {short_digest(actual)}, "
+                f"expected {short_digest(stated)})"
             )
-        return stated
+        self._verified_digest = stated
 
     def sections(self) -> Iterator[Section]:
-        """Stream the revisions, unverified. The trailer has no separator after it, so it never comes up."""
+        """Stream the revisions. The trailer has no separator after it, so it never comes up."""
+        self.verify()
         number = -1
         document: list[bytes] = []
-        for block in self._blocks(self.size):
+        for block in _whole_lines(self._file.blocks()):
             lines, start = io.BytesIO(block).readlines(), 0
             for _ in range(lines.count(codec.SEPARATOR)):
                 end = lines.index(codec.SEPARATOR, start)
@@ -140,21 +168,21 @@ class Changelog:
                 number, document, start = number + 1, [], end + 1
             document += lines[start:]
 
-    def _blocks(self, length: int) -> Iterator[bytes]:
-        """The first `length` bytes, in blocks of whole lines."""
-        begun: list[bytes | memoryview] = []
-        for block in self._storage.read(self.name, 0, length):
-            if end := block.rfind(b"\n") + 1:
-                yield _unix_lines(b"".join([*begun, memoryview(block)[:end]]))
-                begun.clear()
-            begun.append(block[end:])
-        if rest := b"".join(begun):
-            yield rest
+    def damage(self, what: str) -> LogError:
+        """For bytes that are wrong. Raises UnsettledError instead if the file is being written."""
+        self._file.require_settled()
+        return LogError(f"{self} {what}. {RESTORE}")
+
+    def _cut(self) -> TagledgerError:
+        if self._newest and self._file.is_recent:
+            return UnsettledError(str(self), "is still arriving: it is new, and doesn't end with its digest")
+        self._file.require_settled(watch=True)
+        return self.damage("doesn't end with its digest: it was cut or edited")
 
     def _tail(self, length: int) -> bytes:
-        return b"".join(self._storage.read(self.name, max(0, self.size - length), length))
+        return _unix_lines(b"".join(self._file.blocks(self.size - length)))
 
-    def _last_line(self, tail: bytes) -> re.Match[bytes]:
+    def _stated_digest(self, tail: bytes) -> str:
         if match := _LAST_LINE.search(tail[-100:]):
-            return match
-        raise LogError(f"{self} doesn't end with its digest: it was cut or edited. {RESTORE}")
+            return match[1].decode()
+        raise self._cut()

@@ -59,8 +59,45 @@ def test_every_changed_byte_and_every_cut_is_noticed(tmp_path):
     for offset in range(len(whole)):
         for damaged in (whole[:offset], whole[:offset] + bytes([whole[offset] ^ 1]) + whole[offset + 1 :]):
             path.write_bytes(damaged)
+            os.utime(path, (0, 0))
             with pytest.raises(LogError, match=path.name):
                 read_entities(tmp_path, "items")
+
+
+def test_a_newest_file_that_is_still_arriving_is_a_reason_to_retry(project):
+    path = save(project.changelogs, {"id": "a"})
+    whole = path.read_bytes()
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(OperationError, match=f"{path.name} is still arriving"):
+            read_entities(project.changelogs, "items")
+    for command in ("import", "status", "verify"):
+        assert "backup" not in project.run(command, expect=1).err
+    os.utime(path, (0, 0))
+    assert "backup" in project.run("import", expect=3).err
+
+
+def other_version(folder):
+    """A whole changelog of the same size, but of another log."""
+    return save(folder / "other", *({"id": f"{n:04}", "text": "y" * 200} for n in range(2000))).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda path: path.read_bytes()[:300_000],
+        lambda path: b"",
+        lambda path: path.read_bytes().replace(b"xx", b"xy"),
+        lambda path: other_version(path.parent),
+    ],
+)
+@pytest.mark.parametrize("looked_at", [Log.verify, lambda log: log.head.trailer])
+def test_a_file_that_changes_between_two_reads_is_never_used(tmp_path, rewrite, looked_at):
+    path = save(tmp_path, *({"id": f"{n:04}", "text": "x" * 200} for n in range(2000)))
+    looked_at(log := Log(tmp_path))
+    path.write_bytes(rewrite(path))
+    with pytest.raises(OperationError, match="changed while it was being read"):
+        list(log.sections())
 
 
 def test_a_checkout_with_crlf_still_verifies_and_can_be_continued(tmp_path):
