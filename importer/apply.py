@@ -3,26 +3,30 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec import structs
 
-from ..shared.errors import UsageError
+from ..shared.errors import OperationError, UsageError
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
 from ..shared.log.points import Points
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
 from ..shared.records.settings import history_name, stored_names
-from ..shared.text import timestamp
+from ..shared.text import a_few, timestamp
 from ..shared.version import VERSION
 from .limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
 from .planning import standing
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
-from .planning.guards import GuardError, refusals
-from .planning.plan import Plan
+from .planning.guards import GuardError, refusals, unfit_collections
+from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
+from .planning.plan import Plan, make_plan
+from .planning.summarising import abridged, summary_at
 from .result import ImportResult
-from .stores.base import REVISIONS, Audit, Batch, Intent, Position, Store, Write, Writer
+from .stores.base import REVISIONS, Audit, Batch, Intent, Position, Store, ValueTakenError, Write, Writer
 from .stores.connect import DEFAULT_DATABASE, open_store
+from .stores.summary import Tally
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class _Options:
     allow_removals: bool
     adopt: bool
     reconcile: bool
-    replace_log: bool
+    replace_log: str | None
     batch_size: int
     lease_seconds: float
     progress: Progress
@@ -62,7 +66,7 @@ def import_changelogs(
             f"{MAX_LEASE_SECONDS:,} seconds."
         )
     options = _Options(
-        dry_run, allow_removals, adopt, reconcile, bool(replace_log), batch_size, lease_seconds, progress
+        dry_run, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds, progress
     )
     log = Log.of(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
@@ -70,9 +74,19 @@ def import_changelogs(
             standing.require_nothing_imported(log, store.positions(), name, store.label)
             nowhere = Position(name or "default")
             return ImportResult(store.label, nowhere, nowhere, notes=[f"{log} has no changelog yet."])
-        if replace_log:
-            standing.check_first_digest(log, replace_log)
         return _Import(store, log, until, options).run()
+
+
+class _Survey(NamedTuple):
+    position: Position
+    others: list[Position]
+    # Whether this is an approved switch from another chain.
+    replaces: bool
+    inventory: Inventory
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.position.interrupted or bool(self.inventory.missing)
 
 
 class _Import:
@@ -89,88 +103,97 @@ class _Import:
         self._target = Points(log).resolve(self._until)
 
     def run(self) -> ImportResult:
-        position, others = self._survey()
-        if self._is_done(position):
-            return self._result(position, position)
+        survey = self._survey()
         if self._options.dry_run:
-            return self._import(None, position, others)
+            return self._import(None, survey)
+        if self._is_done(survey) and survey.inventory.tallies == survey.position.tallies:
+            return self._result(survey.position, survey.position)
         with self._store.lease(self._name, self._options.lease_seconds) as writer:
-            result = self._import(writer, *self._survey())
+            result = self._import(writer, self._survey())
             # A doubt that came up meanwhile is settled now, so that success means what it says.
-            if not result.idle and self._store.positions()[self._name].interrupted:
-                repair = self._import(writer, *self._survey())
+            if not result.idle and self._ended_in_doubt():
+                repair = self._import(writer, self._survey())
                 result.position = repair.position
                 result.notes.append(
                     "The writes were in doubt, so they were compared again; "
                     f"{repair.written + repair.removed:,} needed repair."
                 )
+                if self._ended_in_doubt():
+                    raise OperationError(
+                        f"{self._store.label} lost writes or left them unanswered twice in one import. Check "
+                        "the server, and whatever else deletes from our collections; then retry."
+                    )
             return result
 
-    def _survey(self) -> tuple[Position, list[Position]]:
-        """Read the positions, and verify every file that the import could depend on."""
+    def _ended_in_doubt(self) -> bool:
+        position = self._store.positions()[self._name]
+        return position.interrupted or any(tally.mark is None for tally in position.tallies.values())
+
+    def _survey(self) -> _Survey:
+        """Read the positions, verify every file that the import could depend on, and count our documents."""
         positions = self._store.positions()
         position = positions.pop(self._name, Position(self._name))
+        others = list(positions.values())
         if position.run > self._log.runs:  # Another importer may have seen files that came after our listing.
             self._use(self._log.listed_again())
         if self._replaces(position):
             self._log.verify()
-        else:
-            standing.require_same_log(self._log, position, self._store.label)
-            self._log.verify(position.run + 1)
-            if self._target < position.point and not self._options.reconcile:
-                raise UsageError(
-                    f"{self._store.label} is already past `{self._until}`, at run {position.run}. "
-                    "To take it back there, add --reconcile."
-                )
-        return position, list(positions.values())
+            return _Survey(position, others, True, Inventory({}, {}))
+        standing.require_same_log(self._log, position, self._store)
+        self._log.verify(position.run + 1)
+        if self._target < position.point and not self._options.reconcile:
+            raise UsageError(
+                f"{self._store.label} is already past `{self._until}`, at run {position.run}. "
+                "To take it back there, add --reconcile."
+            )
+        return _Survey(position, others, False, inventory_of(self._store, self._log, position))
 
     def _replaces(self, position: Position) -> bool:
-        earlier = standing.own_intent(self._log, position)
-        asked = self._options.replace_log or bool(earlier and earlier.replace_log)
-        return asked and not standing.was_built_from(self._log, position)
+        if standing.was_built_from(self._log, position):
+            return False
+        if (earlier := standing.own_intent(self._log, position)) and earlier.replace_log:
+            return True
+        if self._options.replace_log:
+            standing.refuse_lagging_copy(self._log, position, self._store)
+            standing.check_head_digest(self._log, self._options.replace_log)
+        return bool(self._options.replace_log)
 
-    def _is_done(self, position: Position) -> bool:
-        return position.point == self._target and not (
-            position.interrupted or self._options.reconcile or self._replaces(position)
+    def _is_done(self, survey: _Survey) -> bool:
+        return survey.position.point == self._target and not (
+            survey.in_doubt or survey.replaces or self._options.reconcile
         )
 
-    def _import(self, writer: Writer | None, position: Position, others: list[Position]) -> ImportResult:
-        options = self._options
-        if self._is_done(position):
+    def _import(self, writer: Writer | None, survey: _Survey) -> ImportResult:
+        position = structs.replace(survey.position, tallies=survey.inventory.tallies)
+        if self._is_done(survey):
+            if writer and position != survey.position:  # So that the next run needn't count again.
+                summary = position.summary or abridged(summary_at(self._log, position.point, position))
+                writer.save_position(structs.replace(position, summary=summary))
             return self._result(position, position)
-        log, target, replaces = self._log, self._target, self._replaces(position)
-        options.progress("planning", 0, 1)
-        # Taken before the files are read, so that a later edit shows.
-        seal = log.seal(target.run)
-        plan = Plan(self._store, log, position, target, reconcile=options.reconcile or replaces)
-        intent = self._intent(position, plan)
+        if unfit := unfit_collections(self._store, self._log.collections(self._target)):
+            raise GuardError(unfit)
+        self._options.progress("planning", 0, 1)
+        reconcile = self._options.reconcile or survey.replaces or survey.in_doubt
+        plan = make_plan(self._store, self._log, position, self._target, reconcile=reconcile)
+        intent = self._intent(survey, plan)
         # A switch of logs can't be measured against either log, so its approval carries over whole.
-        approval = intent if replaces else options
-        if found := refusals(plan, others, allow_removals=approval.allow_removals, adopt=approval.adopt):
+        approval = intent if survey.replaces else self._options
+        if found := refusals(
+            plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt
+        ):
             raise GuardError(found)
-        end = structs.replace(
-            position,
-            run=intent.run,
-            revision=intent.revision,
-            digest=intent.digest,
-            seal=seal,
-            collections=plan.collections,
-            intent=None,
-            doubts_settled=position.doubts,
-        )
-        result = self._result(position, end)
+        result = self._result(position, self._end(plan, intent))
         result.reconciled, result.collections = plan.reconcile, plan.counts()
+        if losses := describe(survey.inventory.missing):
+            result.notes.append(f"The database is compared with the whole log, since {a_few(losses)}.")
         if writer is None:
             result.history_rows = sum(row.collection != REVISIONS for row in plan.rows())
-            return result
-        writer.save_position(structs.replace(position, intent=intent))
-        self._write(writer, plan, result)
-        result.position = structs.replace(end, finished=timestamp())
-        writer.save_position(result.position, self._audit(result))
+        else:
+            self._carry_out(writer, plan, intent, result)
         return result
 
-    def _intent(self, position: Position, plan: Plan) -> Intent:
-        earlier, (run, revision) = standing.own_intent(self._log, position), self._target
+    def _intent(self, survey: _Survey, plan: Plan) -> Intent:
+        earlier, (run, revision) = standing.own_intent(self._log, survey.position), self._target
         return Intent(
             run=run,
             revision=revision,
@@ -178,8 +201,38 @@ class _Import:
             collections=plan.stored,
             allow_removals=self._options.allow_removals or bool(earlier and earlier.allow_removals),
             adopt=self._options.adopt or bool(earlier and earlier.adopt),
-            replace_log=self._replaces(position),
+            replace_log=survey.replaces,
         )
+
+    def _end(self, plan: Plan, intent: Intent) -> Position:
+        position = plan.position
+        return structs.replace(
+            position,
+            run=intent.run,
+            revision=intent.revision,
+            digest=intent.digest,
+            seal=self._log.seal(intent.run),
+            collections=plan.collections,
+            intent=None,
+            doubts_settled=position.doubts,
+            was_in_doubt=self._store.takes_late_inserts and (position.was_in_doubt or position.interrupted),
+            summary=abridged(plan.summary),
+        )
+
+    def _carry_out(self, writer: Writer, plan: Plan, intent: Intent, result: ImportResult) -> None:
+        expected = expected_documents(plan.summary, plan.collections)
+        # Meanwhile, `wait` must not take our own removals for a loss.
+        removed = {name: counts["remove"] for name, counts in result.collections.items()}
+        at_least = {
+            name: Tally(min(expected[name], tally.documents - removed.get(name, 0)))
+            for name, tally in plan.position.tallies.items()
+            if name in expected
+        }
+        writer.save_position(structs.replace(plan.position, intent=intent, tallies=at_least))
+        self._write(writer, plan, result)
+        tallies = tallies_after(self._store, result.position, expected)
+        result.position = structs.replace(result.position, finished=timestamp(), tallies=tallies)
+        writer.save_position(result.position, self._audit(plan, result))
 
     def _write(self, writer: Writer, plan: Plan, result: ImportResult) -> None:
         """An old index could reject a new document, and a new one is quicker to build afterwards."""
@@ -190,7 +243,13 @@ class _Import:
                 indexes[history_name(name)] = [HISTORY_INDEX]
         for name, wanted in indexes.items():
             writer.drop_indexes(name, wanted)
-        writer.write([*stored_names(plan.collections), REVISIONS], self._all_batches(plan, result))
+        collections = [*stored_names(plan.collections), REVISIONS]
+        try:
+            writer.write(collections, self._all_batches(plan.writes, plan, result))
+        except ValueTakenError:
+            if (writes := writer.untangled(plan.writes)) is None:
+                raise
+            writer.write(collections, self._all_batches(writes, plan, result))
         for name, wanted in (indexes | {REVISIONS: [REVISIONS_INDEX]}).items():
             for fields in wanted:
                 if reason := writer.create_index(name, fields):
@@ -198,16 +257,17 @@ class _Import:
                         f"The index on {', '.join(fields)} of `{name}` was not built: {reason}."
                     )
 
-    def _all_batches(self, plan: Plan, result: ImportResult) -> Iterator[Batch]:
+    def _all_batches(self, writes: list[Write], plan: Plan, result: ImportResult) -> Iterator[Batch]:
         """Entities have batches to themselves, so that rows can't split a small import in two."""
-        done = 0
-        for batch in self._batches(plan.writes):
+        done = result.history_rows = 0
+        for batch in self._batches(writes):
             yield batch
             done += len(batch)
-            self._options.progress("writing", done, len(plan.writes))
+            self._options.progress("writing", done, len(writes))
         for batch in self._batches(plan.rows()):
             result.history_rows += sum(write.collection != REVISIONS for write, _ in batch)
-            yield batch
+            # Rows have no order across collections, and each turn to another costs a round trip.
+            yield sorted(batch, key=lambda item: item[0].collection)
 
     def _batches(self, writes: Iterable[Write]) -> Iterator[Batch]:
         encode, most = self._store.encode, self._options.batch_size
@@ -228,8 +288,9 @@ class _Import:
         inside_run = pending > self._log.runs - end.run
         return ImportResult(self._store.label, start, end, pending, self._options.dry_run, inside_run)
 
-    def _audit(self, result: ImportResult) -> Audit:
+    def _audit(self, plan: Plan, result: ImportResult) -> Audit:
         started, clock = self._started
+        first_run = 1 if plan.switches else max(result.start.run, 1)
         return Audit(
             log=self._name,
             started=started,
@@ -240,4 +301,5 @@ class _Import:
             reconciled=result.reconciled,
             written=result.written,
             removed=result.removed,
+            digests=standing.run_digests(self._log, first_run, result.position.run),
         )

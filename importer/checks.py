@@ -12,8 +12,9 @@ from ..shared.log.address import Address
 from ..shared.log.chain import Log
 from ..shared.memory import relaxed_collector
 from .planning import standing
-from .planning.documents import point_number
-from .planning.plan import Plan
+from .planning.inventory import inventory_of
+from .planning.plan import make_plan
+from .planning.readiness import obstacle
 from .stores.base import Position, Store
 from .stores.connect import open_store
 
@@ -26,6 +27,8 @@ class StoreStatus:
     database: str
     position: Position
     pending_runs: int
+    # Collection -> how many of our documents it lacks, or (below 0) has too many. `store_status` fills it.
+    missing: dict[str, int] = field(default_factory=dict[str, int])
     # Collection -> `missing`, `extra` or `altered` -> ids. Only `verify_store` fills it.
     drift: dict[str, dict[str, list[str]]] = field(default_factory=dict[str, dict[str, list[str]]])
 
@@ -36,15 +39,24 @@ def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
         standing.require_nothing_imported(log, positions, name, store.label)
         return StoreStatus(store.label, Position(name or "default"), 0)
     position = positions.get(log.head.header.log, Position(log.head.header.log))
-    standing.require_same_log(log, position, store.label)
+    standing.require_same_log(log, position, store)
     return StoreStatus(store.label, position, standing.pending_runs(log, position.point))
 
 
 def store_status(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
-    """The database's position in the log."""
+    """The database's position in the log, and whether it has lost documents since."""
     log = Log.of(changelogs, missing_ok=True)
     with open_store(db) as store:
-        return _status(store, log, name)
+        status = _status(store, log, name)
+        missing = inventory_of(store, log, status.position).missing
+        if missing and _has_moved(store, status.position):
+            raise OperationError(f"An import into {store.label} ran during the count. Retry.")
+    status.missing = missing
+    return status
+
+
+def _has_moved(store: Store, position: Position) -> bool:
+    return store.positions().get(position.log, position) != position
 
 
 def verify_store(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
@@ -52,10 +64,10 @@ def verify_store(changelogs: Address | Log, db: str, *, name: str | None = None)
     log = Log.of(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
         status = _status(store, log, name)
-        plan = Plan(store, log, status.position, status.position.point, reconcile=True)
+        plan = make_plan(store, log, status.position, status.position.point, reconcile=True)
         for write in chain(plan.writes, plan.rows()):
             status.drift.setdefault(write.collection, defaultdict(list))[_DRIFT[write.mode]].append(write.id)
-        if store.positions().get(status.position.log, status.position) != status.position:
+        if _has_moved(store, status.position):
             raise OperationError(f"An import into {store.label} ran during the comparison. Retry.")
     return status
 
@@ -63,7 +75,7 @@ def verify_store(changelogs: Address | Log, db: str, *, name: str | None = None)
 def wait_for_import(
     db: str, *sources: str, log: str | None = None, timeout: float | None = None
 ) -> list[Position]:
-    """Block until the database holds a finished import, and one of each `NAME` or `NAME@TAG` given.
+    """Block until the database holds a finished import, and the data of each `NAME` or `NAME@TAG` given.
 
     A database that is down is waited for too. Returns the finished positions.
     """
@@ -72,24 +84,14 @@ def wait_for_import(
     while True:
         try:
             with open_store(db) as store:
-                positions = {p.log: p for p in store.positions().values() if p.run and log in (None, p.log)}
-                absent = [source for source in sources if not _has_revision(store, positions, source)]
-            if positions and not absent:
-                return list(positions.values())
-            missing = f"import of {', '.join(absent)}" if absent else "import"
-            obstacle = f"{store.label} has no finished {missing}. Check the importer."
+                positions = [p for p in store.positions().values() if p.run and log in (None, p.log)]
+                reason = obstacle(store, positions, sources)
+            if reason is None:
+                return positions
         except OperationError as error:
-            obstacle = str(error)
+            reason = str(error)
         if (left := deadline - time.monotonic()) <= 0:
-            raise OperationError(f"Gave up after {timeout:g} s. {obstacle}")
-        if obstacle != announced:
-            logging.getLogger("tagledger").info("Waiting: %s", announced := obstacle)
+            raise OperationError(f"Gave up after {timeout:g} s. {reason}")
+        if reason != announced:
+            logging.getLogger("tagledger").info("Waiting: %s", announced := reason)
         time.sleep(min(left, _POLL_SECONDS))
-
-
-def _has_revision(store: Store, positions: dict[str, Position], wanted: str) -> bool:
-    source, _, revision = wanted.partition("@")
-    return any(
-        log in positions and point <= point_number(positions[log].point)
-        for log, point in store.revision_points(source, revision or None)
-    )

@@ -3,5 +3,7 @@
 # A transaction fails at about 36,000 writes on a server with a small cache.
 MAX_BATCH_WRITES = 10_000
 MAX_BATCH_BYTES = 16_000_000
+# Index entries fill the cache as documents do: 600,000 of them stall a server that has 1 GB.
+MAX_BATCH_INDEX_KEYS = 50_000
 LEASE_SECONDS = 30
 MAX_LEASE_SECONDS = 3600

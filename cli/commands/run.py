@@ -50,7 +50,7 @@ AllowRemovals = Annotated[bool, _option(_IMPORT, "Approve removals past max_remo
 Adopt = Annotated[bool, _option(_IMPORT, "Take over documents that have our ids.", "--adopt")]
 Reconcile = Annotated[bool, _option(_IMPORT, "Repair drift, or go back with --until.", "--reconcile")]
 ReplaceLog = Annotated[
-    str | None, _option(_IMPORT, "Switch to the log with this first digest.", metavar="DIGEST")
+    str | None, _option(_IMPORT, "Switch to the log whose head has this digest.", metavar="DIGEST")
 ]
 BatchSize = Annotated[int, _option(_IMPORT, "Writes per batch.", ge=1, le=MAX_BATCH_WRITES, metavar="N")]
 LeaseSeconds = Annotated[

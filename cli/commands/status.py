@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def status_command(
     db: Database = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 5 if anything is open, held or pending.")
+        bool, typer.Option("--check", help="Exit 5 if anything is open, held, pending or lost.")
     ] = False,
     config: ConfigFile = None,
     changelogs: Changelogs = None,
@@ -49,10 +49,13 @@ def status_command(
     findings += [f"{status.held:,} held"] if status.held else []
     findings += _store_findings(store, pending=True)
     if json:
-        print_json(status.as_json() | _store_json(store))
+        print_json(status.as_json() | _store_json(store) | ({"missing": store.missing} if store else {}))
     else:
         print_lines([*_log_lines(status), *(["", _store_line(store)] if store else [])])
-    return _conclude(findings if check else [])
+    return _conclude(
+        findings if check else [],
+        " `tagledger import` repairs the database." if store and store.missing else "",
+    )
 
 
 def _log_lines(status: LogStatus) -> list[str]:
@@ -76,6 +79,12 @@ def _log_lines(status: LogStatus) -> list[str]:
         (collections, ["collection", "entities", "held"]),
     ):
         lines += ["", *table(rows, titles)] if rows else []
+    for source, tags in status.left_out.items():
+        stands = short_revision(trailer.sources[source].revision)
+        lines += [
+            "",
+            style.yellow(f"{source} has tags newer than {stands} that are left out: {a_few(tags)}."),
+        ]
     lines += ["", f"{open_problems(trailer.open)}:" if trailer.open else "No open problems."]
     for severity, line in first_problems(trailer.first_open, trailer.open):
         lines.append((style.red if severity == "error" else style.yellow)(f"  {line}"))
@@ -88,6 +97,14 @@ def _store_findings(store: "StoreStatus | None", *, pending: bool) -> list[str]:
     findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
     if store.pending_runs and (pending or not store.position.run):
         findings.append(counted(store.pending_runs, "pending run"))
+    if store.missing:
+        kinds = {
+            name: "missing from" if count > 0 else "too many in" for name, count in store.missing.items()
+        }
+        losses = [
+            f"{counted(abs(store.missing[name]), 'document')} {kind} `{name}`" for name, kind in kinds.items()
+        ]
+        findings.append(a_few(losses))
     return findings
 
 

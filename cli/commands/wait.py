@@ -22,7 +22,7 @@ def wait_command(
     json: Json = False,
     log_format: LogFormat = "text",
 ) -> int:
-    """Block until the database holds a finished import. Needs no changelog folder.
+    """Block until the database holds the data. Needs no changelog folder.
 
     \b
     Examples:

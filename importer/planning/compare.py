@@ -1,40 +1,56 @@
 """The difference between what a store holds and what it should. Reconcile writes it; verify lists it."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Literal, TypeVar
+
+from msgspec import structs
 
 from ..stores.base import Store, Write
+
+T = TypeVar("T")
+Drift = Literal["missing", "altered", "extra"]
 
 _ROWS_PER_RANGE = 2000
 
 
 def differences(
-    store: Store,
-    log: str,
-    collection: str,
-    expected: dict[str, Write],
-    after: str = "",
-    until: str | None = None,
+    stored: Iterable[tuple[str, bytes]], expected: Mapping[str, T], encode: Callable[[T], bytes]
+) -> dict[str, Drift]:
+    """By id."""
+    found: dict[str, Drift] = dict.fromkeys(expected, "missing")
+    for entity_id, data in stored:
+        if entity_id not in expected:
+            found[entity_id] = "extra"
+        elif encode(expected[entity_id]) != data:
+            found[entity_id] = "altered"
+        else:
+            del found[entity_id]
+    return found
+
+
+def row_differences(
+    store: Store, log: str, collections: Iterable[str], rows: Iterable[Write]
 ) -> Iterator[Write]:
-    """Removals for extra documents, replacements for altered ones and inserts for missing ones."""
-    found: list[Write] = []
-    missing = dict(expected)
-    for entity_id, stored in store.scan(collection, log, after, until):
-        write = missing.pop(entity_id, None)
-        if write is None:
-            found.append(Write("remove", collection, entity_id))
-        elif store.encode(write) != stored:
-            write.mode = "replace"
-            found.append(write)
-    yield from found
-    yield from missing.values()
+    """Each collection's rows come in id order. They go range by range, so memory doesn't follow the log."""
+    compared_until = dict.fromkeys(collections, "")
 
+    def mending(name: str, expected: dict[str, Write], until: str | None) -> Iterator[Write]:
+        stored = store.scan(name, log, compared_until[name], until)
+        for row_id, drift in differences(stored, expected, store.encode).items():
+            if drift == "extra":
+                yield Write("remove", name, row_id)
+            else:
+                yield structs.replace(expected[row_id], mode="replace" if drift == "altered" else "insert")
 
-def row_differences(store: Store, log: str, collection: str, rows: Iterable[Write]) -> Iterator[Write]:
-    """The same for rows in id order, range by range, so that memory doesn't follow the log's length."""
-    remaining, after = iter(rows), ""
-    while expected := {row.id: row for row in islice(remaining, _ROWS_PER_RANGE)}:
-        until = next(reversed(expected))
-        yield from differences(store, log, collection, expected, after, until)
-        after = until
-    yield from differences(store, log, collection, {}, after)
+    remaining = iter(rows)
+    while some := list(islice(remaining, _ROWS_PER_RANGE)):
+        ranges: defaultdict[str, dict[str, Write]] = defaultdict(dict)
+        for row in some:
+            ranges[row.collection][row.id] = row
+        for name, expected in ranges.items():
+            yield from mending(name, expected, until := next(reversed(expected)))
+            compared_until[name] = until
+    for name in compared_until:
+        yield from mending(name, {}, None)

@@ -47,39 +47,26 @@ class Documents:
             last = self._last = (revision, change.file, change.source, origin)
         return last[3]
 
-    def history_rows(self, sections: Iterable[Section], collection: str) -> Iterator[Write]:
-        """A row per change, in `_id` order."""
-        name, natives = history_name(collection), self._history[collection]
-        for section in sections:
-            if collection in section.revision.counts:
-                prefix, point, date = (
-                    _row_id(section.point),
-                    point_number(section.point),
-                    section.revision.date,
-                )
-                for number, change in enumerate(section.changes(), 1):
-                    if change.collection == collection:
-                        doc = None if change.op == "remove" else change.doc
-                        row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
-                        yield Write(
-                            "insert",
-                            name,
-                            f"{prefix}.{number:09}",
-                            _to_json(row),
-                            self._origin(change),
-                            natives,
-                        )
+    def history_rows(self, sections: Iterable[Section]) -> Iterator[Write]:
+        """A row per change, in one pass. Each collection's come in `_id` order."""
+        for section in sections if self._history else ():
+            if self._history.keys().isdisjoint(section.revision.counts):
+                continue
+            prefix, point, date = _row_id(section.point), point_number(section.point), section.revision.date
+            for number, change in enumerate(section.changes(), 1):
+                if natives := self._history.get(change.collection):
+                    doc = None if change.op == "remove" else change.doc
+                    row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
+                    name, origin = history_name(change.collection), self._origin(change)
+                    yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, natives)
 
-    def revision_rows(self, sections: Iterable[Section]) -> Iterator[Write]:
+    def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
         """A row per revision, in `_id` order, which turns a tag into a `point`."""
-        for section in sections:
-            revision = section.revision
+        for point, revision in revisions:
             row = {key: getattr(revision, key) for key in ("source", "revision", "commit", "date", "aside")}
-            row |= {"run": section.point.run, "point": point_number(section.point)}
+            row |= {"run": point.run, "point": point_number(point)}
             origin = Origin(self._log, revision.source, revision.revision, revision.commit, None)
-            yield Write(
-                "insert", REVISIONS, f"{self._log}/{_row_id(section.point)}", _to_json(row), origin, _DATE
-            )
+            yield Write("insert", REVISIONS, f"{self._log}/{_row_id(point)}", _to_json(row), origin, _DATE)
 
 
 def _row_id(point: Point) -> str:

@@ -7,8 +7,12 @@ from typing import NamedTuple
 from ...shared.errors import RefusedError
 from ...shared.records.settings import Settings, stored_names
 from ...shared.text import a_few, counted, shortened
-from ..stores.base import POSITIONS, Position
+from ..stores.base import IMPORTS, POSITIONS, REVISIONS, Position, Store
+from ..stores.summary import Summary
+from .effects import approved_point
+from .inventory import expected_documents
 from .plan import Plan
+from .summarising import summary_at
 
 # By default, a source may lose this many entities, or a third of what it has if that is more.
 FREE_REMOVALS = 10
@@ -31,23 +35,25 @@ class GuardError(RefusedError):
 
 def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt: bool) -> list[Refusal]:
     found = list(_other_logs(plan, others))
+    if not allow_removals:
+        found += _lost_fields(plan)
+        found += _lost_history(plan) if plan.switches else ()
     for name in dict.fromkeys([*plan.collections, *plan.effects]):
         effect = plan.effects[name]
         settings = plan.collections.get(name) or plan.position.collections.get(name) or Settings()
         if not allow_removals:
-            found += _removals(plan, name, settings.max_removed)
-        if settings.max_entities is not None:
-            after = (
-                sum(plan.entities_before(name).values()) + effect.added - sum(map(len, effect.gone.values()))
+            found += (
+                _lost_in_switch(plan, name) if plan.switches else _removals(plan, name, settings.max_removed)
             )
-            if after > settings.max_entities:
-                found.append(
-                    Refusal(
-                        f"`{name}` would hold {after:,} entities, over its `max_entities` of "
-                        f"{settings.max_entities:,}. If that is intended, raise the limit in the config and "
-                        "run `tagledger extract`."
-                    )
+        after = plan.summary.entities.get(name, 0)
+        if settings.max_entities is not None and after > settings.max_entities:
+            found.append(
+                Refusal(
+                    f"`{name}` would hold {after:,} entities, over its `max_entities` of "
+                    f"{settings.max_entities:,}. If that is intended, raise the limit in the config and "
+                    "run `tagledger extract`."
                 )
+            )
         if effect.foreign and not adopt:
             taken = counted(len(effect.foreign), "document")
             reason = (
@@ -58,16 +64,67 @@ def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt:
     return found
 
 
+def unfit_collections(store: Store, collections: dict[str, Settings]) -> list[Refusal]:
+    """These can't even be read for a plan."""
+    advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
+    flaws = store.unfit([*stored_names(collections), REVISIONS, IMPORTS])
+    return [Refusal(f"`{name}` in {store.label} {flaw}. {advice}") for name, flaw in flaws.items()]
+
+
 def _other_logs(plan: Plan, others: list[Position]) -> Iterator[Refusal]:
     for other in others:
-        theirs = other.claimed_collections
+        theirs = {name.lower() for name in other.claimed_collections}
         for name in stored_names(plan.collections):
-            if name.lower() in map(str.lower, theirs):
+            if name.lower() in theirs:
                 yield Refusal(
                     f"`{name}` belongs to the log `{other.log}`, and a collection has one log. Rename it in "
                     f"the config of `{plan.position.log}`, and run `tagledger extract --prune`. If that log "
                     f"is retired, delete its entry in {POSITIONS}, and import with --adopt."
                 )
+
+
+def _lost_fields(plan: Plan) -> Iterator[Refusal]:
+    """Blanking a field in every document loses as much as a mass removal."""
+
+    def lost(summary: Summary | None) -> set[tuple[str, str, str]]:
+        errors = summary.errors.values() if summary else ()
+        return {(error.collection, error.source, error.lost_field) for error in errors if error.lost_field}
+
+    if not (at_target := lost(plan.summary)):
+        return
+    log, position = plan.log, plan.position
+    earlier = (
+        position.summary
+        if plan.switches
+        else summary_at(log, approved_point(log, position, plan.target), position)
+    )
+    for name, source, field in sorted(at_target - lost(earlier)):
+        guarded = name in plan.collections and plan.collections[name].max_removed != "off"
+        if guarded and (had := plan.entities_before(name).get(source)):
+            yield Refusal(
+                f"The field `{field}` has vanished from every record of {source}, so the import would blank "
+                f"it in `{name}`, where {source} has {counted(had, 'entity', 'entities')}.",
+                "--allow-removals",
+            )
+
+
+def _lost_in_switch(plan: Plan, name: str) -> Iterator[Refusal]:
+    """What only the old log knew is lost for good, however little it is."""
+    if ids := [entity_id for ids in plan.effects[name].gone.values() for entity_id in ids]:
+        yield Refusal(
+            f"The switch of logs would remove {counted(len(ids), 'entity', 'entities')} from `{name}` "
+            f"({_sample(ids)}), which this log doesn't have.",
+            "--allow-removals",
+        )
+
+
+def _lost_history(plan: Plan) -> Iterator[Refusal]:
+    """Rows are numbered anew by another log, so only their count can be compared."""
+    expected = expected_documents(plan.summary, plan.collections)
+    for name in plan.histories:
+        if (had := plan.store.count(name, plan.position.log)) > (kept := expected.get(name, 0)):
+            reason = f"The switch of logs would leave {kept:,} of the {counted(had, 'row')} in `{name}`."
+            yield Refusal(reason, "--allow-removals")
 
 
 def _removals(plan: Plan, name: str, limit: int | str | None) -> Iterator[Refusal]:

@@ -1,20 +1,114 @@
 """A Plan: the ordered writes that take a store to a point of the log, and what the guards need to know."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
-from ...shared.format.model import START, Point
+from ...shared.format.model import START, Change, Point, RevisionHead
 from ...shared.log.chain import Log
-from ...shared.log.fold import Key, fold
+from ...shared.log.fold import Folded, fold_into
 from ...shared.records.settings import Settings, history_name, stored_names
-from ..stores.base import REVISIONS, Position, Store, Write
+from ..stores.base import REVISIONS, Mode, Owner, Position, Store, Write
+from ..stores.summary import Summary
 from .compare import differences, row_differences
 from .documents import Documents
-from .effects import Effect, Effects, measure_against_log
+from .effects import Effects, Owners, measure_against_log, measure_against_store
 from .standing import was_built_from
+from .summarising import Summariser, summary_at
+
+Revisions = list[tuple[Point, RevisionHead]]
 
 
-def needs_reconcile(position: Position, collections: dict[str, Settings]) -> bool:
+@dataclass(frozen=True)
+class Plan:
+    store: Store
+    log: Log
+    position: Position
+    target: Point
+    reconcile: bool
+    # Whether the documents that it compares came from another log, or from one that left no position.
+    switches: bool
+    # The settings and the summary are the target's.
+    collections: dict[str, Settings]
+    summary: Summary
+    # Every collection that holds, or is to hold, documents of this log.
+    stored: list[str]
+    writes: list[Write]
+    effects: Effects
+    # Those that get a row.
+    revisions: Revisions
+
+    def counts(self) -> dict[str, Counter[str]]:
+        """Collection -> its number of writes by mode."""
+        counts = {name: Counter[str]() for name in self.collections}
+        for (name, mode), count in Counter((write.collection, write.mode) for write in self.writes).items():
+            counts.setdefault(name, Counter())[mode] = count
+        return counts
+
+    def entities_before(self, collection: str) -> dict[str, int]:
+        """By source."""
+        effect = self.effects[collection]
+        if effect.before is None:
+            effect.before = self.store.census(collection, self.position.log)
+        return effect.before
+
+    @property
+    def histories(self) -> list[str]:
+        return _histories(self.stored, self.position, self.collections)
+
+    def rows(self) -> Iterator[Write]:
+        """The writes to history and revision rows. They are streamed, since they grow with the log."""
+        documents = Documents(self.position.log, self.collections)
+        sections = self.log.sections(START if self.reconcile else self.position.point, self.target)
+        rows = chain(documents.history_rows(sections), documents.revision_rows(self.revisions))
+        if self.reconcile:
+            return row_differences(self.store, self.position.log, [*self.histories, REVISIONS], rows)
+        return rows
+
+
+def make_plan(store: Store, log: Log, position: Position, target: Point, *, reconcile: bool) -> Plan:
+    collections = log.collections(target)
+    reconcile = reconcile or _needs_reconcile(position, collections)
+    switches = reconcile and not (was_built_from(log, position) and (position.run or position.intent))
+    stored = _stored(store, position, collections)
+    documents = Documents(position.log, collections)
+    if reconcile:
+        state, summary, revisions = _read(log, START, target, None)
+        entities = set(stored).difference(_histories(stored, position, collections))
+        changes = _mending(store, position.log, documents, state, sorted(entities))
+    else:
+        state, summary, revisions = _read(
+            log, position.point, target, summary_at(log, position.point, position)
+        )
+        changes = state.values()
+    owners = _owners(store, changes)
+    writes = [
+        documents.entity(mode, change)
+        for change in changes
+        if (mode := _mode(change, owners[change.collection].get(change.id), position.log))
+    ]
+    effects = measure_against_store(writes, owners)
+    if reconcile and not switches:
+        effects = measure_against_log(effects, log, position, target, state)
+    return Plan(
+        store=store,
+        log=log,
+        position=position,
+        target=target,
+        reconcile=reconcile,
+        switches=switches,
+        collections=collections,
+        summary=summary,
+        stored=stored,
+        writes=writes,
+        effects=effects,
+        revisions=revisions,
+    )
+
+
+def _needs_reconcile(position: Position, collections: dict[str, Settings]) -> bool:
     """A collection that is new to the store may have a past, from before it was pruned."""
     for name in {*position.collections, *collections} if position.run else ():
         old, new = position.collections.get(name), collections.get(name)
@@ -25,110 +119,65 @@ def needs_reconcile(position: Position, collections: dict[str, Settings]) -> boo
     return position.interrupted
 
 
-class Plan:
-    def __init__(self, store: Store, log: Log, position: Position, target: Point, *, reconcile: bool) -> None:
-        self._store = store
-        self._log = log
-        self.position = position
-        self.target = target
-        self.collections = log.collections(target)
-        self.reconcile = reconcile or needs_reconcile(position, self.collections)
-        self.effects: Effects = defaultdict(Effect)
-        self._documents = Documents(position.log, self.collections)
-        earlier = position.claimed_collections
-        if store.ignores_case:  # A collection that was renamed by letter case is the same table.
-            current = {name.lower() for name in stored_names(self.collections)}
-            earlier = [name for name in earlier if name.lower() not in current]
-        # Every collection that holds, or is to hold, documents of this log.
-        self.stored = list(dict.fromkeys([*stored_names(self.collections), *earlier]))
-        self.writes = self._reconciling() if self.reconcile else self._advancing()
+def _stored(store: Store, position: Position, collections: dict[str, Settings]) -> list[str]:
+    earlier = position.claimed_collections
+    if store.ignores_case:  # A collection that was renamed by letter case is the same table.
+        current = {name.lower() for name in stored_names(collections)}
+        earlier = [name for name in earlier if name.lower() not in current]
+    return list(dict.fromkeys([*stored_names(collections), *earlier]))
 
-    def counts(self) -> dict[str, Counter[str]]:
-        """Collection -> its number of writes by mode."""
-        counts = {name: Counter[str]() for name in self.collections}
-        for (name, mode), count in Counter((write.collection, write.mode) for write in self.writes).items():
-            counts.setdefault(name, Counter())[mode] = count
-        return counts
 
-    def entities_before(self, collection: str) -> dict[str, int]:
-        effect = self.effects[collection]
-        if effect.before is None:
-            effect.before = self._store.census(collection, self.position.log)
-        return effect.before
+def _histories(stored: list[str], position: Position, collections: dict[str, Settings]) -> list[str]:
+    """Those of `stored` that hold history rows, or did."""
+    known = {*collections, *position.collections}
+    histories = {history_name(name) for name in known} - known | {*stored_names(collections)} - {*collections}
+    return [name for name in stored if name in histories]
 
-    def rows(self) -> Iterator[Write]:
-        """The writes to history and revision rows. They are streamed, since they grow with the log."""
-        start = START if self.reconcile else self.position.point
-        streams = {
-            history_name(name): self._documents.history_rows(self._log.sections(start, self.target), name)
-            for name, settings in self.collections.items()
-            if settings.history
-        } | {REVISIONS: self._documents.revision_rows(self._log.sections(start, self.target))}
-        for name in self._former_histories():
-            streams[name] = iter(())
-        for name, rows in streams.items():
-            yield from row_differences(self._store, self.position.log, name, rows) if self.reconcile else rows
 
-    def _former_histories(self) -> list[str]:
-        known = {*self.collections, *self.position.collections}
-        current = stored_names(self.collections)
-        return [
-            name
-            for name in map(history_name, sorted(known))
-            if name in self.stored and name not in {*current, *known}
-        ]
+def _read(log: Log, after: Point, until: Point, summary: Summary | None) -> tuple[Folded, Summary, Revisions]:
+    """One pass. Without a summary to go on from, it gives a whole state, which needs no removals."""
+    folded: Folded = {}
+    revisions: Revisions = []
+    summariser = Summariser(summary)
+    for section in log.sections(after, until):
+        changes = section.changes()
+        fold_into(folded, changes, keep_removals=summary is not None)
+        summariser.add(section, changes)
+        revisions.append((section.point, section.revision))
+    return folded, summariser.summary(until), revisions
 
-    def _advancing(self) -> list[Write]:
-        folded = fold(self._log.sections(self.position.point, self.target), keep_removals=True)
-        entity = self._documents.entity
-        writes = [
-            entity("remove" if change.op == "remove" else "insert", change) for change in folded.values()
-        ]
-        del folded
-        return self._against_owners(writes, count=True)
 
-    def _against_owners(self, writes: list[Write], *, count: bool) -> list[Write]:
-        """Learn who has each id now: that tells an insert from a replacement, and finds foreign documents."""
-        by_collection: defaultdict[str, list[Write]] = defaultdict(list)
-        for write in writes:
-            by_collection[write.collection].append(write)
-        needless: set[int] = set()
-        for collection, listed in by_collection.items():
-            effect = self.effects[collection]
-            owners = self._store.owners(collection, [write.id for write in listed])
-            for write in listed:
-                owner = owners.get(write.id)
-                ours = owner is not None and owner.log == self.position.log
-                if write.mode == "remove":
-                    if not ours:
-                        needless.add(id(write))
-                    elif count and owner:
-                        effect.gone[str(owner.source)].append(write.id)
-                elif ours:
-                    write.mode = "replace"
-                else:
-                    if count:
-                        effect.added += 1
-                    if owner:
-                        write.mode = "adopt"
-                        effect.foreign.append(write.id)
-        return [write for write in writes if id(write) not in needless] if needless else writes
+def _mending(
+    store: Store, log: str, documents: Documents, state: Folded, collections: list[str]
+) -> list[Change]:
+    """The changes that make these collections equal the state."""
+    expected: dict[str, dict[str, Change]] = {name: {} for name in collections}
+    for (collection, entity_id), change in state.items():
+        expected[collection][entity_id] = change
+    as_write = partial(documents.entity, "replace")
+    drift = {
+        name: differences(store.scan(name, log), changes, lambda change: store.encode(as_write(change)))
+        for name, changes in expected.items()
+    }
+    return [change for (name, entity_id), change in state.items() if entity_id in drift[name]] + [
+        Change("remove", name, entity_id)
+        for name, found in drift.items()
+        for entity_id, kind in found.items()
+        if kind == "extra"
+    ]
 
-    def _reconciling(self) -> list[Write]:
-        state = fold(self._log.sections(until=self.target))
-        histories = {*self._former_histories(), *stored_names(self.collections)} - self.collections.keys()
-        expected: dict[str, dict[str, Write]] = {name: {} for name in self.stored if name not in histories}
-        for (collection, entity_id), change in state.items():
-            expected[collection][entity_id] = self._documents.entity("insert", change)
-        found: dict[Key, Write] = {
-            (collection, write.id): write
-            for collection, writes in expected.items()
-            for write in differences(self._store, self.position.log, collection, writes)
-        }
-        del expected
-        writes = [found.pop(key) for key in state if key in found] + list(found.values())
-        on_this_log = was_built_from(self._log, self.position)
-        writes = self._against_owners(writes, count=not on_this_log)
-        if on_this_log:
-            measure_against_log(self.effects, self._log, self.position, self.target, state)
-        return writes
+
+def _owners(store: Store, changes: Iterable[Change]) -> Owners:
+    ids: defaultdict[str, list[str]] = defaultdict(list)
+    for change in changes:
+        ids[change.collection].append(change.id)
+    return {collection: store.owners(collection, listed) for collection, listed in ids.items()}
+
+
+def _mode(change: Change, owner: Owner | None, log: str) -> Mode | None:
+    """None for the removal of a document that isn't there, or isn't ours."""
+    if owner and owner.log == log:
+        return "remove" if change.op == "remove" else "replace"
+    if change.op == "remove":
+        return None
+    return "adopt" if owner else "insert"

@@ -4,7 +4,10 @@ from ...shared.errors import LogError, UsageError
 from ...shared.format.model import Point
 from ...shared.log.chain import Log
 from ...shared.text import short_digest
-from ..stores.base import Intent, Position
+from ..stores.base import Intent, Position, Store
+
+# Enough to tell two chains apart, and small enough for an audit row of 100,000 runs.
+_KEPT_DIGITS = 16
 
 
 def _lies_on(log: Log, mark: Position | Intent) -> bool:
@@ -30,32 +33,63 @@ def verify_applied(log: Log, position: Position) -> None:
         log.verify(1, min(position.run, log.runs))
 
 
-def require_same_log(log: Log, position: Position, label: str) -> None:
+def run_digests(log: Log, first: int, last: int) -> list[str]:
+    """For an audit row. They tell a copy that lags from another chain."""
+    return [_digits(log.changelog(run).digest)[:_KEPT_DIGITS] for run in range(first, last + 1)]
+
+
+def _digits(digest: str) -> str:
+    return digest.removeprefix("sha256:")
+
+
+def _lags(log: Log, position: Position, store: Store) -> bool:
+    """Whether the log is the very chain that the store was built from, less its newest files."""
+    if log.head is None or log.runs >= position.run:
+        return False
+    for audit in store.audits(position.log):
+        end: int = audit.end["run"]
+        digests = audit.digests or [_digits(audit.end["digest"] or "")]
+        if end - len(digests) < log.runs <= end:
+            return _digits(log.head.digest).startswith(digests[log.runs - end - 1])
+    # Release 1.0.0 noted only where each import ended. A log that was extracted again is newer than that.
+    return log.head.header.created <= position.finished
+
+
+def refuse_lagging_copy(log: Log, position: Position, store: Store) -> None:
+    if _lags(log, position, store):
+        raise LogError(
+            f"{log.locate(log.runs + 1)} is missing: this copy of the log `{position.log}` lags behind "
+            f"{store.label}, which has imported it up to run {position.run}. Bring the copy up to date, and "
+            "retry. If the newer files are lost for good, run `tagledger extract` on it first."
+        )
+
+
+def require_same_log(log: Log, position: Position, store: Store) -> None:
     verify_applied(log, position)
     if was_built_from(log, position):
         return
+    refuse_lagging_copy(log, position, store)
     mark = _mark(position)
-    command = f"tagledger import --replace-log {log.changelog(1).digest}"
-    switch = f"To rebuild the database from this folder instead, run `{command}`."
-    if mark.run > log.runs:
-        raise LogError(
-            f"{log.locate(log.runs + 1)} is missing: {label} has imported the log "
-            f"`{position.log}` up to run {mark.run}, and the folder ends at run {log.runs}. Restore the "
-            f"newer files. {switch}"
-        )
-    found = log.changelog(mark.run)
+    found = log.changelog(min(mark.run, log.runs))
+    evidence = (
+        f"digest {short_digest(found.digest)}, expected {short_digest(mark.digest)}"
+        if found.run == mark.run
+        else f"it is of another chain, which ends before run {mark.run}"
+    )
     raise LogError(
-        f"{found} is not the changelog that {label} was built from (digest "
-        f"{short_digest(found.digest)}, expected {short_digest(mark.digest)}). Check --changelogs and --db; "
-        f"two logs in one database need different `name`s. {switch}"
+        f"{found} is not the changelog that {store.label} was built from ({evidence}). Check --changelogs "
+        "and --db; two logs in one database need different `name`s. To rebuild the database from this folder "
+        f"instead, run `tagledger import --replace-log {log.changelog(log.runs).digest}`."
     )
 
 
-def check_first_digest(log: Log, given: str) -> None:
-    wanted = given.removeprefix("sha256:").rstrip("…")
-    first = log.changelog(1).digest
-    if len(wanted) < 8 or not first.removeprefix("sha256:").startswith(wanted):
-        raise UsageError(f"--replace-log takes the digest of {log.changelog(1)}, which is {first}.")
+def check_head_digest(log: Log, given: str) -> None:
+    """An earlier run's digest would approve every fork that follows it."""
+    wanted, head = _digits(given).rstrip("…"), log.changelog(log.runs)
+    if len(wanted) < 8 or not _digits(head.digest).startswith(wanted):
+        raise UsageError(
+            f"--replace-log takes the digest of the newest changelog, {head}, which is {head.digest}."
+        )
 
 
 def require_nothing_imported(log: Log, positions: dict[str, Position], name: str | None, label: str) -> None:

@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Raw, Struct
 
-from ...shared.errors import LogError
+from ...shared.errors import LogError, OperationError
 from ...shared.format.model import Point
 from ...shared.records.natives import Natives
 from ...shared.records.settings import Settings, stored_names
+from ...shared.text import shortened
+from .summary import Mark, Summary, Tally
 
 POSITIONS = "_tagledger_positions"
 REVISIONS = "_tagledger_revisions"
@@ -29,6 +31,10 @@ class Intent(Struct, frozen=True):
     adopt: bool = False
     replace_log: bool = False
 
+    @property
+    def point(self) -> Point:
+        return Point(self.run, self.revision)
+
 
 class Position(Struct, frozen=True):
     """The last finished import of a log. Run 0 means none yet."""
@@ -44,6 +50,11 @@ class Position(Struct, frozen=True):
     # Counts the times that writes may have landed late or been lost. A reconcile settles them.
     doubts: int = 0
     doubts_settled: int = 0
+    # Stays set, since an insert that was never answered can bring a removed document back at any time.
+    was_in_doubt: bool = False
+    summary: Summary | None = None
+    # By collection.
+    tallies: dict[str, Tally] = {}
 
     @property
     def point(self) -> Point:
@@ -111,6 +122,25 @@ class Audit(Struct):
     reconciled: bool
     written: int
     removed: int
+    # The start of each run's digest, up to the end's.
+    digests: list[str] = []
+
+
+class RevisionRow(NamedTuple):
+    point: int
+    commit: str | None
+    aside: str | None
+
+
+class ValueTakenError(OperationError):
+    """A unique index of the application's refused a document."""
+
+    def __init__(self, label: str, write: Write, index: str, holder: object | None) -> None:
+        other = "another document" if holder is None else f"`{shortened(str(holder))}`"
+        super().__init__(
+            f"The unique index `{index}` of `{write.collection}` in {label} refuses `{shortened(write.id)}`, "
+            f"since {other} has the same value. Mend one of the two, or drop the index; then import again."
+        )
 
 
 # Each write with its document as the store spells it; empty for a removal.
@@ -125,6 +155,12 @@ class Writer(Protocol):
     def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
         """Apply batches in order. Repeating one is harmless, and only `adopt` touches a foreign document."""
 
+    def untangled(self, writes: list[Write]) -> list[Write] | None:
+        """After a ValueTakenError: writes to the same effect that free each unique value before it is taken.
+
+        None if the order wasn't the cause.
+        """
+
     def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
         """Drop our indexes, other than these."""
 
@@ -137,6 +173,8 @@ class Store(Protocol):
     label: str
     # Of collections' names.
     ignores_case: bool
+    # Whether an insert can still land after its importer has given up.
+    takes_late_inserts: bool
 
     def positions(self) -> dict[str, Position]: ...
 
@@ -158,8 +196,24 @@ class Store(Protocol):
         """Source -> its number of documents."""
         ...
 
-    def revision_points(self, source: str, revision: str | None) -> list[tuple[str, int]]:
-        """Each log that has this revision (None: any) of the source, with its first `point`."""
+    def count(self, collection: str, log: str) -> int:
+        """How many documents `scan` would give."""
+        ...
+
+    def mark(self, collection: str) -> Mark:
+        """Reads at most one document."""
+        ...
+
+    def unfit(self, collections: Sequence[str]) -> dict[str, str]:
+        """Those that exist and can't hold our documents -> why not, as the rest of a sentence."""
+        ...
+
+    def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
+        """The rows of this tag or commit of the source. For None, the source's first row."""
+        ...
+
+    def audits(self, log: str) -> list[Audit]:
+        """Newest first."""
         ...
 
 

@@ -1,8 +1,11 @@
 """A database URL -> its store. Only the driver that is needed gets imported."""
 
 from contextlib import AbstractContextManager
+from hashlib import sha256
+from pathlib import Path
 
 from ...shared.errors import UsageError
+from ...shared.text import without_credentials
 from .base import Store
 
 DEFAULT_DATABASE = "sqlite:///tagledger.db"
@@ -17,6 +20,15 @@ def check_url(url: str) -> str:
             "TAGLEDGER_DB to mongodb://HOST/DATABASE, mongodb+srv://HOST/DATABASE or sqlite:///PATH."
         )
     return url
+
+
+def database_name(url: str) -> str:
+    """What tells one database from another in monitoring. It holds no secret."""
+    if not url.startswith(_MONGO_SCHEMES):
+        return f"sqlite:///{Path(url.removeprefix('sqlite:///')).expanduser().absolute()}"
+    if (name := without_credentials(url)).endswith("…"):  # No part of it was safe to show.
+        name += sha256(url.partition("?")[0].rpartition("@")[2].encode()).hexdigest()[:6]
+    return name
 
 
 def open_store(url: str) -> AbstractContextManager[Store]:

@@ -2,10 +2,9 @@
 
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -22,13 +21,25 @@ from .base import (
     Origin,
     Owner,
     Position,
+    RevisionRow,
+    ValueTakenError,
     Write,
     index_name,
     reading_positions,
     unwanted_indexes,
 )
+from .sqlite_file import SqliteFile, quoted
+from .sqlite_unique import insert_or_name_clash, taken_out
+from .summary import Mark, mark_of
 
 _IDS_PER_QUERY = 900
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "Retry when the other connection's transaction has finished.",
+    sqlite3.SQLITE_READONLY: (
+        "An import needs to write the file, its folder and any -wal, -shm or -journal file beside it. After "
+        "one was killed, a user who can only read has to wait for the next."
+    ),
+}
 _to_json = msgspec.json.Encoder().encode
 
 
@@ -38,10 +49,6 @@ def _from_origin(key: str) -> str:
 
 
 _LOG, _SOURCE = _from_origin("log"), _from_origin("source")
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @lru_cache(1024)
@@ -54,46 +61,44 @@ def open_sqlite(url: str) -> Generator["SqliteStore"]:
     try:
         with closing(SqliteStore(url)) as store:
             yield store
+            store.file.require_unchanged()
     except sqlite3.Error as error:
-        busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-        advice = (
-            "Retry when the other writer has finished."
-            if busy
-            else "Check the path (an absolute one takes four slashes), its tables and the disk."
+        advice = _ADVICE.get(
+            getattr(error, "sqlite_errorcode", 0) & 0xFF,
+            "Check the path (an absolute one takes four slashes), its tables and the disk.",
         )
         raise OperationError(f"{url} failed: {error}. Nothing was changed. {advice}") from None
 
 
 class SqliteStore:
     ignores_case = True
+    takes_late_inserts = False
 
     def __init__(self, url: str) -> None:
         self.label = url
-        self._path = Path(url.removeprefix("sqlite:///")).expanduser().absolute()
-        self._connection: sqlite3.Connection | None = None
+        self.file = SqliteFile(url)
         self._log = ""
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        self.file.close()
 
     @property
     def _db(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection = sqlite3.connect(self._path, timeout=30, isolation_level=None)
-        return self._connection
-
-    def _has(self, table: str) -> bool:
-        """Asked before every read, so that reading never creates the file."""
-        query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
-        return self._path.exists() and self._db.execute(query, [table]).fetchone() is not None
+        return self.file.connection
 
     def _select(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Iterable[Any]:
-        return (
-            self._db.execute(f"SELECT {columns} FROM {_quoted(table)} {rest}", values)
-            if self._has(table)
-            else ()
-        )
+        """Reading never creates the file, and a table that isn't there is empty."""
+        if not self.file.exists():
+            return ()
+        try:
+            return self._db.execute(f"SELECT {columns} FROM {quoted(table)} {rest}", values)
+        except sqlite3.OperationalError as error:
+            if str(error).startswith("no such table"):
+                return ()
+            raise
+
+    def _one(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Any:
+        return next(iter(self._select(columns, table, rest, values)), [None])[0]
 
     def positions(self) -> dict[str, Position]:
         with reading_positions(self.label):
@@ -132,33 +137,78 @@ class SqliteStore:
     def census(self, collection: str, log: str) -> dict[str, int]:
         return dict(self._select(f"{_SOURCE}, count(*)", collection, f"WHERE {_LOG} = ? GROUP BY 1", [log]))
 
-    def revision_points(self, source: str, revision: str | None) -> list[tuple[str, int]]:
-        rest = (
-            f"WHERE {_field('source')} = ?1 AND (?2 IS NULL OR ?2 IN ({_field('revision')}, "
-            f"{_field('commit')})) GROUP BY 1"
+    def count(self, collection: str, log: str) -> int:
+        if self.unfit([collection]):
+            return 0
+        return self._one("count(*)", collection, f"WHERE _id > '' AND {_LOG} = ?", [log]) or 0
+
+    def mark(self, collection: str) -> Mark:
+        """SQLite keeps no count, but adds it up from the pages of the smallest index, reading no row."""
+        newest = None
+        with suppress(sqlite3.OperationalError):  # The application may have made it WITHOUT ROWID.
+            newest = self._one("rowid || _id", collection, "ORDER BY rowid DESC LIMIT 1")
+        return mark_of(self._one("count(*)", collection) or 0, newest)
+
+    def unfit(self, collections: Sequence[str]) -> dict[str, str]:
+        if not self.file.exists():
+            return {}
+        return {name: flaw for name in collections if (flaw := self._flaw(name))}
+
+    def _flaw(self, table: str) -> str | None:
+        columns = {
+            name.lower() for (name,) in self._db.execute("SELECT name FROM pragma_table_info(?)", [table])
+        }
+        if not columns:
+            return None
+        query = (
+            "SELECT min(coll) FROM pragma_index_list(?) AS listed, pragma_index_xinfo(listed.name) AS part "
+            "WHERE listed.`unique` AND NOT partial AND key GROUP BY listed.name "
+            "HAVING count(*) = 1 AND lower(min(part.name)) = '_id'"
         )
-        return list(self._select(f"{_LOG}, min({_field('point')})", REVISIONS, rest, [source, revision]))
+        collations = {collation.upper() for (collation,) in self._db.execute(query, [table])}
+        if not collations and self._one(
+            "1", "sqlite_master", "WHERE type = 'view' AND name = ? COLLATE NOCASE", [table]
+        ):
+            return "is a view, which can't be written"
+        if not collations or not columns >= {"doc", "_origin"}:
+            return "is a table without the text key `_id` and the columns `doc` and `_origin`"
+        if collations != {"BINARY"}:
+            return f"has the collation `{max(collations)}` on `_id`, under which different ids can clash"
+        return None
+
+    def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
+        named = (
+            f"AND ?3 IN ({_field('revision')}, {_field('commit')})" if revision else "ORDER BY _id LIMIT ?3"
+        )
+        rest = f"WHERE {_LOG} = ?1 AND {_field('source')} = ?2 {named}"
+        rows = self._select(
+            ", ".join(map(_field, RevisionRow._fields)), REVISIONS, rest, [log, source, revision or 1]
+        )
+        return [RevisionRow(*row) for row in rows]
+
+    def audits(self, log: str) -> list[Audit]:
+        rows = self._select("doc", IMPORTS, f"WHERE {_field('log')} = ? ORDER BY rowid DESC", [log])
+        return [msgspec.json.decode(doc, type=Audit) for (doc,) in rows]
 
     @contextmanager
     def lease(self, log: str, seconds: float) -> Generator["SqliteStore"]:
         self._log = log
-        is_new = not self._path.exists()
-        self._db.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
-        if is_new:  # So that the application can go on reading during an import.
-            self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA cache_size = -32000")
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
+        positions = self.positions().values()
+        # Release 1.0.0, whose positions have no summary, put its files in WAL mode.
+        if positions and not any(position.summary for position in positions):
+            ours = {name.lower() for position in positions for name in position.claimed_collections}
+            self.file.leave_wal_mode(unless_other_than=ours | {POSITIONS, REVISIONS, IMPORTS})
+        with self.file.transaction(seconds, has_readers=bool(positions)):
             yield self
 
     def _create(self, table: str) -> None:
         columns = "_id TEXT PRIMARY KEY NOT NULL, doc TEXT NOT NULL, _origin TEXT"
-        self._db.execute(f"CREATE TABLE IF NOT EXISTS {_quoted(table)} ({columns})")
+        self._db.execute(f"CREATE TABLE IF NOT EXISTS {quoted(table)} ({columns})")
 
     def save_position(self, position: Position, audit: Audit | None = None) -> None:
         self._put(POSITIONS, position.log, position)
         if audit:
-            number = next(iter(self._select("max(rowid)", IMPORTS)), [0])[0] or 0
+            number = self._one("max(rowid)", IMPORTS) or 0
             self._put(IMPORTS, f"{audit.log}/{number + 1:08}", audit)
 
     def _put(self, table: str, key: str, row: object) -> None:
@@ -168,30 +218,67 @@ class SqliteStore:
     def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
         for collection in collections:
             self._create(collection)
+        # Those whose value under a unique index is taken, perhaps by a row that is yet to change.
+        put_off: Batch = []
         for batch in batches:
             for (collection, mode), run in groupby(batch, lambda item: _kind(item[0])):
-                table = _quoted(collection)
                 if mode == "remove":
                     removals = [(write.id, self._log) for write, _ in run]
-                    self._db.executemany(f"DELETE FROM {table} WHERE _id = ? AND {_LOG} = ?", removals)
-                    continue
-                rows = [(write.id, *data.decode().split("\n")) for write, data in run]
-                ours = "" if mode == "adopt" else f"WHERE {_LOG} = json_extract(excluded._origin, '$.log')"
-                statement = (
-                    f"INSERT INTO {table} (_id, _origin, doc) VALUES (?, ?, ?) "
-                    f"ON CONFLICT (_id) DO UPDATE SET doc = excluded.doc, _origin = excluded._origin {ours}"
-                )
-                if self._db.executemany(statement, rows).rowcount < len(rows):
-                    raise sqlite3.IntegrityError(f"an id in `{collection}` is taken by a row that isn't ours")
+                    self._db.executemany(
+                        f"DELETE FROM {quoted(collection)} WHERE _id = ? AND {_LOG} = ?", removals
+                    )
+                elif not self._upsert(collection, mode, listed := list(run)):
+                    put_off += [item for item in listed if not self._upsert(collection, mode, [item])]
+        self._write_anew(put_off)
+
+    def _upsert(self, collection: str, mode: str, batch: Batch) -> bool:
+        """Returns False, having done a part, if a unique index refuses."""
+        ours = "" if mode == "adopt" else f"WHERE {_LOG} = json_extract(excluded._origin, '$.log')"
+        # Without OR ABORT, a constraint's own ON CONFLICT REPLACE would delete the other row.
+        statement = (
+            f"INSERT OR ABORT INTO {quoted(collection)} (_id, _origin, doc) VALUES (?, ?, ?) "
+            f"ON CONFLICT (_id) DO UPDATE SET doc = excluded.doc, _origin = excluded._origin {ours}"
+        )
+        rows = [(write.id, *data.decode().split("\n")) for write, data in batch]
+        try:
+            written = self._db.executemany(statement, rows).rowcount
+        except sqlite3.IntegrityError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_CONSTRAINT_UNIQUE:
+                return False
+            raise
+        if written < len(rows):
+            raise sqlite3.IntegrityError(f"an id in `{collection}` is taken by a row that isn't ours")
+        return True
+
+    def _write_anew(self, batch: Batch) -> None:
+        """SQLite checks row by row, so rows that trade values all go out before any comes in."""
+        rows = [taken_out(self._db, write.collection, write.id) for write, _ in batch]
+        for (write, data), row in zip(batch, rows, strict=True):
+            origin, doc = data.decode().split("\n")
+            if found := insert_or_name_clash(
+                self._db, write.collection, row | {"_id": write.id, "_origin": origin, "doc": doc}
+            ):
+                raise ValueTakenError(self.label, write, *found)
+
+    def untangled(self, writes: list[Write]) -> None:
+        """`write` has seen to that."""
 
     def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
-        names = (name for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection]))
+        names = [name for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection])]
+        # Release 1.0.0 looked for these fields in `doc`, under the same name.
+        keep = [fields for fields in keep if not self._is_misplaced(collection, fields)]
         for name in unwanted_indexes(collection, names, keep):
-            self._db.execute(f"DROP INDEX {_quoted(name)}")
+            self._db.execute(f"DROP INDEX {quoted(name)}")
+
+    def _is_misplaced(self, collection: str, fields: list[str]) -> bool:
+        rest = "WHERE name = ? AND instr(sql, 'json_extract(doc, ''$._origin')"
+        return any(field.partition(".")[0] == "_origin" for field in fields) and bool(
+            self._one("1", "sqlite_master", rest, [index_name(collection, fields)])
+        )
 
     def create_index(self, collection: str, fields: list[str]) -> str | None:
-        name, columns = _quoted(index_name(collection, fields)), ", ".join(map(_field, fields))
-        self._db.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {_quoted(collection)} ({columns})")
+        name, columns = quoted(index_name(collection, fields)), ", ".join(map(_field, fields))
+        self._db.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {quoted(collection)} ({columns})")
 
 
 def _kind(write: Write) -> tuple[str, str]:
@@ -200,7 +287,9 @@ def _kind(write: Write) -> tuple[str, str]:
 
 def _field(dotted: str) -> str:
     """Spelled as a query would spell it, since SQLite matches an index by its expression's text."""
-    if dotted == "_id":
+    if dotted in ("_id", "_origin"):
         return dotted
-    path = ".".join(key if key.isidentifier() else f'"{key}"' for key in dotted.split("."))
-    return "json_extract(doc, '$.{}')".format(path.replace("'", "''"))
+    column = "_origin" if dotted.startswith("_origin.") else "doc"
+    keys = dotted.removeprefix("_origin.").split(".")
+    path = ".".join(key if key.isidentifier() else f'"{key}"' for key in keys)
+    return "json_extract({}, '$.{}')".format(column, path.replace("'", "''"))

@@ -24,6 +24,11 @@ class LogStatus:
     def held(self) -> int:
         return sum(self.trailer.held.values())
 
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """Source -> its tags that are newer than its state, and not selected."""
+        return {name: cursor.left_out for name, cursor in self.trailer.sources.items() if cursor.left_out}
+
     def as_json(self) -> dict[str, Any]:
         trailer = self.trailer
         return {
@@ -33,7 +38,7 @@ class LogStatus:
             "digest": trailer.digest or None,
             "first_digest": self.first_digest,
             "sources": {
-                source: {key: getattr(cursor, key) for key in ("revision", "commit", "date")}
+                source: {key: getattr(cursor, key) for key in ("revision", "commit", "date", "left_out")}
                 for source, cursor in trailer.sources.items()
             },
             "collections": {

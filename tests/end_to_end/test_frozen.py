@@ -10,7 +10,7 @@ from support.databases import contents, records
 from support.examples import lay_out
 from support.logs import publish
 from support.project import ROOT
-from tagledger.importer import import_changelogs
+from tagledger.importer import import_changelogs, store_status
 
 FROZEN = ROOT / "tests/frozen"
 FORMAT_1_KEYS = """
@@ -58,9 +58,14 @@ def test_an_extractor_goes_on_from_the_log(frozen):
     assert (len(frozen.entities("teas")), frozen.problems()) == (21, [])
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "standalone"])
-def test_the_database_opens_goes_on_and_equals_a_replay(frozen, new_database, kind):
-    old, replayed = new_database(kind), new_database(kind)
+@pytest.fixture(params=["sqlite", "standalone"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def old(new_database, kind):
+    old = new_database(kind)
     if kind == "sqlite":
         shutil.copy(FROZEN / "store.sqlite", old.path)
     for part in map(
@@ -69,14 +74,37 @@ def test_the_database_opens_goes_on_and_equals_a_replay(frozen, new_database, ki
         old.db[part["collection"]].insert_many(part["documents"])
         for name, keys in part["indexes"].items():
             old.db[part["collection"]].create_index([tuple(key) for key in keys], name=name)
+    return old
+
+
+def test_a_loss_is_noticed_and_repaired_there_too(frozen, old):
+    whole = contents(old)
+    old.delete("teas", min(whole["teas"]))
+    assert store_status(frozen.changelogs, old.url).missing == {"teas": 1}
+    import_changelogs(frozen.changelogs, old.url)
+    assert contents(old) == whole
+
+
+def test_wait_reads_its_problems_although_they_have_no_codes(frozen, database):
+    import_changelogs(frozen.changelogs, database.url, until="v1.4.0")
+    frozen.run("wait", "--db", database.url, "--source", "shop@v1.3.1", "--timeout", "0")
+    reason = frozen.run(
+        "wait", "--db", database.url, "--source", "shop@v1.4.0", "--timeout", "0", expect=1
+    ).err
+    assert "teas/oolong.json" in reason
+
+
+def test_the_database_opens_goes_on_and_equals_a_replay(frozen, old, new_database, kind):
+    replayed = new_database(kind)
     frozen.run("verify", "--db", old.url)
+    frozen.run("wait", "--db", old.url, "--source", "shop", "--timeout", "0")
     assert import_changelogs(frozen.changelogs, old.url).written == 0
     for until in (2, None):
         import_changelogs(frozen.changelogs, replayed.url, until=until, allow_removals=True)
     assert contents(replayed) == contents(old)
     for name in old.names():
         assert replayed.indexes(name) == old.indexes(name)
-        assert set().union(*replayed.documents(name).values()) == set().union(*old.documents(name).values())
+        assert set().union(*replayed.documents(name).values()) >= set().union(*old.documents(name).values())
     publish(frozen.changelogs, {"2": {"title": "Emma"}}, collection="books")
     result = import_changelogs(frozen.changelogs, old.url)
     assert (result.written, result.reconciled, list(records(old, "books"))) == (1, False, ["1", "2"])

@@ -60,9 +60,9 @@ def test_an_importer_frozen_past_its_lease_leaves_nothing_stale(project, databas
     publish(log, numbered(30, n=2))
     import_changelogs(log, database.url)
     assert woken(frozen, expect=1).err
-    if kind == "standalone":  # Without transactions a late batch can land, and the next import repairs it.
-        import_changelogs(log, database.url)
     assert records(database) == numbered(30, n=2)
+    if kind == "standalone":  # It may have noted a doubt.
+        import_changelogs(log, database.url)
     status = verify_store(log, database.url)
     assert (status.drift, status.position.run, status.position.interrupted) == ({}, 2, False)
 
@@ -120,6 +120,8 @@ def test_a_standalone_that_is_killed_and_restarted(project, tmp_path):
         database.delete("items", "e00019")
         assert "compared again" in woken(frozen).err
         assert records(database) == numbered(50)
+        audits = [row for _, row in sorted(database.documents("_tagledger_imports").items())]
+        assert [(row["written"] == 50, row["reconciled"]) for row in audits] == [(True, False), (False, True)]
 
 
 def test_a_sharded_collection_through_mongos(project, tmp_path):

@@ -102,17 +102,17 @@ def test_a_log_that_is_behind_or_empty_is_refused(log, database, apply):
     assert list(records(database)) == ["a", "b"]
 
 
-def test_another_chain_needs_its_first_digest(log, database, apply):
+def test_another_chain_needs_its_heads_digest(log, database, apply):
     publish(log, {"a": {}, "b": {}})
     publish(log, {"x": {}}, collection="old", history=True)
     apply()
     shutil.rmtree(log)
-    first = Log(publish(log, {"b": {"n": 1}, "c": {}})).head.digest
-    with pytest.raises(LogError, match=f"--replace-log {first}"):
+    head = Log(publish(log, {"b": {"n": 1}, "c": {}})).head.digest
+    with pytest.raises(LogError, match=f"--replace-log {head}"):
         apply()
     with pytest.raises(UsageError, match="takes the digest"):
         apply(replace_log="0" * 64)
-    apply(replace_log=first)
+    apply(replace_log=head, allow_removals=True)
     assert (records(database), set(contents(database))) == (
         {"b": {"n": 1}, "c": {}},
         {"items", "_tagledger_revisions"},
@@ -274,7 +274,7 @@ def test_indexes_follow_the_settings_and_spare_the_applications(log, database, a
     publish(log, {}, indexes=["n", "own", "it's"])
     apply()
     assert (len(first), len(first & database.indexes("items"))) == (2, 1)
-    publish(log, {})
+    publish(log, {}, indexes=[])
     apply()
     assert database.indexes("items") == {"theirs"}
 
@@ -288,7 +288,7 @@ def test_history_can_be_switched_on_and_off(log, database, apply):
         ("a", "insert", {"n": 1}),
         ("a", "remove", None),
     ]
-    publish(log, {})
+    publish(log, {}, history=False)
     apply()
     assert database.documents("items_history") == {}
 

@@ -15,9 +15,13 @@ SETTINGS = {"history": True, "indexes": ["n"]}
 WRITING = (
     "MongoWriter.",
     "Lease.",
+    "Fence.",
     "SqliteStore.write",
     "SqliteStore.save",
     "SqliteStore._put",
+    "SqliteStore._upsert",
+    "SqliteFile.transaction",
+    "_Import._carry_out",
     "SqliteStore.lease",
     "_Import._write",
     "_Import._all",

@@ -1,3 +1,4 @@
+import socket
 from datetime import UTC, datetime
 
 import dns.resolver
@@ -10,7 +11,7 @@ from support.project import items
 from support.servers import Server, free_port
 from tagledger.extractor import record
 from tagledger.importer import import_changelogs, verify_store
-from tagledger.shared import OperationError
+from tagledger.shared import OperationError, RefusedError, UsageError
 
 
 def test_types_are_native_and_a_change_of_them_reconciles(project, repo, mongo):
@@ -137,6 +138,63 @@ def test_awkward_secrets_stay_out_of_messages(project, url):
     for arguments in (["--db", url], [url]):
         outcome = project.run("import", *arguments, "--json", expect=None)
         assert (bool(outcome.code), "hunter2" in outcome.out + outcome.err) == (True, False)
+
+
+def test_compressors_that_are_not_installed_are_passed_over(project, mongo):
+    publish(project.changelogs, {"a": {}})
+    url = mongo.url + ("&" if "?" in mongo.url else "?") + "compressors=zstd,snappy,zlib"
+    assert project.run("import", "--db", url).err == ""
+    assert list(mongo.documents("items")) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("address", "service"),
+    [
+        ("mongodb://u:hunter2@x.cluster-1.eu-west-1.docdb.amazonaws.com:27017/x?tls=true", "DocumentDB"),
+        ("mongodb://u:hunter2@x.mongo.cosmos.azure.com:10255/x?ssl=true&appName=@x@", "Cosmos DB"),
+        ("mongodb+srv://u:hunter2@x.mongocluster.cosmos.azure.com/x", "Cosmos DB"),
+    ],
+)
+def test_a_service_that_imitates_mongodb_is_named_before_any_look_up(project, monkeypatch, address, service):
+    attempts = []
+
+    def refuse(*arguments, **_):
+        attempts.append(arguments)
+        raise OSError("this test has no network")
+
+    for module, name in ((socket, "getaddrinfo"), (socket, "socket"), (dns.resolver, "resolve")):
+        monkeypatch.setattr(module, name, refuse)
+    with pytest.raises(UsageError, match=f"{service}, and tagledger has no store.*Use MongoDB") as raised:
+        import_changelogs(publish(project.changelogs, {"a": {}}), address)
+    assert (attempts, "hunter2" in str(raised.value)) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"viewOn": "other"}, "is a view"),
+        ({"capped": True, "size": 4096, "max": 1}, "is capped"),
+        ({"timeseries": {"timeField": "at"}}, "is a time-series collection"),
+        ({"collation": {"locale": "en", "strength": 2}}, "has the collation `en`"),
+    ],
+)
+@pytest.mark.parametrize("name", ["items", "items_history"])
+def test_a_collection_of_the_wrong_kind_is_named_before_the_first_write(project, mongo, name, options, named):
+    publish(project.changelogs, {"x": {}}, collection="first")
+    publish(project.changelogs, {"a": {}, "A": {}}, history=True)
+    mongo.db.create_collection(name, **options)
+    with pytest.raises(RefusedError, match=f"`{name}` in .* {named}"):
+        import_changelogs(project.changelogs, mongo.url)
+    assert (mongo.documents("first"), mongo.documents(name)) == ({}, {})
+    mongo.drop(name)
+    assert import_changelogs(project.changelogs, mongo.url).written == 3
+
+
+def test_only_a_passing_fault_is_left_to_the_next_import(project, mongo):
+    mongo.db.items.create_index([("place", "2dsphere")])
+    publish(project.changelogs, {"a": {"place": "nowhere"}})
+    message = project.run("import", "--db", mongo.url, expect=1).err
+    assert ("finishes the job" in message, "retry alone won't help" in message) == (False, True)
 
 
 def test_a_dns_failure_is_worth_a_retry(project, monkeypatch):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 from bson import DBRef
@@ -26,6 +26,16 @@ class Mongo:
         self.client.drop_database(self.db)
         self.client.close()
 
+    @contextmanager
+    def profiled(self):
+        """Yields a list, which gets the operations that the server ran in the block."""
+        operations = []
+        self.db.command("profile", 2)
+        yield operations
+        self.db.command("profile", 0)
+        operations += self.db["system.profile"].find()
+        self.db["system.profile"].drop()
+
     def names(self):
         return sorted(self.db.list_collection_names())
 
@@ -42,8 +52,11 @@ class Mongo:
     def indexes(self, collection):
         return set(self.db[collection].index_information()) - {"_id_"}
 
-    def add_index(self, collection, field, name):
-        self.db[collection].create_index(field, name=name)
+    def add_index(self, collection, field, name, unique=False):
+        self.db[collection].create_index(field, name=name, unique=unique)
+
+    def drop(self, collection):
+        self.db.drop_collection(collection)
 
 
 class Sqlite:
@@ -87,8 +100,12 @@ class Sqlite:
             for (name,) in self.sql("SELECT name FROM pragma_index_list(?) WHERE origin = 'c'", collection)
         }
 
-    def add_index(self, collection, field, name):
-        self.sql(f"""CREATE INDEX {name} ON "{collection}" (json_extract(doc, '$.{field}'))""")
+    def add_index(self, collection, field, name, unique=False):
+        kind = "UNIQUE INDEX" if unique else "INDEX"
+        self.sql(f"""CREATE {kind} {name} ON "{collection}" (json_extract(doc, '$.{field}'))""")
+
+    def drop(self, collection):
+        self.sql(f'DROP TABLE "{collection}"')
 
 
 def records(database, collection="items"):

@@ -15,6 +15,10 @@ def publish(folder, entities, *, collection="items", name=None, revision=None, s
     return folder
 
 
+def digest(folder, run):
+    return (folder / f"{run:08}.yaml").read_text().rpartition("digest: ")[2].strip('"\n')
+
+
 def numbered(count, start=0, **fields):
     return {f"e{number:05}": fields for number in range(start, start + count)}
 

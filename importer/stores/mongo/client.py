@@ -31,6 +31,7 @@ _TRANSIENT_CODES = {
     6: "HostUnreachable",
     7: "HostNotFound",
     43: "CursorNotFound",
+    50: "MaxTimeMSExpired",
     64: "WriteConcernFailed",
     89: "NetworkTimeout",
     91: "ShutdownInProgress",
@@ -40,6 +41,7 @@ _TRANSIENT_CODES = {
     189: "PrimarySteppedDown",
     237: "CursorKilled",
     262: "ExceededTimeLimit",
+    365: "TemporarilyUnavailable",
     9001: "SocketException",
     10107: "NotWritablePrimary",
     11600: "InterruptedAtShutdown",
@@ -51,20 +53,37 @@ _TRANSIENT_CODES = {
 _ADVICE = {
     13: "Give the user the readWrite role on this database.",
     18: "Check the user, the password and `authSource` in the URL.",
-    66: "Two ids differ only in ways that the collection's collation ignores. Give it the simple collation.",
     121: (
         "The collection's validator must allow the record, with `_id` and `_origin`. Mend one of them, "
         "then retry."
     ),
-    11000: (
-        "The id or a unique value is taken by a document that isn't ours. Retry, to see what can be adopted."
-    ),
+    388: "Give the server a larger cache, or the collection fewer indexes on lists.",
+    11000: "The id is taken by a document that isn't ours. Retry, to see what can be adopted.",
 }
+_PASSING = "The next import finishes the job."
+_LASTING = "A retry alone won't help: mend that on the server, then import again."
+# Services that speak MongoDB's protocol, by how their hosts' names end.
+_OTHER_SERVICES = {
+    ".docdb.amazonaws.com": "Amazon DocumentDB",
+    ".docdb-elastic.amazonaws.com": "Amazon DocumentDB",
+    ".cosmos.azure.com": "Azure Cosmos DB",
+}
+
+
+def _refuse_other_services(url: str, label: str) -> None:
+    for ending, service in _OTHER_SERVICES.items():
+        if re.match(rf"(?i)[^/]*//[^/?]*{re.escape(ending)}([:,/?]|$)", url):
+            raise UsageError(
+                f"{label} is {service}, and tagledger has no store for that. Its writes rest on "
+                "MongoDB's update pipelines, `$$NOW`, `let` and `killSessions`, and are untested on services "
+                "that imitate it. Use MongoDB 5.0 or newer, or SQLite."
+            )
 
 
 class Connection:
     def __init__(self, url: str) -> None:
         self.label = without_credentials(url)
+        _refuse_other_services(url, self.label)
         given = dict(parse_qsl(url.partition("?")[2]))
         secrets = [
             spelling
@@ -81,6 +100,8 @@ class Connection:
             with warnings.catch_warnings():
                 # pymongo ignores a mistyped option with a warning, which could mean no TLS.
                 warnings.simplefilter("error", UserWarning)
+                # A list of compressors is one of preferences, and the driver goes on with those that it has.
+                warnings.filterwarnings("ignore", "Wire protocol compression with")
                 # Without connecting, so that a DNS failure is not taken for a wrong URL.
                 self.client: MongoClient[Document] = MongoClient(url, tz_aware=True, connect=False, **options)
         except (errors.PyMongoError, ValueError, UserWarning, OSError) as error:
@@ -92,6 +113,11 @@ class Connection:
             )
             raise UsageError(f"The URL of {self.label} is not valid: {cause}. Mend --db.") from None
         self.stopping = threading.Event()
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        """How long an answer is waited for."""
+        return self.client.options.timeout or self.client.options.pool_options.socket_timeout
 
     def database(self) -> Database[Document]:
         try:
@@ -116,6 +142,11 @@ class Connection:
                     raise
 
     def failure(self, error: errors.PyMongoError) -> OperationError:
+        if isinstance(error, errors.NetworkTimeout) and self.timeout_seconds:
+            return OperationError(
+                f"{self.label} didn't answer within {self.timeout_seconds:g} s. Check its load and the "
+                f"network, or raise `socketTimeoutMS` in the URL. {_PASSING}"
+            )
         if isinstance(error, errors.ConnectionFailure | errors.ConfigurationError):
             cause = re.split(r" \(configured timeouts|, Timeout: ", self._redacted(error))[0]
             return OperationError(f"Can't reach {self.label}: {cause}. Check that it is up, and check --db.")
@@ -125,7 +156,7 @@ class Connection:
         )
         if rejected := detail.get("errInfo", {}).get("failingDocumentId"):
             cause += f" (`{shortened(str(rejected))}` in `{detail.get('collection', '?')}`)"
-        advice = _ADVICE.get(detail.get("code", 0), "The next import finishes the job.")
+        advice = _ADVICE.get(detail.get("code", 0), _PASSING if _is_transient(error) else _LASTING)
         return OperationError(f"{self.label} refused: {cause.rstrip('.')}. {advice}")
 
     def _redacted(self, message: object) -> str:
@@ -139,8 +170,6 @@ def first_error(error: errors.PyMongoError) -> Document:
 
 
 def _is_transient(error: errors.PyMongoError) -> bool:
-    if isinstance(error, errors.ClientBulkWriteException) and isinstance(error.error, errors.PyMongoError):
-        return _is_transient(error.error)
     return (
         isinstance(error, errors.ConnectionFailure)
         or any(map(error.has_error_label, _TRANSIENT_LABELS))

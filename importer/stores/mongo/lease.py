@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import pymongo
@@ -30,11 +30,13 @@ class Lease:
     def __init__(self, connection: Connection, db: Database[Document], log: str, seconds: float) -> None:
         self._connection = connection
         self._db = db
-        self._log = log
-        self._seconds = seconds
+        self.log = log
+        self.seconds = seconds
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{os.urandom(4).hex()}"
         self._expiry = {"$add": ["$$NOW", int(seconds * 1000)]}
         self.token = 0
+        # False while a write that was sent under it could still land.
+        self.release_early = True
 
     @contextmanager
     def held(self, session_id: Any) -> Generator[None]:
@@ -46,20 +48,24 @@ class Lease:
             yield
         finally:
             stop.set()
-            # If this fails, the lease runs out by itself.
-            with suppress(PyMongoError), pymongo.timeout(2):
-                self._db[LEASES].update_one(self._mine, {"$set": {"expires": _LONG_AGO, "holder": None}})
+            if self.release_early:
+                self._release()
+
+    def _release(self) -> None:
+        """If this fails, the lease runs out by itself."""
+        with suppress(PyMongoError), pymongo.timeout(2):
+            self._db[LEASES].update_one(self._mine, {"$set": {"expires": _LONG_AGO, "holder": None}})
 
     @property
     def _mine(self) -> Document:
-        return {"_id": self._log, "holder": self._holder}
+        return {"_id": self.log, "holder": self._holder}
 
     def _acquire(self, session_id: Any) -> None:
         started, patience = time.monotonic(), None
         while not (lease := self._connection.retrying(lambda: self._try(session_id))):
-            other = self._connection.retrying(lambda: self._db[LEASES].find_one({"_id": self._log})) or {}
+            other = self._connection.retrying(lambda: self._db[LEASES].find_one({"_id": self.log})) or {}
             if patience is None:
-                patience = other.get("seconds", self._seconds) + _GRACE_SECONDS
+                patience = other.get("seconds", self.seconds) + _GRACE_SECONDS
                 _logger.info("Waiting up to %g s for the lease that %s holds.", patience, other.get("holder"))
             if time.monotonic() - started > patience:
                 raise OperationError(
@@ -76,15 +82,15 @@ class Lease:
     def _try(self, session_id: Any) -> Document | None:
         leases = self._db[LEASES]
         with suppress(DuplicateKeyError):
-            leases.update_one({"_id": self._log}, {"$setOnInsert": {"expires": _LONG_AGO}}, upsert=True)
-        fence = self._db[POSITIONS].find_one({"_id": self._log}, {"token": 1}) or {}
+            leases.update_one({"_id": self.log}, {"$setOnInsert": {"expires": _LONG_AGO}}, upsert=True)
+        fence = self._db[POSITIONS].find_one({"_id": self.log}, {"token": 1}) or {}
         free = {
-            "_id": self._log,
+            "_id": self.log,
             "$or": [{"holder": self._holder}, {"$expr": {"$lte": ["$expires", "$$NOW"]}}],
         }
         taken = {
             "holder": {"$literal": self._holder},
-            "seconds": self._seconds,
+            "seconds": self.seconds,
             "expires": self._expiry,
             "token": {"$add": [{"$max": ["$token", fence.get("token", 0)]}, 1]},
             "previous_session": "$session",
@@ -96,16 +102,24 @@ class Lease:
         """From here on, no earlier holder's transaction or position can be written."""
         raised = {"$max": {"token": self.token}}
         self._connection.retrying(
-            lambda: self._db[POSITIONS].update_one({"_id": self._log}, raised, upsert=True)
+            lambda: self._db[POSITIONS].update_one({"_id": self.log}, raised, upsert=True)
         )
 
-    def renew(self) -> bool:
-        return (
-            self._db[LEASES].update_one(self._mine, [{"$set": {"expires": self._expiry}}]).matched_count == 1
+    def renew(self) -> datetime | None:
+        """The server's time, unless the lease is lost."""
+        lease = self._db[LEASES].find_one_and_update(
+            self._mine, [{"$set": {"expires": self._expiry}}], return_document=ReturnDocument.AFTER
         )
+        return lease["expires"] - timedelta(seconds=self.seconds) if lease else None
+
+    def require(self) -> datetime:
+        """Renew it, and return the server's time."""
+        if now := self._connection.retrying(self.renew):
+            return now
+        raise self.lost()
 
     def _keep_alive(self, stop: threading.Event) -> None:
-        while not stop.wait(self._seconds / 4):
+        while not stop.wait(self.seconds / 4):
             with suppress(PyMongoError):
                 self.renew()
 

@@ -13,10 +13,24 @@ from pymongo.errors import PyMongoError
 from ....shared.records.fields import identified, is_mapping
 from ....shared.records.natives import with_natives
 from ....shared.records.storable import decode
-from ..base import POSITIONS, REVISIONS, Origin, Owner, Position, Write, reading_positions
+from ....shared.text import timestamp
+from ..base import (
+    IMPORTS,
+    POSITIONS,
+    REVISIONS,
+    Audit,
+    Origin,
+    Owner,
+    Position,
+    RevisionRow,
+    Write,
+    reading_positions,
+)
+from ..summary import Mark, mark_of
 from .client import Connection, Document
+from .fence import has_transactions
 from .lease import Lease
-from .writer import MongoWriter
+from .writer import JSON_FIELDS, MongoWriter
 
 _IDS_PER_QUERY = 5000
 _DOCUMENTS_PER_PAGE = 5000
@@ -47,6 +61,7 @@ class MongoStore:
         self._db = connection.database()
         # Not retried: a database that is down from the start is reported within seconds.
         self._hello = self._db.command("hello")
+        self.takes_late_inserts = not has_transactions(self._hello)
 
     def positions(self) -> dict[str, Position]:
         documents = self._retrying(lambda: list(self._db[POSITIONS].find()))
@@ -57,7 +72,7 @@ class MongoStore:
     def lease(self, log: str, seconds: float) -> Generator[MongoWriter]:
         lease = Lease(self._connection, self._db, log, seconds)
         with self._connection.client.start_session() as session, lease.held(session.session_id):
-            yield MongoWriter(self._connection, self._db, log, lease, session, self._hello)
+            yield MongoWriter(self._connection, self._db, lease, session, self._hello, self.encode)
 
     def encode(self, write: Write) -> bytes:
         assert write.origin
@@ -105,21 +120,56 @@ class MongoStore:
                     found[document["_id"]] = Owner(origin.get("log"), origin.get("source"))
         return found
 
-    def _grouped(self, collection: str, query: Document, key: str, value: Document) -> list[tuple[str, int]]:
-        pipeline = [{"$match": query}, {"$group": {"_id": key, "value": value}}]
-        return [
-            (row["_id"], row["value"])
-            for row in self._retrying(lambda: list(self._db[collection].aggregate(pipeline)))
-        ]
-
     def census(self, collection: str, log: str) -> dict[str, int]:
-        return dict(self._grouped(collection, {"_origin.log": log}, "$_origin.source", {"$sum": 1}))
+        pipeline = [
+            {"$match": {"_origin.log": log}},
+            {"$group": {"_id": "$_origin.source", "n": {"$sum": 1}}},
+        ]
+        rows = self._retrying(lambda: list(self._db[collection].aggregate(pipeline)))
+        return {row["_id"]: row["n"] for row in rows}
 
-    def revision_points(self, source: str, revision: str | None) -> list[tuple[str, int]]:
-        named: Document = {} if revision is None else {"$or": [{"revision": revision}, {"commit": revision}]}
-        return self._grouped(REVISIONS, {"source": source, **named}, "$_origin.log", {"$min": "$point"})
+    def count(self, collection: str, log: str) -> int:
+        ours = {"_id": {"$gt": ""}, "_origin.log": log}
+        return self._retrying(lambda: self._db[collection].count_documents(ours))
+
+    def mark(self, collection: str) -> Mark:
+        documents = self._db[collection]
+        total = self._retrying(documents.estimated_document_count)
+        newest = self._retrying(lambda: documents.find_one({}, {"_id": 1}, sort=[("$natural", -1)]))
+        return mark_of(total, newest)
+
+    def unfit(self, collections: Sequence[str]) -> dict[str, str]:
+        named = {"name": {"$in": list(collections)}}
+        listed = self._retrying(lambda: list(self._db.list_collections(filter=named)))
+        return {found["name"]: flaw for found in listed if (flaw := _flaw(found["type"], found["options"]))}
+
+    def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
+        query: Document = {"source": source, "_origin.log": log}
+        query |= {"$or": [{"revision": revision}, {"commit": revision}]} if revision else {}
+        rows = self._retrying(
+            lambda: list(self._db[REVISIONS].find(query, sort=[("_id", 1)], limit=int(not revision)))
+        )
+        return [RevisionRow(row["point"], row["commit"], row["aside"]) for row in rows]
+
+    def audits(self, log: str) -> list[Audit]:
+        rows = self._retrying(lambda: list(self._db[IMPORTS].find({"log": log}, sort=[("_id", -1)])))
+        return [msgspec.convert(row | {"started": timestamp(row["started"])}, Audit) for row in rows]
+
+
+def _flaw(kind: str, options: Document) -> str | None:
+    if kind != "collection":
+        return (
+            "is a view, which can't be written"
+            if kind == "view"
+            else "is a time-series collection, which has no key"
+        )
+    if options.get("capped"):
+        return "is capped, so it would drop documents"
+    if (locale := options.get("collation", {}).get("locale", "simple")) != "simple":
+        return f"has the collation `{locale}`, under which different ids can clash"
+    return None
 
 
 def _position(document: Document) -> Position:
-    fields = document | {"log": document["_id"], "collections": decode(document.get("collections", "{}"))}
-    return msgspec.convert(fields, Position)
+    decoded = {name: decode(document[name]) for name in JSON_FIELDS if name in document}
+    return msgspec.convert(document | decoded | {"log": document["_id"]}, Position)

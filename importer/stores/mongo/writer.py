@@ -1,24 +1,32 @@
-"""Writing to MongoDB under a lease: in fenced transactions where the server has them."""
+"""Writing to MongoDB under a lease."""
 
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import Any, cast
 
 import msgspec
 import pymongo
 from bson.raw_bson import RawBSONDocument
-from pymongo import DeleteOne, InsertOne, ReplaceOne, UpdateOne, WriteConcern, errors
+from pymongo import DeleteOne, InsertOne, ReplaceOne, UpdateOne, errors
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
-from pymongo.read_concern import ReadConcern
 
-from ..base import IMPORTS, POSITIONS, Audit, Batch, Position, Write, index_name, unwanted_indexes
+from ..base import IMPORTS, Audit, Batch, Position, ValueTakenError, Write, index_name, unwanted_indexes
 from .client import Connection, Document, first_error
+from .fence import Fence, Permit, has_transactions
 from .lease import Lease
+from .sizing import TOO_LARGE_FOR_CACHE, Sizer
+from .unique import Key, blockers, givers_first, unique_indexes
+
+# A position keeps these as text, since their keys can hold dots and dollars.
+JSON_FIELDS = ("collections", "summary", "tallies")
 
 _INDEX_BUILD_SECONDS = 6 * 3600
 _DUPLICATE_KEY = 11000
@@ -26,6 +34,8 @@ _NAMESPACE_EXISTS = 48
 # Too many indexes, one like it under another name, or documents that it can't cover.
 _INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746}
 _WIRE_VERSION_OF_8_0 = 25
+# A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
+_WRITES_WORTH_INSERTING = 200
 
 
 class MongoWriter:
@@ -33,82 +43,47 @@ class MongoWriter:
         self,
         connection: Connection,
         db: Database[Document],
-        log: str,
         lease: Lease,
         session: ClientSession,
         hello: Document,
+        encode: Callable[[Write], bytes],
     ) -> None:
         self._connection = connection
         self._db = db
-        self._log = log
+        self._log = lease.log
         self._lease = lease
-        self._session = session
-        self._transactions = "setName" in hello or hello.get("msg") == "isdbgrid"
+        self._encode = encode
+        self._fence = Fence(connection, db, lease, session, transactions=has_transactions(hello))
+        self._sizer = Sizer()
         self._process = _server_process(hello)
         self._mixed_bulk = hello.get("maxWireVersion", 0) >= _WIRE_VERSION_OF_8_0
-
-    def _fenced_update(self, update: Document, session: ClientSession | None) -> None:
-        fence = {"_id": self._log, "token": self._lease.token}
-        if not self._db[POSITIONS].update_one(fence, update, session=session).matched_count:
-            raise self._lease.lost()
-
-    def _require_lease(self) -> None:
-        if not self._connection.retrying(self._lease.renew):
-            raise self._lease.lost()
-
-    def _guarded(self, action: Callable[[ClientSession | None], object]) -> None:
-        """Run writes that must not land after another importer has taken over."""
-        if self._transactions:
-            self._connection.retrying(lambda: self._transact(action))
-        else:
-            self._connection.retrying(lambda: self._between_checks(action))
-
-    def _transact(self, action: Callable[[ClientSession | None], object]) -> None:
-        # The driver's own retry loop can't be stopped by a signal, so ours is used.
-        with self._session.start_transaction(
-            ReadConcern("local"), WriteConcern("majority"), self._db.read_preference
-        ):
-            self._fenced_update({"$inc": {"batches": 1}}, self._session)
-            action(self._session)
-
-    def _between_checks(self, action: Callable[[ClientSession | None], object]) -> None:
-        self._require_lease()
-        try:
-            action(None)
-        finally:
-            if not self._connection.retrying(self._lease.renew):
-                self._note_doubt()  # The writes may have landed late.
-                raise self._lease.lost()
-
-    def _note_doubt(self) -> None:
-        """Make the next import reconcile."""
-        doubt = {"$inc": {"doubts": 1}}
-        self._connection.retrying(lambda: self._db[POSITIONS].update_one({"_id": self._log}, doubt))
+        self._audits = 0
 
     def _doubt_a_restart(self) -> None:
         """A killed mongod can come back without its last writes, although it confirmed them as journaled."""
         process = _server_process(self._connection.retrying(lambda: self._db.command("hello")))
         if process != self._process:
-            self._note_doubt()
+            self._fence.note_doubt()
             self._process = process
 
     def save_position(self, position: Position, audit: Audit | None = None) -> None:
         fields = msgspec.to_builtins(position)
         del fields["doubts"]
-        # As text, since field names in settings can hold dots and dollars.
-        fields["collections"] = msgspec.json.encode(position.collections).decode()
+        fields |= {name: msgspec.json.encode(fields[name]).decode() for name in JSON_FIELDS}
+        # One lease can see an import and its repair.
+        key = {"_id": f"{self._log}/{self._lease.token:08}" + (f".{self._audits}" if self._audits else "")}
 
-        def save(session: ClientSession | None) -> None:
+        def save(permit: Permit) -> None:
             if audit:
                 row = msgspec.to_builtins(audit) | {"started": datetime.fromisoformat(audit.started)}
-                key = {"_id": f"{self._log}/{self._lease.token:08}"}
-                self._db[IMPORTS].replace_one(key, row, upsert=True, session=session)
-            self._fenced_update({"$set": fields}, session)
+                self._db[IMPORTS].replace_one(key, row, upsert=True, session=permit.session, let=permit.let)
+            self._fence.update_position({"$set": fields}, permit)
 
         if audit:
             self._create([IMPORTS])
             self._doubt_a_restart()
-        self._guarded(save)
+            self._audits += 1
+        self._connection.retrying(lambda: self._fence.attempt(save))
 
     def _create(self, collections: Sequence[str]) -> None:
         """A transaction that spans shards can't create a collection."""
@@ -136,44 +111,99 @@ class MongoWriter:
                 if in_flight:
                     in_flight.result()
             except BaseException:
-                self._connection.stopping.set()
+                if in_flight and not in_flight.done():
+                    self._connection.stopping.set()
                 raise
 
     def _commit(self, batch: Batch) -> None:
-        try:
-            self._guarded(lambda session: self._send(batch, session, insert=True))
-        except errors.PyMongoError as error:
-            if first_error(error).get("code") != _DUPLICATE_KEY:
-                raise
-            # An earlier attempt got part of the way. Upserts are slower, but safe to repeat.
-            self._guarded(lambda session: self._send(batch, session, insert=False))
+        done = 0
+        while done < len(batch):
+            done += self._connection.retrying(partial(self._commit_piece, batch, done))
 
-    def _send(self, batch: Batch, session: ClientSession | None, *, insert: bool) -> None:
+    def _commit_piece(self, batch: Batch, start: int) -> int:
+        """Returns how many writes it took."""
+        piece = self._sizer.piece(batch, start)
+        try:
+            self._apply(piece)
+        except errors.PyMongoError as error:
+            self._sizer.failed(len(piece), error)
+            code = first_error(error).get("code")
+            if code == TOO_LARGE_FOR_CACHE and len(piece) > 1:
+                return 0
+            if code == _DUPLICATE_KEY:
+                self._blame_unique_index(piece, first_error(error))
+            raise
+        self._sizer.succeeded()
+        return len(piece)
+
+    def _apply(self, batch: Batch) -> None:
+        if self._fence.transactions or len(batch) >= _WRITES_WORTH_INSERTING:
+            try:
+                self._fence.attempt(partial(self._send, batch, insert=True))
+                return
+            except errors.PyMongoError as error:
+                # An earlier attempt may have got part of the way. Upserts are safe to repeat.
+                if first_error(error).get("code") != _DUPLICATE_KEY:
+                    raise
+        self._fence.attempt(partial(self._send, batch, insert=False))
+
+    def _blame_unique_index(self, batch: Batch, detail: Document) -> None:
+        place: int = detail["idx"]
+        write = batch[place][0]
+        named = re.search(r"(?s) index: (.*?) (?:collation|dup key): ", detail.get("errmsg", ""))
+        if index := unique_indexes(self._connection, self._db[write.collection]).get(
+            named[1] if named else ""
+        ):
+            holder = index.rival(batch[place], batch[:place])
+            raise ValueTakenError(self._connection.label, write, index.name, holder) from None
+
+    def untangled(self, writes: list[Write]) -> list[Write] | None:
+        stored: defaultdict[str, list[Write]] = defaultdict(list)
+        for write in writes:
+            if write.mode != "remove":
+                stored[write.collection].append(write)
+        waits_for: defaultdict[Key, list[Key]] = defaultdict(list)
+        for name, listed in stored.items():
+            for index in unique_indexes(self._connection, self._db[name]).values():
+                for write, holders in blockers(index, ((write, self._encode(write)) for write in listed)):
+                    waits_for[name, write.id] += [
+                        (name, found) for found in holders if isinstance(found, str)
+                    ]
+        return givers_first(writes, waits_for) if waits_for else None
+
+    def _send(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
         runs = [(name, list(run)) for name, run in groupby(batch, lambda item: item[0].collection)]
+        options: Document = {"session": permit.session, "let": permit.let}
         # Recorded order can alternate between collections, which would cost a round trip each time.
         if self._mixed_bulk and len(runs) > 20:
             mixed = [
                 self._operation(write, data, insert, f"{self._db.name}.{write.collection}")
                 for write, data in batch
             ]
-            concern = None if session else self._db.write_concern
-            cast(Any, self._db.client).bulk_write(mixed, session=session, write_concern=concern)
+            concern = None if self._fence.transactions else self._db.write_concern
+            try:
+                cast(Any, self._db.client).bulk_write(mixed, write_concern=concern, **options)
+            except errors.ClientBulkWriteException as error:
+                raise error.error if isinstance(error.error, errors.PyMongoError) else error from None
             return
+        sent = 0
         for name, run in runs:
             try:
                 if insert and all(write.mode == "insert" for write, _ in run):
-                    self._insert(name, run, session)
+                    self._insert(name, run, permit.session)
                 else:
                     operations = [self._operation(write, data, insert, None) for write, data in run]
-                    cast(Any, self._db[name]).bulk_write(operations, session=session)
+                    cast(Any, self._db[name]).bulk_write(operations, **options)
             except errors.BulkWriteError as error:
-                first_error(error)["collection"] = name
+                # `idx` is the place in the batch, as a mixed bulk reports it.
+                first_error(error).update(collection=name, idx=sent + first_error(error).get("index", 0))
                 raise
+            sent += len(run)
 
-    def _insert(self, name: str, run: Batch, session: ClientSession | None) -> None:
+    def _insert(self, name: str, run: Batch, session: ClientSession) -> None:
         """The bare command, since the server stands idle while `bulk_write` looks at each document."""
         command: Document = {"insert": name, "documents": [RawBSONDocument(data) for _, data in run]}
-        if session is None:
+        if not self._fence.transactions:
             command["writeConcern"] = self._db.write_concern.document
         reply = self._db.command(command, session=session)
         if "writeErrors" in reply:
@@ -194,9 +224,13 @@ class MongoWriter:
         return ReplaceOne[RawBSONDocument](ours, RawBSONDocument(data), upsert=True, namespace=namespace)
 
     def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
-        names = self._connection.retrying(self._db[collection].index_information)
-        for name in unwanted_indexes(collection, names, keep):
-            self._require_lease()
+        indexes = self._connection.retrying(self._db[collection].index_information)
+        unwanted = unwanted_indexes(collection, indexes, keep)
+        self._sizer.learn(
+            collection, (dict(index) for name, index in indexes.items() if name not in unwanted)
+        )
+        for name in unwanted:
+            self._lease.require()
             with suppress(errors.OperationFailure):  # The application may have come to depend on it.
                 self._connection.retrying(lambda name=name: self._db[collection].drop_index(name))
 
@@ -213,7 +247,7 @@ class MongoWriter:
             with pymongo.timeout(_INDEX_BUILD_SECONDS):
                 self._db[collection].create_index(keys, name=index_name(collection, fields))
 
-        self._require_lease()
+        self._lease.require()
         try:
             self._connection.retrying(build)
         except errors.OperationFailure as error:

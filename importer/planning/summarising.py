@@ -1,0 +1,156 @@
+"""Revisions -> a Summary: what the log adds up to, and whose data an error keeps back."""
+
+from collections import Counter, defaultdict
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+from operator import attrgetter
+
+from msgspec import structs
+
+from ...shared.format.model import MAX_LISTED_IDS, START, Change, Findings, Point, Problem
+from ...shared.log.chain import Log
+from ...shared.log.changelog import Section
+from ...shared.text import shortened
+from ..stores.base import Position
+from ..stores.summary import Arrival, OpenError, Summary
+from .documents import point_number
+
+# The problems after which nothing of a file, or of a handler's revision, is recorded.
+UNREAD_CODES = frozenset(
+    {
+        "empty",
+        "encoding",
+        "handler",
+        "header",
+        "hook",
+        "lfs-pointer",
+        "moved",
+        "no-records",
+        "nothing-found",
+        "syntax",
+        "too-large",
+    }
+)
+# Every run reads the position, so it has to stay small.
+_MOST_ERRORS = 200
+_LONGEST_TEXT = 300
+_FILE_OF = attrgetter("collection", "file")
+
+
+@dataclass
+class _Trouble:
+    """One source's open errors in one collection, counted."""
+
+    errors: int = 0
+    unread: int = 0
+    held: int = 0
+
+
+class Summariser:
+    def __init__(self, start: Summary | None = None) -> None:
+        self._summary = deepcopy(start) or Summary()
+        self._troubles: defaultdict[str, dict[str, _Trouble]] = defaultdict(dict)
+        for error in self._summary.errors.values():
+            self._count(error, 1)
+
+    def summary(self, point: Point) -> Summary:
+        return structs.replace(self._summary, point=point_number(point))
+
+    def add(self, section: Section, changes: list[Change]) -> None:
+        summary, revision = self._summary, section.revision
+        summary.revisions += 1
+        for name, counts in revision.counts.items():
+            grown = counts.get("insert", 0) - counts.get("remove", 0)
+            summary.entities[name] = summary.entities.get(name, 0) + grown
+            summary.changes[name] = summary.changes.get(name, 0) + sum(counts.values())
+        arrival = self._arrival(revision.source)
+        if not all(map(arrival.fed.get, revision.counts)):
+            _note_files(arrival, changes)
+        self._add_findings(section.findings())
+        if revision.aside is None:
+            arrival.revision, arrival.commit = revision.rereads or revision.revision, revision.commit
+            self._judge(revision.source, section.point)
+        elif revision.aside == "pruned" and revision.source not in section.changelog.trailer.sources:
+            del summary.sources[revision.source]
+
+    def _arrival(self, source: str) -> Arrival:
+        return self._summary.sources.setdefault(source, Arrival())
+
+    def _add_findings(self, findings: Findings) -> None:
+        errors = self._summary.errors
+        for key in [*findings.resolved, *(problem.key for problem in findings.problems)]:
+            if key in errors:
+                self._count(errors.pop(key), -1)
+        for key, problem in {problem.key: problem for problem in findings.problems}.items():
+            if problem.severity == "error":
+                errors[key] = _open_error(problem)
+                self._count(errors[key], 1)
+        # A record that loses to another source's has arrived all the same.
+        for note in findings.claims:
+            for claim in note.claims or ():
+                if claim.doc:
+                    self._arrival(claim.source).fed.setdefault(note.collection, False)
+
+    def _count(self, error: OpenError, step: int) -> None:
+        troubles = self._troubles[error.source]
+        trouble = troubles.setdefault(error.collection, _Trouble())
+        trouble.errors += step
+        if not error.tag:  # An error among one tag's own entities says nothing of later tags.
+            trouble.unread += step * error.unread
+            trouble.held += step * error.held
+        if not trouble.errors:
+            del troubles[error.collection]
+
+    def _judge(self, source: str, point: Point) -> None:
+        arrival, troubles = self._arrival(source), self._troubles[source]
+        if arrival.fed and troubles.keys() <= arrival.fed.keys():
+            arrival.begun = True
+            if not any(self._keeps_back(arrival, name, trouble) for name, trouble in troubles.items()):
+                arrival.whole_at = point_number(point)
+
+    def _keeps_back(self, arrival: Arrival, collection: str, trouble: _Trouble) -> bool:
+        """Where each file has one record, a broken file is one bad record among good ones."""
+        holds_all = trouble.held >= max(1, self._summary.entities.get(collection, 0))
+        return holds_all or (trouble.unread > 0 and arrival.fed[collection])
+
+
+def _note_files(arrival: Arrival, changes: list[Change]) -> None:
+    own = (change for change in changes if change.op != "remove" and not change.source)
+    for (collection, _), records in Counter(map(_FILE_OF, own)).items():
+        arrival.fed[collection] = arrival.fed.get(collection, False) or records > 1
+
+
+def _open_error(problem: Problem) -> OpenError:
+    lost = problem.code == "missing-field"
+    # Release 1.0.0 wrote no codes, and named the record unless the whole file was at fault.
+    unread = problem.code in UNREAD_CODES if problem.code else problem.record is None
+    return OpenError(
+        problem.source,
+        problem.collection,
+        shortened(str(problem), _LONGEST_TEXT),
+        problem.tag,
+        # One that holds more entities than it can list is as bad as a broken file.
+        unread=unread or len(problem.ids) >= MAX_LISTED_IDS,
+        held=0 if lost else len(problem.ids),
+        lost_field=problem.field if lost else "",
+    )
+
+
+def abridged(summary: Summary) -> Summary:
+    """As a position keeps it. Errors that keep whole files back come first."""
+    if len(summary.errors) <= _MOST_ERRORS:
+        return summary
+    ranked = sorted(summary.errors.items(), key=lambda item: not (item[1].unread or item[1].lost_field))
+    return structs.replace(summary, errors=dict(islice(ranked, _MOST_ERRORS)), abridged=True)
+
+
+def summary_at(log: Log, point: Point, position: Position) -> Summary:
+    """`position` lies on this log, and saves reading it if its own summary will do."""
+    kept = position.summary
+    if kept and kept.point == point_number(point) and not kept.abridged:
+        return kept
+    summariser = Summariser()
+    for section in log.sections(START, point):
+        summariser.add(section, section.changes())
+    return summariser.summary(point)

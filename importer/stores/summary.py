@@ -1,0 +1,68 @@
+"""What a position keeps of the log, so that questions about the database need neither it nor a scan."""
+
+from hashlib import sha256
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+
+class OpenError(Struct, frozen=True, omit_defaults=True):
+    source: str
+    # Empty for a handler's, which concerns every collection.
+    collection: str
+    text: str
+    tag: str = ""
+    # Whether nothing of a file could be read.
+    unread: bool = False
+    held: int = 0
+    # A field that vanished from every record.
+    lost_field: str = ""
+
+
+class Arrival(Struct, omit_defaults=True):
+    """How much of one source's data has come."""
+
+    # The revision at which it stands.
+    revision: str = ""
+    commit: str | None = None
+    # Each collection that it has given a record -> whether a file of it has given several.
+    fed: dict[str, bool] = field(default_factory=dict[str, bool])
+    # Whether at some revision, no error had kept a collection from getting its first record.
+    begun: bool = False
+    # The `point` of its last revision from which no error kept data back.
+    whole_at: int = 0
+
+
+class Summary(Struct, omit_defaults=True):
+    """The log up to one point. The next import carries it on from there."""
+
+    point: int = 0
+    revisions: int = 0
+    # By collection.
+    entities: dict[str, int] = field(default_factory=dict[str, int])
+    changes: dict[str, int] = field(default_factory=dict[str, int])
+    sources: dict[str, Arrival] = field(default_factory=dict[str, Arrival])
+    # By key.
+    errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])
+    # Whether there were too many errors to keep them all.
+    abridged: bool = False
+
+
+class Mark(NamedTuple):
+    """Changes whenever a collection loses a document, even if it gains another."""
+
+    # Of all documents, the application's too.
+    total: int
+    newest: str
+
+
+def mark_of(total: int, newest_id: object) -> Mark:
+    """The id may be the application's, so only a digest of it is kept."""
+    return Mark(total, sha256(ascii(newest_id).encode()).hexdigest()[:16])
+
+
+class Tally(Struct, frozen=True):
+    # How many of ours a collection should hold.
+    documents: int
+    # Its mark when it was last known to hold them.
+    mark: Mark | None = None
