@@ -2,26 +2,49 @@
 groups:
   - name: tagledger
     rules:
+      # A Pushgateway keeps a group for ever, also one that a mistyped URL made. Most rules heed only these.
+      - record: tagledger:recent_run
+        expr: time() - tagledger_last_run_timestamp_seconds < 2400
+      - record: tagledger:head_run
+        expr: max by (log) (tagledger_head_run and tagledger:recent_run)
+
       - alert: TagledgerLogStale
-        expr: time() - tagledger_last_success_timestamp_seconds{command=~"extract|sync"} > 3600
+        expr: time() - max by (log) (tagledger_last_success_timestamp_seconds{command=~"extract|sync"}) > 3600
         annotations:
           summary: The log {{ $labels.log }} has not been brought up to date with git for an hour.
-      - alert: TagledgerStoreLagging
-        expr: max by (log) (tagledger_head_run) > max by (log) (tagledger_store_run) or max by (log) (tagledger_pending_runs) > 0
-        for: 1h
-        annotations:
-          summary: The database has been behind the log {{ $labels.log }} for an hour.
       - alert: TagledgerImportStale
-        expr: time() - tagledger_last_success_timestamp_seconds{command="import"} > 3600
+        expr: time() - max by (log, database) (tagledger_last_success_timestamp_seconds{database!=""}) > 3600
         annotations:
-          summary: No import of the log {{ $labels.log }} has finished for an hour.
-      - alert: TagledgerFailing
-        expr: tagledger_exit_code > 0 and tagledger_exit_code != 5
+          summary: No import or sync of {{ $labels.log }} into {{ $labels.database }} has succeeded for an hour.
+      - alert: TagledgerStoreLagging
+        expr: >-
+          max by (log, database) (tagledger_store_run{database!=""}) < on (log) group_left tagledger:head_run
+          or max by (log, database) (tagledger_pending_runs{database!=""} and tagledger:recent_run) > 0
         for: 1h
         annotations:
-          summary: "{{ $labels.command }} of {{ $labels.log }} keeps ending with exit code {{ $value }}."
+          summary: "{{ $labels.database }} has been behind the log {{ $labels.log }} for an hour."
+      - alert: TagledgerFailing
+        expr: tagledger_exit_code > 0 != 5 and tagledger:recent_run
+        for: 1h
+        annotations:
+          summary: "{{ $labels.command }} keeps ending with exit code {{ $value }}. Read its output."
+      - alert: TagledgerSourcesFailing
+        expr: max by (log) (tagledger_failed_sources and tagledger:recent_run) > 0
+        for: 1h
+        annotations:
+          summary: Sources of {{ $labels.log }} have been unreadable for an hour. Read the extractor's output.
+      - alert: TagledgerErrorsOpen
+        expr: max by (log) (tagledger_open_problems{kind="error"} and ignoring (kind) tagledger:recent_run) > 0
+        for: 1h
+        annotations:
+          summary: The log {{ $labels.log }} has had open errors for an hour. Run `tagledger problems`.
       - alert: TagledgerEntitiesHeld
-        expr: max by (log) (tagledger_held_entities) > 0
+        expr: max by (log) (tagledger_held_entities and tagledger:recent_run) > 0
         for: 1d
         annotations:
           summary: Entities of {{ $labels.log }} have been held for a day. Run `tagledger problems`.
+      - alert: TagledgerTagsLeftOut
+        expr: max by (log) (tagledger_left_out_tags and tagledger:recent_run) > 0
+        for: 1d
+        annotations:
+          summary: The log {{ $labels.log }} has left out newer tags for a day. Run `tagledger status`.

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -172,7 +173,15 @@ class Job:
     def _account(self, summary: dict[str, Any]) -> None:
         from .monitoring import account
 
-        account(summary, self._location, self._db, self._summary, None if self._dry_run else self._metrics)
+        metrics = None if self._dry_run else self._metrics
+        account(summary, self._location or self._likely_location(), self._db, self._summary, metrics)
+
+    def _likely_location(self) -> Location | None:
+        """A run that failed early still reports under its own log's name, if that can be found."""
+        for config in (self._config, None) if self._changelogs else (self._config,):
+            with suppress(TagledgerError, OSError):
+                return locate(self._changelogs, config)
+        return None
 
 
 def _repeated_command(options: ImportOptions, folder: str) -> str:

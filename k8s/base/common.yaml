@@ -49,6 +49,9 @@ spec:
               env:
                 - { name: TAGLEDGER_CONFIG, value: /config/tagledger.yaml }
                 - { name: TAGLEDGER_CHANGELOGS, value: /changelogs }
+                - name: TAGLEDGER_METRICS
+                  valueFrom:
+                    configMapKeyRef: { name: tagledger-monitoring, key: metrics }
               terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import urlsafe_b64decode
 
 import pytest
 import yaml
@@ -146,6 +147,91 @@ def test_the_summary_and_the_metrics_can_be_posted(ready):
         samples(posted["/metrics/job/tagledger/command/extract/log/default"][0])["tagledger_head_run", None]
         == 1
     )
+
+
+def test_newer_tags_that_are_left_out_show_in_the_status_and_the_metrics(project, repo):
+    repo.commit({"a.json": items("a")}, "v1.0.0").commit({"a.json": items("b")}, "v2.0.0-rc1")
+    project.configure().run("extract", "--metrics", "m.prom")
+    assert samples((project.path / "m.prom").read_text())["tagledger_left_out_tags", None] == 1
+    assert project.run("status", "--json").json["sources"]["data"]["left_out"] == ["v2.0.0-rc1"]
+    assert "data has tags newer than v1.0.0 that are left out: v2.0.0-rc1" in project.run("status").out
+
+
+def pushed_groups(project, *runs):
+    """The Pushgateway groups that these runs push to, as sets of labels."""
+    paths = []
+    with serving(lambda request, _: (paths.append(request.path) or 200, {}, b"")) as host:
+        for arguments in runs:
+            project.run(*arguments.split(), "--metrics", f"http://{host}", expect=None)
+    pairs = [zip(parts[4::2], parts[5::2], strict=True) for parts in (path.split("/") for path in paths)]
+    return [
+        {
+            key.removesuffix("@base64"): urlsafe_b64decode(value).decode() if "@" in key else value
+            for key, value in labels
+        }
+        for labels in pairs
+    ]
+
+
+def test_importers_of_two_databases_keep_their_own_metrics(ready):
+    ready.extract()
+    down = f"127.0.0.1:{free_port()}/shop"
+    runs = [
+        "import --db sqlite:///a.db",
+        f"import --db mongodb://u:hunter2@{down}?serverSelectionTimeoutMS=50",
+    ]
+    names = [f"sqlite:///{ready.path}/a.db", f"mongodb://{down}"]
+    assert pushed_groups(ready, *runs) == [
+        {"log": "default", "command": "import", "database": n} for n in names
+    ]
+    for arguments in (*runs, *runs):
+        ready.run(*arguments.split(), "--metrics", "m.prom", expect=None)
+    families = {
+        family.name: family for family in text_string_to_metric_families((ready.path / "m.prom").read_text())
+    }
+    codes = [(sample.labels["database"], sample.value) for sample in families["tagledger_exit_code"].samples]
+    assert sorted(codes) == sorted(zip(names, (0, 1), strict=True))
+
+
+def test_a_run_that_fails_early_never_guesses_its_log(project, repo):
+    repo.commit({"a.json": items("a")}, "v1")
+    project.write_config(
+        name="rules", sources={"data": repo}, collections={"items": {"files": "*"}}
+    ).extract()
+    assert pushed_groups(project, "import --db postgres://x") == [{"log": "rules", "command": "import"}]
+    project.config.write_text("name: [")
+    assert pushed_groups(project, "extract --changelogs changelogs", "extract") == [
+        {"log": "rules", "command": "extract"},
+        {"command": "extract"},
+    ]
+
+
+@pytest.mark.parametrize("status", [301, 302, 307, 308])
+def test_a_redirected_summary_is_posted_again(ready, status):
+    requests = []
+
+    def respond(request, body):
+        requests.append((request.command, request.path, bool(body), request.headers["Authorization"]))
+        return (status, {"Location": "/new"}, b"") if request.path == "/old" else (200, {}, b"")
+
+    ready.extract()
+    with serving(respond) as host:
+        assert ready.run("import", "--summary", f"http://u:p@{host}/old").err == ""
+    assert requests == [("POST", path, True, "Basic dTpw") for path in ("/old", "/new")]
+
+
+@pytest.mark.parametrize(("status", "host"), [(303, "127.0.0.1"), (307, "localhost"), (307, "127.0.0.1")])
+def test_a_redirect_that_is_not_followed_to_its_end_is_told(ready, status, host):
+    hosts = set()
+
+    def respond(request, _):
+        hosts.add((request.command, request.headers["Host"]))
+        return status, {"Location": f"http://{host}:{request.server.server_port}/hunter2"}, b""
+
+    ready.extract()
+    with serving(respond) as address:
+        warning = ready.run("import", "--summary", f"http://{address}").err
+    assert ("it redirects" in warning, "hunter2" in warning, hosts) == (True, False, {("POST", address)})
 
 
 def test_monitoring_that_is_down_fails_no_run_and_shows_no_secret(ready):

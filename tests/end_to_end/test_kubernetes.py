@@ -1,6 +1,8 @@
 """The manifests against a real control plane on loopback: `make test-k8s`."""
 
 import json
+import re
+import shlex
 import subprocess
 from contextlib import ExitStack
 
@@ -107,6 +109,25 @@ def test_the_namespace_does_refuse_an_unconfined_pod(kubectl):
         "violates PodSecurity"
         in restricted_namespace(kubectl, "control")("run", "x", "--image=x", check=False).stderr
     )
+
+
+@pytest.mark.parametrize(("phase", "code"), [("Succeeded", 0), ("Failed", 5), ("Failed", 2)])
+def test_the_first_deployments_wait_returns_however_the_job_ends(kubectl, phase, code):
+    steps = re.findall(
+        r"^kubectl (.*first-extract[^#\n]*)", (ROOT / "docs/operations.md").read_text(), re.MULTILINE
+    )
+    create, wait = map(shlex.split, steps[:2])
+    inside = restricted_namespace(kubectl, f"first-{code}")
+    inside("apply", "-k", ROOT / "k8s/base")
+    inside(*create)
+    inside("wait", "job/first-extract", "--for=jsonpath={.status.active}=1", "--timeout=120s")
+    assert inside(*wait, "--timeout=1s", check=False).returncode == 1
+    # No node runs the pod, so the test reports its end as a kubelet would.
+    ended = {"name": "tagledger", "state": {"terminated": {"exitCode": code}}}
+    pod = inside("get", "pods", "-l", "job-name=first-extract", "-o", "name").stdout.strip()
+    status = json.dumps({"status": {"phase": phase, "containerStatuses": [ended]}})
+    inside("patch", pod, "--subresource=status", "--type=merge", "-p", status)
+    inside(*wait, "--timeout=60s")
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

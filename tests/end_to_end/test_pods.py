@@ -11,6 +11,7 @@ import pytest
 from support.databases import records
 from support.manifests import VARIANTS, job_spec, rendered, workloads
 from support.project import ROOT, TAGLEDGER, finish
+from support.web import serving
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
@@ -32,18 +33,26 @@ class Cluster:
         variables = dict(re.findall(r"^ENV (TAGLEDGER\w+)=(.*)", DOCKERFILE, re.MULTILINE))
         variables = {key: value and f"{root}{value}" for key, value in variables.items()}
         for variable in container["env"]:
-            secret = variable.get("valueFrom", {}).get("secretKeyRef")
-            value = (
-                self._secrets[secret["name"]]
-                if secret
-                else re.sub(r"(^|[ =])/", rf"\1{root}/", variable["value"])
-            )
-            variables[variable["name"]] = value
+            variables[variable["name"]] = self._value(variable, root)
         entrypoint = json.loads(re.search(r"^ENTRYPOINT (.*)", DOCKERFILE, re.MULTILINE)[1])
         command = [*entrypoint[entrypoint.index("--") + 1 :], *container["args"]]
         image = {"PATH": f"{Path(TAGLEDGER).parent}:{os.environ['PATH']}", "HOME": "/dev/null/home"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, env=image | variables, cwd=root, **pipes)
+
+    def _value(self, variable, root):
+        source = variable.get("valueFrom", {})
+        if secret := source.get("secretKeyRef"):
+            return self._secrets[secret["name"]]
+        if config := source.get("configMapKeyRef"):
+            return self.config_map(config["name"])[config["key"]]
+        return re.sub(r"(^|[ =])/", rf"\1{root}/", variable["value"])
+
+    def config_map(self, name):
+        """Its name may lack the digest that kustomize adds."""
+        maps = [item for item in self._resources if item["kind"] == "ConfigMap"]
+        (data,) = (item["data"] for item in maps if item["metadata"]["name"].startswith(name))
+        return data
 
     def _mount(self, path, volume):
         if claim := volume.get("persistentVolumeClaim"):
@@ -52,9 +61,7 @@ class Cluster:
             return
         path.mkdir()
         if config := volume.get("configMap"):
-            (files,) = (
-                item["data"] for item in self._resources if item["metadata"]["name"] == config["name"]
-            )
+            files = self.config_map(config["name"])
             (path / "..2027_01_02").mkdir()
             (path / "..data").symlink_to("..2027_01_02")
             for name, text in files.items():
@@ -100,6 +107,15 @@ def test_the_application_waits_for_the_import(project, repo, mongo):
     assert waiting.poll() is None
     cluster.run("tagledger-import")
     assert "Ready" in finish(waiting).out
+
+
+def test_each_pod_pushes_its_metrics_to_where_the_config_map_says(project, repo, mongo):
+    repo.commit({"db.json": {"text/css": {}}}, "v1")
+    cluster, paths = Cluster(project, "base", {"tagledger-db": mongo.url}), []
+    with serving(lambda request, _: (paths.append(request.path) or 200, {}, b"")) as host:
+        cluster.config_map("tagledger-monitoring")["metrics"] = f"http://{host}"
+        cluster.run("tagledger-extract", "tagledger-import")
+    assert [re.search(r"/command/(\w+)", path)[1] for path in paths] == ["extract", "import"]
 
 
 def test_an_empty_secret_is_an_error(project):

@@ -1,4 +1,4 @@
-"""Real servers and clients from conda-forge, installed into .tools/ when PATH has none."""
+"""Real servers and clients from conda-forge or Debian, installed into .tools/ when PATH has none."""
 
 import shutil
 import subprocess
@@ -17,11 +17,15 @@ PACKAGES = {
     "kube-controller-manager": "kubernetes-server",
     "etcd": "etcd",
 }
+# conda-forge's prometheus comes without promtool. Debian 13 gave it a package of its own.
+DEBIAN_PACKAGES = {"promtool": ["promtool", "prometheus"]}
 
 
 def tool(name):
     if found := shutil.which(name):
         return found
+    if name in DEBIAN_PACKAGES:
+        return _from_debian(name)
     prefix = TOOLS / PACKAGES[name]
     TOOLS.mkdir(exist_ok=True)
     with FileLock(TOOLS / "lock"):
@@ -30,6 +34,26 @@ def tool(name):
             subprocess.run([sys.executable, __file__, PACKAGES[name], prefix], check=False)
             assert (prefix / "installed").exists(), f"Can't install {name} from conda-forge. Put it on PATH."
     return str(prefix / "bin" / name)
+
+
+def _from_debian(name):
+    """Unpacked, not installed, so it needs no root and starts no service."""
+    prefix = TOOLS / name
+    program = prefix / "usr/bin" / name
+    (lists := prefix / "lists").mkdir(parents=True, exist_ok=True)
+    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={prefix}"]
+    with FileLock(TOOLS / "lock"):
+        if not (prefix / "installed").exists() and shutil.which("apt-get"):
+            subprocess.run([*apt, "update"], check=False)
+            for package in DEBIAN_PACKAGES[name]:
+                if subprocess.run([*apt, "download", package], cwd=prefix, check=False).returncode == 0:
+                    subprocess.run(
+                        ["dpkg-deb", "-x", next(prefix.glob(f"{package}_*.deb")), prefix], check=True
+                    )
+                    (prefix / "installed").touch()
+                    break
+    assert program.exists(), f"Can't get {name} with apt-get. Put it on PATH."
+    return str(program)
 
 
 async def _install(package, prefix):
