@@ -42,6 +42,7 @@ class _Mapped:
             else [*self._mapper.pipeline.named, *self._mapper.pipeline.doubtful]
         )
         self._search = Search(self._mapper, found=self._goes_on, only_source=len(self._mapper.sources) == 1)
+        self._has_recorded = False
         ahead = setting.route.ahead
         self._before = dict(zip(ahead, [setting.route.base, *ahead], strict=False))
 
@@ -84,7 +85,7 @@ class _Mapped:
         return fields | {"commit": commit.id, "date": commit.date}
 
     def _see(self, commit: Commit, files: ParsedFiles) -> bool:
-        """Take note of a revision's files. Returns whether the mapping has found records by now."""
+        """Returns whether the mapping has found records by now. Until then it replaces nothing."""
         counts = self._setting.result.collections[self.name]
         counts["revisions"] += 1
         for parsed in filter(None, files.values()):
@@ -110,9 +111,8 @@ class _Mapped:
             self._claims.report_nothing_found(self._source, self._search.failure(paths))
 
     def reading(self, *, finished: bool) -> Reading:
-        return Reading(
-            self._mapper.fingerprint, self._search.found, self._unseen if self._search.found else []
-        )
+        found = self._goes_on or self._has_recorded
+        return Reading(self._mapper.fingerprint, found, self._unseen if found else [])
 
 
 class MappingReader(_Mapped):
@@ -148,14 +148,16 @@ class MappingReader(_Mapped):
         if self._search.found:
             had = self._claims.files_of(self._source)
             stand_ins = self._moves.new(had, files, commit, self._before.get(commit), full=full) | stand_ins
-        return partial(self._record, commit, files, stand_ins, full=full)
+        if not self._see(commit, files):
+            return lambda: None
+        return partial(self._record, files, stand_ins, full=full)
 
-    def _record(self, commit: Commit, files: ParsedFiles, stand_ins: ParsedFiles, *, full: bool) -> None:
-        if self._see(commit, files):
-            if full:  # An earlier mapping may have had entities per tag.
-                self._claims.forget(self._source, lambda tag: tag != "")
-            with self._vanished.watching(files.values(), full=full):
-                self._claims.replace(self._source, "", files | stand_ins, full=full)
+    def _record(self, files: ParsedFiles, stand_ins: ParsedFiles, *, full: bool) -> None:
+        self._has_recorded = True
+        if full:  # An earlier mapping may have had entities per tag.
+            self._claims.forget(self._source, lambda tag: tag != "")
+        with self._vanished.watching(files.values(), full=full):
+            self._claims.replace(self._source, "", files | stand_ins, full=full)
 
 
 class PerTagReader(_Mapped):
@@ -164,8 +166,6 @@ class PerTagReader(_Mapped):
     def __init__(self, collection: MappedCollection, setting: Setting) -> None:
         super().__init__(collection, setting)
         self._tags: dict[Step, list[Commit]] = {}
-        # Whether what an earlier mapping read under other tags, or under none, is gone.
-        self._cleared = self._goes_on
 
     def plan(self, steps: Steps) -> dict[Step, list[Task]]:
         base = [steps.again] if steps.again else []
@@ -184,25 +184,26 @@ class PerTagReader(_Mapped):
         if step.aside == "deleted":
             return partial(self._claims.replace, self._source, step.commit.name, {}, full=True)
         by_tag = {tag: list(group) for tag, group in groupby(results, lambda pair: pair[0].file.revision)}
-        read: list[tuple[Commit, ParsedFiles, ParsedFiles]] = []
+        read: dict[str, ParsedFiles] = {}
         for commit in self._tags.pop(step):
             files = self._files(commit, by_tag.get(commit.name, []))
             stand_ins = self._moves.still_open(commit.name, files, full=True)
             if before := self._before.get(commit):
                 had = self._claims.files_of(self._source, before.name)
                 stand_ins = self._moves.new(had, files, commit, before, full=True) | stand_ins
-            read.append((commit, files, stand_ins))
+            if self._see(commit, files):
+                read[commit.name] = files | stand_ins
         return partial(self._record, read)
 
-    def _record(self, read: list[tuple[Commit, ParsedFiles, ParsedFiles]]) -> None:
-        for commit, files, stand_ins in read:
-            if self._see(commit, files):
-                self._claims.replace(self._source, commit.name, files | stand_ins, full=True)
-        if self._search.found and not self._cleared:
-            self._cleared = True
+    def _record(self, read: dict[str, ParsedFiles]) -> None:
+        for tag, files in read.items():
+            self._claims.replace(self._source, tag, files, full=True)
+        if read and not self._goes_on and not self._has_recorded:
+            # What an earlier mapping read under other tags, or under none, goes.
             names = self._setting.route.names
             self._claims.forget(self._source, lambda tag: tag not in names)
             resolve_vanished(self._setting.state, self.name, self._source, lambda field: False)
+        self._has_recorded |= bool(read)
 
     def _conclude(self, paths: list[str]) -> None:
         if self._search.found:  # What an earlier mapping read under tags where this one finds nothing.

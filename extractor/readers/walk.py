@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..globs import Globs, words_of
 from ..trees import Commit, Files, Trees
@@ -55,6 +55,7 @@ class Walker:
         self.trees = trees
         self._folders = set(folders)
         self._indexed = mappings > _FEW_MAPPINGS
+        self._listing = lru_cache(2)(self._list)
         self._walks: dict[tuple[str | None, ...], Walk] = {}
 
     def walk(self, commits: Sequence[Commit], after: Commit | None = None) -> Walk:
@@ -70,5 +71,8 @@ class Walker:
         """Planning is over."""
         self._walks.clear()
 
+    def _list(self, tree: str) -> list[str]:
+        return list(self.trees.differences([tree])[0])
+
     def all_paths(self, commit: Commit) -> list[str]:
-        return list(self.trees.differences([commit.tree])[0])
+        return self._listing(commit.tree)

@@ -56,7 +56,9 @@ while block := os.read(server.stdout.fileno(), 16_384):
 def test_a_slow_fetch_that_is_flowing_does_not_time_out(project, repo):
     """The stand-in for ssh is a line of 500 kB a second, over which one blob takes six seconds."""
     repo.commit({"a.json": items("a"), "video.bin": os.urandom(3_000_000)}, "v1")
-    project.module("trickle", TRICKLE).configure({"url": f"git@localhost:{repo}", "timeout": 2})
+    project.module("trickle", TRICKLE).module("hooks", "def handle(revision, run): ...")
+    # With a handler, every blob comes in the first fetch.
+    project.configure({"url": f"git@localhost:{repo}", "timeout": 2, "handler": "hooks:handle"})
     project.run(
         "extract", env={"GIT_SSH_COMMAND": f"{sys.executable} trickle.py", "GIT_SSH_VARIANT": "simple"}
     )
@@ -122,7 +124,7 @@ def no_locks(request, monkeypatch):
 def test_a_volume_without_locks_never_locks_itself(project, repo, no_locks):
     repo.commit({"a.json": items("a")}, "v1")
     project.changelogs.mkdir()
-    (project.changelogs / ".lock").write_text("left by a pod that was killed")
+    (project.changelogs / ".lock").write_text("7\nthe-pod-that-was-killed\n")
     assert project.configure().extract().total("insert") == 1
 
 
