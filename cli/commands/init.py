@@ -7,10 +7,12 @@ import typer
 
 from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
-from ...shared.text import counted
+from ...shared.text import a_few, counted, printable, shortened
 from ..options import DEFAULT_CONFIG, Cache, ConfigFile, Json
 from ..output.messages import say
-from ..output.terminal import Cell, Style, print_json, print_lines, table
+from ..output.terminal import Cell, Style, json_bytes, print_json, print_lines, table
+
+_SAMPLE_CHARACTERS = 160
 
 
 def init_command(
@@ -48,12 +50,13 @@ def init_command(
     for note in suggestion.notes:
         say(note, "warning")
     if json:
-        print_json({"config": str(path), "follow": suggestion.follow, "collections": suggestion.collections})
+        found = {"collections": suggestion.collections, "lesser": suggestion.lesser}
+        print_json({"config": str(path), "follow": suggestion.follow, **found})
         return 0
     rows: list[list[Cell]] = [
         [
             item.name,
-            item.keys["files"],
+            shortened(_listed(item.keys["files"])),
             item.keys.get("records", ""),
             _listed(item.keys["id"]),
             item.entities,
@@ -67,7 +70,14 @@ def init_command(
     )
     header = ["collection", "files", "records", "id", "entities", "problems"]
     next_step = f"Check it, then run `tagledger sync{f' --config {path}' if config else ''}`."
-    print_lines([Style().bold(headline), *table(rows, header), next_step])
+    samples = [
+        shortened(printable(f"{item.name} {entity_id}: {json_bytes(record).decode()}"), _SAMPLE_CHARACTERS)
+        for item in suggestion.collections
+        for entity_id, record in item.sample.items()
+    ]
+    lesser = [item.name for item in suggestion.lesser]
+    comments = [printable(f"Only as comments: {a_few(lesser)}.")] if lesser else []
+    print_lines([Style().bold(headline), *table(rows, header), "", *samples, "", *comments, next_step])
     return 0
 
 

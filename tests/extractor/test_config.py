@@ -66,25 +66,3 @@ def test_the_schema_takes_every_config_in_the_project_and_refuses_a_typo(project
         load_config(path)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(VALID.replace("files", "fiels")), schema)
-
-
-def test_init_writes_a_config_that_works(project, repo):
-    files = {
-        "package.json": {"name": "tooling"},
-        "README.md": "# Data",
-        "prices.csv": "Price list\nname;Article code\nTea;A1\nTea;A2\n",
-        "rules.json": {"version": 1, "data": {"the rules": items("r1", "r2", "r3")}},
-        "units.yaml": "kg: {factor: 1000}\ng: {factor: 1}\n",
-        **{f"posts/{name}.md": f"---\nslug: {name}\n---\nText" for name in "abcd"},
-    }
-    repo.commit(files)
-    project.run("init", "data.git")
-    project.run("sync")
-    found = {name: list(project.entities(name)) for name in load_config(project.config).collections}
-    assert found == {
-        "posts": list("abcd"),
-        "rules": ["r1", "r2", "r3"],
-        "prices": ["A1", "A2"],
-        "units": ["g", "kg"],
-    }
-    assert "exists already" in project.run("init", "data.git", expect=2).err

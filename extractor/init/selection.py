@@ -1,0 +1,49 @@
+"""A collection's `files`: globs that take tomorrow's entities too, less today's strays."""
+
+from ..globs import Globs
+from .groups import Group, escaped, fields_of, glob_of, partitioned
+from .library import Library, Sampled
+from .roles import extension, file_name, folder_of, holds_no_data, is_blank_form, unvaried
+from .shapes import leaves, resembles
+
+# A wider glob isn't worth more exclusions than this.
+MOST_STRAYS = 20
+
+
+def selected_files(group: Group, library: Library) -> tuple[list[str], list[str]]:
+    """The globs, and the paths that they take."""
+    if len(group.paths) == 1:
+        return group.globs, group.paths
+    globs = group.globs
+    if len(globs) > 1:
+        tops = partitioned(lambda path: (folder_of(path).partition("/")[0], extension(path)), group.paths)
+        wide = [*map(glob_of, tops)]
+        globs = wide if len(_matching(wide, library)) - len(group.paths) <= MOST_STRAYS else globs
+    members, matching = set(group.paths), _matching(globs, library)
+    others = [path for path in matching if path not in members]
+    strays = {path for path, file in zip(others, library.each(others), strict=True) if _is_stray(file, group)}
+    strays |= {path for path in others if unvaried(path) in members}
+    kept = [path for path in matching if path not in strays]
+    return [*globs, *_exclusions(strays, kept)], kept
+
+
+def _is_stray(file: Sampled | None, group: Group) -> bool:
+    """A name such as `vendor` or `history.md` can be an entity's too, so the contents decide."""
+    if file is None or holds_no_data(folder_of(file.path).partition("/")[0]):
+        return True
+    values = [value for _, value in leaves(file.document) if isinstance(value, str)]
+    return is_blank_form(file.path, values) or not resembles(fields_of(file), group.fields)
+
+
+def _matching(globs: list[str], library: Library) -> list[str]:
+    return [*filter(Globs(globs, paths=True).matches, library.snapshot.blobs)]
+
+
+def _exclusions(strays: set[str], kept: list[str]) -> list[str]:
+    """By name where that takes nothing else, since each folder may have its README."""
+    names = {file_name(path) for path in kept}
+    found: set[str] = set()
+    for path in strays:
+        folder, _, name = path.rpartition("/")
+        found.add(f"!{escaped(path)}" if name in names or not folder else f"!**/{escaped(name)}")
+    return sorted(found)
