@@ -1,0 +1,121 @@
+"""Each config of docs/recipes.md runs as the page has it."""
+
+import hashlib
+import re
+
+import pytest
+
+from support.project import ROOT, Project
+from support.repos import Repo
+
+RECIPES = dict(
+    re.findall(r"(?ms)^## ([^\n]+)\n.*?^```yaml\n(.*?)^```", (ROOT / "docs/recipes.md").read_text())
+)
+
+
+def hashed(text):
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+# Title -> the files of each tag, and the entities of each collection.
+CASES = {
+    "Rules in order": (
+        {"v1": {"regexes.yaml": "browsers: [regex: z, regex: a]\ndevices: [regex: a, {regex: a, flag: i}]"}},
+        {
+            "browsers": {
+                hashed("z"): {"regex": "z", "position": 0},
+                hashed("a"): {"regex": "a", "position": 1},
+            },
+            "devices": {
+                f"{hashed('a')}|-": {"regex": "a", "position": 0},
+                f"{hashed('a')}|i": {"regex": "a", "flag": "i", "position": 1},
+            },
+        },
+    ),
+    "A table with no header": (
+        {"v1": {"zones.tab": "# Zones\nAE,OM\t+25+055\tGulf\tEast\n# More\nAD\t+42+001\tHills\n"}},
+        {
+            "zones": {
+                "Gulf": {"countries": ["AE", "OM"], "coordinates": "+25+055", "zone": "Gulf", "note": "East"},
+                "Hills": {"countries": ["AD"], "coordinates": "+42+001", "zone": "Hills"},
+            }
+        },
+    ),
+    "An XML file per entity": (
+        {
+            "v1": {
+                "src/a.xml": "<collection><license licenseId='A'><crossRef>x</crossRef>"
+                "<text><p>Use <b>it</b></p> <p>well</p></text></license></collection>"
+            }
+        },
+        {"licenses": {"A": {"@licenseId": "A", "crossRef": ["x"], "text": "Use it well"}}},
+    ),
+    "Front matter in many folders": (
+        {
+            None: {
+                "libraries/a/1.md": '```toml\n[advisory]\nid = "A-1"\ndate = 2024-01-13\n```\n# Leak',
+                "tools/b/2.md": "---\nadvisory: {id: A-2}\n---\nCrash",
+                "EXAMPLE.md": "---\nadvisory: {id: A-0}\n---\n",
+            }
+        },
+        {
+            "advisories": {
+                "A-1": {"advisory": {"id": "A-1", "date": "2024-01-13"}, "body": "# Leak"},
+                "A-2": {"advisory": {"id": "A-2"}, "body": "Crash"},
+            }
+        },
+    ),
+    "A value on each line": (
+        {None: {"blocklist.conf": "# Ours\nspam.example\n", "suffixes.dat": "// Ours\n\n*.test\n"}},
+        {"blocked": {"spam.example": {"value": "spam.example"}}, "suffixes": {"*.test": {"value": "*.test"}}},
+    ),
+    "Lists inside lists": (
+        {
+            "v1": {
+                "tea/taxonomy.json": {
+                    "namespace": "tea",
+                    "values": [{"predicate": "leaf", "entry": [{"value": "a"}]}],
+                },
+                "pot/taxonomy.json": {"namespace": "pot"},
+            }
+        },
+        {"entries": {'tea:leaf="a"': {"value": "a", "tag": 'tea:leaf="a"'}}},
+    ),
+    "A misleading extension": (
+        {None: {"_licenses/a.txt": "---\nspdx-id: A\n---\n\nUse it.\n"}},
+        {"licenses": {"A": {"spdx-id": "A", "body": "Use it."}}},
+    ),
+    "A folder per entity, each with its own tags": (
+        {
+            "web-3.0.0": {
+                "charts/web/Chart.yaml": "version: 3.0.0",
+                "charts/api/Chart.yaml": "version: 1.1.0",
+            },
+            "api-1.2.0": {"charts/api/Chart.yaml": "version: 1.2.0\nappVersion: 1.10"},
+            None: {"charts/web/Chart.yaml": "version: 4.0.0"},
+        },
+        {"charts": {"web": {"version": "3.0.0"}, "api": {"version": "1.2.0", "appVersion": "1.10"}}},
+    ),
+    "Overrides on top of upstream": (
+        {"v1": {"countries.yaml": "[{code: CZ, name: Czech Republic, dial: 420, motto: x}, {code: DE}]"}},
+        {"countries": {"CZ": {"code": "CZ", "name": "Czechia", "dial": 420}, "DE": {"code": "DE"}}},
+    ),
+    "Two files that make one entity": (
+        {"v1": {"teas.csv": "sku,name\nA1,Assam\n", "prices.csv": "sku,price\nA1,4.50\n"}},
+        {"teas": {"A1": {"sku": "A1", "name": "Assam", "price": "4.50"}}},
+    ),
+}
+
+
+@pytest.mark.parametrize("title", sorted(RECIPES.keys() | CASES.keys()))
+def test_a_recipe_gives_its_entities(tmp_path, title):
+    revisions, expected = CASES[title]
+    data = Repo(tmp_path / "data")
+    for tag, files in revisions.items():
+        data.commit(files, tag)
+    Repo(tmp_path / "overrides").commit({"countries.yaml": "- {code: CZ, name: Czechia, motto: null}"})
+    project = Project(tmp_path / "project")
+    project.config.write_text(RECIPES[title])
+    result = project.extract()
+    assert (result.exit_code, result.notes) == (0, [])
+    assert {name: project.entities(name) for name in result.entities} == expected
