@@ -1,6 +1,5 @@
 """The kinds of problem. A code decides how grave a problem is and what it holds; its text decides nothing."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, get_args
 from zlib import crc32
@@ -92,7 +91,7 @@ class Tally:
 
     def __init__(self, problems: Iterable[Problem] = ()) -> None:
         self._firsts: dict[tuple[str, str], Problem] = {}
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: dict[tuple[str, str], int] = {}
         for found in problems:
             self.add(found)
 
@@ -101,7 +100,7 @@ class Tally:
 
     def add(self, found: Problem) -> None:
         kind = (found.code, found.field)
-        self._counts[kind] += found.count
+        self._counts[kind] = self._counts.get(kind, 0) + found.count
         if (first := self._firsts.get(kind)) is None:
             lists = {name: [*getattr(found, name)] for name in ("examples", "marks", "ids")}
             self._firsts[kind] = structs.replace(found, **lists)

@@ -1,7 +1,12 @@
 """The changelog format, and the questions that the log alone can answer."""
 
+from typing import TYPE_CHECKING
+
 from .errors import LogError, OperationError, RefusedError, TagledgerError, UnstorableError, UsageError
-from .queries.entities import read_entities
+from .lazy import lazy_names
+
+if TYPE_CHECKING:
+    from .queries.entities import read_entities
 
 __all__ = [
     "LogError",
@@ -12,3 +17,4 @@ __all__ = [
     "UsageError",
     "read_entities",
 ]
+__getattr__ = lazy_names(__name__, {"queries.entities": ["read_entities"]})

@@ -123,11 +123,9 @@ class Mirror:
             return [_commit(name, name, content, content) for name, (_, content) in contents]
 
     def history(self, tips: Sequence[str]) -> History:
-        listed = (
-            self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", lines=tips)
-            if tips
-            else b""
-        )
+        if len(set(tips)) < 2:
+            return History(dict.fromkeys(tips, ()))
+        listed = self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", lines=tips)
         return History({ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())})
 
     def differences(

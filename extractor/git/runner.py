@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -120,7 +120,8 @@ class Git:
             _input_file(lines) as stdin,
             tempfile.NamedTemporaryFile() as packets,
             self._process(arguments, config, stdin, packets.name) as process,
-            lifeline(process.pid),
+            # Only a remote can keep git waiting after we are gone.
+            nullcontext() if self._remote.folder else lifeline(process.pid),
         ):
             output, errors = self._while_it_flows(process, packets.name)
         return self._outcome(process, arguments, output, errors)

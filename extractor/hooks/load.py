@@ -6,12 +6,14 @@ import sys
 from collections.abc import Collection, Generator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
 from ...shared.text import did_you_mean
+from ..digest import READING_RULES, digest_of
 from .failures import describe
 from .sources import Source, sources_of
 
@@ -40,6 +42,13 @@ def load_hook(spec: str, folder: Path) -> Hook:
         raise UsageError(f"The hook `{spec}` is not a function or class. Name one that is.")
     digests = (source.digest for _, source in sorted((beside | installed).items()))
     return Hook(target, hashlib.sha256(b"".join(digests)).hexdigest())
+
+
+def load_handler(spec: str, folder: Path) -> Hook:
+    hook = load_hook(spec, folder)
+    if any(test(hook.target) for test in (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)):
+        raise UsageError(f"The handler `{spec}` is async or a generator. Make it a plain function.")
+    return Hook(hook.target, digest_of(READING_RULES, spec, hook.fingerprint))
 
 
 def _forget_if_changed(beside: dict[str, Source], installed: dict[str, Source]) -> None:

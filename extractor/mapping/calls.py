@@ -1,7 +1,7 @@
 """Calling a mapping's hooks, whose exceptions become problems."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -11,9 +11,11 @@ from ..config.expressions import File, Parent
 from ..config.schema import Collection
 from ..hooks.failures import describe
 from ..hooks.load import load_hook
-from ..hooks.model_codec import ModelCodec
 from ..problems import FileError, RecordError
 from .rows import DROPPED
+
+if TYPE_CHECKING:
+    from ..hooks.model_codec import ModelCodec
 
 
 class Context(NamedTuple):
@@ -73,7 +75,9 @@ def _failure(hook: str, error: BaseException) -> FileError:
     return FileError("hook", f"its `{hook}` hook {cause}", detail=detail)
 
 
-def _model_codec(model: object, spec: str | None) -> ModelCodec[Any]:
+def _model_codec(model: object, spec: str | None) -> "ModelCodec[Any]":
+    from ..hooks.model_codec import ModelCodec
+
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise UsageError(f"The hook `{spec}` is not a pydantic model. Name a subclass of BaseModel.")
     return ModelCodec(model)

@@ -18,6 +18,8 @@ from .rows import Rows
 
 def make_id(parts: Sequence[Any]) -> str | None:
     """None if a part is missing, blank, a list or a mapping."""
+    if len(parts) == 1 and type(text := parts[0]) is str and text.isascii() and 0 < len(text) <= MAX_ID_BYTES:
+        return None if text.isspace() else text
     texts: list[str] = []
     for part in parts:
         text = as_written(part.value if isinstance(part, Enum) else part)

@@ -66,6 +66,7 @@ class Pipeline:
             if field in where_reads or field.partition(".")[0] in where_reads
         }
         self._where_coercion = cache(partial(Coercion, compared, config.date_order, config.decimal_mark))
+        self._ignored = paths(*config.ignore)
         self._kept_required = [field for field in config.required if self._keeps(field)]
         if config.merge and (dropped := min({*config.required} - {*self._kept_required}, default=None)):
             raise UsageError(
@@ -85,7 +86,7 @@ class Pipeline:
 
     def _trimmed(self, record: Record) -> Record:
         kept = paths(*self.config.fields).only(record) if self.config.fields else record
-        return paths(*self.config.ignore).without(kept)
+        return self._ignored.without(kept)
 
     def from_layers(self, docs: list[bytes]) -> Storable:
         """With `merge`, the checks on a whole record wait for this. Raises RecordError or UnstorableError."""
@@ -99,21 +100,24 @@ class Pipeline:
         had_records = bool(rows.values)
         if self.config.rename:
             rows.change("expression", partial(renamed, self.config.rename))
-        no_such_column = {
-            text: "" for text in self.doubtful if not any(text in record for record in rows.values)
-        }
+        no_such_column = self._no_such_column(rows.values) if self.doubtful else {}
         self._shape(rows, values)
         if had_records and not rows.values and not rows.tally and not no_such_column:
             step = "`where`" if self._where else "`transform`, which returned None"
             return Parsed(sifted=f"had all its records dropped by {step}")
         never_seen: Unmatched | None = None
-        if rows.values or (had_records and no_such_column):
+        if (self.named or self.doubtful) and (rows.values or (had_records and no_such_column)):
             never_seen = unmatched(rows.values, self.named) | no_such_column
         self._ids.assign(rows, floats_unspelled=values.floats_unspelled)
         self._require(rows)
         self._trim(rows)
         self._normalise(rows, values)
-        return Parsed(self._encoded(rows, values), rows.tally.problems(), unmatched=never_seen)
+        return Parsed(
+            self._encoded(rows, values), rows.tally.problems() if rows.tally else [], unmatched=never_seen
+        )
+
+    def _no_such_column(self, records: list[Record]) -> Unmatched:
+        return {text: "" for text in self.doubtful if not any(text in record for record in records)}
 
     def _shape(self, rows: Rows, values: Values) -> None:
         """`where` comes as early as it can, so that `set` needn't work on what it drops."""
@@ -163,8 +167,10 @@ class Pipeline:
             rows.change("respelled", self._without_ignored)
 
     def _without_ignored(self, record: Record) -> Record:
-        ignored = paths(*self.config.ignore)
-        for field in ignored.respelled(record) if self.config.check_names else ():
+        ignored = self._ignored
+        for field in (
+            ignored.respelled(record) if self.config.check_names and not ignored.is_plain(record) else ()
+        ):
             if field not in self.named and field not in self.read_by_expressions:
                 # The keys above it may be data.
                 name = shortened(field.rpartition(".")[2])

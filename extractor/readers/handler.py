@@ -1,27 +1,25 @@
 """Reading a source through its `handler` hook, revision by revision."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property, partial, reduce
 from inspect import (
     isasyncgen,
-    isasyncgenfunction,
     isawaitable,
     iscoroutine,
-    iscoroutinefunction,
     isgenerator,
-    isgeneratorfunction,
 )
-from pathlib import Path
+from itertools import groupby
+from operator import attrgetter
 
 from ...shared.errors import UsageError
 from ...shared.format.claims import Place
-from ...shared.format.model import Problem, Reading, short_revision
+from ...shared.format.model import HANDLER_READING, Problem, Reading, short_revision
 from ...shared.records.storable import Storable
 from ...shared.text import a_few
-from ..digest import READING_RULES, digest_of
+from ..digest import digest_of
 from ..hooks.failures import describe
-from ..hooks.load import Hook, load_hook
+from ..hooks.load import Hook
 from ..problems import problem
 from ..state.claims import Claims
 from ..state.entities import State
@@ -31,13 +29,6 @@ from ..usercode.revision import Revision
 from ..usercode.workspace import Edit, Workspace
 from .base import Results, Setting, Step, Steps
 from .pool import Task
-
-
-def load_handler(spec: str, folder: Path) -> Hook:
-    hook = load_hook(spec, folder)
-    if any(test(hook.target) for test in (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)):
-        raise UsageError(f"The handler `{spec}` is async or a generator. Make it a plain function.")
-    return Hook(hook.target, digest_of(READING_RULES, spec, hook.fingerprint))
 
 
 def _problem_key(source: str) -> str:
@@ -74,8 +65,7 @@ class HandlerReader:
     net difference is recorded.
     """
 
-    # No collection can have this name.
-    name = "$handler"
+    name = HANDLER_READING
 
     def __init__(self, hook: Hook, setting: Setting, mapped: Collection[str], cleanup: ExitStack) -> None:
         self._hook = hook
@@ -208,16 +198,14 @@ class HandlerReader:
         collections = dict.fromkeys(edit.collection for edit in edits)
         if self._starting_over and (self._last or setting.route.base):
             edits = _net(edits)
-        for edit in edits:
-            setting.claims(edit.collection).save(self._place, edit.id, edit.doc, edit.action)
+        for collection, action, docs in _batches(edits):
+            setting.claims(collection).save(self._place, docs, action)
         for name in (
             _handled_collections(setting.state, self._mapped) if self._starting_over and self._last else ()
         ):
             claims, collections[name] = setting.claims(name), None
-            for entity_id in sorted(
-                claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys()
-            ):
-                claims.save(self._place, entity_id, None, "")
+            if unsaved := claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys():
+                claims.save(self._place, dict.fromkeys(sorted(unsaved)))
         for name in collections:
             setting.claims(name).report_disputes()
         self._starting_over = False
@@ -244,6 +232,18 @@ def _net(edits: list[Edit]) -> list[Edit]:
         last.pop((edit.collection, edit.id), None)
         last[edit.collection, edit.id] = edit
     return list(last.values())
+
+
+def _batches(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Storable | None]]]:
+    """Runs of edits with one collection and action, and no id twice."""
+    for (collection, action), run in groupby(edits, attrgetter("collection", "action")):
+        docs: dict[str, Storable | None] = {}
+        for edit in run:
+            if edit.id in docs:
+                yield collection, action, docs
+                docs = {}
+            docs[edit.id] = edit.doc
+        yield collection, action, docs
 
 
 def _refuse_work_left_undone(returned: object) -> None:

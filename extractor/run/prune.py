@@ -5,32 +5,12 @@ from functools import cache, partial
 
 from msgspec import structs
 
-from ...shared.format.model import Cursor, RevisionHead
+from ...shared.format.model import RevisionHead
 from ..readers.handler import HandlerReader, forget_handler
 from ..readers.vanished import resolve_vanished
 from ..state.claims import Claims
 from ..state.entities import State
 from ..state.writer import ChangelogWriter
-from .source import SourceJob
-
-
-def leftovers(cursors: Mapping[str, Cursor], jobs: Mapping[str, SourceJob]) -> dict[str, list[str]]:
-    """Source -> the collections, or the handler, that no longer read it."""
-    gone = {
-        source: [
-            name for name in cursor.readings if source not in jobs or name not in jobs[source].fingerprints
-        ]
-        for source, cursor in cursors.items()
-    }
-    return {source: names for source, names in gone.items() if names}
-
-
-def describe_leftovers(gone: Mapping[str, list[str]]) -> list[str]:
-    return [
-        f"{'the handler' if name == HandlerReader.name else name} of {source}"
-        for source in gone
-        for name in gone[source]
-    ]
 
 
 def prune(state: State, writer: ChangelogWriter, gone: Mapping[str, list[str]], mapped: set[str]) -> None:

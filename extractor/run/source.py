@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from ...shared.errors import OperationError, UsageError
-from ...shared.format.model import Cursor
+from ...shared.errors import OperationError
+from ...shared.format.model import HANDLER_READING, Cursor
 from ...shared.log.chain import Log
-from ...shared.text import a_few, did_you_mean
 from ..config.schema import Config
 from ..digest import READING_RULES, digest_of
 from ..git.mirror import Mirror, Refs
@@ -18,15 +17,8 @@ from ..git.revisions import find_route, followed_refs
 from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
 from ..hooks.load import Hook
 from ..mapping.mapper import Mapper
-from ..readers.base import Setting
-from ..readers.collection import Collections
-from ..readers.handler import HandlerReader
-from ..readers.walk import Walker
 from ..route import KnownTags, Route
-from ..state.entities import State
-from ..state.result import ExtractResult
 from ..trees import TreeError
-from .replay import Replay
 
 T = TypeVar("T")
 
@@ -41,7 +33,7 @@ class SourceJob:
         self.handler = handler
         self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
         if handler:
-            self.fingerprints[HandlerReader.name] = handler.fingerprint
+            self.fingerprints[HANDLER_READING] = handler.fingerprint
         self.processes = Processes()
         self._folder = config.folder
         self._cache = cache
@@ -134,28 +126,3 @@ class SourceJob:
 
     def route(self, cursor: Cursor | None, known: KnownTags) -> Route:
         return find_route(self.mirror, self.config, self._refs, cursor, known)
-
-    def plan(self, state: State, result: ExtractResult, collections: Collections) -> Replay:
-        folders = (
-            [""] if self.handler else [folder for mapper in self.mappers for folder in mapper.files.folders]
-        )
-
-        def planned() -> Replay:
-            route = self.route(state.cursors.get(self.name), state.tags.get(self.name, {}))
-            walker = Walker(self.mirror, folders, len(self.mappers))
-            setting = Setting(
-                self.name, self.mirror.remote.shown, route, walker, state, result, collections.claims
-            )
-            return Replay(
-                setting, self.handler, [collections.mapped[mapper.name] for mapper in self.mappers]
-            ).plan()
-
-        return self.fetching(planned)
-
-
-def chosen_sources(config: Config, wanted: list[str]) -> list[str]:
-    for name in wanted:
-        if name not in config.sources:
-            hint = did_you_mean(name, config.sources) or f" It has: {a_few(config.sources)}."
-            raise UsageError(f"The config has no source `{name}`.{hint}")
-    return [name for name in config.sources if not wanted or name in wanted]

@@ -85,12 +85,12 @@ class Claims:
         for tag in filter(unwanted, self._tags_of(source)):
             self.replace(source, tag, {}, full=True)
 
-    def save(self, place: Place, entity_id: str, doc: Storable | None, action: str) -> None:
-        """One record of a handler's; None withdraws it. `report_disputes` follows the last."""
-        if self._says[place].get(entity_id) != doc:
-            self._files[place.source][place.tag].add(place.file)
-            self._settler.update(place, {entity_id: doc})
-            self._settler.settle(action)
+    def save(self, place: Place, docs: Mapping[str, Storable | None], action: str = "") -> None:
+        """Records of a handler's, in order; None withdraws one. `report_disputes` follows the last."""
+        known = self._says[place].get
+        self._files[place.source][place.tag].add(place.file)
+        self._settler.update(place, {name: doc for name, doc in docs.items() if known(name) != doc})
+        self._settler.settle(action)
 
     def report_disputes(self) -> None:
         self._settler.disputes.report()

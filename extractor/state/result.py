@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
-from ...shared.errors import FINDINGS_EXIT_CODE, TagledgerError
+from ...shared.errors import FINDINGS_EXIT_CODE, RefusedError, TagledgerError
 from ...shared.format.model import OPS, Problem, Severity, Trailer
+from ...shared.text import counted
 
 COUNTS = ("revisions", "processed", *OPS, "problems")
 
@@ -42,6 +43,15 @@ class ExtractResult:
         """For the run's own terminal alone."""
         detail = self.details.get(problem.key)
         return f"{problem} [{detail}]" if detail else str(problem)
+
+    def refuse_errors(self) -> None:
+        if errors := self.open.get("error"):
+            listed = [self.in_full(problem) for problem in self.first_open if problem.severity == "error"]
+            raise RefusedError(
+                f"--strict: {counted(errors, 'open error')}, so nothing was published. "
+                "Mend the files, or run without --strict to publish the rest.",
+                listed[:5],
+            )
 
     def total(self, count: str) -> int:
         return (

@@ -87,7 +87,7 @@ class Settler:
 
     def reconsider(self, source: str, tag: str, files: Iterable[str]) -> None:
         """In a full read, the rules may have changed for claims that haven't."""
-        for place in (Place(source, tag, file) for file in files):
+        for place in (Place(source, tag, file) for file in files) if self._noted or self._layering else ():
             says = self.says.get(place, {})
             for entity_id in says if self._layering else sorted(says.keys() & self._noted.keys()):
                 self._touched.setdefault(entity_id, place)

@@ -12,7 +12,7 @@ from ...shared.errors import UnstorableError, UsageError
 from ...shared.records.fields import Record
 from ...shared.records.fit import Fit
 from ...shared.records.settings import Settings, WriterKind, check_collection_name, check_settings
-from ...shared.records.storable import check, check_id, decode, encode, storable
+from ...shared.records.storable import check_id, decode, encode, encode_from_code, storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
 from ..mapping.ids import make_id
@@ -160,10 +160,7 @@ class _Recording(Generic[Model]):
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
             )
         try:
-            record: Record = self._codec.dump(saved) if self._codec else dict(saved)
-            if not self._codec:
-                check(record)
-            doc = storable(encode(record))
+            doc = storable(encode(self._codec.dump(saved)) if self._codec else encode_from_code(dict(saved)))
             if self._fit.needed:
                 self._fit.checked(doc)
         except UnstorableError as error:

@@ -16,6 +16,8 @@ Counts = dict[Op, int]
 
 Follow = Literal["tags", "commits", "head"]
 Aside = Literal["late", "deleted", "pruned"]
+# The handler's key among a cursor's readings. No collection can have this name.
+HANDLER_READING = "$handler"
 # In the marks of a hold: any bad record of the file.
 ANY_MARK = "*"
 # The most ids that a problem lists. Its file's claims tell the rest.

@@ -36,7 +36,8 @@ class Paths:
         self._named = [*(self._ends | self._rests)]
         self._wild = ANY in self._named
         self._by_sound = {_sound(name): name for name in self._named}
-        self._unrelated: set[str] = set()
+        # Keys that lead to no respelling: those where a path just ends, and others as they are met.
+        self._harmless = self._ends.keys() - self._rests.keys()
 
     @cached_property
     def _below_named(self) -> dict[str, "Paths"]:
@@ -108,20 +109,24 @@ class Paths:
                 kept[key] = below.without(value[key])
         return kept
 
+    def is_plain(self, record: Record) -> bool:
+        """A quick way to know that `respelled` would find nothing."""
+        return self._harmless.issuperset(record)
+
     def respelled(self, value: Any, above: str = "", *, strayed: bool = False) -> Iterator[str]:
         """The fields that a path would name, but for letter case or separators: `Password`, `pass_word`."""
         if is_list(value):
             for item in filter(_nests, value):
                 yield from self._in_items.respelled(item, above, strayed=strayed)
         elif is_mapping(value):
-            for key in [key for key in value if key not in self._unrelated]:
+            for key in [key for key in value if key not in self._harmless or (strayed and key in self._ends)]:
                 yield from self._respelled_at(value, key, above, strayed)
 
     def _respelled_at(self, mapping: Record, key: str, above: str, strayed: bool) -> Iterator[str]:
         name = key if key in self._named else self._by_sound.get(_sound(key), key if self._wild else None)
         if name is None:
-            if len(self._unrelated) < _MOST_REMEMBERED_KEYS:
-                self._unrelated.add(key)
+            if len(self._harmless) < _MOST_REMEMBERED_KEYS:
+                self._harmless.add(key)
         elif self._ends_at(name):
             # Beside `_id` itself, `id` is another field.
             if (strayed or name != key) and not (

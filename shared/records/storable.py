@@ -9,6 +9,7 @@ import re
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from operator import eq
 from typing import Any, NewType, NoReturn, cast
 from uuid import UUID
 
@@ -78,8 +79,11 @@ def encode_from_code(record: Record) -> bytes:
 def encode_all(records: list[Record], *, nan_free: bool, from_code: bool) -> list[bytes] | None:
     """All at C speed, or None if any of them needs the closer look of `encode` or `encode_from_code`."""
     try:
-        suspicious = not nan_free and _is_suspicious(records, from_code=from_code)
-        return None if suspicious else list(map(_to_json, records))
+        docs = list(map(_to_json, records))
+        if nan_free or not _is_suspicious(records, from_code=from_code):
+            return docs
+        # Other bytes can look like the marks. What reads back equal has been through no such change.
+        return docs if all(map(eq, map(decode, docs), records)) else None
     except (TypeError, ValueError, RecursionError):
         return None
 
