@@ -50,7 +50,12 @@ def find_header(readings: Mapping[str, Iterable[Row]], hints: Hints) -> Header:
     if not matching:
         raise _no_header([row.header for row in candidates], hints.id_columns)
     # A title can be the id column's name too, but it stands alone in its row.
-    return min(matching, key=lambda row: (_filled(row.cells) < 2, row.line, -len(row.cells)))
+    return min(matching, key=lambda row: (_is_title(row.cells), row.line, -len(row.cells)))
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Unlike `,price`, which is how pandas and R head one column and its index."""
+    return _filled(cells) < 2 and not (len(cells) == 2 and not cells[0])
 
 
 def top_rows(rows: Iterable[Row]) -> list[Row]:
