@@ -12,7 +12,7 @@ from ...shared.records.fields import Record, is_list, is_mapping
 from ..config.load import safe_name
 from ..formats.base import as_written
 from .groups import Group, is_under_its_name
-from .ids import Id, field_ids, file_id, is_rule_list
+from .ids import BY_CONTENT, BY_POSITION, Id, field_ids, file_id, is_rule_list
 from .roles import file_name, folder_of
 from .shapes import Place, holds_many, inner_lists, leaves, places
 
@@ -68,7 +68,7 @@ class Candidate:
         """The few entries among keyed records that are no record, such as `$schema`."""
         odd = {key for key, record in zip(self.keys, self.records, strict=False) if [*record] == ["value"]}
         is_few = len(odd) <= MOST_ODD_KEYS and len(odd) * 2 < len(set(self.keys))
-        return sorted(key for key in odd if is_few and re.fullmatch(r"[^'\\]{1,100}", key))
+        return sorted(key for key in odd if is_few and re.fullmatch(r"[\w$@#/. -]{1,100}", key))
 
     @cached_property
     def names_its_folder(self) -> bool:
@@ -85,7 +85,20 @@ class Candidate:
             return inner
         return source if own.lower() in _VAGUE_NAMES or not own else own
 
-    def ids(self) -> list[Id]:
+    def mappings(self) -> Iterator[Record]:
+        """Its keys with each choice of id."""
+        others = {
+            "where": " && ".join(f"$key != '{key}'" for key in self.odd_keys),
+            "set": {"position": BY_POSITION} if self.is_ordered else {},
+        }
+        choices = [(self.place.path, (*parts,)) for parts in self._ids()]
+        if self.whole_files and not self.place.path:  # A list among them is one record too.
+            choices.append(("[@]", (*file_id(self.group.paths),)))
+        for records, parts in dict.fromkeys(choices):
+            keys = {"records": records, "id": [*parts] if parts[1:] else parts[0], **others}
+            yield {key: value for key, value in keys.items() if value}
+
+    def _ids(self) -> list[Id]:
         """The likeliest first. The last tells any records apart."""
         of_file = file_id(self.group.paths)
         if self.whole_files:
@@ -101,10 +114,13 @@ class Candidate:
             within = [*{repr(item): item for item in map(_as_record, longest)}.values()]
             scoped = [[*scope, *parts] for parts in islice(field_ids(within), 2)] if within else []
             # What several files list belongs to each of them.
-            found = [*(found if len(distinct) == len(self.records) else []), *scoped]
+            stand_alone = len(distinct) == len(self.records) and [*self.records[0]] != ["value"]
+            found = [*(found if stand_alone else []), *scoped]
         is_table = self.group.reading.format in ("csv", "tsv", "xlsx")
-        by_content = [] if self.is_ordered or is_table else [[*scope, "hash(@)"]]
-        return [*found, *by_content, [*scope, "$index"]]
+        by_content = [] if self.is_ordered or is_table else [[*scope, BY_CONTENT]]
+        if is_table and not self.group.reading.columns:  # The reader's name for a column that has none.
+            found = [parts for parts in found if not any(re.fullmatch(r"column_\d+", part) for part in parts)]
+        return [*found, *by_content, [*scope, BY_POSITION]]
 
 
 def candidates(group: Group) -> list[Candidate]:

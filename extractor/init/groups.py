@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from ...shared.records.fields import is_mapping
+from ..globs import Globs
 from .library import Library, Sampled, drawn
 from .roles import extension, file_name, folder_of, is_aside, is_variant, may_be_data
 from .shapes import Fields, are_alike, holds_many, resembles, signature, usual_fields
@@ -92,12 +93,19 @@ def _folders_per_entity(paths: list[str]) -> Iterator[list[str]]:
     """Files of one name, which most of the folders around them have."""
     folders = {folder_of(path) for path in paths}
     namesakes = partitioned(lambda path: (path.count("/"), file_name(path)), paths)
-    for same in sorted(namesakes, key=len, reverse=True)[:MOST_SINGLE_FILES]:
+    commonest = sorted(namesakes, key=len, reverse=True)[:MOST_SINGLE_FILES]
+    for same in (part for paths in commonest for part in _by_top_folder(paths)):
         if len(same) >= FEWEST_ENTITIES:
             start, depth = "/".join([*_shared_folders(same), ""]), same[0].count("/") - 1
             around = sum(folder.startswith(start) and folder.count("/") == depth for folder in folders)
             if len(same) * 2 > around:
                 yield same
+
+
+def _by_top_folder(paths: list[str]) -> list[list[str]]:
+    """Unless the top folders are the entities."""
+    tops = partitioned(lambda path: path.partition("/")[0], paths)
+    return tops if len(tops) <= MOST_PURPOSE_FOLDERS and paths[0].count("/") > 1 else [paths]
 
 
 def _subfolders(paths: list[str]) -> list[list[str]]:
@@ -178,7 +186,9 @@ def _belong_together(larger: Group, other: Group) -> bool:
     if not (resembles(larger.fields, other.fields) and resembles(other.fields, larger.fields)):
         return False
     if not all(map(_is_one_record, (larger.sample[0], other.sample[0]))):
-        return False
+        # Lists are parts of one only where the data names their folders, as by year.
+        folders = folder_of(larger.globs[0])
+        return "*" in folders and Globs([f"{folders}/*"], paths=True).matches(other.paths[0])
     if larger.paths[0].partition("/")[0] == other.paths[0].partition("/")[0]:
         return True
     # Elsewhere, the same names again are a copy.

@@ -51,7 +51,7 @@ def widest_table(lines: list[str]) -> Table:
     """For a file that is known to be a table. Titles above it are dropped."""
     tables = [Table(delimiter, split(lines, delimiter)) for delimiter in DELIMITERS]
     delimiter, rows = max(tables, key=lambda table: sum(len(row) > 1 for row in table.rows))
-    first = next((number for number, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
+    first = next((number for number, row in enumerate(rows) if any(row[1:])), 0)
     return Table(delimiter, rows[first:])
 
 

@@ -35,6 +35,13 @@ NEARLY_UNIQUE = 0.9
 
 Id = list[str]
 
+BY_CONTENT = "hash(@)"
+BY_POSITION = "$index"
+
+
+def is_makeshift(parts: str | Id) -> bool:
+    return (parts if isinstance(parts, str) else parts[-1]) in (BY_CONTENT, BY_POSITION)
+
 
 def is_rule_list(records: list[Record]) -> bool:
     """In a list of patterns the first match wins, so the order is data."""

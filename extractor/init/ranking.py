@@ -18,6 +18,8 @@ FILE_PER_ENTITY = 2
 # The share of the heaviest's weight that makes main data, and that does for files beside it or with a sign.
 MAIN_SHARE = 0.2
 SIBLING_SHARE = 0.02
+# In a folder of main data, this many entities do, whatever their weight.
+FEWEST_IN_A_PART = 10
 # A copy has this share of its words in the original.
 COPIED = 0.8
 SAME_LENGTH = 0.02
@@ -83,7 +85,10 @@ def _why_lesser(candidate: Candidate, share: float, main: list[Candidate], repos
         _are_siblings(candidate, other) for other in main
     )
     is_owner = candidate.whole_files and any(candidate.group is other.group for other in main)
-    if share < (SIBLING_SHARE if is_beside else MAIN_SHARE) and not is_owner:
+    is_part = candidate.entities >= FEWEST_IN_A_PART and any(
+        _share_a_folder(candidate, other) for other in main
+    )
+    if share < (SIBLING_SHARE if is_beside else MAIN_SHARE) and not is_owner and not is_part:
         return "small beside the main data"
     original = next((other for other in main if _is_copy(candidate, other)), None)
     return f"much the same as {original.group.globs[0]}" if original else ""
@@ -100,6 +105,12 @@ def _are_siblings(one: Candidate, other: Candidate) -> bool:
     first, second = one.group.paths[0], other.group.paths[0]
     same_top = folder_of(first).partition("/")[0] == folder_of(second).partition("/")[0]
     return same_top and extension(first) == extension(second) != "" and one.whole_files == other.whole_files
+
+
+def _share_a_folder(one: Candidate, other: Candidate) -> bool:
+    """Other than the top one, which holds all sorts."""
+    same = folder_of(one.group.paths[0]) == folder_of(other.group.paths[0]) != ""
+    return same and not one.place.path and _are_siblings(one, other)
 
 
 def _is_copy(candidate: Candidate, original: Candidate) -> bool:

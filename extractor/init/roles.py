@@ -17,13 +17,14 @@ _CODE_AND_MEDIA = frozenset(
 _NO_DATA_FOLDER = re.compile(
     r"\..*|_*(node_modules|bower_components|vendor|third[-_]?party|(unit|e2e)?[-_]?tests?([-_].*)?"
     r"|.*[-_]tests?|testdata|testing|spec|fixtures?|mocks?|snapshots?|examples?|samples?|templates?|schemas?"
-    r"|layouts|includes|ci)_*",
+    r"|regressions?([-_].*)?|layouts|includes|ci)_*",
     re.IGNORECASE,
 )
 _SIDE_FOLDER = re.compile(
-    r"_*(docs?|documentation|site|website|www|web|public|static|assets|themes?|(?<=_)posts|blog|news|scripts?|tools?"
-    r"|utils?|bin|misc|contrib|config|benchmarks?|demos?|dist|build|out|output|gen|generated|cache|tmp|temp"
-    r"|archived?|old|legacy|deprecated|backups?|locales?|i18n|l10n|translations?|changelogs?|changes)",
+    r"_*(docs?|documentation|site|website|www|web|public|static|assets|themes?|(?<=_)posts|blog|news"
+    r"|scripts?|tools?|utils?|bin|misc|contrib|config|benchmarks?|demos?|dist|build|out|output|gen|generated"
+    r"|other|cache|tmp|temp|locales?|i18n|l10n|translations?|changelogs?|changes)"
+    r"|(.*[-_ ])?(archived?|old|legacy|deprecated|backups?)([-_ ].*)?",
     re.IGNORECASE,
 )
 _VARIANT = re.compile(r"(?i)[-_.](min|minified|generated|old|bak|backup|deprecated)(?=\.\w+$)")
@@ -46,7 +47,7 @@ _MODEL = re.compile(
     r"(?i)(.*[-_.])?(schema|template)\.\w+|_*(schema|example|sample|template|test)([-_.].*)?|.*\.example\.\w+"
 )
 _BLANK_FORM = re.compile(r"_.*|(TEMPLATE|EXAMPLE|SAMPLE).*|.*\.(example|template)\.\w+")
-_PLACEHOLDER = re.compile(r"(?i)\s*|<.*>|\{\{.*|.*\b(todo|tbd|xxx+|example|template|your)\b.{0,40}")
+_PLACEHOLDER = re.compile(r"(?i)\s*|<.*>|\{\{.*|.*\b(todo|tbd|xxx+|example|your)\b.{0,40}")
 _HOUSEKEEPING = re.compile(rf"(?i)\..*|{_PAPERWORK}|{_TOOL_CONFIG}")
 _COMMON_WORDS = frozenset(("data", "json", "yaml", "list", "open", "repo", "awesome", "database"))
 _DATA_FOLDERS = frozenset(("data", "db", "database", "dataset", "datasets"))

@@ -87,7 +87,8 @@ def places(value: Any, at: Place, depth: int = 0, *, keys: bool = True) -> Itera
         yield at._replace(keyed=True), [*value.values()]
     elif is_mapping(value) and depth < DEEPEST_PLACE:
         for key, item in value.items():
-            if not key.startswith("#"):
+            # Neither XML's `#order` nor a schema's `enum` lists records.
+            if not key.startswith("#") and key != "enum":
                 yield from places(item, at.below(key), depth + 1, keys=keys)
 
 

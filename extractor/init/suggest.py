@@ -14,6 +14,7 @@ from .. import formats
 from ..run.extract import default_cache
 from .candidates import candidates
 from .groups import groups
+from .ids import is_makeshift
 from .library import MAX_FILE_BYTES, Library
 from .ranking import Ranked, ranked
 from .roles import is_aside
@@ -73,12 +74,14 @@ def _suggestion(snapshot: Snapshot, notes: list[str]) -> Suggestion:
             failures.append(outcome.failure.rstrip("."))
             notes.append(f"`{name}` is only a comment, since it can't sync: {failures[-1]}.")
         elif not lesser:
-            causes = [f"{path} {cause}" for path, cause in outcome.left_out.items()]
+            causes = [f"{path} {cause.rstrip('.')}" for path, cause in outcome.left_out.items()]
             notes += [f"Left out of `{name}`: {cause}." for cause in causes[:MOST_NOTED_FILES]]
         if not lesser and candidate.group.reading.columns[:1] == ("column_1",):
             notes.append(
                 f"`{name}` seems to have no header row. Name its `columns`, or drop them if it has one."
             )
+        if not lesser and not outcome.failure and is_makeshift(outcome.keys["id"]):
+            notes.append(f"`{name}` has no unique field, so an edit can change a record's id. Check `id`.")
         fields = [*{field: None for record in candidate.records[:FIELDS_FROM_RECORDS] for field in record}]
         reason = lesser or outcome.failure
         suggested.append(

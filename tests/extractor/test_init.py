@@ -124,6 +124,28 @@ SHAPES = {
         {"teas.json": {"$schema": "x"} | {f"t{n:02}": {"grade": "A"} for n in range(20)}},
         {"teas": [f"t{n:02}" for n in range(20)]},
     ),
+    "an archive beside the data": (
+        {f"teas/{tea['id']}.json": tea for tea in TEA_RECORDS[:3]}
+        | {f"Old-Stock/{tea['id']}.json": tea for tea in TEA_RECORDS[3:]},
+        {"teas": TEAS[:3]},
+    ),
+    "a small table beside a large one": (
+        {"shop/teas.json": items(*range(1000, 3000)), "shop/pots.json": items(*"abcdefghij")},
+        {"teas": [*map(str, range(1000, 3000))], "pots": [*"abcdefghij"]},
+    ),
+    "lists by year and topic": (
+        {f"fairs/{year}/{topic}.json": items(f"{topic}{year}") for year in (1, 2, 3) for topic in "ab"},
+        {"fairs": ["a1", "a2", "a3", "b1", "b2", "b3"]},
+    ),
+    "lists of values": (
+        {f"lists/{name}.txt": f"{name}-1" for name in "abcd"},
+        {"lists": [f"{name}|{name}-1" for name in "abcd"]},
+    ),
+    "a column without a name": ({"teas.csv": ",kind\nx1,green\nx2,green\n"}, {"teas": ["0", "1"]}),
+    "another header with no rows": (
+        {f"sales/{year}.csv": f"id,name\ns{year},a\n" for year in range(4)} | {"sales/9.csv": "kind,note\n"},
+        {"sales": [f"{year}|0" for year in range(4)]},
+    ),
     "several lists": (
         {"shop.yaml": "teas: [{id: a}, {id: b}]\npots: [{sku: c}, {sku: d}]"},
         {"teas": ["a", "b"], "pots": ["c", "d"]},
@@ -190,6 +212,14 @@ def test_values_stay_as_their_files_have_them(project, repo):
     assert found["terms"]["a"] == {"@id": "a", "see": ["1"], "text": "One two three"}
 
 
+def test_the_glob_for_many_folders_takes_the_next_one_too(project, repo):
+    repo.commit({f"maker{n % 12}/teas/{n}.json": {"id": n, "grade": "A"} for n in range(40)})
+    before = initialised(project)["data"]
+    repo.commit({"newcomer/teas/99.json": {"id": 99}})
+    project.extract()
+    assert project.entities("data").keys() - before.keys() == {"99"}
+
+
 def test_it_follows_tags_until_they_have_long_stopped(project, repo):
     repo.commit({"teas.json": items("a", "b")}, "v1").commit({"teas.json": items("a", "b", "c")})
     assert suggest(str(repo), project.cache).follow == "tags"
@@ -236,6 +266,7 @@ def test_files_beyond_the_sample_count_and_each_is_parsed_once(project, repo, mo
             {"main.c": "int x;", "LICENSE.txt": "MIT", "notes.txt": "A line of prose with many words."},
             "`parse` hook",
         ),
+        ({"teas.json": [{"id": "a", "note": {"\0": 1}}, {"id": "b"}]}, "can't be stored"),
         ({"teas.json": '[{"id": '}, "teas.json is not valid JSON"),
         ({"teas.csv": "id,name\n1,a\n2,b,c\n3,d\n"}, "teas.csv line 3: the row has 3 cells"),
     ],
