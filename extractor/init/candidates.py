@@ -13,6 +13,7 @@ from ..config.load import safe_name
 from ..formats.base import as_written
 from .groups import Group, is_under_its_name
 from .ids import BY_CONTENT, BY_POSITION, Id, field_ids, file_id, is_rule_list
+from .library import Sampled
 from .roles import file_name, folder_of
 from .shapes import Place, holds_many, inner_lists, leaves, places
 
@@ -145,7 +146,8 @@ def candidates(group: Group) -> list[Candidate]:
         is_most = sum(1 for _ in leaves(candidate.records)) > BULK * values
         return bool(candidate.place.path) and has_fields and is_plural and is_most
 
-    if not _name_themselves(files.records) and (bulk := [*filter(is_bulk, listed)]):
+    are_entities = _name_themselves(files.records) or _repeat_their_names(group)
+    if not are_entities and (bulk := [*filter(is_bulk, listed)]):
         return bulk[:1]
     inner = _gathered(group, ((p, items, []) for doc in files.records for p, items in inner_lists(doc)))
     many = [each for each in inner if len(each.records) >= FEWEST_INNER_ITEMS * len(documents)]
@@ -209,3 +211,21 @@ def _name_themselves(records: list[Record]) -> bool:
         {key: value for key, value in record.items() if isinstance(value, str | int)} for record in records
     ]
     return any(len(parts) == 1 for parts in islice(field_ids(own), 1))
+
+
+def _repeat_their_names(group: Group) -> bool:
+    """Whether most have their file's name near the top, as in `metadata.name`."""
+
+    def has_its_name(file: Sampled) -> bool:
+        stem = file_name(file.path).rpartition(".")[0]
+        return any(
+            value == stem and field.count(".") <= 1 for field, value in leaves(_without_lists(file.document))
+        )
+
+    return sum(map(has_its_name, group.sample)) * 2 > len(group.sample)
+
+
+def _without_lists(document: Any) -> Record:
+    return (
+        {key: value for key, value in document.items() if not is_list(value)} if is_mapping(document) else {}
+    )

@@ -12,13 +12,14 @@ from ..formats.delimited import DELIMITERS
 NEARLY_ALL = 0.9
 # Text with no table's extension needs this many rows to pass for one.
 FEWEST_ROWS = 3
+LONGEST_CODE = 4
 
 _HEADER_WORD = re.compile(
     r"(?i)((\w+[_ ])?(name|code|id)|title|description|type|kind|date|year|key|value|url|link|label|country"
     r"|city|state|region|category|status|word|term|text|language|domain|email|author|note|comment"
     r"|source)s?"
 )
-_IDENTIFIER = re.compile(r"[a-z][\w ]*|[A-Za-z]+_\w+|[A-Z]{4,}")
+_IDENTIFIER = re.compile(r"[a-z][\w -]*|[A-Za-z]+_\w+|[A-Z]{4,}")
 _YEAR = re.compile(r"(19|20)\d\d")
 _PLAIN_WORDS = re.compile(r"[Aa ]*a[Aa ]*")
 _NEVER_A_NAME = re.compile(r"[-+]?\d*\.\d+|\d{4}-\d\d-\d\d.*|\w+://.*|\S+@\S+\.\w+|\\N")
@@ -91,14 +92,17 @@ def _vote(cell: str, column: list[str]) -> int:
         return -1
     ((usual, count),) = Counter(map(_pattern, column)).most_common(1)
     own = _pattern(cell)
+    ((length, as_long),) = Counter(map(len, column)).most_common(1)
+    if (
+        usual in ("a", "A") and length <= LONGEST_CODE and min(count, as_long) >= NEARLY_ALL * len(column)
+    ):  # Codes, such as `de` or `USD`.
+        return -1 if (own, len(cell)) == (usual, length) else 1
     if count < NEARLY_ALL * len(column) or _PLAIN_WORDS.fullmatch(usual):
         is_usual = sum(_pattern(other) == own for other in column) > (1 - NEARLY_ALL) * len(column)
         if _IDENTIFIER.fullmatch(cell) and not is_usual:
             return 1
         return -1 if is_usual and not _COLUMN_NAME.fullmatch(cell) else 0
-    lengths = set(map(len, column))
-    is_odd_code = usual == "A" and len(lengths) == 1 and len(cell) not in lengths
-    return 1 if own != usual or is_odd_code else -1
+    return 1 if own != usual else -1
 
 
 def _pattern(cell: str) -> str:

@@ -84,6 +84,8 @@ def _why_lesser(candidate: Candidate, share: float, main: list[Candidate], repos
     is_beside = any(_signs(candidate.group, repository)) or any(
         _are_siblings(candidate, other) for other in main
     )
+    if not is_beside and any(_signs(main[0].group, repository)) and candidate.group is not main[0].group:
+        return "apart from the data that has the repository's name or a data folder"
     is_owner = candidate.whole_files and any(candidate.group is other.group for other in main)
     is_part = candidate.entities >= FEWEST_IN_A_PART and any(
         _share_a_folder(candidate, other) for other in main

@@ -31,14 +31,16 @@ _VARIANT = re.compile(r"(?i)[-_.](min|minified|generated|old|bak|backup|deprecat
 _PAPERWORK = (
     r"(readme|licen[cs]e|unlicense|copying|copyright|notice|changelog|changes|history|news|release[-_]notes"
     r"|contributing|contributors|authors|maintainers|owners|codeowners|credits|thanks|security|citation|todo"
+    r"|owners_aliases|security_contacts"
     r"|code[-_]of[-_]conduct|funding|version|install|cname|_index)([-_.][a-z]{2}([-_][a-z]{2})?)?"
     r"(\.(md|txt|cff))?"
 )
 _TOOL_CONFIG = (
-    r"(package|package-lock|npm-shrinkwrap|composer|bower|deno|lerna|nx|turbo|biome|renovate|[jt]sconfig[\w.]*"
+    r"(package|package-lock|npm-shrinkwrap|composer|bower|deno|lerna|nx|turbo|biome|renovate|[jt]sconfig.*"
     r"|.*[-.]lock|pnpm-workspace|pyproject|cargo|rustfmt|ruff|tox|setup|pytest|mypy|pom|build|phpunit|phpcs"
     r"|gradle|pubspec|mkdocs|book|hugo|netlify|vercel|wrangler|_?config|.*\.config|codecov|crowdin|appveyor"
-    r"|azure-pipelines|action|(docker-)?compose|taskfile|environment|datapackage|codemeta|sitemap|cspell)"
+    r"|azure-pipelines|action|(docker-)?compose|taskfile|environment|datapackage|codemeta|sitemap|cspell"
+    r"|lefthook|bunfig|lychee|browserconfig|release-please-config)"
     r"\.(json[5c]?|ya?ml|toml|xml|ini|cfg|properties)"
     r"|(.*[-_])?(requirements|constraints)([-_].*)?\.txt|(robots|cmakelists|runtime)\.txt"
     r"|(make|docker|rake|gem|pip|proc|just|jenkins|vagrant|brew)file|gradlew|configure|_redirects|_headers"
@@ -49,6 +51,9 @@ _MODEL = re.compile(
 _BLANK_FORM = re.compile(r"_.*|(TEMPLATE|EXAMPLE|SAMPLE).*|.*\.(example|template)\.\w+")
 _PLACEHOLDER = re.compile(r"(?i)\s*|<.*>|\{\{.*|.*\b(todo|tbd|xxx+|example|your)\b.{0,40}")
 _HOUSEKEEPING = re.compile(rf"(?i)\..*|{_PAPERWORK}|{_TOOL_CONFIG}")
+# Its own kinds. Those of other groups can be an index's entries.
+_KUBERNETES_API = re.compile(r"(\w+/|.*\.k8s\.io/)?v\d\w*")
+_LISTING = re.compile(r"(?i)_*(index|all|manifest|meta|metadata|summary|defaults?)\.\w+")
 _COMMON_WORDS = frozenset(("data", "json", "yaml", "list", "open", "repo", "awesome", "database"))
 _DATA_FOLDERS = frozenset(("data", "db", "database", "dataset", "datasets"))
 _SHORTEST_TELLING_WORD = 4
@@ -86,6 +91,11 @@ def is_model(path: str) -> bool:
     return bool(_MODEL.fullmatch(file_name(path)))
 
 
+def may_be_listing(path: str) -> bool:
+    """Named like a file about the others in its folder."""
+    return bool(_LISTING.fullmatch(file_name(path)))
+
+
 def is_blank_form(path: str, values: list[str]) -> bool:
     """A template among the entities that are made from it. One of those may be called `template` too."""
     placeholders = sum(bool(_PLACEHOLDER.fullmatch(value)) for value in values)
@@ -112,7 +122,7 @@ def describes_data_or_deployment(document: object) -> bool:
     return is_mapping(document) and (
         "json-schema.org" in str(document.get("$schema", ""))
         or not document.keys().isdisjoint(("openapi", "swagger"))
-        or {"apiVersion", "kind"} <= document.keys()
+        or ("kind" in document and bool(_KUBERNETES_API.fullmatch(str(document.get("apiVersion")))))
     )
 
 

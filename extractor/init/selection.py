@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from ..globs import Globs
 from .groups import MOST_PURPOSE_FOLDERS, Group, escaped, fields_of, glob_of, partitioned
 from .library import Library, Sampled
-from .roles import extension, file_name, folder_of, holds_no_data, is_aside, is_blank_form, unvaried
+from .roles import (
+    extension,
+    file_name,
+    folder_of,
+    holds_no_data,
+    is_aside,
+    is_blank_form,
+    may_be_listing,
+    unvaried,
+)
 from .shapes import leaves, resembles
 
 # A wider glob isn't worth more exclusions than this.
@@ -37,11 +46,12 @@ def _wider_globs(group: Group) -> Iterator[list[str]]:
 
 def _without_strays(globs: list[str], group: Group, library: Library) -> tuple[list[str], list[str]]:
     members, matching = set(group.paths), _matching(globs, library)
-    others = [path for path in matching if path not in members]
+    has_one_name = len(set(map(file_name, members))) == 1
+    others = [path for path in matching if path not in members or (may_be_listing(path) and not has_one_name)]
     strays = {
         path
         for path, file in zip(others, library.each(others), strict=True)
-        if _is_stray(file, group) or unvaried(path) in members
+        if _is_stray(file, group) or (path not in members and unvaried(path) in members)
     }
     kept = [path for path in matching if path not in strays]
     return _exclusions(strays, kept), kept

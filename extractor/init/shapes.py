@@ -16,6 +16,9 @@ COMPARED_ITEMS = 200
 # Files are alike when this share of them has most of their usual fields, and little else.
 ALIKE = 0.7
 
+# XML's `#order`, a schema's `enum`, and what only checks or shows the data beside it.
+_NO_RECORDS = re.compile(r"#.*|enum|tests|examples")
+
 Fields = frozenset[str]
 
 
@@ -87,15 +90,14 @@ def places(value: Any, at: Place, depth: int = 0, *, keys: bool = True) -> Itera
         yield at._replace(keyed=True), [*value.values()]
     elif is_mapping(value) and depth < DEEPEST_PLACE:
         for key, item in value.items():
-            # Neither XML's `#order` nor a schema's `enum` lists records.
-            if not key.startswith("#") and key != "enum":
+            if not _NO_RECORDS.fullmatch(key):
                 yield from places(item, at.below(key), depth + 1, keys=keys)
 
 
 def inner_lists(record: Record) -> Iterator[tuple[Place, list[Any]]]:
     """The lists of mappings in a record, and those in their items."""
     for key, items in record.items():
-        if is_list(items) and items and all(map(is_mapping, items)):
+        if not _NO_RECORDS.fullmatch(key) and is_list(items) and items and all(map(is_mapping, items)):
             outer = Place().below(key)
             yield outer, items
             for item in items:

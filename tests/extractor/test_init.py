@@ -146,6 +146,27 @@ SHAPES = {
         {f"sales/{year}.csv": f"id,name\ns{year},a\n" for year in range(4)} | {"sales/9.csv": "kind,note\n"},
         {"sales": [f"{year}|0" for year in range(4)]},
     ),
+    "an index beside the entities": (
+        {f"teas/{tea['id']}.json": tea for tea in TEA_RECORDS} | {"teas/index.json": {"teas": TEAS}},
+        {"teas": TEAS},
+    ),
+    "entries in the style of Kubernetes": (
+        {
+            f"teas/{name}.yaml": f"apiVersion: tea.example/v1\nkind: Tea\nmetadata: {{name: {name}}}\n"
+            "spec: {tins: [{a: 1, b: 2}, {a: 2, b: 3}, {a: 3, b: 4}]}"
+            for name in TEAS
+        }
+        | {f"deploy/{name}.yaml": "apiVersion: apps/v1\nkind: Deployment" for name in "abcdefgh"},
+        {"teas": TEAS},
+    ),
+    "tests inside the files": (
+        {"teas.json": {"teas": items("a", "b"), "tests": items(*"cdefg")}},
+        {"teas": ["a", "b"]},
+    ),
+    "a work file apart from the data": (
+        {"data/teas.txt": "\n".join(TEAS), "sorting/rejects.txt": "\n".join(name * 2 for name in TEAS)},
+        {"teas": TEAS},
+    ),
     "several lists": (
         {"shop.yaml": "teas: [{id: a}, {id: b}]\npots: [{sku: c}, {sku: d}]"},
         {"teas": ["a", "b"], "pots": ["c", "d"]},
@@ -183,6 +204,7 @@ def test_it_sees_the_shape(project, repo, files, expected):
         ("fruit,colour Apple,Red Pear,Green", True),
         ("Land,1960,1961 Aruba,1.5,2.5 Chad,3.5,4.5", True),
         ("ID,Name 1,a 2,b", True),
+        ("alpha3-b,alpha2,English deu,de,German eng,en,English", True),
         ("AD,Andorra AE,Emirates AF,Afghanistan", False),
         ("1,Goroka,6.08 2,Madang,5.2", False),
         ("Alice,Paris Bob,Rome Carol,Oslo", False),
