@@ -144,7 +144,7 @@ def _read(log: Log, after: Point, until: Point, summary: Summary | None) -> tupl
         fold_into(folded, changes, keep_removals=summary is not None)
         summariser.add(section, changes)
         revisions.append((section.point, section.revision))
-    return folded, summariser.summary(until), revisions
+    return folded, summariser.summary, revisions
 
 
 def _mending(

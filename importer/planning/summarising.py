@@ -49,16 +49,13 @@ class _Trouble:
 
 class Summariser:
     def __init__(self, start: Summary | None = None) -> None:
-        self._summary = deepcopy(start) or Summary()
+        self.summary = deepcopy(start) or Summary()
         self._troubles: defaultdict[str, dict[str, _Trouble]] = defaultdict(dict)
-        for error in self._summary.errors.values():
+        for error in self.summary.errors.values():
             self._count(error, 1)
 
-    def summary(self, point: Point) -> Summary:
-        return structs.replace(self._summary, point=point_number(point))
-
     def add(self, section: Section, changes: list[Change]) -> None:
-        summary, revision = self._summary, section.revision
+        summary, revision = self.summary, section.revision
         summary.revisions += 1
         for name, counts in revision.counts.items():
             grown = counts.get("insert", 0) - counts.get("remove", 0)
@@ -75,10 +72,10 @@ class Summariser:
             del summary.sources[revision.source]
 
     def _arrival(self, source: str) -> Arrival:
-        return self._summary.sources.setdefault(source, Arrival())
+        return self.summary.sources.setdefault(source, Arrival())
 
     def _add_findings(self, findings: Findings) -> None:
-        errors = self._summary.errors
+        errors = self.summary.errors
         for key in [*findings.resolved, *(problem.key for problem in findings.problems)]:
             if key in errors:
                 self._count(errors.pop(key), -1)
@@ -111,7 +108,7 @@ class Summariser:
 
     def _keeps_back(self, arrival: Arrival, collection: str, trouble: _Trouble) -> bool:
         """Where each file has one record, a broken file is one bad record among good ones."""
-        holds_all = trouble.held >= max(1, self._summary.entities.get(collection, 0))
+        holds_all = trouble.held >= max(1, self.summary.entities.get(collection, 0))
         return holds_all or (trouble.unread > 0 and arrival.fed[collection])
 
 
@@ -148,9 +145,9 @@ def abridged(summary: Summary) -> Summary:
 def summary_at(log: Log, point: Point, position: Position) -> Summary:
     """`position` lies on this log, and saves reading it if its own summary will do."""
     kept = position.summary
-    if kept and kept.point == point_number(point) and not kept.abridged:
+    if kept and point == position.point and not kept.abridged:
         return kept
     summariser = Summariser()
     for section in log.sections(START, point):
         summariser.add(section, section.changes())
-    return summariser.summary(point)
+    return summariser.summary

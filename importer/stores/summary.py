@@ -36,7 +36,6 @@ class Arrival(Struct, omit_defaults=True):
 class Summary(Struct, omit_defaults=True):
     """The log up to one point. The next import carries it on from there."""
 
-    point: int = 0
     revisions: int = 0
     # By collection.
     entities: dict[str, int] = field(default_factory=dict[str, int])

@@ -6,6 +6,7 @@ import pytest
 
 from support.databases import Sqlite, contents
 from support.logs import numbered, publish
+from support.project import items
 from tagledger.extractor import record
 from tagledger.importer import import_changelogs, store_status, wait_for_import
 from tagledger.shared import OperationError, RefusedError
@@ -107,3 +108,19 @@ def test_many_collections_with_history_read_the_log_no_more_often_than_one(proje
         for number in range(60):
             run.repository(f"c{number}", history=True).save({"id": "a"})
     assert 0 < int(project.run("-c", COUNT_OPENS, reconcile, program=[sys.executable]).out) < 10
+
+
+def test_a_position_that_the_first_release_moved_is_summarised_anew(project, repo, mongo):
+    def sync():
+        project.extract()
+        import_changelogs(project.changelogs, mongo.url)
+        return mongo.documents("_tagledger_positions")["default"]
+
+    repo.commit({"a.json": items("a")}, "v1")
+    project.configure()
+    unknown_to_it = {key: value for key, value in sync().items() if key.startswith(("summar", "tallies"))}
+    repo.commit({"a.json": items("a", "b")}, "v2")
+    mongo.put("_tagledger_positions", sync() | unknown_to_it)
+    assert wait_for_import(mongo.url, "data@v2", timeout=0)
+    mongo.delete("items", "b")
+    assert import_changelogs(project.changelogs, mongo.url).written == 1

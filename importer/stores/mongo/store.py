@@ -30,7 +30,7 @@ from ..summary import Mark, mark_of
 from .client import Connection, Document
 from .fence import has_transactions
 from .lease import Lease
-from .writer import JSON_FIELDS, MongoWriter
+from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
 
 _IDS_PER_QUERY = 5000
 _DOCUMENTS_PER_PAGE = 5000
@@ -172,4 +172,6 @@ def _flaw(kind: str, options: Document) -> str | None:
 
 def _position(document: Document) -> Position:
     decoded = {name: decode(document[name]) for name in JSON_FIELDS if name in document}
+    if document.get("summarised") != [document.get(name) for name in PLACE_FIELDS]:
+        decoded |= {"summary": None, "tallies": {}}
     return msgspec.convert(document | decoded | {"log": document["_id"]}, Position)

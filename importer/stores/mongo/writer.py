@@ -27,6 +27,8 @@ from .unique import Key, blockers, givers_first, unique_indexes
 
 # A position keeps these as text, since their keys can hold dots and dollars.
 JSON_FIELDS = ("collections", "summary", "tallies")
+# Release 1.0.0 moves a position and leaves its summary and tallies, so these note where they were made.
+PLACE_FIELDS = ("run", "revision", "digest")
 
 _INDEX_BUILD_SECONDS = 6 * 3600
 _DUPLICATE_KEY = 11000
@@ -70,6 +72,7 @@ class MongoWriter:
         fields = msgspec.to_builtins(position)
         del fields["doubts"]
         fields |= {name: msgspec.json.encode(fields[name]).decode() for name in JSON_FIELDS}
+        fields["summarised"] = [fields[name] for name in PLACE_FIELDS]
         # One lease can see an import and its repair.
         key = {"_id": f"{self._log}/{self._lease.token:08}" + (f".{self._audits}" if self._audits else "")}
 
