@@ -51,7 +51,9 @@ def _lags(log: Log, position: Position, store: Store) -> bool:
         digests = audit.digests or [_digits(audit.end["digest"] or "")]
         if end - len(digests) < log.runs <= end:
             return _digits(log.head.digest).startswith(digests[log.runs - end - 1])
-    # Release 1.0.0 noted only where each import ended. A log that was extracted again is newer than that.
+        # Release 1.0.0 noted only where each import ended. A log that was extracted again is newer.
+        if audit.start["run"] < log.runs < end:
+            return log.head.header.created <= audit.started
     return log.head.header.created <= position.finished
 
 

@@ -89,3 +89,17 @@ def test_a_switch_of_logs_shortens_no_history_unasked(project, database):
     again = publish(project.path / "again", {"a": {"n": 2}}, history=True)
     with pytest.raises(RefusedError, match="1 of the 3 rows in `items_history`"):
         import_changelogs(again, database.url, replace_log=digest(again, 1))
+
+
+def test_a_log_made_after_the_first_release_had_passed_its_head_is_no_lagging_copy(project, new_database):
+    database, log = new_database("sqlite"), project.changelogs
+    publish(publish(log, {"a": {"n": 1}}), {"a": {"n": 2}})
+    import_changelogs(log, database.url)
+    database.sql(
+        "UPDATE _tagledger_imports SET doc = json_set(json_remove(doc, '$.digests'), '$.started', ?)",
+        "2020-01-01T00:00:00Z",
+    )
+    again = publish(project.path / "again", {"a": {"n": 2}})
+    import_changelogs(publish(log, {"a": {"n": 3}}), database.url)
+    import_changelogs(again, database.url, replace_log=digest(again, 1))
+    assert records(database) == {"a": {"n": 2}}
