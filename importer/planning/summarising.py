@@ -43,7 +43,9 @@ class _Trouble:
     """One source's open errors in one collection, counted."""
 
     errors: int = 0
-    unread: int = 0
+    # Unread files that hold several entities, and those that have never given one.
+    unread_lists: int = 0
+    unread_new: int = 0
     held: int = 0
 
 
@@ -94,7 +96,8 @@ class Summariser:
         trouble = troubles.setdefault(error.collection, _Trouble())
         trouble.errors += step
         if not error.tag:  # An error among one tag's own entities says nothing of later tags.
-            trouble.unread += step * error.unread
+            trouble.unread_lists += step * (error.unread and error.held > 1)
+            trouble.unread_new += step * (error.unread and not error.held)
             trouble.held += step * error.held
         if not trouble.errors:
             del troubles[error.collection]
@@ -107,9 +110,9 @@ class Summariser:
                 arrival.whole_at = point_number(point)
 
     def _keeps_back(self, arrival: Arrival, collection: str, trouble: _Trouble) -> bool:
-        """Where each file has one record, a broken file is one bad record among good ones."""
+        """A broken file of one record is one bad record. A new file is taken to be like the others."""
         holds_all = trouble.held >= max(1, self.summary.entities.get(collection, 0))
-        return holds_all or (trouble.unread > 0 and arrival.fed[collection])
+        return holds_all or trouble.unread_lists > 0 or (trouble.unread_new > 0 and arrival.fed[collection])
 
 
 def _note_files(arrival: Arrival, changes: list[Change]) -> None:

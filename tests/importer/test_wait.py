@@ -100,6 +100,15 @@ def test_where_each_file_is_one_record_a_broken_file_is_one_bad_record(project, 
     assert waited("data@v1") == ["Ready"]
 
 
+@pytest.mark.parametrize(("broken", "ready"), [("one.json", True), ("two.json", False)])
+@pytest.mark.parametrize("at_first", [["b"], ["b", "c"]])
+def test_a_file_that_breaks_counts_by_the_records_that_it_had(project, repo, waited, broken, ready, at_first):
+    repo.commit({"one.json": items("a"), "two.json": items(*at_first)}, "v1")
+    repo.commit({"two.json": items("b", "c")}, "v2").commit({broken: "{"}, "v3")
+    project.configure()
+    assert (waited("data@v3") == ["Ready"]) == ready
+
+
 def test_each_collection_and_each_source_counts_by_itself(project, repo, waited):
     repo.commit({"a.json": items("a"), "b.json": "{"}, "v1")
     collections = {
