@@ -229,7 +229,7 @@ class SqliteStore:
                     )
                 elif not self._upsert(collection, mode, listed := list(run)):
                     put_off += [item for item in listed if not self._upsert(collection, mode, [item])]
-        self._write_anew(put_off)
+        self._write_put_off(put_off)
 
     def _upsert(self, collection: str, mode: str, batch: Batch) -> bool:
         """Returns False, having done a part, if a unique index refuses."""
@@ -250,8 +250,16 @@ class SqliteStore:
             raise sqlite3.IntegrityError(f"an id in `{collection}` is taken by a row that isn't ours")
         return True
 
+    def _write_put_off(self, batch: Batch) -> None:
+        """SQLite checks row by row, so rows that trade values all give theirs up before any takes one."""
+        for write, _ in batch:
+            self._db.execute(
+                f"UPDATE OR IGNORE {quoted(write.collection)} SET doc = '{{}}' WHERE _id = ?", [write.id]
+            )
+        self._write_anew([item for item in batch if not self._upsert(*_kind(item[0]), [item])])
+
     def _write_anew(self, batch: Batch) -> None:
-        """SQLite checks row by row, so rows that trade values all go out before any comes in."""
+        """The last resort, since a deletion sets off the application's triggers. It also names a clash."""
         rows = [taken_out(self._db, write.collection, write.id) for write, _ in batch]
         for (write, data), row in zip(batch, rows, strict=True):
             origin, doc = data.decode().split("\n")

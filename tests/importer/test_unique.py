@@ -84,11 +84,12 @@ def test_a_swap_under_each_kind_of_index(project, mongo, keys, options, one, two
     assert records(mongo) == project.entities()
 
 
-def test_a_swap_in_sqlite_keeps_the_applications_columns(project, new_database):
+@pytest.mark.parametrize("required", ["", "NOT NULL"])
+def test_a_swap_in_sqlite_keeps_the_applications_columns(project, new_database, required):
     database = new_database("sqlite")
     database.sql(
         "CREATE TABLE items (_id TEXT PRIMARY KEY, doc TEXT, _origin TEXT, views INTEGER, "
-        "code AS (json_extract(doc, '$.code')) UNIQUE ON CONFLICT REPLACE)"
+        f"code AS (json_extract(doc, '$.code')) {required} UNIQUE ON CONFLICT REPLACE)"
     )
     import_changelogs(publish(project.changelogs, coded(a="1", b="2")), database.url)
     database.sql("UPDATE items SET views = 41")
@@ -96,3 +97,11 @@ def test_a_swap_in_sqlite_keeps_the_applications_columns(project, new_database):
     assert sorted(database.sql("SELECT _id, code, views FROM items")) == [("a", "2", 41), ("b", "1", 41)]
     with pytest.raises(OperationError, match=r"`sqlite_autoindex_items_2`.*`c`, since `b`"):
         import_changelogs(publish(project.changelogs, coded(c="1")), database.url)
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+def test_a_swap_in_sqlite_is_no_deletion_to_the_applications_triggers(project, indexed):
+    indexed.sql("CREATE TABLE notes AS SELECT _id AS item FROM items")
+    indexed.sql("CREATE TRIGGER tidy AFTER DELETE ON items BEGIN DELETE FROM notes WHERE item = old._id; END")
+    import_changelogs(publish(project.changelogs, coded(a="2", b="1")), indexed.url)
+    assert (records(indexed), len(indexed.sql("SELECT * FROM notes"))) == (project.entities(), 3)
