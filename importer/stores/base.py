@@ -1,8 +1,10 @@
 """What the importer needs from a database. A store has no policy."""
 
+import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Raw, Struct
@@ -215,6 +217,11 @@ class Store(Protocol):
     def audits(self, log: str) -> list[Audit]:
         """Newest first."""
         ...
+
+
+def sqlite_path(url: str) -> Path:
+    """`Path.expanduser` would raise for an unknown user."""
+    return Path(os.path.expanduser(url.removeprefix("sqlite:///"))).absolute()
 
 
 INDEX_PREFIX = "tagledger_index_"

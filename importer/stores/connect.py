@@ -2,11 +2,10 @@
 
 from contextlib import AbstractContextManager
 from hashlib import sha256
-from pathlib import Path
 
 from ...shared.errors import UsageError
 from ...shared.text import without_credentials
-from .base import Store
+from .base import Store, sqlite_path
 
 DEFAULT_DATABASE = "sqlite:///tagledger.db"
 _MONGO_SCHEMES = ("mongodb://", "mongodb+srv://")
@@ -25,7 +24,7 @@ def check_url(url: str) -> str:
 def database_name(url: str) -> str:
     """What tells one database from another in monitoring. It holds no secret."""
     if not url.startswith(_MONGO_SCHEMES):
-        return f"sqlite:///{Path(url.removeprefix('sqlite:///')).expanduser().absolute()}"
+        return f"sqlite:///{sqlite_path(url)}"
     if (name := without_credentials(url)).endswith("…"):  # No part of it was safe to show.
         name += sha256(url.partition("?")[0].rpartition("@")[2].encode()).hexdigest()[:6]
     return name

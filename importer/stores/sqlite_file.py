@@ -4,9 +4,9 @@ import os
 import sqlite3
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from ...shared.errors import OperationError
+from .base import sqlite_path
 
 _BUSY_SECONDS = 30
 _CACHE_KIB = 32_000
@@ -25,7 +25,7 @@ class SqliteFile:
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._path = Path(url.removeprefix("sqlite:///")).expanduser().absolute()
+        self._path = sqlite_path(url)
         self._connection: sqlite3.Connection | None = None
         # Set when the file is read without locks.
         self._opened_at_ns: int | None = None

@@ -102,3 +102,9 @@ def test_an_index_on_the_origin_serves_queries_also_where_the_first_release_buil
         assert [found for (found,) in database.sql(query)] == list(records(database))
         database.sql(f'DROP INDEX "{name}"')
         database.add_index("items", "_origin.source", f'"{name}"')
+
+
+def test_the_home_of_an_unknown_user_is_a_path_that_is_not_there(project):
+    publish(project.changelogs, {"a": {}})
+    outcome = project.run("import", "--db", "sqlite:///~no-such-user/x.db", "--summary", "s.json", expect=1)
+    assert "Check the path" in outcome.err
