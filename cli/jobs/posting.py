@@ -26,7 +26,11 @@ def is_url(target: str) -> bool:
 
 def shown(target: str) -> str:
     """A webhook's path is its secret, so only the host is named."""
-    return re.sub(r"//(.*@)?([^/?]*).*", r"//\2", target) if is_url(target) else target
+    if not is_url(target):
+        return target
+    # An `@` further on is the path's, or ends a password with a raw `/`. Either way, the host is in doubt.
+    found = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([^/?#@]*)(?:[/?#][^@]*)?", target)
+    return found[1] + found[2] if found else "its URL"
 
 
 def post(url: str, headers: dict[str, str], data: bytes) -> None:

@@ -248,3 +248,10 @@ def test_a_one_off_keeps_out_of_the_configs_log(ready, repo):
 def test_a_broken_config_reports_under_its_own_logs_name(project):
     project.write_config(name="rules", sorces={}).run("extract", "--metrics", "m.prom", expect=2)
     assert 'tagledger_exit_code{command="extract",log="rules"} 2' in (project.path / "m.prom").read_text()
+
+
+@pytest.mark.parametrize("path", ["/hook/hunter2", "/hook/a@hunter2/b", "?to=a@hunter2"])
+def test_no_part_of_a_webhooks_path_is_shown(project, path):
+    target = f"http://127.0.0.1:{free_port()}{path}"
+    message = project.run("extract", "--summary", target, expect=2).err
+    assert ("Can't send the summary" in message, "hunter2" in message) == (True, False)
