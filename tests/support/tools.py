@@ -1,10 +1,12 @@
 """Real servers and clients from conda-forge or Debian, installed into .tools/ when PATH has none."""
 
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -52,7 +54,8 @@ def _from_debian(name):
                     )
                     (prefix / "installed").touch()
                     break
-    assert program.exists(), f"Can't get {name} with apt-get. Put it on PATH."
+    if not program.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {name} on PATH or from apt-get")
     return str(program)
 
 
