@@ -34,7 +34,7 @@ class GuardError(RefusedError):
 
 
 def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt: bool) -> list[Refusal]:
-    found = list(_other_logs(plan, others))
+    found = [*_other_logs(plan, others), *_clashes(plan)]
     if not allow_removals:
         found += _lost_fields(plan)
         found += _lost_history(plan) if plan.switches else ()
@@ -69,6 +69,14 @@ def unfit_collections(store: Store, collections: dict[str, Settings]) -> list[Re
     advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
     flaws = store.unfit([*stored_names(collections), REVISIONS, IMPORTS])
     return [Refusal(f"`{name}` in {store.label} {flaw}. {advice}") for name, flaw in flaws.items()]
+
+
+def _clashes(plan: Plan) -> Iterator[Refusal]:
+    for name, collation, ids in plan.store.clashes(plan.writes):
+        yield Refusal(
+            f"`{name}` in {plan.store.label} has the collation `{collation}`, under which different ids are "
+            f"the same ({_sample(ids)}). Change one of them, or make the collection anew without a collation."
+        )
 
 
 def _other_logs(plan: Plan, others: list[Position]) -> Iterator[Refusal]:

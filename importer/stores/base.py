@@ -134,6 +134,13 @@ class RevisionRow(NamedTuple):
     aside: str | None
 
 
+class Clash(NamedTuple):
+    collection: str
+    collation: str
+    # Different ids that it takes for the same.
+    ids: list[str]
+
+
 class ValueTakenError(OperationError):
     """A unique index of the application's refused a document."""
 
@@ -208,6 +215,10 @@ class Store(Protocol):
 
     def unfit(self, collections: Sequence[str]) -> dict[str, str]:
         """Those that exist and can't hold our documents -> why not, as the rest of a sentence."""
+        ...
+
+    def clashes(self, writes: Sequence[Write]) -> Iterable[Clash]:
+        """For each collection, one case of a new id that equals another under its collation."""
         ...
 
     def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:

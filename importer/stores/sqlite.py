@@ -18,6 +18,7 @@ from .base import (
     REVISIONS,
     Audit,
     Batch,
+    Clash,
     Origin,
     Owner,
     Position,
@@ -175,6 +176,10 @@ class SqliteStore:
         if collations != {"BINARY"}:
             return f"has the collation `{max(collations)}` on `_id`, under which different ids can clash"
         return None
+
+    def clashes(self, writes: Sequence[Write]) -> Iterable[Clash]:
+        """A table with a collation on `_id` is unfit."""
+        return ()
 
     def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
         named = (

@@ -175,7 +175,6 @@ def test_a_service_that_imitates_mongodb_is_named_before_any_look_up(project, mo
         ({"viewOn": "other"}, "is a view"),
         ({"capped": True, "size": 4096, "max": 1}, "is capped"),
         ({"timeseries": {"timeField": "at"}}, "is a time-series collection"),
-        ({"collation": {"locale": "en", "strength": 2}}, "has the collation `en`"),
     ],
 )
 @pytest.mark.parametrize("name", ["items", "items_history"])
@@ -188,6 +187,28 @@ def test_a_collection_of_the_wrong_kind_is_named_before_the_first_write(project,
     assert (mongo.documents("first"), mongo.documents(name)) == ({}, {})
     mongo.drop(name)
     assert import_changelogs(project.changelogs, mongo.url).written == 3
+
+
+@pytest.mark.parametrize("kind", ["standalone", "replicated"])
+@pytest.mark.parametrize("rival", ["new", "ours", "theirs"])
+def test_a_collation_is_refused_only_where_two_ids_clash(project, database, monkeypatch, rival):
+    monkeypatch.setattr("tagledger.importer.stores.mongo.collation._BYTES_PER_PART", 1)
+    for name in ("items", "items_history"):
+        database.db.create_collection(name, collation={"locale": "en", "strength": 2})
+    log = publish(
+        project.changelogs, {"b": {}, "c": {}} | ({} if rival == "theirs" else {"a": {}}), history=True
+    )
+    if rival != "new":
+        import_changelogs(log, database.url)
+    if rival == "theirs":
+        database.put("items", {"_id": "a"})
+    before = database.documents("items")
+    with pytest.raises(RefusedError, match=r"`items` in .* collation `en`.*\(a, A\)"):
+        import_changelogs(publish(log, {"d": {}, "A": {}}, history=True), database.url)
+    assert database.documents("items") == before
+    import_changelogs(publish(log, {"A": None}, history=True), database.url)
+    assert sorted(database.documents("items")) == list("abcd")
+    assert verify_store(log, database.url).drift == {}
 
 
 def test_only_a_passing_fault_is_left_to_the_next_import(project, mongo):

@@ -19,6 +19,7 @@ from ..base import (
     POSITIONS,
     REVISIONS,
     Audit,
+    Clash,
     Origin,
     Owner,
     Position,
@@ -28,6 +29,7 @@ from ..base import (
 )
 from ..summary import Mark, mark_of
 from .client import Connection, Document
+from .collation import first_clash
 from .fence import has_transactions
 from .lease import Lease
 from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
@@ -143,6 +145,15 @@ class MongoStore:
         listed = self._retrying(lambda: list(self._db.list_collections(filter=named)))
         return {found["name"]: flaw for found in listed if (flaw := _flaw(found["type"], found["options"]))}
 
+    def clashes(self, writes: Sequence[Write]) -> Iterator[Clash]:
+        collated = {"options.collation": {"$exists": True}}
+        for found in self._retrying(lambda: list(self._db.list_collections(filter=collated))):
+            name = found["name"]
+            new = [write.id for write in writes if write.collection == name and write.mode == "insert"]
+            ids = dict.fromkeys([*self.owners(name, new), *new]) if new else ()
+            if same := self._retrying(partial(first_clash, self._db[name], ids)):
+                yield Clash(name, found["options"]["collation"]["locale"], same)
+
     def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
         query: Document = {"source": source, "_origin.log": log}
         query |= {"$or": [{"revision": revision}, {"commit": revision}]} if revision else {}
@@ -165,8 +176,6 @@ def _flaw(kind: str, options: Document) -> str | None:
         )
     if options.get("capped"):
         return "is capped, so it would drop documents"
-    if (locale := options.get("collation", {}).get("locale", "simple")) != "simple":
-        return f"has the collation `{locale}`, under which different ids can clash"
     return None
 
 
