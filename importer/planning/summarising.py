@@ -32,6 +32,7 @@ UNREAD_CODES = frozenset(
         "too-large",
     }
 )
+_ROW_CAUSES = ("the row ", "the line ", "has no usable id", "`")
 # Every run reads the position, so it has to stay small.
 _MOST_ERRORS = 200
 _LONGEST_TEXT = 300
@@ -123,8 +124,7 @@ def _note_files(arrival: Arrival, changes: list[Change]) -> None:
 
 def _open_error(problem: Problem) -> OpenError:
     lost = problem.code == "missing-field"
-    # Release 1.0.0 wrote no codes, and named the record unless the whole file was at fault.
-    unread = problem.code in UNREAD_CODES if problem.code else problem.record is None
+    unread = problem.code in UNREAD_CODES if problem.code else not _is_of_one_record(problem)
     return OpenError(
         problem.source,
         problem.collection,
@@ -135,6 +135,11 @@ def _open_error(problem: Problem) -> OpenError:
         held=0 if lost else len(problem.ids),
         lost_field=problem.field if lost else "",
     )
+
+
+def _is_of_one_record(problem: Problem) -> bool:
+    """Release 1.0.0 wrote no codes. It named the record, or gave a row's line as it did a syntax error's."""
+    return problem.record is not None or bool(problem.line and problem.cause.startswith(_ROW_CAUSES))
 
 
 def abridged(summary: Summary) -> Summary:

@@ -1,5 +1,9 @@
 """`wait` is ready when the data is there, and not when a revision merely is."""
 
+import re
+from contextlib import nullcontext
+from hashlib import sha256
+
 import pytest
 
 from support.project import items
@@ -107,6 +111,29 @@ def test_a_file_that_breaks_counts_by_the_records_that_it_had(project, repo, wai
     repo.commit({"two.json": items("b", "c")}, "v2").commit({broken: "{"}, "v3")
     project.configure()
     assert (waited("data@v3") == ["Ready"]) == ready
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+@pytest.mark.parametrize(
+    ("cause", "ready"),
+    [
+        ("the row has 4 cells and the header 2; check its separators and quotes", True),
+        ("the line is not valid JSON: Input data was truncated", True),
+        ("has no usable id: `id` is missing.", True),
+        ("is not valid JSON: Input data was truncated", False),
+    ],
+)
+def test_a_bad_row_that_the_first_release_recorded_does_not_block(project, repo, database, cause, ready):
+    repo.commit({"a.json": items("a", "b"), "b.json": "{"}, "v1")
+    project.configure().extract()
+    file = project.changelogs / "00000001.yaml"
+    text = re.sub(r'"cause":"[^"]*","code":"syntax"', f'"cause":"{cause}"', file.read_text())
+    text = text.rpartition("digest: ")[0]
+    file.unlink()
+    file.write_text(f'{text}digest: "sha256:{sha256(text.encode()).hexdigest()}"\n')
+    import_changelogs(project.changelogs, database.url)
+    with nullcontext() if ready else pytest.raises(OperationError, match=r"b\.json"):
+        wait_for_import(database.url, "data@v1", timeout=0)
 
 
 def test_each_collection_and_each_source_counts_by_itself(project, repo, waited):
