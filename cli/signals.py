@@ -3,10 +3,10 @@
 import signal
 from typing import NoReturn
 
+from ..shared.errors import Interruption
 
-class Stopped(BaseException):
-    """Not an Exception, so that a hook's `except` can't swallow it."""
 
+class Stopped(Interruption):
     def __init__(self, number: int) -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}. It is safe to run again.")
         self.exit_code = 128 + number

@@ -64,6 +64,20 @@ class Globs:
         """Each glob that includes, by itself."""
         return {glob: Globs([glob], paths=self._paths) for glob in self.included}
 
+    @cached_property
+    def alternatives(self) -> dict[str, "Globs"]:
+        """The same, with a folder's `{a,b}` spelled out. Another extension is no other place."""
+        spelled: list[str] = []
+        for glob in self.included:
+            folder, slash, name = glob.rpartition("/")
+            if "{" in folder and folder.count("{") == folder.count("}"):
+                from bracex import expand
+
+                spelled += [each + slash + name for each in expand(folder, keep_escapes=True, limit=0)]
+            else:
+                spelled.append(glob)
+        return {glob: Globs([glob], paths=self._paths) for glob in spelled}
+
     @property
     def sure_words(self) -> list[set[str]]:
         """For each glob that includes, `words_of` any path that it matches has at least these."""

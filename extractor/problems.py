@@ -127,7 +127,11 @@ class FileError(Exception):
 class RecordError(Exception):
     """One record can't be used."""
 
-    def __init__(self, cause: str, *, field: str = "", detail: str = "") -> None:
+    def __init__(
+        self, cause: str, *, field: str = "", detail: str = "", code: RecordCode | None = None
+    ) -> None:
+        """`code` takes the place of the step's own."""
         super().__init__(cause)
+        self.code: RecordCode | None = code
         self.field = field
         self.detail = detail

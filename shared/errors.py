@@ -5,6 +5,10 @@ from collections.abc import Sequence
 FINDINGS_EXIT_CODE = 5
 
 
+class Interruption(BaseException):
+    """The process was asked to stop. It is no Exception, so that a hook's `except` can't swallow it."""
+
+
 class TagledgerError(Exception):
     """Carries a message that names the place, the cause and the next step."""
 

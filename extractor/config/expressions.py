@@ -56,6 +56,8 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LOOKS_LIKE_JMESPATH = re.compile(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
 # Quoted names, text and literals are matched only to be passed over.
 _VARIABLE_INSIDE = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)""")
+_ENCLOSED = re.compile(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
+_COMPARES = re.compile(r"[=!]=|[<>]|&&")
 _COULD_BE_A_COLUMN = re.compile(r"\$\w+|\w+ ?\(\w*\)")
 MAX_EXPRESSION_CHARACTERS = 2000
 
@@ -105,8 +107,9 @@ def compile_expression(text: str) -> Expression:
 
 
 def _is_over_another_level(text: str) -> bool:
-    """All of `$parent.a || b` is about the parent. Beside another variable, `$parent` is just a value."""
-    return text.startswith(("$root.", "$parent.")) and len(variables_in(text)) == 1
+    """All of `$parent.a || b` is about the parent. Beside a variable or compared, it is just a value."""
+    compares = _COMPARES.search(_ENCLOSED.sub("", text))
+    return text.startswith(("$root.", "$parent.")) and len(variables_in(text)) == 1 and not compares
 
 
 def unless_a_column(text: str) -> UsageError | None:
@@ -177,6 +180,14 @@ def fields_read(text: str) -> list[str]:
     return list(
         dict.fromkeys([text, *([] if query is None or isinstance(query, UsageError) else query.fields())])
     )
+
+
+def own_fields(text: str) -> dict[str, bool]:
+    """The record's own fields that it reads, each with whether it is the right side of a comparison."""
+    query = None if text in _VARIABLES or _is_over_another_level(text) else _query(text)
+    if query is None or isinstance(query, UsageError):
+        return {text: False} if fields_read(text) else {}
+    return dict(query.own_fields())
 
 
 @lru_cache(256)

@@ -85,6 +85,9 @@ class Query:
     def fields(self) -> list[str]:
         return [node["value"] for node in _nodes(self._tree, "field")]
 
+    def own_fields(self) -> Iterator[tuple[str, bool]]:
+        return _own_fields(self._tree, compared_with=False)
+
     def mistake(self) -> UsageError | None:
         """A call that could never work."""
         known: dict[str, tuple[int, bool]] = {name: (count, False) for name, (count, _) in _OURS.items()}
@@ -102,6 +105,17 @@ class Query:
                 hint = did_you_mean(name, known, 1) or f" There are: {', '.join(sorted(known))}."
                 return UsageError(f"`{name}` in `{self._text}` is no function.{hint}")
         return None
+
+
+def _own_fields(node: Any, *, compared_with: bool) -> Iterator[tuple[str, bool]]:
+    if node["type"] == "field":
+        yield node["value"], compared_with
+    elif node["type"] not in ("expref", "slice"):
+        goes_deeper = (
+            node["type"] in ("subexpression", "index_expression", "pipe") or "projection" in node["type"]
+        )
+        for number, child in enumerate(node["children"][:1] if goes_deeper else node["children"]):
+            yield from _own_fields(child, compared_with=node["type"] == "comparator" and number == 1)
 
 
 def _nodes(node: Any, kind: str) -> Iterator[Any]:

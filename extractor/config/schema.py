@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
 from ...shared.records.fields import is_mapping
+from ...shared.records.paths import ANY, split_at_difference
 from ...shared.records.settings import (
     Settings,
     Types,
@@ -19,7 +20,7 @@ from ...shared.records.settings import (
 from ...shared.text import did_you_mean
 from ..formats.regional import DateOrder, DecimalMark
 from ..globs import Globs
-from .expressions import compile_expression, fields_read, uses
+from .expressions import compile_expression, fields_read, own_fields, uses
 from .fields import Keys, Text, Texts, checked, one_or_many
 from .format_keys import FormatKeys
 
@@ -106,13 +107,8 @@ class Collection(FormatKeys):
                 raise ValueError(
                     KeyedError((min(clash),), f"`{key}` takes the place of `{min(clash)}`. Drop one.")
                 )
-        for key in ("fields", "ignore"):
-            if old := min(
-                self.rename.keys() & set(getattr(self, key)) - set(self.rename.values()), default=None
-            ):
-                raise ValueError(
-                    KeyedError((key,), f"`rename` comes first, so call `{old}` `{self.rename[old]}` here.")
-                )
+        self._check_renames()
+        self._check_merge()
         if [] in self.types.values():
             raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
         for key in ("types", "references", "indexes", "max_removed"):
@@ -121,6 +117,32 @@ class Collection(FormatKeys):
             except UsageError as error:
                 raise ValueError(KeyedError((key,), str(error))) from None
         return self
+
+    def _check_renames(self) -> None:
+        for old, new in self.rename.items():
+            _, old_rest, new_rest = split_at_difference(old, new)
+            if ANY in (*old_rest.split("."), *new_rest.split(".")):
+                message = (
+                    f"A `*` must be at the same place in both names, before they differ, unlike in `{old}`."
+                )
+                raise ValueError(KeyedError(("rename", old), message))
+            for key in ("fields", "ignore") if old not in self.rename.values() else ():
+                for name in getattr(self, key):
+                    if f"{name}.".startswith(f"{old}."):
+                        message = (
+                            f"`rename` comes first, so write `{new}{name.removeprefix(old)}` for `{name}`."
+                        )
+                        raise ValueError(KeyedError((key,), message))
+
+    def _check_merge(self) -> None:
+        if self.merge and self.where and own_fields(self.where):
+            message = "With `merge`, a layer may lack the fields that it reads. Filter in `records` instead."
+            raise ValueError(KeyedError(("where",), message))
+        if self.merge and self.model and not self.fields:
+            message = (
+                "With `merge`, layers are recorded before the model sees them. Name what to keep in `fields`."
+            )
+            raise ValueError(KeyedError(("model",), message))
 
     @property
     def settings(self) -> Settings:

@@ -14,7 +14,6 @@ from .history import History
 from .mirror import HEADS, TAGS, Mirror, Refs
 
 _MOST_LEFT_OUT = 20
-_COMMIT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def followed_refs(mirror: Mirror, source: Source) -> Refs:
@@ -45,7 +44,7 @@ def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None
     tip = next((object_id for name, object_id in refs.items() if not name.startswith(TAGS)), None)
     if source.follow != "tags":
         assert tip
-        return _commit_route(mirror, source, tip, cursor)
+        return _commit_route(mirror, source, tip, cursor, known)
     names = [name.removeprefix(TAGS) for name in refs if name.startswith(TAGS) and not name.endswith("^{}")]
     selection = tags.select(
         names, source.tags, prereleases=source.prereleases, current=cursor and cursor.revision
@@ -120,20 +119,21 @@ def _tag_route(selected: list[Commit], cursor: Cursor | None, known: KnownTags) 
     return Route(selected[first:], None, selected[:first])
 
 
-def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | None) -> Route:
+def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | None, known: KnownTags) -> Route:
     def selected_up_to(last: str) -> list[Commit]:
+        if source.follow == "head" and not cursor:
+            return mirror.commits([last])
+        commits, _ = mirror.first_parents(last, None)
         if source.follow == "commits":
-            commits, _ = mirror.first_parents(last, None)
             return _since(commits, source.since) or commits[-1:]
-        # A handler that fails goes on from the last commit that it got through.
-        good = (
-            [reading.last_good for reading in cursor.readings.values() if reading.last_good]
-            if cursor and base
-            else []
-        )
-        return mirror.commits([*(name for name in good if name != last and _COMMIT_ID.fullmatch(name)), last])
+        were_heads = {
+            last,
+            *known,
+            *(reading.last_good for reading in (cursor.readings.values() if cursor else ())),
+        }
+        return [commit for commit in commits if commit.id in were_heads]
 
-    choice, base = f"{source.follow} {source.since}", None
+    choice = f"{source.follow} {source.since}"
     if cursor is None:
         return Route(selected_up_to(tip), choice=choice)
     commits, continues = mirror.first_parents(tip, cursor.commit)
@@ -141,7 +141,7 @@ def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | Non
         return Route(mirror.commits([tip]), earlier_commits=lambda: selected_up_to(tip)[:-1], choice=choice)
     (base,) = mirror.commits([cursor.commit])
     ahead = commits[-1:] if source.follow == "head" else commits
-    return Route(ahead, base, earlier_commits=lambda: selected_up_to(cursor.commit), choice=choice)
+    return Route(ahead, base, earlier_commits=lambda: selected_up_to(base.id), choice=choice)
 
 
 def _since(revisions: list[Commit], since: str | None) -> list[Commit]:

@@ -154,8 +154,18 @@ def vouched_for(selected: list[Commit], left_out: list[Commit], history: History
         newest = selected[-1].id
         between = history.ancestors(newest) & history.descendants({tag.id for tag in selected})
         on_the_line = between | history.descendants({newest})
-        vouched += [tag for tag in bare if tag.id in on_the_line]
+        vouched += [
+            tag for tag in bare if tag.id in on_the_line or _only_backports_since(tag, selected, history)
+        ]
     return vouched
+
+
+def _only_backports_since(tag: Commit, selected: list[Commit], history: History) -> bool:
+    """Whether it descends from the newest release of its day, which has only had patches since."""
+    then = next((release for release in reversed(selected) if release.date <= tag.date), selected[-1])
+    first, last = parse_version(then.name), parse_version(selected[-1].name)
+    same_line = first and last and (*first.order[0], 0)[:2] == (*last.order[0], 0)[:2]
+    return bool(same_line) and history.descends(tag.id, then.id)
 
 
 def newer_than(newest: Commit, others: list[Commit], history: History) -> list[Commit]:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from pydantic import ValidationError
 
-from ...shared.errors import TagledgerError
+from ...shared.errors import Interruption, TagledgerError
 from ...shared.text import a_few, shortened
 
 _OUR_FOLDERS = tuple(str(Path(__file__).parents[2] / name) for name in ("extractor", "shared"))
@@ -30,7 +30,10 @@ def describe(error: BaseException) -> tuple[str, str]:
     """`raised KeyError at hooks.py:12`, with the innermost line of the user's own code, and a detail.
 
     An exception's text can quote any field, so only the detail has it, unless the text is ours.
+    A signal is no failure of the hook's, and is raised again.
     """
+    if isinstance(error, Interruption | KeyboardInterrupt):
+        raise error
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

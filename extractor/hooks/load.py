@@ -35,7 +35,11 @@ def load_hook(spec: str, folder: Path) -> Hook:
     beside, installed = sources_of(module_name, folder)
     _forget_if_changed(beside, installed)
     with _found_beside(folder, {name.partition(".")[0] for name in beside}):
+        search_path = list(sys.path)
         module = _import(module_name, spec, folder)
+        if sys.path != search_path:  # The hook has said where more of its code is.
+            installed = sources_of(module_name, folder).installed
+            _imported.update(installed)
     if not hasattr(module, name):
         raise UsageError(f"The hook `{spec}` doesn't exist in its module.{did_you_mean(name, dir(module))}")
     if not callable(target := getattr(module, name)):
@@ -112,7 +116,7 @@ def _import(module_name: str, spec: str, folder: Path) -> object:
     previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return importlib.import_module(module_name)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise UsageError(
                 f"The hook `{spec}` has no module `{module_name}`. Put it in {folder}, or install it."

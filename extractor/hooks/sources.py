@@ -48,11 +48,19 @@ def sources_of(module_name: str, folder: Path) -> Sources:
     while waiting:
         name = waiting.pop()
         top, stem = name.partition(".")[0], name.replace(".", "/")
-        if not name or name in found.beside_config or (top in _NOT_FOLLOWED and top != own_package):
+        if not name or name in found.beside_config or (top != own_package and _is_taken(top)):
             continue
         if path := next(filter(Path.is_file, (folder / f"{stem}/__init__.py", folder / f"{stem}.py")), None):
             code = path.read_bytes()
-            found.beside_config[name] = Source(str(path), hashlib.sha256(code).digest())
+            data = (
+                [file for file in _files(str(path.parent)) if not file.endswith(".py")]
+                if path.name == "__init__.py"
+                else []
+            )
+            digest = hashlib.sha256(
+                code + b"".join(_content(file, str(path.parent)) for file in data)
+            ).digest()
+            found.beside_config[name] = Source(str(path), digest)
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             waiting += [name.rpartition(".")[0], *_imports(code, package)]
         else:
@@ -73,13 +81,22 @@ def _add_packages(names: set[str], installed: dict[str, Source]) -> None:
         hasher, imports = hashlib.sha256(), set[str]()
         for root in roots:
             for path in _files(root):
-                size = os.path.getsize(path)
-                data = Path(path).read_bytes() if size <= _MOST_HASHED_BYTES else b""
-                hasher.update(os.fsencode(f"{path.removeprefix(root)} {size}\0") + data)
+                hasher.update(data := _content(path, root))
                 if path.endswith(".py"):
                     imports.update(_top_names(data))
         installed[name] = Source(roots[0], hasher.digest(), frozenset(imports))
         names |= imports
+
+
+def _is_taken(name: str) -> bool:
+    """As anywhere in Python, a file can stand in for a standard module only until that has been imported."""
+    return name in _NOT_FOLLOWED and (name in sys.modules or name not in sys.stdlib_module_names)
+
+
+def _content(path: str, root: str) -> bytes:
+    size = os.path.getsize(path)
+    heading = os.fsencode(f"{path.removeprefix(root)} {size}\n")
+    return heading + Path(path).read_bytes() if size <= _MOST_HASHED_BYTES else heading
 
 
 def _spec(name: str) -> ModuleSpec | None:

@@ -39,7 +39,7 @@ class MappingHooks:
     def parse(self, file: File, data: bytes) -> list[Record]:
         try:
             records = list(self._targets["parse"](file.path, data))
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise _failure("parse", error) from None
         if not all(map(is_mapping, records)):
             raise FileError(
@@ -51,7 +51,7 @@ class MappingHooks:
         context = Context(parent.file.path, key, parent.value, parent.root, parent.file.source)
         try:
             result = self._targets["transform"](record, context)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise _failure("transform", error) from None
         if result is not None and not is_mapping(result):
             raise FileError(
@@ -65,7 +65,7 @@ class MappingHooks:
             return self.model.normalise(record, cells=cells)
         except (RecordError, UnstorableError):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             cause, detail = describe(error)
             raise RecordError(f"its `model` {cause}", detail=detail) from None
 

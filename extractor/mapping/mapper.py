@@ -45,7 +45,9 @@ class Mapper:
         self._locator = Locator(config.records, expressions)
         self._hints = self._format_hints()
         # With `$tag` in a field, an untouched file gives other records at each revision.
-        self.reads_everything = bool(config.builtin) or any(uses(text, "$tag") for text in expressions)
+        self.reads_everything = bool(config.builtin) or any(
+            uses(text, "$tag") for text in (*expressions, *config.records)
+        )
 
         described = config.model_dump(exclude=_NOT_ABOUT_RECORDS, exclude_defaults=True)
         layer_order = sources if config.merge else ()

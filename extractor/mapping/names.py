@@ -6,20 +6,28 @@ A slip in `ignore` would put a field into the log for good, and one in `fields` 
 import re
 from collections import defaultdict
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
-from ...shared.records.fields import Record, is_mapping
+from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.paths import is_respelling, paths
-from ..config.expressions import unless_a_column
+from ...shared.text import shortened
+from ..config.expressions import own_fields, unless_a_column
 from ..config.schema import Collection, KeyedError
+from ..problems import RecordError
 
 # Field -> the keys of the mapping that name it.
 Named = dict[str, list[str]]
-# Name -> the field that was probably meant, or nothing.
-Unmatched = dict[str, str]
+# Name -> the field that was probably meant, if any. None if no record was left to have it.
+Unmatched = dict[str, str | None]
 
 _MOST_SIBLINGS = 1000
+_RECORDS_SEARCHED = 50
+_LEVELS_SEARCHED = 6
+# How alike two names must be for one to pass for a slip. A slip in `ignore` does most harm.
+_ALIKE, _ALIKE_TO_IGNORED = 0.851, 0.8
 
 
 def named_fields(config: Collection) -> Named:
@@ -42,10 +50,12 @@ def doubtful_expressions(config: Collection) -> dict[str, tuple[str | int, ...]]
 
 
 def unmatched(records: list[Record], named: Named) -> Unmatched:
+    if not records:
+        return dict.fromkeys(named)
     missing = [
         field for field, keys in named.items() if not any(_has(record, field, keys) for record in records)
     ]
-    return {field: _meant(field, records, named) for field in missing}
+    return {field: _meant(field, records, named) or _elsewhere(field, records, named) for field in missing}
 
 
 def _has(record: Record, field: str, keys: list[str]) -> bool:
@@ -53,6 +63,41 @@ def _has(record: Record, field: str, keys: list[str]) -> bool:
         return record[field] is not None or "set" not in keys
     found = paths(field).found(record) if "." in field or field == "*" else ()
     return any(value is not None or "set" not in keys for value in found)
+
+
+def _elsewhere(field: str, records: list[Record], named: Named) -> str:
+    """For a name in `ignore`: a field at any depth that its last part was probably meant for."""
+    last = field.rpartition(".")[2]
+    level = [
+        ("", record) for record in records[:_RECORDS_SEARCHED] if "ignore" in named[field] and last.strip("*")
+    ]
+    ignored = paths(*(name for name, keys in named.items() if "ignore" in keys))
+    level = [(above, ignored.without(record)) for above, record in level]
+    for _ in range(_LEVELS_SEARCHED):
+        below: list[tuple[str, Any]] = []
+        for above, value in level[:_MOST_SIBLINGS]:
+            for key, item in islice(value.items(), _MOST_SIBLINGS) if is_mapping(value) else ():
+                name = str(key).rpartition(".")[2]
+                if f"{above}{key}" not in named and (
+                    fnmatchcase(name, last) or _alike(name, last, _ALIKE_TO_IGNORED)
+                ):
+                    return f"{above}{key}"
+                below += [
+                    (f"{above}{key}.", each)
+                    for each in (item[:3] if is_list(item) else [item])
+                    if is_mapping(each)
+                ]
+        level = below
+    return ""
+
+
+def respelling(field: str) -> RecordError:
+    """The keys above the field may be data."""
+    return RecordError(
+        f"has a field `{shortened(field.rpartition('.')[2])}` that looks like a respelling of one in "
+        "`ignore`; add it there or, if it is no secret, set `check_names: false`",
+        detail=shortened(field, 200),
+    )
 
 
 def _meant(field: str, records: list[Record], named: Named) -> str:
@@ -67,17 +112,18 @@ def _meant(field: str, records: list[Record], named: Named) -> str:
 
 
 @lru_cache(10_000)
-def _alike(first: str, second: str) -> bool:
+def _alike(first: str, second: str, least: float = _ALIKE) -> bool:
     first, second = (re.sub(r"[\W_]", "", name).casefold() for name in (first, second))
     if re.findall(r"\d+", first) != re.findall(r"\d+", second):
         return False
-    return sorted(first) == sorted(second) or SequenceMatcher(None, first, second).ratio() > 0.85
+    return sorted(first) == sorted(second) or SequenceMatcher(None, first, second).ratio() >= least
 
 
 def narrowed(so_far: Unmatched | None, in_file: Unmatched) -> Unmatched:
     if so_far is None:
         return in_file
-    return {field: meant or in_file[field] for field, meant in so_far.items() if field in in_file}
+    both = ((field, meant, in_file[field]) for field, meant in so_far.items() if field in in_file)
+    return {field: first if second is None else first or second for field, first, second in both}
 
 
 def judge(name: str, config: Collection, never_seen: Unmatched, *, first_read: bool) -> list[str]:
@@ -85,7 +131,10 @@ def judge(name: str, config: Collection, never_seen: Unmatched, *, first_read: b
 
     After the first read, only a slip in `ignore` is left to show, when its field arrives upstream.
     """
-    named, doubtful, notes = named_fields(config), doubtful_expressions(config), list[str]()
+    doubtful, notes = doubtful_expressions(config), list[str]()
+    compared = own_fields(config.where) if config.where else {}
+    named = {field: ["where"] for field in compared} | named_fields(config)
+    never_seen = {field: meant for field, meant in never_seen.items() if meant is not None}
     keeps_nothing = config.fields and set(config.fields) <= never_seen.keys()
     for field, meant in never_seen.items():
         if field in doubtful:
@@ -95,8 +144,14 @@ def judge(name: str, config: Collection, never_seen: Unmatched, *, first_read: b
         key = named[field][-1]
         note = f"`{field}` {'is null in every record' if key == 'set' else 'is in no record'}."
         note += f" Did you mean `{meant}`?" if meant else ""
+        if compared.get(field):
+            note += " Text goes in single quotes, and true, false and numbers in backticks."
         if first_read:
-            harmful = (key in ("fields", "ignore") and meant) or (key == "fields" and keeps_nothing)
+            harmful = (
+                compared.get(field)
+                or (key in ("fields", "ignore", "where") and meant)
+                or (key == "fields" and keeps_nothing)
+            )
             notes.append(f"collections.{name}.{key}: {note}")
         else:  # A record with a mere respelling is held.
             harmful = key == "ignore" and meant and not is_respelling(field, meant)

@@ -12,10 +12,12 @@ class Parsed(Struct):
     # Set when the file has no place for records at all. That is a problem only if it had entities.
     absence: str | None = None
     absence_detail: str = ""
-    # Set when it has records, but `transform` dropped them all.
+    # Set when it has records, but `where` or `transform` dropped them all.
     sifted: str | None = None
     # The mapping's field names that none of its records has; None if it has no records.
-    unmatched: dict[str, str] | None = None
+    unmatched: dict[str, str | None] | None = None
+    # Fields that are kept, beside an ignored one that is spelled alike.
+    lookalikes: list[str] = []
 
     @classmethod
     def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "Parsed":

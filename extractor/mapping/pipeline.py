@@ -14,19 +14,18 @@ from ...shared.records.fit import Fit
 from ...shared.records.paths import assigned, paths
 from ...shared.records.settings import Types, check_settings
 from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, storable
-from ...shared.text import shortened
-from ..config.expressions import Parent, compile_expression, fields_read
+from ..config.expressions import compile_expression, fields_read
 from ..config.schema import Collection
 from ..formats.base import Spelled
-from ..problems import RecordError
 from .calls import MappingHooks
 from .coercion import Coercion
 from .ids import Identifier, duplicates
 from .merging import merged, stacked
-from .names import Unmatched, doubtful_expressions, named_fields, unmatched
+from .names import Unmatched, doubtful_expressions, named_fields, respelling, unmatched
 from .parsed import Parsed
 from .reshaping import renamed, with_required, with_set_fields
-from .rows import DROPPED, Rows
+from .rows import Rows
+from .sifting import Sieve
 
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
 _BUILTIN_TYPES: Types = {"date": "datetime"}
@@ -57,15 +56,7 @@ class Pipeline:
         expressions = list(config.expressions.values())
         self._ids = Identifier(_BUILTIN_IDS[config.builtin] if config.builtin else config.id)
         self._set = {field: compile_expression(text) for field, text in config.set.items()}
-        self._where = compile_expression(config.where) if config.where else None
-        where_reads = fields_read(config.where) if config.where else []
-        self._where_reads_set = any(field.partition(".")[0] in where_reads for field in config.set)
-        compared: Types = {
-            field: "float" if kind == "decimal" else kind
-            for field, kind in self._types.items()
-            if field in where_reads or field.partition(".")[0] in where_reads
-        }
-        self._where_coercion = cache(partial(Coercion, compared, config.date_order, config.decimal_mark))
+        self._sieve = Sieve(config.where, config) if config.where else None
         self._ignored = paths(*config.ignore)
         self._kept_required = [field for field in config.required if self._keeps(field)]
         if config.merge and (dropped := min({*config.required} - {*self._kept_required}, default=None)):
@@ -76,6 +67,8 @@ class Pipeline:
         self.read_by_expressions = [name for text in expressions for name in fields_read(text)]
         self.named = named_fields(config) if config.check_names else {}
         self.doubtful = doubtful_expressions(config)
+        self.read_by_where = self._sieve.named if self._sieve else {}
+        self.checked_names = list(self.named | self.read_by_where | self.doubtful)
         self._from_code = bool(config.parse or config.transform)
         self._computes = bool(config.model) or any(
             map(_COMPUTES.search, [*config.records, *config.set.values()])
@@ -100,50 +93,42 @@ class Pipeline:
         had_records = bool(rows.values)
         if self.config.rename:
             rows.change("expression", partial(renamed, self.config.rename))
-        no_such_column = self._no_such_column(rows.values) if self.doubtful else {}
-        self._shape(rows, values)
-        if had_records and not rows.values and not rows.tally and not no_such_column:
-            step = "`where`" if self._where else "`transform`, which returned None"
-            return Parsed(sifted=f"had all its records dropped by {step}")
+        lacking = self._no_such_column(rows.values) if self.doubtful else {}
+        lacking |= self._shape(rows, values)
         never_seen: Unmatched | None = None
-        if (self.named or self.doubtful) and (rows.values or (had_records and no_such_column)):
-            never_seen = unmatched(rows.values, self.named) | no_such_column
+        if had_records and self.checked_names:
+            never_seen = unmatched(rows.values, self.named) | lacking
+        if had_records and not rows.values and not rows.tally:
+            step = "`where`" if self._sieve else "`transform`, which returned None"
+            return Parsed(sifted=f"had all its records dropped by {step}", unmatched=never_seen)
         self._ids.assign(rows, floats_unspelled=values.floats_unspelled)
+        if rows.doubts:
+            rows.raise_doubts()
         self._require(rows)
-        self._trim(rows)
+        lookalikes = self._trim(rows)
         self._normalise(rows, values)
+        records = self._encoded(rows, values)
         return Parsed(
-            self._encoded(rows, values), rows.tally.problems() if rows.tally else [], unmatched=never_seen
+            records, rows.tally.problems() if rows.tally else [], unmatched=never_seen, lookalikes=lookalikes
         )
 
     def _no_such_column(self, records: list[Record]) -> Unmatched:
         return {text: "" for text in self.doubtful if not any(text in record for record in records)}
 
-    def _shape(self, rows: Rows, values: Values) -> None:
+    def _shape(self, rows: Rows, values: Values) -> Unmatched:
         """`where` comes as early as it can, so that `set` needn't work on what it drops."""
-        if self._where and not self._where_reads_set:
-            self._sift(rows, values)
+        sieve, lacking = self._sieve, Unmatched()
+        if sieve and not sieve.reads_set:
+            lacking = sieve(rows, values.delimiter)
         if self._set:
-            rows.values = rows.evaluate("expression", partial(with_set_fields, self._set))
-        if self._where and self._where_reads_set:
-            self._sift(rows, values)
+            rows.values = rows.evaluate(
+                "expression", partial(with_set_fields, self._set, nulls=not self.config.merge)
+            )
+        if sieve and sieve.reads_set:
+            lacking = sieve(rows, values.delimiter)
         if self.config.transform and rows.values:
             self._transform(rows, values)
-
-    def _sift(self, rows: Rows, values: Values) -> None:
-        """`where` sees typed values, since in a table even `false` is text."""
-        assert self._where
-        where, typed = self._where, self._where_coercion(values.delimiter)
-
-        def keep(record: Record, key: str | None, position: int, parent: Parent) -> Any:
-            try:
-                seen = typed(record)
-            except RecordError:  # `types` rejects it by its id, which holds that entity alone.
-                return record
-            verdict = where(seen, key, position, parent)
-            return record if verdict or (not isinstance(verdict, bool) and verdict == 0) else DROPPED
-
-        rows.values = rows.without_dropped(rows.evaluate("expression", keep))
+        return lacking
 
     def _transform(self, rows: Rows, values: Values) -> None:
         if values.shared:  # The hook may edit them in place.
@@ -160,25 +145,24 @@ class Pipeline:
         if self.config.required and not self.config.merge:
             rows.change("required", partial(with_required, self.config.required))
 
-    def _trim(self, rows: Rows) -> None:
+    def _trim(self, rows: Rows) -> list[str]:
+        """Returns the fields that it kept although they stand beside an ignored one that is spelled alike."""
+        lookalikes: dict[str, None] = {}
         if self.config.fields:
             rows.change("unstorable", paths(*self.config.fields).only)
         if self.config.ignore:
-            rows.change("respelled", self._without_ignored)
+            rows.change("respelled", partial(self._without_ignored, lookalikes))
+        return list(lookalikes)
 
-    def _without_ignored(self, record: Record) -> Record:
+    def _without_ignored(self, lookalikes: dict[str, None], record: Record) -> Record:
         ignored = self._ignored
-        for field in (
-            ignored.respelled(record) if self.config.check_names and not ignored.is_plain(record) else ()
-        ):
-            if field not in self.named and field not in self.read_by_expressions:
-                # The keys above it may be data.
-                name = shortened(field.rpartition(".")[2])
-                raise RecordError(
-                    f"has a field `{name}` that looks like a respelling of one in `ignore`; add it there or, "
-                    "if it is no secret, set `check_names: false`",
-                    detail=shortened(field, 200),
-                )
+        if self.config.check_names and not ignored.is_plain(record):
+            for field, beside in ignored.respelled(record):
+                if field in self.named or field in self.read_by_expressions:
+                    continue
+                if not beside:
+                    raise respelling(field)
+                lookalikes[field] = None
         return ignored.without(record)
 
     def _normalise(self, rows: Rows, values: Values) -> None:

@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 from ...shared.records.fields import Record, is_list
-from ...shared.records.paths import assigned, each_at, paths
+from ...shared.records.paths import assigned, each_at, paths, split_at_difference
 from ..config.expressions import Expression, Parent
 from ..problems import RecordError
 
 
 def with_set_fields(
-    expressions: Mapping[str, Expression], record: Record, key: str | None, position: int, parent: Parent
+    expressions: Mapping[str, Expression],
+    record: Record,
+    key: str | None,
+    position: int,
+    parent: Parent,
+    *,
+    nulls: bool,
 ) -> Record:
-    """Each expression sees the fields that were set before it."""
+    """Each expression sees the fields that were set before it. In a layer, a null would delete its field."""
     record = dict(record)
     for field, expression in expressions.items():
         value = expression(record, key, position, parent)
+        if value is None and not nulls:
+            continue
         if "." in field:
             record = _assigned(record, field, value)
         else:
@@ -39,10 +46,9 @@ def renamed(names: Mapping[str, str], record: Record) -> Record:
         if old in record:
             result = _moved_to(result, new, record[old])
         elif "." in old:
-            pairs = zip(old.split(".")[:-1], new.split(".")[:-1], strict=False)
-            above = [pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], pairs)]
-            move = partial(_moved, *(".".join(name.split(".")[len(above) :]) for name in (old, new)))
-            result = paths(".".join(above)).edited(result, move) if above else move(result)
+            above, *rests = split_at_difference(old, new)
+            move = partial(_moved, *rests)
+            result = paths(above).edited(result, move) if above else move(result)
     return result
 
 
@@ -51,7 +57,8 @@ def _moved(old: str, new: str, value: Any) -> Any:
         return [_moved(old, new, item) for item in value]
     if not (found := paths(old).found(value)):
         return value
-    return _moved_to(paths(old).without(value), new, found[0] if len(found) == 1 else found)
+    through_a_list = len(found) > 1 or paths(old.rpartition(".")[0]).separate_lists(value)
+    return _moved_to(paths(old).without(value), new, found if through_a_list else found[0])
 
 
 def _moved_to(record: Record, field: str, value: Any) -> Record:
@@ -66,7 +73,11 @@ def _moved_to(record: Record, field: str, value: Any) -> Record:
         raise RecordError(
             f"has `{field}` already, with another value than `rename` would give it; rename that too"
         )
-    return _assigned(record, field, value) if "." in field else record | {field: value}
+    if "." not in field:
+        return record | {field: value}
+    if not paths(field).found(record := _assigned(record, field, value)):
+        raise RecordError(f"`{field}` can't be made, since an empty list stands in its way")
+    return record
 
 
 def with_required(fields: list[str], record: Record) -> Record:

@@ -25,6 +25,8 @@ class Rows:
         self.parents: list[Parent] = []
         self.ids: list[str] = []
         self.lines: list[int] = []
+        # Errors that wait for the ids.
+        self.doubts: list[RecordError | None] = []
         # Gives what tells a row without an id from others.
         self.mark: Callable[[Any], bytes | str] = repr
         self._numbers: list[int] = []
@@ -64,7 +66,7 @@ class Rows:
                 results.extend(pending)
                 return self.without_dropped(results) if failed else results
             except RecordError as error:
-                self._fail(code, len(results), str(error), error.field, error.detail)
+                self._fail(error.code or code, len(results), str(error), error.field, error.detail)
             except UnstorableError as error:
                 self._fail(
                     "unindexable" if isinstance(error, UnindexableError) else code, len(results), str(error)
@@ -84,10 +86,20 @@ class Rows:
             self.parents,
             self.ids,
             self.lines,
+            self.doubts,
             self._numbers,
         ):
             column[:] = list[Any](compress(column, kept))
         return list(compress(results, kept))
+
+    def raise_doubts(self) -> None:
+        def settle(doubt: RecordError | None, value: Any) -> Any:
+            if doubt:
+                raise doubt
+            return value
+
+        if any(self.doubts):
+            self.values = self.attempt("type", settle, self.doubts, self.values)
 
     def spot(self, index: int) -> str:
         if self.lines:

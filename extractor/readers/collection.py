@@ -67,9 +67,9 @@ class Collections:
         self._with_handler = {name for name, source in config.sources.items() if source.handler}
         self._state = state
         # Gathered at first use: after any prune, and only for a collection that is read.
-        self.claims = cache(self._claims)
+        self.claims = cache(self.gather_claims)
 
-    def _claims(self, name: str) -> Claims:
+    def gather_claims(self, name: str, *, pruning: bool = False) -> Claims:
         if (mapped := self.mapped.get(name)) is None:
             return Claims(self._state, name, sources=self._with_handler)
         mapper = mapped.mapper
@@ -81,7 +81,7 @@ class Collections:
         return Claims(
             self._state,
             name,
-            keep_missing=mapper.config.on_missing == "keep",
+            keep_missing=mapper.config.on_missing == "keep" and not pruning,
             sources=ranks,
             layering=Layering(rank, mapper.pipeline.from_layers) if mapper.config.merge else None,
         )

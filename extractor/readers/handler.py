@@ -170,7 +170,7 @@ class HandlerReader:
                 _refuse_work_left_undone(self._hook.target(revision, run))
         except TreeError:
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             self._failed_at.append(commit.name)
             cause, detail = describe(error)
             return problem("handler", f"its handler {cause}", detail=detail)

@@ -16,7 +16,7 @@ from ..mapping.mapper import Mapper
 from ..mapping.names import Unmatched, narrowed
 from ..mapping.parsed import Parsed
 from ..problems import problem
-from ..state.entities import State
+from ..state.entities import Entity, State
 
 # A rare field can leave its last few records for good reason. The importer's guard draws the same line.
 _FEW_ENTITIES = 10
@@ -51,7 +51,11 @@ class VanishedFields:
         """The block takes the files into the state."""
         if full:
             resolve_vanished(self._state, self._collection, self._source, self._named.__contains__)
-        read = [parsed for parsed in files if parsed and parsed.unmatched is not None] if self._named else []
+        read = (
+            [parsed for parsed in files if parsed and parsed.records and parsed.unmatched is not None]
+            if self._named
+            else []
+        )
         lacking: Unmatched = reduce(narrowed, (parsed.unmatched or {} for parsed in read), None) or {}
         edited = self._edited(read) if not lacking.keys().isdisjoint(self._named) else []
         yield
@@ -60,6 +64,12 @@ class VanishedFields:
                 self._state.resolve(self._key(field))
             elif self._key(field) not in self._state.problems:
                 self._judge(field, lacking[field], {name: old for name, old in edited if _has(old, field)})
+
+    def _has_a_say(self, entity_id: str, entity: Entity) -> bool:
+        claims = self._state.claims(self._collection).get(entity_id, {})
+        return entity.place.source == self._source or any(
+            c.layer and c.source == self._source for c in claims.values()
+        )
 
     def _edited(self, read: list[Parsed]) -> list[tuple[str, bytes]]:
         """The entities that these files are about to change, as they are now."""
@@ -70,10 +80,10 @@ class VanishedFields:
             for entity_id, doc in parsed.records.items()
             if (entity := entities.get(entity_id))
             and entity.doc != doc
-            and entity.place.source == self._source
+            and self._has_a_say(entity_id, entity)
         ]
 
-    def _judge(self, field: str, meant: str, lost: dict[str, bytes]) -> None:
+    def _judge(self, field: str, meant: str | None, lost: dict[str, bytes]) -> None:
         if not lost:
             return
         entities, noted, count = (
@@ -82,7 +92,7 @@ class VanishedFields:
             0,
         )
         for entity_id, entity in entities.items():
-            if entity.place.source == self._source:
+            if self._has_a_say(entity_id, entity):
                 count += 1
                 # One that is held or kept shows nothing of upstream as it is now.
                 is_current = entity_id not in noted or any(claim.doc for claim in noted[entity_id].values())

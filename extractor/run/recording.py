@@ -66,7 +66,7 @@ class Recording:
                 "Nothing was pruned, since a source that failed may be the replacement."
             )
         else:
-            prune(self._state, self._writer, gone, set(self._collections.mapped))
+            prune(self._state, self._writer, gone, self._collections)
 
     def _replay(self, replays: dict[SourceJob, Replay]) -> None:
         options, collections = self._options, self._collections.mapped

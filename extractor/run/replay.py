@@ -12,8 +12,9 @@ from ..mapping.parsed import Parsed
 from ..readers.base import Reader, Setting, Step, Steps
 from ..readers.collection import MappedCollection
 from ..readers.handler import HandlerReader
-from ..readers.mapped import mapping_reader
+from ..readers.per_tag import PerTagReader
 from ..readers.pool import Task, parse_all
+from ..readers.successive import MappingReader
 from ..route import KnownTags, Route
 from ..state.writer import ChangelogWriter
 from ..trees import LINK, Commit
@@ -26,7 +27,11 @@ def _steps(route: Route, known: KnownTags) -> Steps:
         return known.get(commit.name) != (commit.id, commit.date)
 
     selected, base = route.names, route.base
-    gone = [Commit(tag, commit, "", date, "") for tag, (commit, date) in known.items() if tag not in selected]
+    gone = [
+        Commit(tag, commit, "", date, "")
+        for tag, (commit, date) in known.items()
+        if tag not in selected and tag != commit
+    ]
     return Steps(
         deleted=[Step(commit, "deleted") for commit in gone],
         late=[Step(commit, "late", is_new(commit)) for commit in route.behind if commit != base],
@@ -48,7 +53,10 @@ class Replay:
         self._readers: list[Reader] = (
             [HandlerReader(handler, setting, mapped, self._cleanup)] if handler else []
         )
-        self._readers += [mapping_reader(collection, setting) for collection in collections]
+        self._readers += [
+            (PerTagReader if each.mapper.config.per_tag else MappingReader)(each, setting)
+            for each in collections
+        ]
         self._steps = _steps(setting.route, setting.state.tags.get(setting.source, {}))
         # Step -> each reader that reads it, with its tasks.
         self._work: dict[Step, list[tuple[Reader, list[Task]]]] = {}
@@ -105,7 +113,7 @@ class Replay:
     ) -> None:
         actions = [reader.read(step, list(islice(parsed, len(tasks)))) for reader, tasks in self._work[step]]
         actions += [reader.conclude() for reader in self._readers] if last else []
-        self.setting.state.begin(revision.source, revision.revision)
+        self.setting.state.begin(revision.source, revision.revision, rereading=bool(revision.rereads))
         for action in actions:
             action()
 

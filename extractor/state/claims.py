@@ -6,6 +6,7 @@ records. A file that can't be read puts a hold on the ids it had.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from pathlib import PurePosixPath
 
 from msgspec import structs
@@ -39,6 +40,7 @@ class Claims:
         layering: Layering | None = None,
     ) -> None:
         """`sources` are those that the config still has for it. Their records outrank what others left."""
+        self._state = state
         self._entities = state.entities(collection)
         self._settler = Settler(state, collection, sources, layering, keep_missing=keep_missing)
         self._says = self._settler.says
@@ -162,11 +164,10 @@ class Claims:
         says = self._says[place]
         if any(found.code in FILE_CODES for found in problems):
             return {name: () for name in gone if isinstance(says.get(name, b""), bytes)}
-        suspects = Suspects(problems, self.problems.at(place))
+        hold = cache(Suspects(problems, self.problems.at(place), rereading=self._state.rereading).hold)
+        reasons = ((name, say if isinstance(say := says.get(name), tuple) else ()) for name in gone)
         return {
-            name: suspects.fresh or None
-            for name in gone
-            if not (isinstance(say := says.get(name), tuple) and suspects.still_hold(say))
+            name: hold(so_far) or None for name, so_far in reasons if not so_far or hold(so_far) != so_far
         }
 
     def _report(self, place: Place, problems: list[Problem]) -> None:

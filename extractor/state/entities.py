@@ -33,6 +33,7 @@ class State:
         self._tags: defaultdict[str, KnownTags] = defaultdict(dict)
         self._source = ""
         self._revision = ""
+        self._rereading = False
         self._changes: list[Change] = []
         self._findings = Findings()
         self._new_problems: set[str] = set()
@@ -55,13 +56,18 @@ class State:
 
     @property
     def tags(self) -> Mapping[str, KnownTags]:
-        """By source."""
+        """By source. For one that follows the head, also the commits that were recorded."""
         return self._tags
 
     @property
     def source(self) -> str:
         """The source that is being recorded."""
         return self._source
+
+    @property
+    def rereading(self) -> bool:
+        """Whether the revision that is being recorded has the files that were read last, under new rules."""
+        return self._rereading
 
     def entities(self, collection: str) -> Mapping[str, Entity]:
         return self._entities[collection]
@@ -117,6 +123,10 @@ class State:
         self._tags[source] |= tags
 
     def recall_revision(self, revision: RevisionHead) -> None:
+        cursor = self._cursors.get(revision.source)
+        if cursor and cursor.follow == "head" and revision.commit and not revision.aside:
+            # Nothing but the log knows which commits were once the head.
+            self._tags[revision.source][revision.commit] = (revision.commit, revision.date)
         if revision.aside == "deleted":
             self._tags[revision.source].pop(revision.revision, None)
         elif revision.is_tag and revision.commit and revision.aside != "pruned" and not revision.rereads:
@@ -157,11 +167,13 @@ class State:
         """None forgets the source."""
         if cursor:
             self._cursors[source] = cursor
+            if cursor.follow == "head":  # Its first revision was recorded before it had a cursor.
+                self._tags[source].setdefault(cursor.commit, (cursor.commit, cursor.date))
         else:
             del self._cursors[source]
 
-    def begin(self, source: str, revision: str) -> None:
-        self._source, self._revision = source, revision
+    def begin(self, source: str, revision: str, *, rereading: bool = False) -> None:
+        self._source, self._revision, self._rereading = source, revision, rereading
 
     def take(self) -> tuple[list[Change], Findings]:
         """What was recorded since the last call."""

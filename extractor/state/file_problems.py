@@ -37,15 +37,18 @@ def report(state: State, key: str, found: Problem, place: Place, collection: str
             worse = found.marks != old.marks and found.count >= old.count
         else:
             worse = found.count > old.count or not set(found.marks) <= set(old.marks)
+        worse = found.count > old.count if state.rereading else worse
         state.report(key, found, place, collection, worse=worse)
 
 
 class Suspects:
     """A file's records without an id. Any that appeared or changed just now could be one that vanished."""
 
-    def __init__(self, problems: list[Problem], were_open: list[Problem]) -> None:
+    def __init__(self, problems: list[Problem], were_open: list[Problem], *, rereading: bool) -> None:
         self._present: set[str] = set()
         fresh: list[str] = []
+        # Under an edited mapping the same records can have other marks.
+        self._remarked: list[str] = []
         # Release 1.0.0 kept no marks, but had a problem for each bad record.
         unmarked = sum(not old.code for old in were_open)
         for found in problems:
@@ -56,15 +59,22 @@ class Suspects:
                 )
                 if old is None:
                     fresh += marks if found.count > unmarked else []
+                elif rereading and found.count <= old.count:
+                    self._remarked += (
+                        [] if old.marks == _as_recorded(found.marks) else sorted(set(marks) - set(old.marks))
+                    )
                 elif old.count <= _MOST_MARKS:
                     fresh += sorted(set(marks) - set(old.marks))
                 elif old.marks != _as_recorded(found.marks):
                     fresh += marks
-        # The reason for a hold that begins now, if there is one.
-        self.fresh = (ANY_MARK,) if len(fresh) > _MOST_MARKS_ON_A_HOLD else tuple(fresh)
+        self._fresh = fresh
 
-    def still_hold(self, marks: tuple[str, ...]) -> bool:
-        return bool(self._present) and (ANY_MARK in marks or not self._present.isdisjoint(marks))
+    def hold(self, so_far: tuple[str, ...]) -> tuple[str, ...]:
+        """The reason to hold an id that the file doesn't show, given the one so far. It can be empty."""
+        if self._present and (ANY_MARK in so_far or not self._present.isdisjoint(so_far)):
+            return so_far
+        marks = self._fresh or (self._remarked if so_far else [])
+        return (ANY_MARK,) if len(marks) > _MOST_MARKS_ON_A_HOLD else tuple(marks)
 
 
 class FileProblems:

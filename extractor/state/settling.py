@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
-from ...shared.format.claims import Place
+from ...shared.format.claims import Place, place_of
 from ...shared.format.model import Claim, Problem
 from ..problems import shared_id
 from .contest import Contest, Say, claim_of, say_of
@@ -147,8 +147,6 @@ class Settler:
         entity, contest = self._entities.get(entity_id), self._contest(entity_id)
         if entity:
             self._kept[entity.place[:2]].discard(entity_id)
-        noted = self._noted.get(entity_id, {})
-        amendable = len(noted) > _FEW_CLAIMS and not next(iter(noted.values())).layer
         for place in touched:
             contest.set(place, self.says[place].get(entity_id))
         for place in sorted(contest.unread) if not entity or (contest.winner and not self._layering) else ():
@@ -167,21 +165,32 @@ class Settler:
             self._state.put(self._collection, entity_id, winner[1], winner[0], action)
         if len(contest.says) > _FEW_CLAIMS:
             self._contests[entity_id] = contest
-        if amendable:
-            now = {place: claim_of(place, contest.says.get(place)) for place in touched}
-            if changed := [
-                claim for place, claim in now.items() if claim != noted.get(place, claim_of(place, None))
-            ]:
-                self._state.amend_claims(self._collection, entity_id, changed)
+        if self._is_amendable(entity_id, layers=False):
+            self._amend(entity_id, {place: claim_of(place, contest.says.get(place)) for place in touched})
         else:
             claims = [claim_of(place, contest.says[place]) for place in sorted(contest.says)]
             self._state.note_claims(self._collection, entity_id, claims)
+
+    def _is_amendable(self, entity_id: str, *, layers: bool) -> bool:
+        noted = self._noted.get(entity_id, {})
+        return len(noted) > _FEW_CLAIMS and next(iter(noted.values())).layer == layers
+
+    def _amend(self, entity_id: str, now: Mapping[Place, Claim]) -> None:
+        noted = self._noted[entity_id]
+        if changed := [
+            claim for place, claim in now.items() if claim != noted.get(place, claim_of(place, None))
+        ]:
+            self._state.amend_claims(self._collection, entity_id, changed)
 
     def _settle_layers(self, entity_id: str, contest: Contest, layering: Layering, action: str) -> None:
         stack = layering.stack(entity_id, contest.says)
         if stack.doc:
             self._state.put(self._collection, entity_id, stack.doc, stack.place, action)
-        self._state.note_claims(self._collection, entity_id, stack.claims)
+        if stack.claims and self._is_amendable(entity_id, layers=True):
+            withdrawn = {place: claim_of(place, None) for place in self._noted[entity_id]}
+            self._amend(entity_id, withdrawn | {place_of(claim): claim for claim in stack.claims})
+        else:
+            self._state.note_claims(self._collection, entity_id, stack.claims)
         self.disputes.update(entity_id, stack.place if stack.misfit else None)
 
     def _dispute(self, entity_id: str, in_full: bool) -> Problem | None:

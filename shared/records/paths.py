@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from .fields import Record, is_list, is_mapping
@@ -34,7 +36,13 @@ class Paths:
             for dot in (index for index, character in enumerate(text) if character == "."):
                 self._rests.setdefault(text[:dot], []).append(text[dot + 1 :])
         self._named = [*(self._ends | self._rests)]
-        self._wild = ANY in self._named
+        self._wild = any(ANY in text.split(".") for text in self._ends)
+        # For keys that hold dots themselves, as in a properties file.
+        starred = (text.split(".") for text in self._ends if ANY in text.split("."))
+        patterns = (
+            r"\.".join(".+" if part == ANY else re.escape(part) for part in parts) for parts in starred
+        )
+        self._starred = re.compile("|".join(patterns), re.DOTALL) if self._wild else None
         self._by_sound = {_sound(name): name for name in self._named}
         # Keys that lead to no respelling: those where a path just ends, and others as they are met.
         self._harmless = self._ends.keys() - self._rests.keys()
@@ -47,12 +55,20 @@ class Paths:
     def _in_items(self) -> "Paths":
         return paths(*dict.fromkeys([*self._ends, *self._rests[ANY]])) if ANY in self._rests else self
 
+    @cached_property
+    def _in_items_alone(self) -> "Paths":
+        """For keeping fields, where a `*` that also stood for each item's keys would keep too much."""
+        others = [text for text in self._ends if not text.startswith(f"{ANY}.")]
+        return paths(*others, *self._rests[ANY]) if ANY in self._rests else self
+
     def _keys(self, mapping: Record) -> Iterable[str]:
         """The keys at which a path ends or goes on."""
         return mapping if self._wild else [key for key in self._named if key in mapping]
 
     def _ends_at(self, key: str) -> bool:
-        return self._ends_anywhere or key in self._ends
+        if self._ends_anywhere or key in self._ends:
+            return True
+        return self._starred is not None and "." in str(key) and self._starred.fullmatch(key) is not None
 
     def _below(self, key: str) -> "Paths | None":
         return self._below_named.get(key) or self._below_named.get(ANY)
@@ -87,7 +103,7 @@ class Paths:
     def only(self, value: Any) -> Any:
         """The named values, with the mappings and lists that lead to them."""
         if is_list(value):
-            return value if self._ends_anywhere else [*map(self._in_items.only, filter(_nests, value))]
+            return value if self._ends_anywhere else [*map(self._in_items_alone.only, filter(_nests, value))]
         kept: Record = {}
         for key, item in value.items():
             if self._ends_at(key):
@@ -113,8 +129,11 @@ class Paths:
         """A quick way to know that `respelled` would find nothing."""
         return self._harmless.issuperset(record)
 
-    def respelled(self, value: Any, above: str = "", *, strayed: bool = False) -> Iterator[str]:
-        """The fields that a path would name, but for letter case or separators: `Password`, `pass_word`."""
+    def respelled(self, value: Any, above: str = "", *, strayed: bool = False) -> Iterator[tuple[str, bool]]:
+        """The fields that a path would name, but for letter case or separators: `Password`, `pass_word`.
+
+        Each comes with whether the path's own spelling stands beside it.
+        """
         if is_list(value):
             for item in filter(_nests, value):
                 yield from self._in_items.respelled(item, above, strayed=strayed)
@@ -122,17 +141,16 @@ class Paths:
             for key in [key for key in value if key not in self._harmless or (strayed and key in self._ends)]:
                 yield from self._respelled_at(value, key, above, strayed)
 
-    def _respelled_at(self, mapping: Record, key: str, above: str, strayed: bool) -> Iterator[str]:
+    def _respelled_at(
+        self, mapping: Record, key: str, above: str, strayed: bool
+    ) -> Iterator[tuple[str, bool]]:
         name = key if key in self._named else self._by_sound.get(_sound(key), key if self._wild else None)
         if name is None:
             if len(self._harmless) < _MOST_REMEMBERED_KEYS:
                 self._harmless.add(key)
         elif self._ends_at(name):
-            # Beside `_id` itself, `id` is another field.
-            if (strayed or name != key) and not (
-                name in mapping and name != key and name.strip("_") == key.strip("_")
-            ):
-                yield above + key
+            if strayed or name != key:
+                yield above + key, name != key and name in mapping
         elif below := self._below(name):
             yield from below.respelled(mapping[key], f"{above}{key}.", strayed=strayed or name != key)
 
@@ -174,6 +192,13 @@ def each_at(value: Any, dotted: str) -> Iterator[Any]:
 def _first_step(mapping: Record, dotted: str) -> tuple[str, str]:
     first, _, rest = (dotted, "", "") if dotted in mapping else dotted.partition(".")
     return first, rest
+
+
+def split_at_difference(first: str, second: str) -> tuple[str, str, str]:
+    """The levels that two fields share, and what is left of each."""
+    parts, others = first.split("."), second.split(".")
+    shared = len([*takewhile(bool, map(eq, parts[:-1], others[:-1]))])
+    return ".".join(parts[:shared]), ".".join(parts[shared:]), ".".join(others[shared:])
 
 
 def is_respelling(first: str, second: str) -> bool:

@@ -87,7 +87,7 @@ def test_where_keeps_a_record(mapped, files, keys):
 def test_a_where_that_drops_everything_holds_the_collection(project, repo):
     repo.commit({"a.json": items("a", active=True)}, "v1")
     project.configure(where="active").extract()
-    assert project.configure(where="activ").extract().held == {"items": 1}
+    assert project.configure(where="enabled").extract().held == {"items": 1}
     repo.commit({"a.json": items("a", active=False)}, "v2")
     assert (project.configure(where="active").extract().open, project.entities()) == ({}, {})
 
@@ -212,3 +212,31 @@ def test_a_change_line_can_have_a_key_that_this_release_does_not_know(project, m
     body = path.read_bytes().rpartition(b"digest:")[0].replace(b'{"id":"a"}}', b'{"id":"a"},"revision":"x"}')
     path.write_bytes(body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode())
     assert read_entities(project.changelogs, "items") == {"a": {"id": "a"}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"where": "stauts != 'draft'"}, "Did you mean `status`"),
+        ({"where": 'status != "draft"'}, "single quotes"),
+        ({"where": "status != true"}, "backticks"),
+        ({"where": "status", "merge": True}, "Filter in `records`"),
+        ({"model": "hooks:Row", "merge": True}, "Name what to keep"),
+        ({"rename": {"a.*": "b.*"}}, "same place"),
+        ({"rename": {"creds": "auth"}, "ignore": "creds.password"}, "`auth.password`"),
+    ],
+)
+def test_keys_that_would_silently_do_something_else_are_refused(project, repo, keys, said):
+    repo.commit({"a.json": items("a", status="draft")}, "v1")
+    assert said in project.configure(**keys).run("extract", expect=2).err
+
+
+def test_a_comparison_can_start_with_the_root(mapped):
+    document = {"current": 2, "list": items("a", v=2) + items("b", v=1)}
+    assert list(mapped({"a.json": document}, records="list", where="$root.current == v")) == ["a"]
+
+
+def test_a_tag_inside_records_follows_the_newest_revision(project, repo):
+    repo.commit({"a.json": items("v1", "v2")}, "v1").commit({"b.txt": "x"}, "v2")
+    project.configure(records="[?id == $tag]").extract()
+    assert list(project.entities()) == ["v2"]

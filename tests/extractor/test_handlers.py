@@ -82,7 +82,7 @@ def test_commits_after_a_failure_and_an_edit(project, repo, follow):
         project.extract()
     assert sorted(release["changed"] for release in project.entities().values()) == [["1"], ["2"]]
     handled(project, RELEASES + "#", follow=follow).extract()
-    assert len(project.entities()) == (2 if follow == "commits" else 1)
+    assert (len(project.entities()), len(project.changes())) == (2, 2)
 
 
 @pytest.mark.parametrize("edited", ["domain/__init__.py", "domain/rules.json", "deeper.py"])
@@ -109,6 +109,7 @@ def test_a_change_to_an_installed_package_is_an_edit(project, repo, edited):
     [
         "async def work(): ...\ndef handle(revision, run): return work()",
         "def handle(revision, run): return (x for x in ())",
+        "import asyncio\ndef handle(revision, run): raise asyncio.CancelledError",
         "from os import _exit\ndef handle(revision, run): _exit(0)",
     ],
 )
@@ -199,3 +200,22 @@ def test_find_follows_saves_deletes_and_a_revision_that_was_taken_back(project, 
     handled(project, source).extract()
     assert [found["ids"] for found in project.entities("found").values()] == [["a", "b"], ["a"]]
     assert list(project.entities()) == ["a", "d"]
+
+
+@pytest.mark.parametrize(
+    ("source", "edited"),
+    [
+        ("import sys; sys.path.insert(0, 'lib'); from rules import N", "lib/rules.py"),
+        ("from statistics import N", "statistics.py"),
+        ("import domain; N = int(open('domain/n.txt').read()[4:])", "domain/n.txt"),
+    ],
+)
+def test_an_edit_is_noticed_wherever_the_hooks_code_is(project, repo, source, edited):
+    for folder in ("lib", "domain"):
+        (project.path / folder).mkdir()
+    handled(project.module("domain/__init__", ""), f"{source}\n" + RELEASES.replace("len(releases)", "N"))
+    repo.commit({}, "v1")
+    for number in (1, 2):
+        (project.path / edited).write_text(f"N = {number}")
+        project.run("extract")
+        assert numbers(project) == {"v1": number}

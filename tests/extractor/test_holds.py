@@ -134,3 +134,42 @@ def test_a_field_that_only_some_files_lose_is_no_error(project, repo):
         {"a.json": items("a")}, "v2"
     )
     assert project.configure(types={"price": "int"}).extract().exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "first", "second"),
+    [
+        ("a/*.json", {"z/1.json": items("x")}, {}),
+        ("{a,b}/*.json", {"b/1.json": []}, {"z/1.json": items("x")}),
+        (["a/*.json", "!a/schema.json"], {"a/schema.json": {}}, {"z/1.json": items("x")}),
+    ],
+)
+def test_a_move_is_noticed_in_two_steps_among_braces_or_with_a_file_left_behind(
+    project, repo, files, first, second
+):
+    repo.commit({"a/1.json": items("x")} | first, "v1").commit({"a/1.json": None} | second, "v2")
+    assert project.configure(files=files).extract().held == {"items": 1}
+
+
+def test_one_mistyped_glob_of_two_holds_its_entities(project, repo):
+    repo.commit({"a/1.json": items("x"), "b.json": items("y")}, "v1")
+    project.configure(files=["a/*.json", "b.json"]).extract()
+    assert project.configure(files=["aa/*.json", "b.json"]).extract().held == {"items": 1}
+    assert (project.configure(files=["b.json"]).extract().open, list(project.entities())) == ({}, ["y"])
+
+
+def test_a_field_of_where_that_upstream_renames_removes_nothing(project, repo):
+    repo.commit({"a.json": items("a", active=True), "b.json": items("b", active=True)}, "v1")
+    project.configure(where="active").extract()
+    repo.commit({"a.json": items("a", enabled=True), "b.json": items("b", enabled=False)}, "v2")
+    assert "has no record with `active`" in project.run("extract", expect=5).err
+    repo.commit({"a.json": items("a", enabled=True, n=1)}, "v3")
+    assert project.extract().held == {"items": 2}
+    assert (project.configure(where="enabled").extract().open, list(project.entities())) == ({}, ["a"])
+
+
+def test_an_edit_does_not_make_an_old_bad_record_hold_what_the_edit_drops(project, repo):
+    repo.commit({"a.json": items("a", "", n=1, on=True) + items("b", on=False)}, "v1")
+    project.configure().extract()
+    result = project.configure(where="on", rename={"n": "m"}).extract()
+    assert (result.exit_code, list(project.entities())) == (0, ["a"])

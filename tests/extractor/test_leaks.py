@@ -59,7 +59,10 @@ def test_a_name_that_was_seen_once_is_no_slip(project, repo):
     ("ignored", "respelled"),
     [
         ("password", {"Password": SECRET}),
-        ("password", {"pass_word": SECRET, "password": "x"}),
+        ("password", {"pass_word": SECRET}),
+        ("password", {"Password": SECRET, "password": "x"}),
+        ("password", {"passwords": [SECRET]}),
+        ("auth.token", {"login": {"token": SECRET}}),
         ("auth.token", {"Auth": {"token": SECRET}}),
         ("auth.token", {"auth_token": SECRET}),
         ("auth.*.token", {"auth": {"ann": {"TOKEN": SECRET}}}),
@@ -130,3 +133,58 @@ def test_a_recorded_problem_quotes_nothing_that_the_mapping_drops(
     assert len(project.problems()) == 1
     assert SECRET not in written(project) + outcome.out
     assert SECRET in outcome.err or not on_terminal
+
+
+def test_two_spellings_that_were_always_side_by_side_are_two_fields(project, repo):
+    for number in (1, 2):
+        repo.commit({"a.json": items(*range(number), firstName="x", first_name=number)}, f"v{number}")
+    assert project.configure(ignore="firstName").extract().exit_code == 0
+    assert project.entities()["1"] == {"id": 1, "first_name": 2}
+
+
+@pytest.mark.parametrize("name", ["*_token", "**.api_token", "users.api_token", "api_token", "api_tokem"])
+def test_a_name_in_ignore_that_misses_its_field_is_refused(project, repo, name):
+    repo.commit({"a.json": items("a", users={"ann": {"api_token": SECRET}})}, "v1")
+    assert "Did you mean `users.ann.api_token`" in project.configure(ignore=name).run("extract", expect=2).err
+
+
+@pytest.mark.parametrize("name", ["*.password", "db.*"])
+def test_a_star_reaches_into_a_key_that_holds_dots(project, repo, name):
+    repo.commit({"a.csv": f"id,db.password\na,{SECRET}\n"}, "v1")
+    project.configure(files="a.csv", ignore=name).extract()
+    assert project.entities() == {"a": {"id": "a"}}
+
+
+def test_a_star_over_a_list_keeps_no_deeper_field(project, repo):
+    repo.commit({"a.json": items("a", users=[{"n": 1, "card": {"n": SECRET}}])}, "v1")
+    project.configure(fields="users.*.n").extract()
+    assert project.entities() == {"a": {"users": [{"n": 1}]}}
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new"), [("ignore", "password", "credential"), ("where", "!password", "!credential")]
+)
+def test_an_edit_for_a_new_tag_does_not_publish_what_the_old_mapping_dropped(project, repo, key, old, new):
+    repo.commit({"a.json": items("a", password=SECRET) + items("b", n=1)}, "v1")
+    project.configure(**{key: old}).extract()
+    repo.commit({"a.json": items("a", credential=SECRET) + items("b", n=2)}, "v2")
+    assert project.configure(**{key: new}, set={"kind": "'x'"}).extract().exit_code == 0
+    assert SECRET not in written(project)
+    (change,) = project.run("show", "v2", "--json").json["changes"]
+    assert change["fields"] == [{"field": "n", "old": 1, "new": 2}]
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        (f"id,name,public\na,{SECRET},internal\n", {"where": "public", "types": {"public": "bool"}}),
+        (
+            f'[{{"id": "a", "name": "{SECRET}", "Hidden": true}}, {{"id": "b", "hidden": true}}]',
+            {"where": "!hidden"},
+        ),
+    ],
+)
+def test_a_record_that_where_cannot_judge_is_rejected(project, repo, content, keys):
+    repo.commit({"a.json" if content.startswith("[") else "a.csv": content}, "v1")
+    assert project.configure(files="*", fields=["id", "name"], **keys).extract().exit_code == 5
+    assert SECRET not in written(project)

@@ -57,7 +57,7 @@ def test_a_layer_that_cannot_be_read_holds_the_entity(project, layered):
     assert (project.extract().held, project.entities()["x"]) == ({}, {"id": "x", "n": 2, "m": 1})
 
 
-@pytest.mark.parametrize("keys", [{"required": "n"}, {"model": "hooks:Row"}])
+@pytest.mark.parametrize("keys", [{"required": "n"}, {"model": "hooks:Row", "fields": ["id", "n"]}])
 def test_the_merged_entity_is_what_is_checked(project, layered, keys):
     _, ours, configure = layered
     project.module("hooks", "import pydantic\nclass Row(pydantic.BaseModel):\n    id: str\n    n: int")
@@ -119,3 +119,28 @@ def test_an_entity_is_always_its_layers_in_order(tmp_path_factory, steps):
                 )
         assert project.entities() == expected
         assert not (merging and project.problems())
+
+
+def test_pruning_a_source_leaves_the_other_layers(project, layered):
+    upstream, *_ = layered
+    upstream.commit({"b.json": items("x", m=1)}, "v2")
+    project.write_config(
+        sources={"upstream": upstream}, collections={"items": {"files": "*.json", "id": "id", "merge": True}}
+    )
+    project.extract()
+    assert project.extract(prune=True).open == {}
+    assert project.entities()["x"] == {"id": "x", "n": 1, "m": 1, "deep": {"a": 1, "b": 1}, "z": None}
+
+
+def test_a_null_from_set_deletes_nothing(project, layered):
+    layered[2](set={"copy": "n"}).extract()
+    assert project.entities()["x"]["copy"] == 1
+
+
+def test_an_edit_among_many_layers_records_only_that_one(project, repo):
+    repo.commit({f"{n:03}.json": items("x", n=n) for n in range(200)}, "v1")
+    project.configure(merge=True).extract()
+    for number, files in enumerate([{"007.json": items("x", m=1)}, {"199.json": None}], 2):
+        repo.commit(files, f"v{number}")
+        assert project.extract().changelog.stat().st_size < 2000
+    assert project.entities() == {"x": {"id": "x", "n": 198, "m": 1}}

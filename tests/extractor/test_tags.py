@@ -239,3 +239,10 @@ def test_tags_that_differ_in_letter_case_need_no_two_files(project, repo):
     project.configure({"url": f"file://{repo}"}).extract()
     names = [str(path).lower() for path in project.cache.rglob("*")]
     assert (project.revisions(), len(set(names))) == (["V3.4.1", "v3.4.1"], len(names))
+
+
+def test_a_backport_does_not_take_a_source_back_from_its_bare_numbers(project, repo):
+    release(repo, "v2.4.197", "2026031300")
+    project.configure().extract()
+    release(repo, "v2.4.198", branch="old", parent="v2.4.197")
+    assert (project.extract().exit_code, project.entities()["a"]["at"]) == (0, "2026031300")

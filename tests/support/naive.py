@@ -43,6 +43,8 @@ class NaiveMapping:
             counted = Counter(str(sorted(row.items())) for row in rows if not row["id"])
             nameless[path] = {(row, number) for row, times in counted.items() for number in range(times)}
             fresh = nameless[path] - self.nameless.get(path, set())
+            if revision.startswith("edit"):  # The same bad records, which go on holding what they held.
+                had = {name: say for name, say in had.items() if isinstance(say, set) and say}
             still = {name: say for name, say in had.items() if isinstance(say, set) and say & nameless[path]}
             good = {row["id"]: (row, path) for row in rows if row["id"] and row["n"] != "bad"}
             says[path] = (dict.fromkeys(had, fresh) if fresh else {}) | still
