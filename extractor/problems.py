@@ -6,22 +6,9 @@ from zlib import crc32
 
 from msgspec import structs
 
-from ..shared.format.model import Problem
+from ..shared.format.model import FileCode, Problem
 from ..shared.text import a_few, shortened
 
-# Nothing of the file could be read.
-FileCode = Literal[
-    "empty",
-    "encoding",
-    "header",
-    "hook",
-    "lfs-pointer",
-    "moved",
-    "no-records",
-    "nothing-found",
-    "syntax",
-    "too-large",
-]
 # A record was skipped before its id was known, so it could be any that the file had.
 NamelessCode = Literal["bad-row", "expression", "no-id"]
 # The record with a known id was skipped.

@@ -55,7 +55,7 @@ _VARIABLES: dict[str, Expression] = {
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LOOKS_LIKE_JMESPATH = re.compile(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
 # Quoted names, text and literals are matched only to be passed over.
-_VARIABLE_INSIDE = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)""")
+_VARIABLE_INSIDE = re.compile(r"""(?s)(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)""")
 _ENCLOSED = re.compile(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
 _COMPARES = re.compile(r"[=!]=|[<>]|&&")
 _COULD_BE_A_COLUMN = re.compile(r"\$\w+|\w+ ?\(\w*\)")

@@ -11,7 +11,7 @@ from ...shared.records.fields import Record
 from ...shared.records.settings import alternatives
 from ...shared.text import shortened
 from .. import formats
-from ..config.expressions import File, Parent, fields_read, uses
+from ..config.expressions import File, Parent, fields_read, own_fields, uses
 from ..config.schema import Collection
 from ..digest import READING_RULES
 from ..formats.base import Content, Hints
@@ -61,7 +61,7 @@ class Mapper:
 
     def _format_hints(self) -> Hints:
         config = self.config
-        ids = [name for text in config.behind(config.id) for name in fields_read(text)]
+        ids = [name for text in config.behind(config.id) if own_fields(text) for name in fields_read(text)]
         ids = [name for name in ids if name not in config.set or name in fields_read(config.set[name])]
         ids += [old for old, new in config.rename.items() if new in ids]
         named = [*named_fields(config), *self.settings.types, *config.required]

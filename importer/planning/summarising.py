@@ -5,10 +5,11 @@ from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from operator import attrgetter
+from typing import get_args
 
 from msgspec import structs
 
-from ...shared.format.model import MAX_LISTED_IDS, START, Change, Findings, Point, Problem
+from ...shared.format.model import MAX_LISTED_IDS, START, Change, FileCode, Findings, Point, Problem
 from ...shared.log.chain import Log
 from ...shared.log.changelog import Section
 from ...shared.text import shortened
@@ -17,21 +18,7 @@ from ..stores.summary import Arrival, OpenError, Summary
 from .documents import point_number
 
 # The problems after which nothing of a file, or of a handler's revision, is recorded.
-UNREAD_CODES = frozenset(
-    {
-        "empty",
-        "encoding",
-        "handler",
-        "header",
-        "hook",
-        "lfs-pointer",
-        "moved",
-        "no-records",
-        "nothing-found",
-        "syntax",
-        "too-large",
-    }
-)
+_UNREAD_CODES = {*get_args(FileCode), "handler"}
 _ROW_CAUSES = ("the row ", "the line ", "has no usable id", "`")
 # Every run reads the position, so it has to stay small.
 _MOST_ERRORS = 200
@@ -124,7 +111,7 @@ def _note_files(arrival: Arrival, changes: list[Change]) -> None:
 
 def _open_error(problem: Problem) -> OpenError:
     lost = problem.code == "missing-field"
-    unread = problem.code in UNREAD_CODES if problem.code else not _is_of_one_record(problem)
+    unread = problem.code in _UNREAD_CODES if problem.code else not _is_of_one_record(problem)
     return OpenError(
         problem.source,
         problem.collection,

@@ -25,6 +25,19 @@ MAX_LISTED_IDS = 1000
 
 Hold = Literal["unread", "rejected"]
 Severity = Literal["error", "warning"]
+# The problems after which nothing of a file could be read.
+FileCode = Literal[
+    "empty",
+    "encoding",
+    "header",
+    "hook",
+    "lfs-pointer",
+    "moved",
+    "no-records",
+    "nothing-found",
+    "syntax",
+    "too-large",
+]
 
 _NO_DOC = Raw()
 

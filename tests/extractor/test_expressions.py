@@ -240,3 +240,9 @@ def test_a_tag_inside_records_follows_the_newest_revision(project, repo):
     repo.commit({"a.json": items("v1", "v2")}, "v1").commit({"b.txt": "x"}, "v2")
     project.configure(records="[?id == $tag]").extract()
     assert list(project.entities()) == ["v2"]
+
+
+def test_a_tables_id_need_read_no_column(mapped):
+    assert list(
+        mapped({"a.csv": "a,b\n1,2\n"}, id="hash(@)", where="$stem != 'x\ny' && $stem == 'a'").values()
+    ) == [{"a": "1", "b": "2"}]

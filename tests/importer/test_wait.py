@@ -7,9 +7,7 @@ from hashlib import sha256
 import pytest
 
 from support.project import items
-from tagledger.extractor.problems import FILE_CODES
 from tagledger.importer import import_changelogs, wait_for_import
-from tagledger.importer.planning.summarising import UNREAD_CODES
 from tagledger.shared import OperationError
 
 HANDLER = """
@@ -59,10 +57,6 @@ def test_an_edit_of_the_config_brings_the_data_of_a_broken_tag(project, repo, wa
     assert "schema.json" in waited("data@v1")[0]
     project.configure(files="a.json")
     assert waited("data@v1") == ["Ready"]
-
-
-def test_the_importer_knows_every_code_that_leaves_a_file_unread():
-    assert FILE_CODES | {"handler"} == UNREAD_CODES
 
 
 def test_a_handler_that_raised_blocks(project, repo, waited):
