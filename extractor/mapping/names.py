@@ -44,6 +44,16 @@ def named_fields(config: Collection) -> Named:
     return dict(named)
 
 
+def ignored_before_rename(config: Collection) -> list[str]:
+    """What the files call the ignored fields. A respelling of one escapes `rename`, and so `ignore`."""
+    return [
+        old + name[len(new) :]
+        for old, new in config.rename.items()
+        for name in config.ignore
+        if f"{name}.".startswith(f"{new}.") or new.startswith(f"{name}.")
+    ]
+
+
 def doubtful_expressions(config: Collection) -> dict[str, tuple[str | int, ...]]:
     """Those that are mistakes unless they are a column's name, each with its keys in the config."""
     return {text: keys for keys, text in config.expressions.items() if unless_a_column(text)}

@@ -21,7 +21,7 @@ from .calls import MappingHooks
 from .coercion import Coercion
 from .ids import Identifier, duplicates
 from .merging import merged, stacked
-from .names import Unmatched, doubtful_expressions, named_fields, respelling, unmatched
+from .names import Unmatched, doubtful_expressions, ignored_before_rename, named_fields, respelling, unmatched
 from .parsed import Parsed
 from .reshaping import renamed, with_required, with_set_fields
 from .rows import Rows
@@ -58,6 +58,7 @@ class Pipeline:
         self._set = {field: compile_expression(text) for field, text in config.set.items()}
         self._sieve = Sieve(config.where, config) if config.where else None
         self._ignored = paths(*config.ignore)
+        self._watched = paths(*config.ignore, *ignored_before_rename(config))
         self._kept_required = [field for field in config.required if self._keeps(field)]
         if config.merge and (dropped := min({*config.required} - {*self._kept_required}, default=None)):
             raise UsageError(
@@ -155,15 +156,14 @@ class Pipeline:
         return list(lookalikes)
 
     def _without_ignored(self, lookalikes: dict[str, None], record: Record) -> Record:
-        ignored = self._ignored
-        if self.config.check_names and not ignored.is_plain(record):
-            for field, beside in ignored.respelled(record):
+        if self.config.check_names and not self._watched.is_plain(record):
+            for field, beside in self._watched.respelled(record):
                 if field in self.named or field in self.read_by_expressions:
                     continue
                 if not beside:
                     raise respelling(field)
                 lookalikes[field] = None
-        return ignored.without(record)
+        return self._ignored.without(record)
 
     def _normalise(self, rows: Rows, values: Values) -> None:
         if self._types:

@@ -79,6 +79,23 @@ def test_a_respelled_ignored_field_holds_its_record(project, repo, ignored, resp
     assert SECRET not in written(project)
 
 
+@pytest.mark.parametrize(
+    ("rename", "ignored", "respelled"),
+    [
+        ({"password": "pw"}, "pw", {"Password": SECRET}),
+        ({"password": "private.pw"}, "private", {"pass_word": SECRET}),
+        ({"auth": "login"}, "login.token", {"Auth": {"token": SECRET}}),
+    ],
+)
+def test_a_respelling_that_escapes_rename_does_not_escape_ignore(project, repo, rename, ignored, respelled):
+    repo.commit({"a.json": items("a", "b", n=1, password="x", auth={"token": "x"})}, "v1")
+    project.configure(rename=rename, ignore=ignored).extract()
+    repo.commit({"a.json": items("a", n=2, **respelled) + items("b", n=2, password="y", auth={})}, "v2")
+    assert "respelling" in project.run("extract", expect=5).err
+    assert [record["n"] for record in project.entities().values()] == [1, 2]
+    assert SECRET not in written(project)
+
+
 def test_an_id_beside_an_ignored_underscore_id_is_no_respelling(project, repo):
     repo.commit({"a.json": [{"_id": 1, "id": "a", "_n": 1, "n": 2}, {"id": "b"}]}, "v1")
     assert project.configure(ignore=["_id", "_n"]).extract().exit_code == 0
