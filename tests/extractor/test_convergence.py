@@ -123,7 +123,8 @@ class Machine(RuleBasedStateMachine):
         if self.stood_at in stops:
             assert moves == stops[stops.index(self.stood_at) + 1 :]
             if self.ran_with != self.ignored:
-                self.mapping.read(f"edit-{log.runs}", self.trees[self.stood_at[1]], self.ignored)
+                next_tree = self.trees[moves[0][1]] if moves else None
+                self.mapping.read(f"edit-{log.runs}", self.trees[self.stood_at[1]], self.ignored, next_tree)
         else:
             assert moves and moves == stops[-len(moves) :]
         for tag, commit in moves:

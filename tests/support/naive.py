@@ -19,6 +19,10 @@ def in_order(tags, parents):
     return ordered
 
 
+def _readable_ids(tree):
+    return {row["id"] for rows in tree.values() if rows != BROKEN for row in rows if row["n"] != "bad"}
+
+
 class NaiveMapping:
     """Records have an `id`, which can be blank, and an `n`, which can be bad."""
 
@@ -30,7 +34,8 @@ class NaiveMapping:
         self.nameless = {}
         self.known = set()
 
-    def read(self, revision, tree, ignored):
+    def read(self, revision, tree, ignored, next_tree=None):
+        """`next_tree` is for an edit that newer revisions follow, which adds no field to what they drop."""
         orphans = {name: "live" for path, says in self.says.items() if path not in tree for name in says}
         says, live, nameless = {}, {}, {}
         for path, content in sorted(tree.items()):
@@ -50,6 +55,9 @@ class NaiveMapping:
             says[path] = (dict.fromkeys(had, fresh) if fresh else {}) | still
             says[path] |= {row["id"]: "rejected" for row in rows if row["id"]} | dict.fromkeys(good, "live")
             live |= good
+        for name in live.keys() - _readable_ids(next_tree) if next_tree is not None else ():
+            row, path = live[name]
+            live[name] = {key: row[key] for key in row if key in self.state[name][0]}, path
         for each in says.values():
             for name in [name for name, say in each.items() if isinstance(say, set)]:
                 if name in live or name not in self.state:
