@@ -67,6 +67,11 @@ def problem(
     )
 
 
+def rejection(code: Code, entity_id: str, cause: str, detail: str = "") -> Problem:
+    """Of one record, which holds its own entity."""
+    return problem(code, cause, None, entity_id, marks=[entity_id], ids=[entity_id], detail=detail)
+
+
 def shared_id(code: Code, entity_id: str, claimants: list[str], line: int | None = None) -> Problem:
     advice = "Keep one, or choose an `id` that tells them apart"
     cause = f"different records share this id ({a_few(claimants, 20)}); the last wins. {advice}"

@@ -112,9 +112,13 @@ def _is_over_another_level(text: str) -> bool:
     return text.startswith(("$root.", "$parent.")) and len(variables_in(text)) == 1 and not compares
 
 
+def _is_over_the_record(text: str) -> bool:
+    return text not in _VARIABLES and not _is_over_another_level(text)
+
+
 def unless_a_column(text: str) -> UsageError | None:
     """The mistake in `size(cm)` or `$id`, if no record turns out to have a field of just that name."""
-    query = None if text in _VARIABLES or _is_over_another_level(text) else _query(text)
+    query = _query(text) if _is_over_the_record(text) else None
     return query if isinstance(query, UsageError) else None
 
 
@@ -174,7 +178,7 @@ def _meant_variable(name: str) -> str | None:
 
 def fields_read(text: str) -> list[str]:
     """The names that an expression may look up in the record."""
-    if text in _VARIABLES or _is_over_another_level(text):
+    if not _is_over_the_record(text):
         return []
     query = _query(text)
     return list(
@@ -184,7 +188,7 @@ def fields_read(text: str) -> list[str]:
 
 def own_fields(text: str) -> dict[str, bool]:
     """The record's own fields that it reads, each with whether it is the right side of a comparison."""
-    query = None if text in _VARIABLES or _is_over_another_level(text) else _query(text)
+    query = _query(text) if _is_over_the_record(text) else None
     if query is None or isinstance(query, UsageError):
         return {text: False} if fields_read(text) else {}
     return dict(query.own_fields())

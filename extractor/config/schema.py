@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
 from ...shared.records.fields import is_mapping
-from ...shared.records.paths import ANY, split_at_difference
+from ...shared.records.paths import ANY, is_within, split_at_difference
 from ...shared.records.settings import (
     Settings,
     Types,
@@ -128,7 +128,7 @@ class Collection(FormatKeys):
                 raise ValueError(KeyedError(("rename", old), message))
             for key in ("fields", "ignore") if old not in self.rename.values() else ():
                 for name in getattr(self, key):
-                    if f"{name}.".startswith(f"{old}."):
+                    if is_within(name, old):
                         message = (
                             f"`rename` comes first, so write `{new}{name.removeprefix(old)}` for `{name}`."
                         )

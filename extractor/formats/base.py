@@ -16,6 +16,7 @@ from ..problems import FileError, problem
 
 MAX_NESTING = 200
 TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"
+OUT_OF_MEMORY = "needs more memory than the run has; split the file, or allow more"
 BLANK = "is blank; delete the file if its records should go"
 
 _CONFLICT = re.compile(r"<<<<<<< (?<![^\n].{8})")
@@ -73,6 +74,11 @@ def plain_text_of(data: bytes, hints: Hints) -> str:
     if conflict := _CONFLICT.search(text):
         raise FileError("syntax", "has a merge conflict; resolve it", line_at(text, conflict.start()))
     return text
+
+
+def lines_of(text: str) -> list[str]:
+    """Files that were joined have a BOM each."""
+    return text.replace("\n\ufeff", "\n").split("\n")
 
 
 def refuse_nul(text: str) -> None:

@@ -20,6 +20,7 @@ from .base import (
     Content,
     Hints,
     line_at,
+    lines_of,
     near,
     quoted,
     spelled,
@@ -116,8 +117,7 @@ def _parse_lines(text: str, decode: Callable[[str], Any]) -> Content:
     items: list[Any] = []
     lines: list[int] = []
     problems: list[Problem] = []
-    # Files that were joined have a BOM each.
-    for number, line in enumerate(text.replace("\n\ufeff", "\n").split("\n"), 1):
+    for number, line in enumerate(lines_of(text), 1):
         if line and not line.isspace():
             try:
                 items.append(decode(line))

@@ -19,7 +19,7 @@ MAX_DECLARED_ATTRIBUTES = 1000
 
 _SPACE = " \t\r\n"
 # As in HTML, TEI and DocBook.
-_PARAGRAPHS = frozenset(("p", "para"))
+PARAGRAPHS = frozenset(("p", "para"))
 _STEP_PART = re.compile(r'(?:"(?P<quoted>[^"]*)"|(?P<plain>[^."\[\s|]+))(?P<brackets>(?:\[[^\]]*\])*)')
 _ENTITY_OR_INERT = re.compile(
     rb"(?s)<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|&(?!(?:lt|gt|amp|quot|apos);)(?P<name>[\w.-]++);"
@@ -121,11 +121,11 @@ class _Builder:
                 known.append(value)
             else:
                 fields[name] = [known, value]
-        if repeats or not fields.keys().isdisjoint(_PARAGRAPHS):
+        if repeats or not fields.keys().isdisjoint(PARAGRAPHS):
             names = [child[0] for child in children]
             kinds = set(names)
             # Fields can't tell `a b a` from `a a b`, nor whether a title comes before the paragraphs.
-            if sum(1 for _ in groupby(names)) > (len(kinds) if _PARAGRAPHS.isdisjoint(kinds) else 1):
+            if sum(1 for _ in groupby(names)) > (len(kinds) if PARAGRAPHS.isdisjoint(kinds) else 1):
                 fields["#order"] = names
 
     def _has_own_text(self, children: list[_Child], start: int) -> bool:

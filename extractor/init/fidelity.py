@@ -9,6 +9,7 @@ from typing import Any
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.settings import MAX_FIELD_CHARACTERS
 from ..formats.base import Spelled
+from ..formats.xml import PARAGRAPHS
 from .sniffing import Reading
 
 MOST_TYPED_FIELDS = 30
@@ -16,7 +17,6 @@ MOST_TYPED_FIELDS = 30
 # In these, 1.50 and 1.5 are the same.
 _QUANTITY = re.compile(r"(?i)(.*[._])?(lat|latitude|lon|lng|long|longitude|price|amount|score|weight|cvss.*)")
 _PLAIN_KEY = re.compile(r"[^.*\\]+")
-_PARAGRAPHS = ("p", "para")
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -82,4 +82,4 @@ def with_xml_keys(reading: Reading, records: Iterable[Record]) -> Reading:
 
 def _is_prose(element: Record) -> bool:
     children = [name for name in element if not name.startswith(("@", "#"))]
-    return any(name in _PARAGRAPHS for name in children) or bool(children and "#text" in element)
+    return any(name in PARAGRAPHS for name in children) or bool(children and "#text" in element)

@@ -21,11 +21,15 @@ def _yaml(value: object) -> str:
     if isinstance(value, str) and _PLAIN.fullmatch(value):
         return value
     quoted = json.dumps(value, ensure_ascii=False)
-    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in quoted)
+    return _escaped(quoted)
+
+
+def _escaped(text: str) -> str:
+    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text)
 
 
 def _comment(text: str) -> str:
-    return "  # " + "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in printable(text))
+    return "  # " + _escaped(printable(text))
 
 
 def _keys(item: Suggested) -> list[str]:

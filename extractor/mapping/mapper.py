@@ -14,7 +14,7 @@ from .. import formats
 from ..config.expressions import File, Parent, fields_read, own_fields, uses
 from ..config.schema import Collection
 from ..digest import READING_RULES
-from ..formats.base import Content, Hints
+from ..formats.base import OUT_OF_MEMORY, Content, Hints
 from ..globs import Globs
 from ..problems import FileError
 from .calls import MappingHooks
@@ -106,9 +106,7 @@ class Mapper:
             )
         except MemoryError:
             pass  # Until this block ends, the traceback keeps the half-built values alive.
-        return Parsed.unreadable(
-            "too-large", "needs more memory than the run has; split the file, or allow more"
-        )
+        return Parsed.unreadable("too-large", OUT_OF_MEMORY)
 
     def from_records(self, file: File, records: list[Record]) -> Parsed:
         rows = Rows()

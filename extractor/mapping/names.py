@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.paths import is_respelling, paths
+from ...shared.records.paths import is_respelling, is_within, paths
 from ...shared.text import shortened
 from ..config.expressions import own_fields, unless_a_column
 from ..config.schema import Collection, KeyedError
@@ -50,7 +50,7 @@ def ignored_before_rename(config: Collection) -> list[str]:
         old + name[len(new) :]
         for old, new in config.rename.items()
         for name in config.ignore
-        if f"{name}.".startswith(f"{new}.") or new.startswith(f"{name}.")
+        if is_within(name, new) or is_within(new, name)
     ]
 
 

@@ -21,6 +21,7 @@ class Sieve:
         read = own_fields(text)
         self.reads_set = any(field.partition(".")[0] in read for field in config.set)
         self.named = {field: ["where"] for field in read if config.check_names}
+        self._read = paths(*self.named)
         # It sees typed values, since in a table even `false` is text.
         compared: Types = {
             field: "float" if kind == "decimal" else kind
@@ -49,8 +50,7 @@ class Sieve:
         return None if verdict or (not isinstance(verdict, bool) and verdict == 0) else DROPPED
 
     def _refuse_respelling(self, record: Record) -> None:
-        read = paths(*self.named)
-        for field, beside in () if read.is_plain(record) else read.respelled(record):
+        for field, beside in () if self._read.is_plain(record) else self._read.respelled(record):
             if not beside:
                 raise RecordError(
                     f"has a field `{shortened(field)}` that looks like a respelling of one that "

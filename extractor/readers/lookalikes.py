@@ -8,7 +8,7 @@ from ...shared.records.paths import paths
 from ...shared.records.storable import decode
 from ..mapping.names import Named, respelling
 from ..mapping.parsed import Parsed
-from ..problems import Tally, problem
+from ..problems import Tally, rejection
 from ..state.entities import Entity
 
 
@@ -28,10 +28,7 @@ def without_lookalikes(parsed: Parsed, named: Named, entities: Mapping[str, Enti
         ]
         if any(name in entities and not found(decode(entities[name].doc)) for name in having):
             error = respelling(field)
-            rejections = (
-                problem("respelled", str(error), None, name, marks=[name], ids=[name], detail=error.detail)
-                for name in having
-            )
+            rejections = (rejection("respelled", name, str(error), error.detail) for name in having)
             rejected = set(having)
             records = {name: doc for name, doc in parsed.records.items() if name not in rejected}
             parsed = structs.replace(

@@ -16,7 +16,7 @@ from ...shared.format.claims import Place
 from ...shared.format.model import Problem
 from ...shared.records.storable import Storable, storable
 from ..mapping.parsed import Parsed
-from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, Tally, problem
+from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, Tally, problem, rejection
 from .contest import Say
 from .disputes import is_dispute
 from .entities import State
@@ -147,9 +147,7 @@ class Claims:
                 updates[entity_id] = storable(records[entity_id])
             except UnstorableError as error:
                 updates[entity_id] = "rejected"
-                unstorable.append(
-                    problem("unstorable", str(error), None, entity_id, marks=[entity_id], ids=[entity_id])
-                )
+                unstorable.append(rejection("unstorable", entity_id, str(error)))
         if orphans or not says.keys() <= records.keys():
             gone = [*sorted(says.keys() - records.keys()), *sorted(set(orphans) - records.keys())]
             updates |= self._holds(place, gone, problems) if problems else dict.fromkeys(gone)

@@ -9,7 +9,7 @@ from ...shared.errors import UnstorableError
 from ...shared.format.claims import Place
 from ...shared.format.model import Claim, Problem
 from ...shared.records.storable import Storable
-from ..problems import RecordError, problem
+from ..problems import RecordError, rejection
 from .contest import Say, claim_of
 
 
@@ -39,8 +39,6 @@ class Layering(NamedTuple):
         except (RecordError, UnstorableError) as error:
             claims[-1].hold = "rejected"
             cause, detail = f"once merged, {error}", getattr(error, "detail", "")
-            misfit = problem(
-                "bad-merge", cause, None, entity_id, marks=[entity_id], ids=[entity_id], detail=detail
-            )
+            misfit = rejection("bad-merge", entity_id, cause, detail)
             return Stack(claims, places[-1], misfit=misfit)
         return Stack(None if docs == [doc] else claims, places[-1], doc)

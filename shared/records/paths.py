@@ -201,6 +201,11 @@ def split_at_difference(first: str, second: str) -> tuple[str, str, str]:
     return ".".join(parts[:shared]), ".".join(parts[shared:]), ".".join(others[shared:])
 
 
+def is_within(field: str, outer: str) -> bool:
+    """Whether it is that field, or one below it."""
+    return f"{field}.".startswith(f"{outer}.")
+
+
 def is_respelling(first: str, second: str) -> bool:
     return _sound(first) == _sound(second)
 
