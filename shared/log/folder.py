@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +20,8 @@ _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
 
 
 class Folder:
+    remote = False
+
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
         self._prefix = os.path.join(self._path, "")
@@ -31,15 +33,18 @@ class Folder:
     def identity(self) -> str:
         return str(self._path.resolve())
 
-    def names(self) -> list[str] | None:
+    def names(self, after: str = "") -> list[str] | None:
         try:
-            return os.listdir(self._path)
+            return [*filter(after.__lt__, os.listdir(self._path))]
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def stamp(self, name: str) -> Stamp:
         stat = os.stat(self._prefix + name)
         return Stamp(stat.st_size, stat.st_mtime_ns)
+
+    def expect(self, names: Sequence[str]) -> None:
+        """The operating system reads ahead."""
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
         with open(self._prefix + name, "rb", buffering=0) as file:
@@ -69,9 +74,9 @@ class Folder:
             yield
 
     def _clear_leftovers(self) -> None:
-        for claim in self._path.glob(".*.yaml.claim"):
+        for claim in self._path.glob(".*.claim"):
             _finish_claim(claim, self._path / claim.name[1:].removesuffix(".claim"))
-        for leftover in self._path.glob(".*.yaml.*.tmp"):
+        for leftover in self._path.glob(f".*.{'[0-9a-f]' * 12}.tmp"):
             # Without the lock, a draft may belong to a run that is at work.
             if self._locked or (self._path / leftover.name[1:].rsplit(".", 2)[0]).exists():
                 _remove(leftover)

@@ -1,12 +1,14 @@
 """A log's storage that lasts as long as the process, for changelogs that are only looked at."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from .storage import NameTakenError, Stamp
 
 
 class InMemory:
+    remote = False
+
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
 
@@ -16,14 +18,22 @@ class InMemory:
     def identity(self) -> str:
         return f"memory:{id(self)}"
 
-    def names(self) -> list[str]:
-        return list(self.files)
+    def names(self, after: str = "") -> list[str]:
+        return [name for name in self.files if name > after]
+
+    def _content(self, name: str) -> bytes:
+        if name not in self.files:
+            raise FileNotFoundError(name)
+        return self.files[name]
+
+    def expect(self, names: Sequence[str]) -> None:
+        """They are at hand."""
 
     def stamp(self, name: str) -> Stamp:
-        return Stamp(len(self.files[name]), 0)
+        return Stamp(len(self._content(name)), 0)
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
-        yield self.files[name][start : start + length]
+        yield self._content(name)[start : start + length]
 
     def create(self, name: str) -> "_Buffer":
         return _Buffer(self.files, name)

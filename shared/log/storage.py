@@ -1,7 +1,7 @@
 """Where a log's files are kept. Each method's comment is its contract."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,9 @@ class NewFile(Protocol):
 
 
 class Storage(Protocol):
+    # Whether each request takes a while, and a listing takes one for every thousand files.
+    remote: bool
+
     def locate(self, name: str = "") -> str:
         """The address of a file, or of the storage itself, as a user would write it."""
         ...
@@ -38,10 +41,15 @@ class Storage(Protocol):
         """The same for every way of writing its address."""
         ...
 
-    def names(self) -> list[str] | None:
-        """Its files, in any order. None if the storage itself doesn't exist."""
+    def names(self, after: str = "") -> list[str] | None:
+        """Its files whose names sort after that one, in any order. None if the storage doesn't exist."""
 
-    def stamp(self, name: str) -> Stamp: ...
+    def stamp(self, name: str) -> Stamp:
+        """Raises FileNotFoundError for a file that isn't there, as `read` does."""
+        ...
+
+    def expect(self, names: Sequence[str]) -> None:
+        """A hint: these files are about to be read whole, in this order and perhaps several times."""
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
         """That range in blocks, or as much of it as the file has."""
