@@ -5,11 +5,10 @@ import shutil
 from functools import partial
 
 from harness import expecting, new_project, paired, peak_megabytes, reset, row, timed, verdict
-from msgspec import Raw
 from peers import compat_data, corpus_project, mongo_pair
 
 from support.repos import Repo
-from tagledger.shared.format.model import Change, Findings, Header, RevisionHead, Trailer
+from tagledger.shared.format.model import FORMAT, Change, Findings, Header, Place, RevisionHead, Trailer
 from tagledger.shared.log.changelog import Changelog
 from tagledger.shared.log.draft import Draft
 from tagledger.shared.log.folder import Folder
@@ -29,7 +28,10 @@ def product(number, version=0):
 def catalogue(files=1, each=100, tags=1, sources=1):
     """Each tag after the first changes every record of one file."""
     project = new_project()
-    repos = {f"s{number}": Repo(project.path / f"{number}.git") for number in range(sources)}
+    repos = {
+        f"s{number}": Repo(project.path / f"{number}.git") if number else project.repo
+        for number in range(sources)
+    }
     for repo in repos.values():
         for tag in range(tags):
             changed = range(files) if tag == 0 else [tag % files]
@@ -55,12 +57,16 @@ def many_changelogs(count):
     for run in range(1, count + 1):
         draft = Draft(
             project.changelogs,
-            Header(1, "default", run, "2027-01-01T00:00:00Z", parent, {"items": Settings()}),
+            Header(FORMAT, "default", run, "2027-01-01T00:00:00Z", parent, {"items": Settings()}),
         )
         revision = RevisionHead(
             "data", f"v{run}", None, "2027-01-01T00:00:00Z", counts={"items": {"insert": 1}}
         )
-        draft.add(revision, Findings(), [Change("insert", "items", str(run), doc=Raw(b"{}"))])
+        draft.add(
+            revision,
+            Findings(),
+            [Change("insert", "items", str(run), Place("data"), b"{}", "", revision, run)],
+        )
         draft.publish(Trailer({"insert": 1}, 1))
         draft.discard()
         parent = Changelog(Folder(project.changelogs), run).digest

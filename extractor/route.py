@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 
 from .trees import Commit
 
-# Tag -> its commit and date, as last recorded.
-KnownTags = dict[str, tuple[str, str]]
-
 
 @dataclass
 class Route:

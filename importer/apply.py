@@ -10,10 +10,12 @@ from msgspec import structs
 from ..shared.errors import OperationError, UsageError
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
-from ..shared.log.points import Points
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
 from ..shared.records.settings import history_name, stored_names
+from ..shared.state.points import Points
+from ..shared.state.restore import open_checkpoint
+from ..shared.state.summarising import abridged
 from ..shared.text import a_few, timestamp
 from ..shared.version import VERSION
 from .limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
@@ -22,11 +24,10 @@ from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.guards import GuardError, refusals, unfit_collections
 from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
 from .planning.plan import Plan, make_plan
-from .planning.summarising import abridged, summary_at
 from .result import ImportResult
 from .stores.base import REVISIONS, Audit, Batch, Intent, Position, Store, ValueTakenError, Write, Writer
 from .stores.connect import DEFAULT_DATABASE, open_store
-from .stores.summary import Tally
+from .stores.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -137,16 +138,21 @@ class _Import:
         if position.run > self._log.runs:  # Another importer may have seen files that came after our listing.
             self._use(self._log.listed_again())
         if self._replaces(position):
-            self._log.verify()
+            self._log.verify(self._first_read(Position(self._name)))
             return _Survey(position, others, True, Inventory({}, {}))
         standing.require_same_log(self._log, position, self._store)
-        self._log.verify(position.run + 1)
+        self._log.verify(self._first_read(position))
         if self._target < position.point and not self._options.reconcile:
             raise UsageError(
                 f"{self._store.label} is already past `{self._until}`, at run {position.run}. "
                 "To take it back there, add --reconcile."
             )
         return _Survey(position, others, False, inventory_of(self._store, self._log, position))
+
+    def _first_read(self, position: Position) -> int:
+        """The first changelog that an import from there needs. The head vouches for a checkpoint."""
+        checkpoint = None if position.run else open_checkpoint(self._log, self._target)
+        return (checkpoint.point.run if checkpoint else position.run) + 1
 
     def _replaces(self, position: Position) -> bool:
         if standing.was_built_from(self._log, position):
@@ -167,7 +173,9 @@ class _Import:
         position = structs.replace(survey.position, tallies=survey.inventory.tallies)
         if self._is_done(survey):
             if writer and position != survey.position:  # So that the next run needn't count again.
-                summary = position.summary or abridged(summary_at(self._log, position.point, position))
+                summary = position.summary or abridged(
+                    standing.summary_at(self._log, position.point, position)
+                )
                 writer.save_position(structs.replace(position, summary=summary))
             return self._result(position, position)
         if unfit := unfit_collections(self._store, self._log.collections(self._target)):
@@ -290,7 +298,7 @@ class _Import:
 
     def _audit(self, plan: Plan, result: ImportResult) -> Audit:
         started, clock = self._started
-        first_run = 1 if plan.switches else max(result.start.run, 1)
+        first_run = max(self._first_read(Position(self._name) if plan.switches else result.start) - 1, 1)
         return Audit(
             log=self._name,
             started=started,

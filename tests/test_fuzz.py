@@ -21,8 +21,8 @@ from tagledger.extractor.trees import Commit
 from tagledger.importer import import_changelogs
 from tagledger.shared import TagledgerError, UsageError, read_entities
 from tagledger.shared.log.chain import Log
-from tagledger.shared.log.points import Points
 from tagledger.shared.records.storable import encode
+from tagledger.shared.state.points import Points
 
 FILE = File("data", "v1", "a")
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from ...shared.format.model import OPS, totals
-from ...shared.log.points import Points
 from ...shared.queries.diff import Difference, Filters, diff, diff_span, tally
+from ...shared.state.points import Points
 from ...shared.text import counted
 from ..options import (
     Changelogs,

@@ -5,13 +5,13 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 import typer
 
-from ...shared.queries.entities import existing_fields, iter_entities
-from ...shared.records.fields import Record, identified
+from ...shared.queries.entities import Records, existing_fields
+from ...shared.records.fields import Record
 from ...shared.records.paths import paths
 from ...shared.text import printable
 from ..options import At, Changelogs, CollectionName, ConfigFile, Json, open_log
@@ -43,15 +43,11 @@ def export_command(
       tagledger export mime_types | mongoimport --db test --collection mime_types
       tagledger export mime_types --at v1.30.0 --format csv --fields source,extensions
     """
-    entities = iter_entities(open_log(changelogs, config), collection, at)
-    records: Iterable[Record] = (identified(entity_id, record) for entity_id, record in entities)
-    wanted: list[str] = []
-    if fields:
-        records = list(records)
-        wanted = existing_fields(fields, records, collection)
-        records = (paths(*wanted).only(record) for record in records)
+    records = Records(open_log(changelogs, config), collection, at)
+    wanted = existing_fields(fields, records, collection) if fields else []
+    chosen = map(paths(*wanted).only, records) if wanted else records
     name = format or ("json" if json else "jsonl")
-    write_bytes(_csv(list(records), wanted) if name == "csv" else _WRITERS[name](records), paged=True)
+    write_bytes(_csv(chosen, wanted) if name == "csv" else _WRITERS[name](chosen), paged=True)
     return 0
 
 
@@ -76,20 +72,19 @@ def _yaml(records: Iterable[Record]) -> Iterator[bytes]:
         yield dump_list(some)
 
 
-def _csv(records: list[Record], fields: list[str]) -> Iterator[bytes]:
+def _csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]:
+    """Without `fields`, it goes through the records twice."""
     columns = fields or ["_id", *sorted({key for record in records for key in record} - {"_id"})]
     rows = (
         [_field(record, column) if fields else record.get(column) for column in columns] for record in records
     )
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
-    # CSV has no escapes, so control characters are spelled out for a terminal alone.
-    table = (
-        "\n".join(map(printable, text.getvalue().split("\r\n"))) if sys.stdout.isatty() else text.getvalue()
-    )
-    yield table.encode()
+    remaining = chain([columns], rows)
+    while some := list(islice(remaining, 500)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in some)
+        lines = text.getvalue()
+        # CSV has no escapes, so control characters are spelled out for a terminal alone.
+        yield ("\n".join(map(printable, lines.split("\r\n"))) if sys.stdout.isatty() else lines).encode()
 
 
 def _field(record: Record, field: str) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from msgspec import Raw
 
 from ...shared.queries.history import Version, blame, history
 from ..options import (
@@ -43,7 +44,7 @@ def history_command(
             {
                 "op": v.change.op,
                 **v.origin(),
-                "doc": v.difference.after and v.change.doc,
+                "doc": v.difference.after and Raw(bytes(v.change.doc)),
                 "fields": v.difference.fields(),
             }
             for v in found

@@ -9,6 +9,7 @@ from ...shared.format.model import short_revision
 from ...shared.log.chain import Log
 from ...shared.queries.entities import dangling_references
 from ...shared.queries.status import LogStatus, log_status
+from ...shared.state.upkeep import check_checkpoints
 from ...shared.text import a_few, counted, short_digest, shortened
 from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, locate
 from ..output.messages import say
@@ -17,6 +18,12 @@ from ..output.terminal import Cell, Style, print_json, print_lines, table
 
 if TYPE_CHECKING:
     from ...importer.checks import StoreStatus
+
+_VERDICTS = {
+    "sound": "agrees with them.",
+    "damaged": "is damaged, which costs only time. Delete it, and a later run writes another.",
+    "unused": "is not in use, and a later run clears it away.",
+}
 
 
 def status_command(
@@ -38,7 +45,6 @@ def status_command(
     """
     storage, name = locate(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
-    log.verify(log.runs)
     store = None
     if db:
         from ...importer.checks import store_status
@@ -141,7 +147,7 @@ def verify_command(
     json: Json = False,
     log_format: LogFormat = "text",
 ) -> int:
-    """Check every changelog, the chain and `references`; with --db, the database too.
+    """Check every changelog and checkpoint, the chain and `references`; with --db, the database too.
 
     \b
     Examples:
@@ -151,6 +157,8 @@ def verify_command(
     storage, name = locate(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
     log.verify()
+    checkpoints = dict(check_checkpoints(log))
+    damaged = [name for name, verdict in checkpoints.items() if verdict == "damaged"]
     dangling = dangling_references(log)
     store = None
     if db:
@@ -163,6 +171,7 @@ def verify_command(
         print_json(
             {
                 "runs": log.runs,
+                "checkpoints": checkpoints,
                 "dangling": [item._asdict() for item in dangling],
                 **_store_json(store),
                 **compared,
@@ -170,6 +179,7 @@ def verify_command(
         )
     else:
         lines = [f"{counted(log.runs, 'changelog')} in {log}: whole, and in one chain."]
+        lines += [f"{name} {_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
         lines += [
             f"{item.collection} {item.id}: `{item.field}` refers to `{shortened(item.value)}`, which "
             f"{item.target} lacks."
@@ -187,6 +197,7 @@ def verify_command(
         print_lines(map(Style().plain, lines))
     differing = sum(len(ids) for kinds in drift.values() for ids in kinds.values())
     findings = [counted(len(dangling), "dangling reference")] if dangling else []
+    findings += [counted(len(damaged), "damaged checkpoint")] if damaged else []
     findings += _store_findings(store, pending=False)
     findings += [counted(differing, "document that differs", "documents that differ")] if differing else []
     return _conclude(findings, (" `tagledger import --reconcile` repairs the database." if differing else ""))

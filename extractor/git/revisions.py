@@ -1,13 +1,15 @@
 """Finding a source's route among its refs, given where it stood."""
 
 import re
+from collections.abc import Callable
 from itertools import dropwhile
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Cursor
+from ...shared.state.entry import KnownTags
 from ...shared.text import a_few, counted, did_you_mean, parse_timestamp
 from ..config.schema import Source
-from ..route import KnownTags, Route
+from ..route import Route
 from ..trees import Commit
 from . import tags
 from .history import History
@@ -40,11 +42,19 @@ def followed_refs(mirror: Mirror, source: Source) -> Refs:
     raise UsageError(f"It has no {missing}.{hint}")
 
 
-def find_route(mirror: Mirror, source: Source, refs: Refs, cursor: Cursor | None, known: KnownTags) -> Route:
+def find_route(
+    mirror: Mirror,
+    source: Source,
+    refs: Refs,
+    cursor: Cursor | None,
+    known: KnownTags,
+    heads: Callable[[], set[str]],
+) -> Route:
+    """`heads` gives the commits that the log has recorded."""
     tip = next((object_id for name, object_id in refs.items() if not name.startswith(TAGS)), None)
     if source.follow != "tags":
         assert tip
-        return _commit_route(mirror, source, tip, cursor, known)
+        return _commit_route(mirror, source, tip, cursor, heads)
     names = [name.removeprefix(TAGS) for name in refs if name.startswith(TAGS) and not name.endswith("^{}")]
     selection = tags.select(
         names, source.tags, prereleases=source.prereleases, current=cursor and cursor.revision
@@ -119,7 +129,9 @@ def _tag_route(selected: list[Commit], cursor: Cursor | None, known: KnownTags) 
     return Route(selected[first:], None, selected[:first])
 
 
-def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | None, known: KnownTags) -> Route:
+def _commit_route(
+    mirror: Mirror, source: Source, tip: str, cursor: Cursor | None, heads: Callable[[], set[str]]
+) -> Route:
     def selected_up_to(last: str) -> list[Commit]:
         if source.follow == "head" and not cursor:
             return mirror.commits([last])
@@ -128,7 +140,7 @@ def _commit_route(mirror: Mirror, source: Source, tip: str, cursor: Cursor | Non
             return _since(commits, source.since) or commits[-1:]
         were_heads = {
             last,
-            *known,
+            *heads(),
             *(reading.last_good for reading in (cursor.readings.values() if cursor else ())),
         }
         return [commit for commit in commits if commit.id in were_heads]

@@ -24,6 +24,9 @@ _SETTINGS = [
     ("gc.autoDetach", "false"),
     ("maintenance.autoDetach", "false"),
     ("fetch.recurseSubmodules", "false"),
+    # By default git maps whole packs, and what it has read of them counts as a pod's memory.
+    ("core.packedGitWindowSize", "16m"),
+    ("core.packedGitLimit", "64m"),
     # So that even a small fetch goes into a pack file, whose growth shows that it is flowing.
     ("fetch.unpackLimit", "1"),
 ]

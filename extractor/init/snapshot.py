@@ -25,7 +25,7 @@ class Snapshot:
         self.follow: Follow = follow
         self.source = job.name
         self.url = job.mirror.remote.shown
-        self.commit = job.fetching(lambda: job.route(None, {})).newest
+        self.commit = job.fetching(lambda: job.route(None, {}, set)).newest
         self._mirror = job.mirror
         self._sizes: dict[str, int] = {}
 

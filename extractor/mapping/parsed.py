@@ -1,5 +1,7 @@
 """What reading one file yields. Plain data, so that it can come back from another process."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from ...shared.format.model import Problem
@@ -7,7 +9,7 @@ from ..problems import FileCode, problem
 
 
 class Parsed(Struct):
-    records: dict[str, bytes] = {}
+    records: Mapping[str, bytes] = {}
     problems: list[Problem] = []
     # Set when the file has no place for records at all. That is a problem only if it had entities.
     absence: str | None = None

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from ...shared.format.claims import Place
-from ...shared.format.model import Reading
+from ...shared.format.model import Place, Reading
 from ..config.schema import Config, KeyedError
 from ..mapping.mapper import Mapper
 from ..mapping.names import Unmatched, judge, narrowed
@@ -54,7 +53,7 @@ class MappedCollection:
             if all(field in reading.unseen for reading in readings)
         }
         notes = judge(name, self.mapper.config, never_seen, first_read=self._first_read)
-        if self._is_new and not self._state.entities(name):
+        if self._is_new and not self._state.size(name):
             notes.append(f"collections.{name}: the mapping gives no entity.")
         return notes
 

@@ -13,16 +13,14 @@ from itertools import groupby
 from operator import attrgetter
 
 from ...shared.errors import UsageError
-from ...shared.format.claims import Place
-from ...shared.format.model import HANDLER_READING, Problem, Reading, short_revision
-from ...shared.records.storable import Storable
+from ...shared.format.model import HANDLER_READING, Place, Problem, Reading, short_revision
 from ...shared.text import a_few
 from ..digest import digest_of
 from ..hooks.failures import describe
 from ..hooks.load import Hook
 from ..problems import problem
 from ..state.claims import Claims
-from ..state.entities import State
+from ..state.entities import Kept, State
 from ..trees import LINK, Commit, Contents, Files, TreeError, apply_difference
 from ..usercode.repository import Run
 from ..usercode.revision import Revision
@@ -91,7 +89,7 @@ class HandlerReader:
         self._touched: Files = {}
         self._failed_at: list[str] = []
 
-    def _saved_before(self, collection: str) -> dict[str, Storable]:
+    def _saved_before(self, collection: str) -> dict[str, Kept]:
         return {} if self._starts_empty else self._setting.claims(collection).records_at(self._place)
 
     def plan(self, steps: Steps) -> dict[Step, list[Task]]:
@@ -234,10 +232,10 @@ def _net(edits: list[Edit]) -> list[Edit]:
     return list(last.values())
 
 
-def _batches(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Storable | None]]]:
+def _batches(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Kept | None]]]:
     """Runs of edits with one collection and action, and no id twice."""
     for (collection, action), run in groupby(edits, attrgetter("collection", "action")):
-        docs: dict[str, Storable | None] = {}
+        docs: dict[str, Kept | None] = {}
         for edit in run:
             if edit.id in docs:
                 yield collection, action, docs

@@ -12,19 +12,17 @@ from msgspec import structs
 
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.records.storable import decode, encode
+from ...shared.state.fold import Entities
 from ..mapping.parsed import Parsed
-from ..state.entities import Entity
 
 Outline = dict[str, "Outline"]
 
 
-def with_hindsight(
-    parsed: Parsed, entities: Mapping[str, Entity], next_records: Mapping[str, bytes]
-) -> Parsed:
+def with_hindsight(parsed: Parsed, entities: Entities, next_records: Mapping[str, bytes]) -> Parsed:
     records: dict[str, bytes] = {}
     for entity_id, doc in parsed.records.items():
         entity = entities.get(entity_id)
-        public = [other for other in (entity and entity.doc, next_records.get(entity_id)) if other]
+        public = [other for other in (entity and bytes(entity.doc), next_records.get(entity_id)) if other]
         if doc in public:
             records[entity_id] = doc
         elif public:

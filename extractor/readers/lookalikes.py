@@ -1,18 +1,16 @@
 """A field that arrives in an entity, and looks like one in `ignore`."""
 
-from collections.abc import Mapping
-
 from msgspec import structs
 
 from ...shared.records.paths import paths
 from ...shared.records.storable import decode
+from ...shared.state.fold import Entities
 from ..mapping.names import Named, respelling
 from ..mapping.parsed import Parsed
 from ..problems import Tally, rejection
-from ..state.entities import Entity
 
 
-def without_lookalikes(parsed: Parsed, named: Named, entities: Mapping[str, Entity]) -> Parsed:
+def without_lookalikes(parsed: Parsed, named: Named, entities: Entities) -> Parsed:
     """Reject the records that have it. Only the entities tell it from one that was always there."""
     replacing = [
         meant
@@ -26,7 +24,7 @@ def without_lookalikes(parsed: Parsed, named: Named, entities: Mapping[str, Enti
             for name, doc in parsed.records.items()
             if (key in doc or not key.isalnum()) and found(decode(doc))
         ]
-        if any(name in entities and not found(decode(entities[name].doc)) for name in having):
+        if any(name in entities and not found(decode(bytes(entities[name].doc))) for name in having):
             error = respelling(field)
             rejections = (rejection("respelled", name, str(error), error.detail) for name in having)
             rejected = set(having)

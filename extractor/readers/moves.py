@@ -1,14 +1,14 @@
 """Files that have moved out of a mapping's sight, which must not be taken for deleted."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import PurePosixPath
 
-from ...shared.format.claims import Place
+from ...shared.format.model import Place
 from ..globs import Globs
 from ..mapping.parsed import Parsed
 from ..problems import problem
-from ..state.claims import Claims
+from ..state.claims import Claims, FilesWithSay
 from ..trees import Commit
 from .walk import Walker
 
@@ -39,7 +39,7 @@ class Moves:
 
     def new(
         self,
-        had: Collection[str],
+        had: FilesWithSay,
         files: Mapping[str, Parsed | None],
         commit: Commit,
         before: Commit | None,
@@ -47,18 +47,18 @@ class Moves:
         full: bool,
     ) -> dict[str, Parsed | None]:
         """The same for those that lose them now. `had` are the files that had claims at `before`."""
-        gone = [path for path in (had if full else files) if path in had and files.get(path) is None]
+        gone = [path for path in (had if full else files) if files.get(path) is None and path in had]
         added: dict[str, Parsed | None] = {}
         for glob, alone in self._globs.alternatives.items() if gone else ():
             lost = [path for path in gone if alone.matches(path)]
-            stays = (path for path in had if not full and path not in files)
+            stays = (path for path in (() if full else had) if path not in files)
             arrives = (path for path, parsed in files.items() if parsed)
             if lost and not any(map(alone.matches, chain(arrives, stays))):
                 near = self._near_miss(alone, lost, commit, before)
                 added |= {glob: _moved(near)} if near else {}
         return added
 
-    def mistyped(self, had: Collection[str], files: Mapping[str, Parsed | None]) -> dict[str, Parsed | None]:
+    def mistyped(self, had: FilesWithSay, files: Mapping[str, Parsed | None]) -> dict[str, Parsed | None]:
         """The same after an edit, for a glob that matches nothing while files of its kind are dropped."""
         dropped = sorted(path for path in had if path not in files and self._is_unseen(path))
         added: dict[str, Parsed | None] = {}

@@ -59,7 +59,8 @@ class PerTagReader(Mapped):
         self._has_recorded |= bool(read)
 
     def _conclude(self, paths: list[str]) -> None:
-        if self._search.found:  # What an earlier mapping read under tags where this one finds nothing.
+        # What an earlier mapping read under tags where this one finds nothing.
+        if self._search.found and self._search.passed_over:
             self._claims.forget(self._source, self._search.passed_over.__contains__)
         super()._conclude(paths)
 

@@ -1,10 +1,11 @@
 """Reading a source through an ordinary mapping."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 
-from ...shared.format.claims import Place
+from ...shared.format.model import Place
 from ..mapping.parsed import Parsed
+from ..state.claims import FilesWithSay
 from .base import Results, Setting, Step, Steps
 from .collection import MappedCollection
 from .hindsight import with_hindsight
@@ -80,7 +81,7 @@ class MappingReader(Mapped):
             for path, parsed in files.items()
         }
 
-    def _screened(self, files: ParsedFiles, had: Collection[str], *, full: bool) -> ParsedFiles:
+    def _screened(self, files: ParsedFiles, had: FilesWithSay, *, full: bool) -> ParsedFiles:
         """The files, as they count if upstream has renamed a field of `ignore` or `where`."""
         pipeline, entities = self._mapper.pipeline, self._setting.state.entities(self.name)
         if not (self._mapper.config.ignore or pipeline.read_by_where):

@@ -7,8 +7,9 @@ from itertools import islice
 
 from msgspec import structs
 
-from ...shared.format.claims import Place
+from ...shared.format.model import Change, Place
 from ...shared.records.paths import paths
+from ...shared.records.spool import Doc
 from ...shared.records.storable import decode
 from ...shared.text import counted
 from ..digest import digest_of
@@ -16,14 +17,14 @@ from ..mapping.mapper import Mapper
 from ..mapping.names import Unmatched, narrowed
 from ..mapping.parsed import Parsed
 from ..problems import problem
-from ..state.entities import Entity, State
+from ..state.entities import State
 
 # A rare field can leave its last few records for good reason. The importer's guard draws the same line.
 _FEW_ENTITIES = 10
 
 
-def _has(doc: bytes, field: str) -> bool:
-    return any(value is not None for value in paths(field).found(decode(doc)))
+def _has(doc: Doc, field: str) -> bool:
+    return any(value is not None for value in paths(field).found(decode(bytes(doc))))
 
 
 def resolve_vanished(
@@ -65,13 +66,13 @@ class VanishedFields:
             elif self._key(field) not in self._state.problems:
                 self._judge(field, lacking[field], {name: old for name, old in edited if _has(old, field)})
 
-    def _has_a_say(self, entity_id: str, entity: Entity) -> bool:
+    def _has_a_say(self, entity_id: str, entity: Change) -> bool:
         claims = self._state.claims(self._collection).get(entity_id, {})
         return entity.place.source == self._source or any(
             c.layer and c.source == self._source for c in claims.values()
         )
 
-    def _edited(self, read: list[Parsed]) -> list[tuple[str, bytes]]:
+    def _edited(self, read: list[Parsed]) -> list[tuple[str, Doc]]:
         """The entities that these files are about to change, as they are now."""
         entities = self._state.entities(self._collection)
         return [
@@ -83,7 +84,7 @@ class VanishedFields:
             and self._has_a_say(entity_id, entity)
         ]
 
-    def _judge(self, field: str, meant: str | None, lost: dict[str, bytes]) -> None:
+    def _judge(self, field: str, meant: str | None, lost: dict[str, Doc]) -> None:
         if not lost:
             return
         entities, noted, count = (
@@ -91,8 +92,8 @@ class VanishedFields:
             self._state.claims(self._collection),
             0,
         )
-        for entity_id, entity in entities.items():
-            if self._has_a_say(entity_id, entity):
+        for entity in entities.changes():
+            if self._has_a_say(entity_id := entity.id, entity):
                 count += 1
                 # One that is held or kept shows nothing of upstream as it is now.
                 is_current = entity_id not in noted or any(claim.doc for claim in noted[entity_id].values())
@@ -100,7 +101,7 @@ class VanishedFields:
                     return
         gained = set[str].intersection(
             *(
-                decode(entities[name].doc).keys() - decode(lost[name]).keys()
+                decode(bytes(entities[name].doc)).keys() - decode(bytes(lost[name])).keys()
                 for name in islice(lost, _FEW_ENTITIES)
             )
         )

@@ -20,7 +20,7 @@ def prune(
     emptied: set[str] = set()
     for source, names in gone.items():
         cursor = state.cursors[source]
-        state.begin(source, cursor.revision)
+        state.begin(RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "pruned"))
         for name in names:
             if name == HandlerReader.name:
                 emptied.update(forget_handler(state, source, claims))
@@ -28,8 +28,7 @@ def prune(
                 emptied.add(name)
                 claims(name).forget(source)
                 resolve_vanished(state, name, source, lambda field: False)
-        revision = RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "pruned")
-        writer.add_revision(revision, even_if_empty=True)
+        writer.add_revision(even_if_empty=True)
         readings = {name: reading for name, reading in cursor.readings.items() if name not in names}
         state.move_cursor(source, structs.replace(cursor, readings=readings) if readings else None)
     still_read = {name for cursor in state.cursors.values() for name in cursor.readings}

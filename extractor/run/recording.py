@@ -45,7 +45,7 @@ class Recording:
 
     def _plan(self, job: SourceJob) -> Replay:
         state, collections = self._state, self._collections
-        route = job.route(state.cursors.get(job.name), state.tags.get(job.name, {}))
+        route = job.route(state.cursors.get(job.name), state.tags(job.name), partial(state.heads, job.name))
         folders = (
             [""] if job.handler else [folder for mapper in job.mappers for folder in mapper.files.folders]
         )

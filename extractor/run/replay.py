@@ -6,6 +6,7 @@ from itertools import islice
 
 from ...shared.format.model import Cursor, Follow, RevisionHead
 from ...shared.progress import Progress
+from ...shared.state.entry import KnownTags
 from ...shared.text import timestamp
 from ..hooks.load import Hook
 from ..mapping.parsed import Parsed
@@ -15,7 +16,8 @@ from ..readers.handler import HandlerReader
 from ..readers.per_tag import PerTagReader
 from ..readers.pool import Task, parse_all
 from ..readers.successive import MappingReader
-from ..route import KnownTags, Route
+from ..readers.waiting import WaitingRoom
+from ..route import Route
 from ..state.writer import ChangelogWriter
 from ..trees import LINK, Commit
 
@@ -27,11 +29,7 @@ def _steps(route: Route, known: KnownTags) -> Steps:
         return known.get(commit.name) != (commit.id, commit.date)
 
     selected, base = route.names, route.base
-    gone = [
-        Commit(tag, commit, "", date, "")
-        for tag, (commit, date) in known.items()
-        if tag not in selected and tag != commit
-    ]
+    gone = [Commit(tag, commit, "", date, "") for tag, (commit, date) in known.items() if tag not in selected]
     return Steps(
         deleted=[Step(commit, "deleted") for commit in gone],
         late=[Step(commit, "late", is_new(commit)) for commit in route.behind if commit != base],
@@ -57,7 +55,7 @@ class Replay:
             (PerTagReader if each.mapper.config.per_tag else MappingReader)(each, setting)
             for each in collections
         ]
-        self._steps = _steps(setting.route, setting.state.tags.get(setting.source, {}))
+        self._steps = _steps(setting.route, setting.state.tags(setting.source))
         # Step -> each reader that reads it, with its tasks.
         self._work: dict[Step, list[tuple[Reader, list[Task]]]] = {}
         self._sizes: dict[str, int] = {}
@@ -111,9 +109,13 @@ class Replay:
     def _read_step(
         self, step: Step, revision: RevisionHead, parsed: Iterator[tuple[Task, Parsed]], *, last: bool
     ) -> None:
-        actions = [reader.read(step, list(islice(parsed, len(tasks)))) for reader, tasks in self._work[step]]
+        waiting = WaitingRoom(self.setting.state.spool.folder)
+        actions = [
+            reader.read(step, [(task, waiting.admit(result)) for task, result in islice(parsed, len(tasks))])
+            for reader, tasks in self._work[step]
+        ]
         actions += [reader.conclude() for reader in self._readers] if last else []
-        self.setting.state.begin(revision.source, revision.revision, rereading=bool(revision.rereads))
+        self.setting.state.begin(revision)
         for action in actions:
             action()
 
@@ -121,7 +123,7 @@ class Replay:
         moves = not step.aside and step not in (self._steps.edit, self._steps.again)
         deleted = step.aside == "deleted"
         writer.result.revisions += not deleted and (step.new or moves or bool(self._work[step]))
-        writer.add_revision(revision, even_if_empty=revision.is_tag and (step.new or moves or deleted))
+        writer.add_revision(even_if_empty=revision.is_tag and (step.new or moves or deleted))
 
     def _move_cursor(self, commit: Commit, follow: Follow, refs: str, *, finished: bool) -> None:
         state, source, route = self.setting.state, self.setting.source, self.setting.route

@@ -9,6 +9,7 @@ from typing import TypeVar
 from ...shared.errors import OperationError
 from ...shared.format.model import HANDLER_READING, Cursor
 from ...shared.log.chain import Log
+from ...shared.state.entry import KnownTags
 from ..config.schema import Config
 from ..digest import READING_RULES, digest_of
 from ..git.mirror import Mirror, Refs
@@ -17,7 +18,7 @@ from ..git.revisions import find_route, followed_refs
 from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
 from ..hooks.load import Hook
 from ..mapping.mapper import Mapper
-from ..route import KnownTags, Route
+from ..route import Route
 from ..trees import TreeError
 
 T = TypeVar("T")
@@ -124,5 +125,5 @@ class SourceJob:
         self.mirror.update(self._refs)
         return work()
 
-    def route(self, cursor: Cursor | None, known: KnownTags) -> Route:
-        return find_route(self.mirror, self.config, self._refs, cursor, known)
+    def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
+        return find_route(self.mirror, self.config, self._refs, cursor, known, heads)

@@ -5,28 +5,48 @@ records. A file that can't be read puts a hold on the ids it had.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import PurePosixPath
 
 from msgspec import structs
 
 from ...shared.errors import UnstorableError
-from ...shared.format.claims import Place
-from ...shared.format.model import Problem
-from ...shared.records.storable import Storable, storable
+from ...shared.format.model import Place, Problem
+from ...shared.records.spool import Doc
+from ...shared.records.storable import storable
 from ..mapping.parsed import Parsed
 from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, Tally, problem, rejection
 from .contest import Say
 from .disputes import is_dispute
-from .entities import State
+from .entities import Kept, State
 from .file_problems import FileProblems, Suspects
 from .layers import Layering
+from .says import Says
 from .settling import Settler
 
 _MOST_SHARED_HOLDS = 10_000
 # After these, a file may have more records than were read.
 _INCOMPLETE = FILE_CODES | NAMELESS_CODES
+
+
+class FilesWithSay:
+    """The files of one source and tag that have claims or problems. Only a walk looks at them all."""
+
+    def __init__(self, says: Says, problems: FileProblems, source: str, tag: str) -> None:
+        self._says = says
+        self._problems = problems
+        self._scope = (source, tag)
+
+    def __contains__(self, file: str) -> bool:
+        place = Place(*self._scope, file)
+        return bool(self._says[place]) or place in self._problems.places
+
+    def __iter__(self) -> Iterator[str]:
+        return (place.file for place in self._says.places(*self._scope) if place.file in self)
+
+    def __bool__(self) -> bool:
+        return any(True for _ in self)
 
 
 class Claims:
@@ -50,26 +70,23 @@ class Claims:
             if found.code != "missing-field" and not is_dispute(found)
         ]
         self.problems = FileProblems(state, collection, own)
-        # Source -> tag -> its files that have claims or problems.
-        self._files: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for place in (*self._says, *self.problems.places):
-            self._files[place.source][place.tag].add(place.file)
+        for place in self.problems.places:
+            self._says[place]  # From now on it is among the places.
 
-    def files_of(self, source: str, tag: str = "") -> Collection[str]:
-        """Those that have claims or problems."""
-        return self._files[source].get(tag, ())
+    def files_of(self, source: str, tag: str = "") -> "FilesWithSay":
+        return FilesWithSay(self._says, self.problems, source, tag)
 
-    def records_at(self, place: Place) -> dict[str, Storable]:
-        return {name: say for name, say in self._says.get(place, {}).items() if isinstance(say, bytes)}
+    def records_at(self, place: Place) -> dict[str, Kept]:
+        return {name: say for name, say in self._says[place].items() if isinstance(say, Doc)}
 
     def has_say(self, source: str) -> bool:
-        scopes = self._files[source].items()
-        return any(self._says.get(Place(source, tag, file)) for tag, files in scopes for file in files)
+        return any(self._says[place] for place in self._says.places(source))
 
-    def _tags_of(self, source: str) -> list[str]:
+    def _tags_of(self, source: str, wanted: Callable[[str], bool] = lambda tag: True) -> list[str]:
         """The tags under which the source has claims, problems, or entities that are kept no longer."""
-        tags = {tag for tag, files in self._files[source].items() if files}
-        return sorted(tags | self._settler.tags_kept_no_longer(source))
+        tags = {tag for tag in {place.tag for place in self._says.places(source)} if wanted(tag)}
+        tags = {tag for tag in tags if self.files_of(source, tag)}
+        return sorted(tags | set(filter(wanted, self._settler.tags_kept_no_longer(source))))
 
     def report_nothing_found(self, source: str, failure: Parsed) -> None:
         """The problem belongs to no file, and holds all that the source has."""
@@ -84,13 +101,12 @@ class Claims:
 
     def forget(self, source: str, unwanted: Callable[[str], bool] = lambda tag: True) -> None:
         """Withdraw the source's claims under these tags."""
-        for tag in filter(unwanted, self._tags_of(source)):
+        for tag in self._tags_of(source, unwanted):
             self.replace(source, tag, {}, full=True)
 
-    def save(self, place: Place, docs: Mapping[str, Storable | None], action: str = "") -> None:
+    def save(self, place: Place, docs: Mapping[str, Kept | None], action: str = "") -> None:
         """Records of a handler's, in order; None withdraws one. `report_disputes` follows the last."""
         known = self._says[place].get
-        self._files[place.source][place.tag].add(place.file)
         self._settler.update(place, {name: doc for name, doc in docs.items() if known(name) != doc})
         self._settler.settle(action)
 
@@ -100,7 +116,7 @@ class Claims:
     def replace(self, source: str, tag: str, files: Mapping[str, Parsed | None], *, full: bool) -> None:
         """None stands for a deleted file. With `full`, so does every file that isn't given."""
         if full:
-            files = {**dict.fromkeys(sorted(self._files[source][tag])), **files}
+            files = {**dict.fromkeys(self.files_of(source, tag)), **files}
         orphans = self._orphans(source, tag, files)
         problems: dict[Place, list[Problem]] = {}
         for file, parsed in sorted(files.items(), key=lambda item: (item[1] is None, item[0])):
@@ -115,16 +131,14 @@ class Claims:
 
     def _orphans(self, source: str, tag: str, files: Mapping[str, Parsed | None]) -> dict[str, list[str]]:
         """New broken file -> the deleted files' ids, which it may have if a rename went wrong."""
-        known = self._files[source][tag]
+        known = self.files_of(source, tag)
         heirs = [
             file
             for file, parsed in sorted(files.items())
-            if parsed and file not in known and any(found.code in _INCOMPLETE for found in parsed.problems)
+            if parsed and any(found.code in _INCOMPLETE for found in parsed.problems) and file not in known
         ]
         deleted = {
-            file: self._says.get(Place(source, tag, file), {})
-            for file in files
-            if heirs and files[file] is None
+            file: self._says[Place(source, tag, file)] for file in files if heirs and files[file] is None
         }
         if len(heirs) * sum(map(len, deleted.values())) <= _MOST_SHARED_HOLDS:
             return {heir: [entity_id for ids in deleted.values() for entity_id in ids] for heir in heirs}
@@ -139,12 +153,14 @@ class Claims:
         says, records, problems = self._says[place], parsed.records, parsed.problems
         if parsed.absence and says:
             problems = [*problems, problem("no-records", parsed.absence, detail=parsed.absence_detail)]
-        known = says.get
+        known, keep = says.get, self._state.keep
         updates: dict[str, Say | None] = {}
         unstorable: list[Problem] = []
-        for entity_id in [entity_id for entity_id, doc in records.items() if known(entity_id) != doc]:
+        for entity_id, doc in (
+            [item for item in records.items() if known(item[0]) != item[1]] if says else records.items()
+        ):
             try:
-                updates[entity_id] = storable(records[entity_id])
+                updates[entity_id] = keep(storable(doc))
             except UnstorableError as error:
                 updates[entity_id] = "rejected"
                 unstorable.append(rejection("unstorable", entity_id, str(error)))
@@ -161,7 +177,7 @@ class Claims:
         """What becomes of the ids that a file with problems had, and doesn't show now."""
         says = self._says[place]
         if any(found.code in FILE_CODES for found in problems):
-            return {name: () for name in gone if isinstance(says.get(name, b""), bytes)}
+            return {name: () for name in gone if isinstance(says.get(name, b""), Doc)}
         hold = cache(Suspects(problems, self.problems.at(place), rereading=self._state.rereading).hold)
         reasons = ((name, say if isinstance(say := says.get(name), tuple) else ()) for name in gone)
         return {
@@ -178,8 +194,5 @@ class Claims:
             if found.code in _INCOMPLETE:
                 ids, unread = unread, []
             with_ids.append(structs.replace(found, ids=ids))
-        if self.problems.replace(place, with_ids) or says:
-            self._files[place.source][place.tag].add(place.file)
-        else:
-            self._files[place.source][place.tag].discard(place.file)
-            del self._says[place]
+        if not self.problems.replace(place, with_ids):
+            self._says.forget_if_silent(place)

@@ -7,12 +7,13 @@ from typing import Literal, cast
 import msgspec
 from msgspec import Raw
 
-from ...shared.format.claims import Place
-from ...shared.format.model import Claim
+from ...shared.format.model import Claim, Place
+from ...shared.records.spool import Doc
 from ...shared.records.storable import Storable
+from .entities import Kept
 
 # A record; a hold for the record that was rejected; or an `unread` hold, as the marks that it is for.
-Say = Storable | Literal["rejected"] | tuple[str, ...]
+Say = Kept | Literal["rejected"] | tuple[str, ...]
 
 
 def say_of(claim: Claim, *, merging: bool) -> Say:
@@ -27,8 +28,8 @@ def say_of(claim: Claim, *, merging: bool) -> Say:
 def claim_of(place: Place, say: Say | None) -> Claim:
     """None gives the claim that withdraws the place's."""
     source, tag, file = place
-    if isinstance(say, bytes):
-        return Claim(source, file, tag, doc=Raw(say))
+    if isinstance(say, Doc):
+        return Claim(source, file, tag, doc=Raw(bytes(say)))
     return (
         Claim(source, file, tag, "unread", by=say)
         if isinstance(say, tuple)
@@ -45,7 +46,7 @@ class Contest:
         self.says: dict[Place, Say] = {}
         self.unread: set[Place] = set()
         # Each distinct record with its number of places, for the lower rank and for the higher.
-        self._docs = (Counter[bytes](), Counter[bytes]())
+        self._docs = (Counter[Doc](), Counter[Doc]())
         self._winner: Place | None = None
         for place, say in says:
             self.set(place, say)
@@ -55,26 +56,26 @@ class Contest:
 
     def set(self, place: Place, say: Say | None) -> None:
         docs = self._docs[place.source in self._sources]
-        if isinstance(old := self.says.pop(place, None), bytes):
+        if isinstance(old := self.says.pop(place, None), Doc):
             docs[old] -= 1
             if not docs[old]:
                 del docs[old]
         (self.unread.add if isinstance(say, tuple) else self.unread.discard)(place)
         if say is not None:
             self.says[place] = say
-        if isinstance(say, bytes):
+        if isinstance(say, Doc):
             docs[say] += 1
             self._winner = max(place, self._winner or place, key=self._rank)
         elif place == self._winner:
             self._winner = max(self._live(), key=self._rank, default=None)
 
     def _live(self) -> list[Place]:
-        return [place for place, say in self.says.items() if isinstance(say, bytes)]
+        return [place for place, say in self.says.items() if isinstance(say, Doc)]
 
     @property
-    def winner(self) -> tuple[Place, Storable] | None:
+    def winner(self) -> tuple[Place, Kept] | None:
         """The last record, by source, tag and path."""
-        return self._winner and (self._winner, cast(Storable, self.says[self._winner]))
+        return self._winner and (self._winner, cast(Kept, self.says[self._winner]))
 
     @property
     def disputed_at(self) -> Place | None:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from ...shared.format.claims import Place
-from ...shared.format.model import Problem
+from ...shared.format.model import Place, Problem
 from ..digest import digest_of
 from ..problems import Tally
 from .entities import State

@@ -1,39 +1,44 @@
-"""The state: what the log says after its last run, and what has been recorded since. It has no I/O."""
+"""The state: what the log says after its last run, and what has been recorded since."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
-from msgspec import Raw, Struct, structs
+from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.claims import ClaimBook, ClaimsToId, Place, is_held
-from ...shared.format.model import Change, Claim, ClaimNote, Cursor, Findings, Problem, RevisionHead
+from ...shared.format.claims import ClaimsToId, is_held
+from ...shared.format.model import Change, Claim, ClaimNote, Cursor, Findings, Place, Problem, RevisionHead
+from ...shared.log.changelog import Changelog
 from ...shared.records.settings import Settings, WriterKind, check_distinct
+from ...shared.records.spool import Spooled
 from ...shared.records.storable import Storable
-from ..route import KnownTags
+from ...shared.state.entry import KnownTags, follow_tags
+from ...shared.state.fold import Entities, Fold
+
+# A storable record, in memory or in the spool.
+Kept = Storable | Spooled
 
 _WRITERS = {"mapping": "a mapping in the config", "handler": "a handler", "program": "a `record()` program"}
-
-
-class Entity(Struct, gc=False):
-    doc: Storable
-    place: Place
 
 
 class State:
     """It alone creates a Change, and takes only storable values. What it hands out is for reading."""
 
-    def __init__(self, settings: Mapping[str, Settings], cursors: Mapping[str, Cursor]) -> None:
-        self._settings = dict(settings)
-        self._cursors = dict(cursors)
-        self._entities: defaultdict[str, dict[str, Entity]] = defaultdict(dict)
-        self._claims = ClaimBook()
+    def __init__(self, fold: Fold, head: Changelog | None) -> None:
+        """The fold stands at the head, and goes on with what is recorded."""
+        self._fold = fold
+        self.spool = fold.spool
+        self._run = head.run + 1 if head else 1
+        self._settings = dict(head.collections if head else {})
+        self._cursors = dict(head.trailer.sources if head else {})
+        self._sizes = Counter(head.trailer.entities if head else {})
+        still_open, self._claims = fold.ledger.findings()
         self._problems: dict[str, Problem] = {}
         self._by_collection: defaultdict[str, set[str]] = defaultdict(set)
-        self._tags: defaultdict[str, KnownTags] = defaultdict(dict)
-        self._source = ""
-        self._revision = ""
-        self._rereading = False
+        for opening in still_open.values():
+            self._open(opening.problem)
+        self._tags = fold.ledger.tags()
+        self._revision = RevisionHead("", "", None, "")
         self._changes: list[Change] = []
         self._findings = Findings()
         self._new_problems: set[str] = set()
@@ -54,23 +59,24 @@ class State:
         """Those that are open, by key."""
         return self._problems
 
-    @property
-    def tags(self) -> Mapping[str, KnownTags]:
-        """By source. For one that follows the head, also the commits that were recorded."""
-        return self._tags
+    def tags(self, source: str) -> KnownTags:
+        return self._tags.get(source, {})
 
-    @property
-    def source(self) -> str:
-        """The source that is being recorded."""
-        return self._source
+    def heads(self, source: str) -> set[str]:
+        """Its commits that were recorded. Nothing but the log knows which were once the head."""
+        recorded = (revision for _, revision in self._fold.ledger.revisions() if revision.source == source)
+        return {revision.commit for revision in recorded if revision.commit and not revision.aside}
 
     @property
     def rereading(self) -> bool:
         """Whether the revision that is being recorded has the files that were read last, under new rules."""
-        return self._rereading
+        return bool(self._revision.rereads)
 
-    def entities(self, collection: str) -> Mapping[str, Entity]:
-        return self._entities[collection]
+    def entities(self, collection: str) -> Entities:
+        return self._fold.entities[collection]
+
+    def size(self, collection: str) -> int:
+        return self._sizes[collection]
 
     def claims(self, collection: str) -> Mapping[str, ClaimsToId]:
         """By id, where they are anything other than the entity's own file alone."""
@@ -82,12 +88,8 @@ class State:
         ]
 
     def count_held(self, collection: str) -> int:
-        entities = self._entities[collection]
-        return sum(name in entities and is_held(claims) for name, claims in self.claims(collection).items())
-
-    def findings(self) -> Findings:
-        """All that stands, as one revision would record it."""
-        return Findings(list(self._problems.values()), claims=list(self._claims.notes()))
+        entities = self.entities(collection)
+        return sum(is_held(claims) and name in entities for name, claims in self.claims(collection).items())
 
     def is_new(self, key: str) -> bool:
         """Whether the problem has opened, or got worse, since the state was restored."""
@@ -97,42 +99,11 @@ class State:
         """What is known of the problem beyond what the log may hold."""
         return self._details.get(key, "")
 
-    # Taking in what the log has already
-
-    def recall_entities(self, collection: str, entities: dict[str, Entity], gone: Iterable[str] = ()) -> None:
-        """The first dict for a collection is taken over, since a copy would double the peak."""
-        known = self._entities.setdefault(collection, entities)
-        if known is not entities:
-            known |= entities
-        for entity_id in gone:
-            known.pop(entity_id, None)
-
-    def recall_findings(self, findings: Findings) -> None:
-        for key in findings.resolved:
-            self._problems.pop(key, None)
-        for found in findings.problems:
-            self._open(found)
-        for note in findings.claims:
-            self._claims.apply(note)
+    # Recording
 
     def _open(self, found: Problem) -> None:
         self._problems[found.key] = found
         self._by_collection[found.collection].add(found.key)
-
-    def recall_tags(self, source: str, tags: KnownTags) -> None:
-        self._tags[source] |= tags
-
-    def recall_revision(self, revision: RevisionHead) -> None:
-        cursor = self._cursors.get(revision.source)
-        if cursor and cursor.follow == "head" and revision.commit and not revision.aside:
-            # Nothing but the log knows which commits were once the head.
-            self._tags[revision.source][revision.commit] = (revision.commit, revision.date)
-        if revision.aside == "deleted":
-            self._tags[revision.source].pop(revision.revision, None)
-        elif revision.is_tag and revision.commit and revision.aside != "pruned" and not revision.rereads:
-            self._tags[revision.source][revision.revision] = (revision.commit, revision.date)
-
-    # Recording
 
     def check_settings(self, declared: Mapping[str, Settings]) -> None:
         for collection, settings in declared.items():
@@ -157,53 +128,59 @@ class State:
         """A mapping can follow a handler, since its first read replaces what the handler saved."""
         if old == new or (old, new) == ("handler", "mapping"):
             return True
-        return old != "mapping" and not self._entities[collection]
+        return old != "mapping" and not self._sizes[collection]
 
     def forget_if_empty(self, collection: str) -> None:
-        if not self._entities[collection]:
+        if not self._sizes[collection]:
             self._settings.pop(collection, None)
 
     def move_cursor(self, source: str, cursor: Cursor | None) -> None:
         """None forgets the source."""
         if cursor:
             self._cursors[source] = cursor
-            if cursor.follow == "head":  # Its first revision was recorded before it had a cursor.
-                self._tags[source].setdefault(cursor.commit, (cursor.commit, cursor.date))
         else:
             del self._cursors[source]
 
-    def begin(self, source: str, revision: str, *, rereading: bool = False) -> None:
-        self._source, self._revision, self._rereading = source, revision, rereading
+    def begin(self, revision: RevisionHead) -> None:
+        self._revision = revision
 
-    def take(self) -> tuple[list[Change], Findings]:
-        """What was recorded since the last call."""
-        taken = self._changes, self._findings
+    def take(self) -> tuple[RevisionHead, list[Change], Findings]:
+        """The revision that was begun last, with what was recorded for it."""
+        taken = self._revision, self._changes, self._findings
         # A problem can open and close within one revision.
         self._findings.problems = [found for found in self._findings.problems if found.key in self._problems]
         self._changes, self._findings = [], Findings()
+        follow_tags(self._tags, self._revision)
         return taken
 
-    def put(self, collection: str, entity_id: str, doc: Storable, place: Place, action: str = "") -> None:
-        entities = self._entities[collection]
-        old = entities.get(entity_id)
+    def put(self, collection: str, entity_id: str, doc: Kept, place: Place, action: str = "") -> None:
+        old = self._fold.entities[collection].get(entity_id)
         if old is None:
             op = "insert"
+            self._sizes[collection] += 1
         elif old.doc != doc:
             op = "update"
         elif old.place != place:
             op = "move"
         else:
             return
-        entities[entity_id] = Entity(doc, place)
-        source, tag, file = place
-        owner = "" if source == self._source else source
-        self._changes.append(Change(op, collection, entity_id, file, tag, owner, action, Raw(doc)))
+        self._changes.append(
+            change := Change(op, collection, entity_id, place, doc, action, self._revision, self._run)
+        )
+        self._fold.add(change)
 
     def remove(self, collection: str, entity_id: str, action: str = "") -> None:
-        old = self._entities[collection].pop(entity_id, None)
-        if old is not None:
-            owner = "" if old.place.source == self._source else old.place.source
-            self._changes.append(Change("remove", collection, entity_id, source=owner, action=action))
+        if old := self._fold.entities[collection].get(entity_id):
+            self._sizes[collection] -= 1
+            change = Change(
+                "remove", collection, entity_id, Place(old.owner), b"", action, self._revision, self._run
+            )
+            self._changes.append(change)
+            self._fold.add(change)
+
+    def keep(self, doc: Storable) -> Kept:
+        """For a record that is to stay around."""
+        return doc if self.spool.takes(len(doc)) else self.spool.write(doc)
 
     def note_claims(self, collection: str, entity_id: str, claims: list[Claim] | None) -> None:
         """Ids that are given one and the same list in a row, as by a broken file, share a note."""
@@ -231,8 +208,8 @@ class State:
         """
         old = self._problems.get(key)
         own_revision = (
-            self._revision if place.source == self._source else self._cursors[place.source].revision
-        )
+            self._revision if place.source == self._revision.source else self._cursors[place.source]
+        ).revision
         revision = old.revision if old and not worse else own_revision
         self._details[key] = found.detail
         found = structs.replace(

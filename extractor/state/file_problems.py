@@ -1,12 +1,12 @@
 """The open problems of a collection's files, and whether one that is found again is still the same."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import structs
 
-from ...shared.format.claims import Place, place_of
-from ...shared.format.model import ANY_MARK, MAX_LISTED_IDS, Problem
+from ...shared.format.claims import place_of
+from ...shared.format.model import ANY_MARK, MAX_LISTED_IDS, Place, Problem
 from ..digest import digest_of
 from ..problems import FILE_CODES, NAMELESS_CODES
 from .entities import State
@@ -86,7 +86,7 @@ class FileProblems:
             self._keys[place_of(found)].append(found.key)
 
     @property
-    def places(self) -> Iterable[Place]:
+    def places(self) -> Collection[Place]:
         return self._keys
 
     def at(self, place: Place) -> list[Problem]:

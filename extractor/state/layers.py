@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from ...shared.errors import UnstorableError
-from ...shared.format.claims import Place
-from ...shared.format.model import Claim, Problem
+from ...shared.format.model import Claim, Place, Problem
+from ...shared.records.spool import Doc
 from ...shared.records.storable import Storable
 from ..problems import RecordError, rejection
 from .contest import Say, claim_of
@@ -31,11 +31,11 @@ class Layering(NamedTuple):
     def stack(self, entity_id: str, says: Mapping[Place, Say]) -> Stack:
         places = sorted(says, key=self.rank)
         claims = [structs.replace(claim_of(place, says[place]), layer=True) for place in places]
-        docs = [say for place in places if isinstance(say := says[place], bytes)]
+        docs = [bytes(say) for place in places if isinstance(say := says[place], Doc)]
         if len(docs) < len(places):
             return Stack(claims, places[-1])
         try:
-            doc = self.combine([*docs])
+            doc = self.combine(docs)
         except (RecordError, UnstorableError) as error:
             claims[-1].hold = "rejected"
             cause, detail = f"once merged, {error}", getattr(error, "detail", "")

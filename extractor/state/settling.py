@@ -7,14 +7,17 @@ is, and with no claim it goes.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
+from typing import cast
 
-from ...shared.format.claims import Place, place_of
-from ...shared.format.model import Claim, Problem
+from ...shared.format.claims import place_of
+from ...shared.format.model import Claim, Place, Problem
+from ...shared.records.spool import Doc
 from ..problems import shared_id
 from .contest import Contest, Say, claim_of, say_of
 from .disputes import Disputes
-from .entities import State
+from .entities import Kept, State
 from .layers import Layering
+from .says import Says
 
 # An id with more claims has its contest kept, and only their changes recorded.
 _FEW_CLAIMS = 4
@@ -43,7 +46,7 @@ class Settler:
         self._keep_missing = keep_missing
         self._entities = state.entities(collection)
         self._noted = state.claims(collection)
-        self.says: defaultdict[Place, dict[str, Say]] = defaultdict(dict)
+        self.says = Says(self._entities, self._noted)
         self.disputes = Disputes(state, collection, self._dispute)
         # Source and tag -> the ids that no file has any more, and that `on_missing: keep` has retained.
         self._kept: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -54,9 +57,6 @@ class Settler:
         self._restore()
 
     def _restore(self) -> None:
-        for entity_id, entity in self._entities.items():
-            if entity_id not in self._noted:
-                self.says[entity.place][entity_id] = entity.doc
         for entity_id, claims in self._noted.items():
             for place, claim in claims.items():
                 self.says[place][entity_id] = say_of(claim, merging=bool(self._layering))
@@ -88,8 +88,8 @@ class Settler:
     def reconsider(self, source: str, tag: str, files: Iterable[str]) -> None:
         """In a full read, the rules may have changed for claims that haven't."""
         for place in (Place(source, tag, file) for file in files) if self._noted or self._layering else ():
-            says = self.says.get(place, {})
-            for entity_id in says if self._layering else sorted(says.keys() & self._noted.keys()):
+            says = self.says[place]
+            for entity_id in sorted(says if self._layering else says.keys() & self._noted.keys()):
                 self._touched.setdefault(entity_id, place)
         for entity_id in () if self._keep_missing else sorted(self._kept.get((source, tag), ())):
             self._touched.setdefault(entity_id, self._entities[entity_id].place)
@@ -108,7 +108,7 @@ class Settler:
                     self._settle_contested(entity_id, [place], action)
             elif entity and entity.place != place:
                 self._settle_contested(entity_id, [place], action)
-            elif isinstance(say, bytes):
+            elif isinstance(say, Doc):
                 put(collection, entity_id, say, place, action)
             else:
                 self._settle_alone(entity_id, place, say, action)
@@ -118,7 +118,7 @@ class Settler:
     def _settle_alone(self, entity_id: str, place: Place, say: Say | None, action: str) -> None:
         """No other place has a claim to the id."""
         entity, claims = self._entities.get(entity_id), None
-        if isinstance(say, bytes):
+        if isinstance(say, Doc):
             self._state.put(self._collection, entity_id, say, place, action)
         elif say == "rejected" or (entity and say is not None):
             claims = _lone_hold(place, say)
@@ -141,12 +141,13 @@ class Settler:
                 self._sources,
             )
         entity = self._entities.get(entity_id)
-        return Contest([(entity.place, entity.doc)] if entity else [], self._sources)
+        return Contest([(entity.place, cast(Kept, entity.doc))] if entity else [], self._sources)
 
     def _settle_contested(self, entity_id: str, touched: list[Place], action: str) -> None:
         entity, contest = self._entities.get(entity_id), self._contest(entity_id)
         if entity:
             self._kept[entity.place[:2]].discard(entity_id)
+            self.says[entity.place]  # It is looked up while the entity still tells what it says.
         for place in touched:
             contest.set(place, self.says[place].get(entity_id))
         for place in sorted(contest.unread) if not entity or (contest.winner and not self._layering) else ():

@@ -9,14 +9,17 @@ from pathlib import Path
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Findings, Header, RevisionHead, Trailer
+from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Findings, Header, Point, Trailer
 from ...shared.log.chain import Log
 from ...shared.log.draft import Draft
 from ...shared.log.storage import Storage
-from ...shared.records.settings import Settings
+from ...shared.records.spool import Spool
+from ...shared.state.entry import Entry, Feeding
+from ...shared.state.fold import Fold
+from ...shared.state.restore import fold_at
+from ...shared.state.upkeep import clear_checkpoints, next_checkpoint
 from ...shared.text import timestamp
 from .entities import State
-from .restore import Restorer
 from .result import ExtractResult
 
 _PROBLEMS_IN_TRAILER = 20
@@ -26,7 +29,6 @@ _ACTIONS_PER_REVISION = 20
 def log_name(log: Log, wanted: str | None) -> str:
     name = log.head.header.log if log.head else wanted or "default"
     if wanted and wanted != name:
-        log.verify(log.runs)
         raise UsageError(
             f"The log in {log} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
             "Restore the name, or use another changelog folder."
@@ -43,12 +45,9 @@ def next_run(
         if not dry_run:
             stack.enter_context(storage.lock())
         log = Log(storage, missing_ok=True)
-        name, restorer = log_name(log, name), Restorer(log, cache)
-        state = restorer.restore()
-        writer = stack.enter_context(closing(ChangelogWriter(log, name, state, dry_run=dry_run)))
-        yield state, writer
-        if not dry_run:
-            restorer.save_if_worthwhile(state, log.runs + bool(writer.result.changelog))
+        name, fold = log_name(log, name), fold_at(log, spool=Spool(cache))
+        state = State(fold, log.head)
+        yield state, stack.enter_context(closing(ChangelogWriter(log, name, state, fold, dry_run=dry_run)))
 
 
 def _lasting(cursors: dict[str, Cursor]) -> object:
@@ -57,13 +56,13 @@ def _lasting(cursors: dict[str, Cursor]) -> object:
 
 
 class ChangelogWriter:
-    def __init__(self, log: Log, name: str, state: State, *, dry_run: bool) -> None:
+    def __init__(self, log: Log, name: str, state: State, fold: Fold, *, dry_run: bool) -> None:
         self.log = log
         self.result = ExtractResult(dry_run=dry_run)
         self._name = name
         self._state = state
+        self._fold = fold
         self._draft: Draft | None = None
-        self._settings_in_header: dict[str, Settings] = {}
         self._revisions = 0
         self._counted: set[str] = set()
 
@@ -74,17 +73,16 @@ class ChangelogWriter:
     def _begun(self) -> Draft:
         """The header waits for the first revision, by when most settings are declared."""
         if self._draft is None:
-            self._settings_in_header = dict(self._state.settings)
             parent = self.log.head.digest if self.log.head else None
             header = Header(
-                FORMAT, self._name, self.log.runs + 1, timestamp(), parent, self._settings_in_header
+                FORMAT, self._name, self.log.runs + 1, timestamp(), parent, dict(self._state.settings)
             )
             self._draft = Draft(self.log.storage, header)
         return self._draft
 
-    def add_revision(self, revision: RevisionHead, *, even_if_empty: bool) -> None:
-        """Write out what the state has gathered for this revision."""
-        changes, findings = self._state.take()
+    def add_revision(self, *, even_if_empty: bool) -> None:
+        """Write out the revision that the state has gathered."""
+        revision, changes, findings = self._state.take()
         if not (even_if_empty or changes or findings.problems or findings.resolved or findings.claims):
             return
         counts: dict[str, Counts] = {}
@@ -93,10 +91,13 @@ class ChangelogWriter:
             self.result.collections[collection][op] += count
         self._count_problems(findings)
         actions = list({change.action: None for change in changes if change.action})[:_ACTIONS_PER_REVISION]
-        self._state.recall_revision(revision)
         self._revisions += 1
         if not self.result.dry_run:
-            self._begun().add(structs.replace(revision, counts=counts, actions=actions), findings, changes)
+            draft, revision = self._begun(), structs.replace(revision, counts=counts, actions=actions)
+            draft.add(revision, findings, changes)
+            entry = Entry(Point(draft.header.run, self._revisions), revision, findings, draft.header.created)
+            Feeding(entry).see(changes)
+            self._fold.ledger.entries.append(entry)
 
     def _count_problems(self, findings: Findings) -> None:
         self._counted.difference_update(findings.resolved)
@@ -113,7 +114,7 @@ class ChangelogWriter:
         trailer = Trailer(
             summary={op: result.total(op) for op in OPS},
             revisions=self._revisions,
-            entities={name: len(state.entities(name)) for name in state.settings},
+            entities={name: state.size(name) for name in state.settings},
             held={name: held for name in state.settings if (held := state.count_held(name))},
             sources=dict(state.cursors),
             open=dict(Counter(problem.severity for problem in problems)),
@@ -131,9 +132,12 @@ class ChangelogWriter:
         learnt = _lasting(trailer.sources) != _lasting(self.log.head.trailer.sources if self.log.head else {})
         if not self.result.dry_run and (self._revisions or learnt or settings != self.log.collections()):
             draft = self._begun()
-            draft.publish(
-                trailer
-                if settings == self._settings_in_header
-                else structs.replace(trailer, collections=settings)
-            )
+            end = Point(draft.header.run, self._revisions)
+            for entry in self._fold.ledger.entries:
+                if entry.point.run == end.run and entry.revision.aside == "pruned":
+                    entry.ends_source = entry.revision.source not in trailer.sources
+            checkpoint = next_checkpoint(self.log, self._fold, end, draft.size)
+            collections = None if settings == draft.header.collections else settings
+            draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
+            clear_checkpoints(self.log, checkpoint)
             self.result.changelog = Path(self.log.storage.locate(draft.name))

@@ -1,19 +1,55 @@
 """`record()`: a program's saves and deletes as one changelog."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, MutableMapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from ...shared.format.claims import Place
-from ...shared.format.model import RevisionHead
+from ...shared.format.model import Place, RevisionHead
 from ...shared.log.address import Address, open_storage
 from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
 from ...shared.text import timestamp
+from ..state.entities import Kept, State
 from ..state.writer import next_run
 from .repository import Run
 from .workspace import Workspace
+
+
+class _Edited(MutableMapping[str, Kept]):
+    """A collection's records under a program's edits. Only a walk reads them all."""
+
+    def __init__(self, state: State, collection: str) -> None:
+        self._entities = state.entities(collection)
+        self._size = state.size(collection)
+        self._edits: dict[str, Kept | None] = {}
+
+    def get(self, entity_id: str, default: Any = None) -> Any:
+        if entity_id in self._edits:
+            return self._edits[entity_id] or default
+        return change.doc if (change := self._entities.get(entity_id)) else default
+
+    def __getitem__(self, entity_id: str) -> Kept:
+        if doc := self.get(entity_id):
+            return doc
+        raise KeyError(entity_id)
+
+    def __setitem__(self, entity_id: str, doc: Kept) -> None:
+        self._size += self.get(entity_id) is None
+        self._edits[entity_id] = doc
+
+    def __delitem__(self, entity_id: str) -> None:
+        self._size -= 1
+        self._edits[entity_id] = None
+
+    def __iter__(self) -> Iterator[str]:
+        yield from (change.id for change in self._entities.changes() if change.id not in self._edits)
+        yield from (entity_id for entity_id, doc in self._edits.items() if doc)
+
+    def __len__(self) -> int:
+        return self._size
 
 
 @contextmanager
@@ -36,12 +72,10 @@ def record(
     storage = open_storage(changelogs)
     with next_run(storage, name and check_name(name), cache_folder, dry_run=dry_run) as (state, writer):
         recorded = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
-        workspace = Workspace(
-            state, "program", lambda name: {key: entity.doc for key, entity in state.entities(name).items()}
-        )
+        workspace = Workspace(state, "program", partial(_Edited, state))
         with closing(Run(workspace, writer.result)) as run:
             yield run
-        state.begin(source, recorded.revision)
+        state.begin(recorded)
         place = Place(source)
         for edit in workspace.hand_over(writer.result):
             if edit.doc is None:
@@ -49,5 +83,5 @@ def record(
             else:
                 state.put(edit.collection, edit.id, edit.doc, place, edit.action)
         writer.result.revisions = 1
-        writer.add_revision(recorded, even_if_empty=False)
+        writer.add_revision(even_if_empty=False)
         writer.publish(writer.summarise())

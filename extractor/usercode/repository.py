@@ -191,7 +191,7 @@ class _Recording(Generic[Model]):
             ]
             fewest = min(choices, key=len, default=self._shelf.docs)
             docs = [self._shelf.docs[name] for name in sorted(fewest) if all(name in ids for ids in choices)]
-        loaded = map(self._load, docs)
+        loaded = map(self._load, map(bytes, docs))
         return [
             entity
             for entity in loaded
@@ -211,7 +211,8 @@ class _Recording(Generic[Model]):
     def _doc(self, id: Any) -> bytes | None:
         entity_id = _as_id(id) or ""
         with self._session:
-            return self._shelf.docs.get(entity_id)
+            doc = self._shelf.docs.get(entity_id)
+        return None if doc is None else bytes(doc)
 
     def _load(self, doc: bytes) -> Model:
         return self._codec.load(doc) if self._codec else decode(doc)

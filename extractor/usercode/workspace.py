@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable, MutableMapping
 from collections.abc import Set as AbstractSet
 from contextlib import contextmanager
 from typing import Any, cast
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...shared.records.settings import Settings, WriterKind
 from ...shared.records.storable import Storable
-from ..state.entities import State
+from ..state.entities import Kept, State
 from ..state.result import ExtractResult
 
 
@@ -19,9 +19,9 @@ class Edit(Struct, gc=False):
     collection: str
     id: str
     # None for a deletion.
-    doc: Storable | None
+    doc: Kept | None
     action: str
-    before: Storable | None
+    before: Kept | None
 
 
 class _Index:
@@ -33,12 +33,12 @@ class _Index:
         self._values: dict[str, Hashable] = {}
         self._ids: defaultdict[Hashable, set[str]] = defaultdict(set)
 
-    def find(self, docs: dict[str, Storable], read: Callable[[bytes], Any], value: Any) -> set[str]:
+    def find(self, docs: MutableMapping[str, Kept], read: Callable[[bytes], Any], value: Any) -> set[str]:
         for entity_id in list(self.stale):
             if entity_id in self._values:
                 self._ids[self._values.pop(entity_id)].discard(entity_id)
             if entity_id in docs:
-                self._values[entity_id] = key = _key(read(docs[entity_id]))
+                self._values[entity_id] = key = _key(read(bytes(docs[entity_id])))
                 self._ids[key].add(entity_id)
             self.stale.remove(entity_id)
         return self._ids.get(_key(value), set())
@@ -56,11 +56,11 @@ def _key(value: Any) -> Hashable:
 class Shelf:
     """One collection, as user code sees it."""
 
-    def __init__(self, docs: dict[str, Storable]) -> None:
+    def __init__(self, docs: MutableMapping[str, Kept]) -> None:
         self.docs = docs
         self._indexes: dict[str, _Index] = {}
 
-    def set(self, entity_id: str, doc: Storable | None) -> None:
+    def set(self, entity_id: str, doc: Kept | None) -> None:
         if doc is None:
             del self.docs[entity_id]
         else:
@@ -79,7 +79,7 @@ class Shelf:
 
 class Workspace:
     def __init__(
-        self, state: State, writer: WriterKind, saved_before: Callable[[str], dict[str, Storable]]
+        self, state: State, writer: WriterKind, saved_before: Callable[[str], MutableMapping[str, Kept]]
     ) -> None:
         """`saved_before` gives the records that a collection starts with."""
         self.lock = threading.RLock()
@@ -107,8 +107,8 @@ class Workspace:
     def edit(self, collection: str, entity_id: str, doc: Storable | None, action: str) -> None:
         shelf = self._shelves[collection]
         if doc != (before := shelf.docs.get(entity_id)):
-            shelf.set(entity_id, doc)
-            self.edits.append(Edit(collection, entity_id, doc, action, before))
+            shelf.set(entity_id, kept := doc and self._state.keep(doc))
+            self.edits.append(Edit(collection, entity_id, kept, action, before))
 
     @contextmanager
     def all_or_nothing(self) -> Generator[None]:

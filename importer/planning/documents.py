@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ...shared.format.model import Change, Point, RevisionHead
-from ...shared.log.changelog import Section
+from ...shared.format.model import Change, Place, Point, RevisionHead
+from ...shared.log.section import Section
 from ...shared.records.natives import Natives, native_fields
 from ...shared.records.settings import Settings, history_name
 from ..stores.base import REVISIONS, Mode, Origin, Write
@@ -17,9 +17,14 @@ _DATE: Natives = {"date": ["datetime"]}
 _to_json = msgspec.json.Encoder().encode
 
 
-def point_number(point: Point) -> int:
-    """A point as one integer that applications can compare."""
-    return point.run * 1_000_000_000 + point.revisions
+class _RevisionRow(msgspec.Struct):
+    source: str
+    revision: str
+    commit: str | None
+    date: str
+    aside: str | None
+    run: int
+    point: int
 
 
 class Documents:
@@ -31,7 +36,7 @@ class Documents:
             for name, settings in collections.items()
             if settings.history
         }
-        self._last: tuple[RevisionHead, str, str, Origin] | None = None
+        self._last: tuple[RevisionHead, Place, Origin] | None = None
 
     def entity(self, mode: Mode, change: Change) -> Write:
         if mode == "remove":
@@ -42,20 +47,20 @@ class Documents:
     def _origin(self, change: Change) -> Origin:
         """Neighbouring changes mostly share theirs."""
         last, revision = self._last, change.revision
-        if last is None or last[0] is not revision or last[1] != change.file or last[2] != change.source:
+        if last is None or last[0] is not revision or last[1] != change.place:
             origin = Origin(self._log, change.owner, revision.revision, revision.commit, change.file or None)
-            last = self._last = (revision, change.file, change.source, origin)
-        return last[3]
+            last = self._last = (revision, change.place, origin)
+        return last[2]
 
     def history_rows(self, sections: Iterable[Section]) -> Iterator[Write]:
         """A row per change, in one pass. Each collection's come in `_id` order."""
         for section in sections if self._history else ():
             if self._history.keys().isdisjoint(section.revision.counts):
                 continue
-            prefix, point, date = _row_id(section.point), point_number(section.point), section.revision.date
+            prefix, point, date = _row_id(section.point), section.point.number, section.revision.date
             for number, change in enumerate(section.changes(), 1):
                 if natives := self._history.get(change.collection):
-                    doc = None if change.op == "remove" else change.doc
+                    doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
                     row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
                     name, origin = history_name(change.collection), self._origin(change)
                     yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, natives)
@@ -63,9 +68,9 @@ class Documents:
     def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
         """A row per revision, in `_id` order, which turns a tag into a `point`."""
         for point, revision in revisions:
-            row = {key: getattr(revision, key) for key in ("source", "revision", "commit", "date", "aside")}
-            row |= {"run": point.run, "point": point_number(point)}
-            origin = Origin(self._log, revision.source, revision.revision, revision.commit, None)
+            named = (revision.source, revision.revision, revision.commit)
+            row = _RevisionRow(*named, revision.date, revision.aside, point.run, point.number)
+            origin = Origin(self._log, *named, None)
             yield Write("insert", REVISIONS, f"{self._log}/{_row_id(point)}", _to_json(row), origin, _DATE)
 
 

@@ -1,11 +1,13 @@
 """An import's net effect on each collection, which is what the guards judge."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
-from ...shared.format.model import START, Point
+from ...shared.format.model import Change, Point
 from ...shared.log.chain import Log
-from ...shared.log.fold import Folded, fold
+from ...shared.state.restore import fold_at
 from ..stores.base import Owner, Position, Write
 from .standing import own_intent
 
@@ -23,18 +25,16 @@ class Effect:
 
 
 Effects = defaultdict[str, Effect]
-# Collection -> id -> whose document has it now.
-Owners = dict[str, dict[str, Owner]]
+# Collection -> id -> the entity's last change.
+State = dict[str, dict[str, Change]]
 
 
-def measure_against_store(writes: list[Write], owners: Owners) -> Effects:
-    effects: Effects = defaultdict(Effect)
-    for write in writes:
-        if write.mode == "remove":
-            effects[write.collection].gone[str(owners[write.collection][write.id].source)].append(write.id)
-        elif write.mode == "adopt":
-            effects[write.collection].foreign.append(write.id)
-    return effects
+def note_effect(effects: Effects, write: Write, owner: Owner | None) -> None:
+    """Against the store, where `owner` has the document now."""
+    if write.mode == "remove" and owner:
+        effects[write.collection].gone[str(owner.source)].append(write.id)
+    elif write.mode == "adopt":
+        effects[write.collection].foreign.append(write.id)
 
 
 def approved_point(log: Log, position: Position, target: Point) -> Point:
@@ -46,27 +46,31 @@ def approved_point(log: Log, position: Position, target: Point) -> Point:
 
 
 def measure_against_log(
-    in_store: Effects, log: Log, position: Position, target: Point, state: Folded
+    in_store: Effects, log: Log, position: Position, target: Point, state: State
 ) -> Effects:
     """The store may be half written, so the log tells what stood at the last finished position.
 
     `state` is the log's at `target`.
     """
 
-    def state_at(point: Point) -> Folded:
-        return state if point == target else fold(log.sections(until=point))
+    def state_at(point: Point) -> Iterable[Change]:
+        if point == target:
+            return chain.from_iterable(changes.values() for changes in state.values())
+        return fold_at(log, point).changes()
 
     effects: Effects = defaultdict(Effect)
     censuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, change in state_at(approved_point(log, position, target)).items():
-        censuses[key[0]][change.owner] += 1
-        if key not in state:
-            effects[key[0]].gone[change.owner].append(key[1])
+    for change in state_at(approved_point(log, position, target)):
+        censuses[change.collection][change.owner] += 1
+        if change.id not in state.get(change.collection, ()):
+            effects[change.collection].gone[change.owner].append(change.id)
     for collection in {*log.collections(target), *effects}:
         effects[collection].before = censuses[collection]
     if foreign := {collection: effect.foreign for collection, effect in in_store.items() if effect.foreign}:
         intent = own_intent(log, position)
-        adoptable = state_at(intent.point if intent and intent.adopt else START)
+        adoptable = (
+            {(each.collection, each.id) for each in state_at(intent.point)} if intent and intent.adopt else ()
+        )
         for collection, ids in foreign.items():
             effects[collection].foreign = [name for name in ids if (collection, name) not in adoptable]
     return effects

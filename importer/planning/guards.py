@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from ...shared.errors import RefusedError
 from ...shared.records.settings import Settings, stored_names
+from ...shared.state.summary import Summary
 from ...shared.text import a_few, counted, shortened
 from ..stores.base import IMPORTS, POSITIONS, REVISIONS, Position, Store
-from ..stores.summary import Summary
 from .effects import approved_point
 from .inventory import expected_documents
 from .plan import Plan
-from .summarising import summary_at
+from .standing import summary_at
 
 # By default, a source may lose this many entities, or a third of what it has if that is more.
 FREE_REMOVALS = 10

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from ...shared.log.chain import Log
 from ...shared.records.settings import Settings, history_name
+from ...shared.state.summary import Summary
 from ..stores.base import REVISIONS, Position, Store
-from ..stores.summary import Summary, Tally
-from .summarising import summary_at
+from ..stores.tally import Tally
+from .standing import summary_at
 
 Tallies = dict[str, Tally]
 

@@ -4,21 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
-from ...shared.format.model import START, Change, Point, RevisionHead
+from ...shared.format.model import START, Change, Place, Point, RevisionHead
 from ...shared.log.chain import Log
-from ...shared.log.fold import Folded, fold_into
 from ...shared.records.settings import Settings, history_name, stored_names
+from ...shared.records.spool import Spool
+from ...shared.state.fold import Fold
+from ...shared.state.ledger import Ledger
+from ...shared.state.restore import fold_at
+from ...shared.state.summary import Summary
 from ..stores.base import REVISIONS, Mode, Owner, Position, Store, Write
-from ..stores.summary import Summary
 from .compare import differences, row_differences
 from .documents import Documents
-from .effects import Effects, Owners, measure_against_log, measure_against_store
-from .standing import was_built_from
-from .summarising import Summariser, summary_at
+from .effects import Effect, Effects, State, measure_against_log, note_effect
+from .standing import summary_at, was_built_from
 
-Revisions = list[tuple[Point, RevisionHead]]
+_CHANGES_PER_LOOKUP = 100_000
+_NOWHERE, _NO_REVISION = Place(""), RevisionHead("", "", None, "")
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ class Plan:
     stored: list[str]
     writes: list[Write]
     effects: Effects
-    # Those that get a row.
-    revisions: Revisions
+    # Its revisions get a row.
+    ledger: Ledger
 
     def counts(self) -> dict[str, Counter[str]]:
         """Collection -> its number of writes by mode."""
@@ -62,7 +65,7 @@ class Plan:
         """The writes to history and revision rows. They are streamed, since they grow with the log."""
         documents = Documents(self.position.log, self.collections)
         sections = self.log.sections(START if self.reconcile else self.position.point, self.target)
-        rows = chain(documents.history_rows(sections), documents.revision_rows(self.revisions))
+        rows = chain(documents.history_rows(sections), documents.revision_rows(self.ledger.revisions()))
         if self.reconcile:
             return row_differences(self.store, self.position.log, [*self.histories, REVISIONS], rows)
         return rows
@@ -74,22 +77,23 @@ def make_plan(store: Store, log: Log, position: Position, target: Point, *, reco
     switches = reconcile and not (was_built_from(log, position) and (position.run or position.intent))
     stored = _stored(store, position, collections)
     documents = Documents(position.log, collections)
-    if reconcile:
-        state, summary, revisions = _read(log, START, target, None)
-        entities = set(stored).difference(_histories(stored, position, collections))
-        changes = _mending(store, position.log, documents, state, sorted(entities))
+    if any(
+        settings.history for settings in collections.values()
+    ):  # Its rows are read while they are written.
+        log.verify(1 if reconcile else position.run + 1, target.run)
+    state: State = {}
+    if reconcile or position.point == START:
+        fold = fold_at(log, target)
+        summary, changes = fold.ledger.summary(), fold.changes(to_keep=True)
     else:
-        state, summary, revisions = _read(
-            log, position.point, target, summary_at(log, position.point, position)
-        )
-        changes = state.values()
-    owners = _owners(store, changes)
-    writes = [
-        documents.entity(mode, change)
-        for change in changes
-        if (mode := _mode(change, owners[change.collection].get(change.id), position.log))
-    ]
-    effects = measure_against_store(writes, owners)
+        fold = Fold(Spool()).read(log.sections(position.point, target))
+        summary, changes = fold.ledger.summary(summary_at(log, position.point, position)), fold.recent()
+    if reconcile:
+        state = {
+            name: {} for name in sorted(set(stored).difference(_histories(stored, position, collections)))
+        }
+        changes = _mending(store, position.log, documents, list(changes), state)
+    writes, effects = _writes(store, position.log, documents, changes)
     if reconcile and not switches:
         effects = measure_against_log(effects, log, position, target, state)
     return Plan(
@@ -104,7 +108,7 @@ def make_plan(store: Store, log: Log, position: Position, target: Point, *, reco
         stored=stored,
         writes=writes,
         effects=effects,
-        revisions=revisions,
+        ledger=fold.ledger,
     )
 
 
@@ -134,44 +138,40 @@ def _histories(stored: list[str], position: Position, collections: dict[str, Set
     return [name for name in stored if name in histories]
 
 
-def _read(log: Log, after: Point, until: Point, summary: Summary | None) -> tuple[Folded, Summary, Revisions]:
-    """One pass. Without a summary to go on from, it gives a whole state, which needs no removals."""
-    folded: Folded = {}
-    revisions: Revisions = []
-    summariser = Summariser(summary)
-    for section in log.sections(after, until):
-        changes = section.changes()
-        fold_into(folded, changes, keep_removals=summary is not None)
-        summariser.add(section, changes)
-        revisions.append((section.point, section.revision))
-    return folded, summariser.summary, revisions
-
-
-def _mending(
-    store: Store, log: str, documents: Documents, state: Folded, collections: list[str]
-) -> list[Change]:
-    """The changes that make these collections equal the state."""
-    expected: dict[str, dict[str, Change]] = {name: {} for name in collections}
-    for (collection, entity_id), change in state.items():
-        expected[collection][entity_id] = change
+def _mending(store: Store, log: str, documents: Documents, live: list[Change], state: State) -> list[Change]:
+    """The changes that make the state's collections hold the live entities, which it is filled with."""
+    for change in live:
+        state[change.collection][change.id] = change
     as_write = partial(documents.entity, "replace")
     drift = {
         name: differences(store.scan(name, log), changes, lambda change: store.encode(as_write(change)))
-        for name, changes in expected.items()
+        for name, changes in state.items()
     }
-    return [change for (name, entity_id), change in state.items() if entity_id in drift[name]] + [
-        Change("remove", name, entity_id)
+    return [change for change in live if change.id in drift[change.collection]] + [
+        Change("remove", name, entity_id, _NOWHERE, b"", "", _NO_REVISION, 0)
         for name, found in drift.items()
         for entity_id, kind in found.items()
         if kind == "extra"
     ]
 
 
-def _owners(store: Store, changes: Iterable[Change]) -> Owners:
-    ids: defaultdict[str, list[str]] = defaultdict(list)
-    for change in changes:
-        ids[change.collection].append(change.id)
-    return {collection: store.owners(collection, listed) for collection, listed in ids.items()}
+def _writes(
+    store: Store, log: str, documents: Documents, changes: Iterable[Change]
+) -> tuple[list[Write], Effects]:
+    writes: list[Write] = []
+    effects: Effects = defaultdict(Effect)
+    remaining = iter(changes)
+    while some := list(islice(remaining, _CHANGES_PER_LOOKUP)):
+        ids: defaultdict[str, list[str]] = defaultdict(list)
+        for change in some:
+            ids[change.collection].append(change.id)
+        owners = {collection: store.owners(collection, listed) for collection, listed in ids.items()}
+        for change in some:
+            if mode := _mode(change, owner := owners[change.collection].get(change.id), log):
+                writes.append(write := documents.entity(mode, change))
+                if owner:
+                    note_effect(effects, write, owner)
+    return writes, effects
 
 
 def _mode(change: Change, owner: Owner | None, log: str) -> Mode | None:

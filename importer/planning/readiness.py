@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...shared.state.summary import Arrival, OpenError
 from ...shared.text import counted
 from ..stores.base import Position, RevisionRow, Store
-from ..stores.summary import Arrival, OpenError
-from .documents import point_number
 from .inventory import describe, take_inventory
 
 
@@ -38,7 +37,7 @@ def _loss(store: Store, position: Position) -> str | None:
 
 def _rows(store: Store, position: Position, source: str, revision: str) -> list[RevisionRow]:
     """Those of the finished import, in order."""
-    end = point_number(position.point)
+    end = position.point.number
     return sorted(
         row for row in store.revision_rows(position.log, source, revision or None) if row.point <= end
     )

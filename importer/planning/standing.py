@@ -3,6 +3,8 @@
 from ...shared.errors import LogError, UsageError
 from ...shared.format.model import Point
 from ...shared.log.chain import Log
+from ...shared.state.restore import fold_at
+from ...shared.state.summary import Summary
 from ...shared.text import short_digest
 from ..stores.base import Intent, Position, Store
 
@@ -27,10 +29,12 @@ def own_intent(log: Log, position: Position) -> Intent | None:
     return position.intent if position.intent and _lies_on(log, position.intent) else None
 
 
-def verify_applied(log: Log, position: Position) -> None:
-    """Files that were imported are read again only if their sizes or times have changed since."""
-    if position.run > log.runs or position.seal != log.seal(position.run):
-        log.verify(1, min(position.run, log.runs))
+def summary_at(log: Log, point: Point, position: Position) -> Summary:
+    """`position` lies on this log, and saves reading it if its own summary will do."""
+    kept = position.summary
+    if kept and point == position.point and not kept.abridged:
+        return kept
+    return fold_at(log, point).ledger.summary()
 
 
 def run_digests(log: Log, first: int, last: int) -> list[str]:
@@ -67,7 +71,7 @@ def refuse_lagging_copy(log: Log, position: Position, store: Store) -> None:
 
 
 def require_same_log(log: Log, position: Position, store: Store) -> None:
-    verify_applied(log, position)
+    log.verify_if_touched(position.run, position.seal)
     if was_built_from(log, position):
         return
     refuse_lagging_copy(log, position, store)

@@ -7,14 +7,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from ...shared.errors import LogError, OperationError
 from ...shared.format.model import Point
 from ...shared.records.natives import Natives
 from ...shared.records.settings import Settings, stored_names
+from ...shared.records.spool import Doc
+from ...shared.state.summary import Summary
 from ...shared.text import shortened
-from .summary import Mark, Summary, Tally
+from .tally import Mark, Tally
 
 POSITIONS = "_tagledger_positions"
 REVISIONS = "_tagledger_revisions"
@@ -102,7 +104,7 @@ class Write(Struct, gc=False):
     mode: Mode
     collection: str
     id: str
-    doc: Raw | bytes = b""
+    doc: Doc = b""
     origin: Origin | None = None
     natives: Natives | None = None
 

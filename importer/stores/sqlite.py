@@ -31,7 +31,7 @@ from .base import (
 )
 from .sqlite_file import SqliteFile, quoted
 from .sqlite_unique import insert_or_name_clash, taken_out
-from .summary import Mark, mark_of
+from .tally import Mark, mark_of
 
 _IDS_PER_QUERY = 900
 _ADVICE = {

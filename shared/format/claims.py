@@ -2,17 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
-from .model import Claim, ClaimNote, Problem
-
-
-class Place(NamedTuple):
-    """Where a record comes from. `tag` is empty unless each tag has entities of its own."""
-
-    source: str
-    tag: str = ""
-    file: str = ""
+from .model import Claim, ClaimNote, Place, Problem
 
 
 def place_of(item: Claim | Problem) -> Place:
@@ -61,10 +52,10 @@ class ClaimBook:
             book.pop(to_id, None)
 
     def notes(self) -> Iterator[ClaimNote]:
-        """Notes that give this book."""
-        for collection, book in self._claims.items():
+        """Notes that give this book, in an order that doesn't depend on how it came about."""
+        for collection, book in sorted(self._claims.items()):
             shared: dict[int, ClaimNote] = {}
-            for entity_id, claims in book.items():
+            for entity_id, claims in sorted(book.items()):
                 if note := shared.get(id(claims)):
                     note.more.append(entity_id)
                 else:

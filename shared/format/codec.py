@@ -2,44 +2,62 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from sys import intern
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 from ..records.storable import yaml_safe
-from .model import Change, Findings, RevisionHead
+from .model import Change, Findings, Op, Place, RevisionHead
 
 T = TypeVar("T")
 
 SEPARATOR = b"---\n"
-_CHANGES = b"changes:"
-_OPENING_BRACE = ord("{")
+CHANGES = b"changes:"
 _ITEM = b"\n- "
 _KEY = re.compile(rb"\n(\w+):")
 _LISTS = {"problems", "resolved", "claims", "first_open"}
 
+_NO_DOC = Raw()
+
+
+class _Line(Struct, omit_defaults=True, gc=False):
+    """A change as the file has it."""
+
+    op: Op
+    collection: str
+    id: str
+    file: str = ""
+    tag: str = ""
+    source: str = ""
+    action: str = ""
+    doc: Raw = _NO_DOC
+
+
 _encoder = msgspec.json.Encoder()
 _decode_entries = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
-_decode_change = msgspec.json.Decoder(Change).decode
+_decode_lines = msgspec.json.Decoder(_Line).decode_lines
+shared_place = lru_cache(100_000)(Place)
 
 
 def encode_fields(fields: Struct) -> bytes:
     lines: list[bytes] = []
     for key, value in _decode_entries(_encoder.encode(fields)).items():
-        spelled = encode_items(_decode_items(value)) if key in _LISTS else b" " + bytes(value)
+        spelled = _encode_items(_decode_items(value)) if key in _LISTS else b" " + bytes(value)
         lines.append(b"%s:%s\n" % (key.encode(), spelled))
     return yaml_safe(b"".join(lines))
 
 
-def encode_items(items: Sequence[Any]) -> bytes:
+def _encode_items(items: Sequence[Any]) -> bytes:
     """List items, each on a line of its own after a line break."""
     return _ITEM.join([b"", *map(_encoder.encode, items)])
 
 
 def encode_revision_head(revision: RevisionHead, findings: Findings) -> bytes:
-    return SEPARATOR + encode_fields(revision) + encode_fields(findings) + _CHANGES
+    return SEPARATOR + encode_fields(revision) + encode_fields(findings) + CHANGES
 
 
 def decode_fields(document: bytes, kind: type[T]) -> T:
@@ -52,22 +70,50 @@ def decode_fields(document: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(b"{%s}" % b",".join(members), type=kind)
 
 
-def split_revision(lines: list[bytes]) -> tuple[bytes, list[bytes]]:
-    """A revision's other fields, and the lines of its changes, which come last."""
-    for number, line in enumerate(lines):
-        if line.startswith(_CHANGES):
-            return b"".join(lines[:number]), lines[number + 1 :]
-    raise ValueError("a revision has no `changes`")
+def encode_changes(changes: Sequence[Change]) -> bytes:
+    """Each on a line of its own after a line break."""
+    lines = [
+        _Line(
+            change.op,
+            change.collection,
+            change.id,
+            file,
+            tag,
+            "" if source == change.revision.source else source,
+            change.action,
+            Raw(bytes(change.doc)) if change.op != "remove" else _NO_DOC,
+        )
+        for change in changes
+        for source, tag, file in [change.place]
+    ]
+    return yaml_safe(_encode_items(lines))
 
 
-def decode_changes(lines: list[bytes], entity_id: str | None = None) -> list[Change]:
-    """Line by line, so that a change which is kept doesn't keep its whole revision in memory."""
-    if entity_id is None:
-        changes = [_decode_change(line[2:]) for line in lines]
-        for change in changes:
-            if change.op != "remove" and not (change.doc and memoryview(change.doc)[0] == _OPENING_BRACE):
-                raise ValueError("a change has no record")
-        return changes
-    spelled = yaml_safe(_encoder.encode(entity_id))
-    likely = decode_changes([line for line in lines if spelled in line])
-    return [change for change in likely if change.id == entity_id]
+def decode_changes(lines: bytes, revision: RevisionHead, run: int) -> list[Change]:
+    source = revision.source
+    decoded = _decode_lines(lines[2:].replace(_ITEM, b"\n"))
+    docs = [bytes(line.doc) for line in decoded]
+    if not all(doc[:1] == b"{" or line.op == "remove" for line, doc in zip(decoded, docs, strict=True)):
+        raise ValueError("a change has no record")
+    return [
+        Change(
+            line.op,
+            intern(line.collection),
+            line.id,
+            shared_place(line.source or source, line.tag, line.file),
+            doc,
+            line.action,
+            revision,
+            run,
+        )
+        for line, doc in zip(decoded, docs, strict=True)
+    ]
+
+
+def lines_with(lines: bytes, entity_id: str) -> bytes:
+    """Those that may be about the id, found without decoding any."""
+    spelled, found, end = yaml_safe(_encoder.encode(entity_id)), list[bytes](), 0
+    while (hit := lines.find(spelled, end)) >= 0:
+        end = lines.index(b"\n", hit) + 1
+        found.append(lines[lines.rfind(b"\n", 0, hit) + 1 : end])
+    return b"".join(found)

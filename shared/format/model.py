@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct
 
 from ..records.settings import Settings
+from ..records.spool import Doc
 
-FORMAT = 1
+FORMAT = 2
 
 Op = Literal["insert", "update", "move", "remove"]
 OPS: tuple[Op, ...] = ("insert", "update", "move", "remove")
@@ -60,8 +61,21 @@ class Point(NamedTuple):
     run: int
     revisions: int
 
+    @property
+    def number(self) -> int:
+        """As one integer that applications can compare."""
+        return self.run * 1_000_000_000 + self.revisions
+
 
 START = Point(0, 0)
+
+
+class Place(NamedTuple):
+    """Where a record comes from. `tag` is empty unless each tag has entities of its own."""
+
+    source: str
+    tag: str = ""
+    file: str = ""
 
 
 class RevisionHead(Struct, frozen=True, omit_defaults=True):
@@ -85,25 +99,25 @@ class RevisionHead(Struct, frozen=True, omit_defaults=True):
         return label(self.source, self.revision)
 
 
-_NO_REVISION = RevisionHead("", "", None, "")
-
-
-class Change(Struct, omit_defaults=True, gc=False):
+class Change(Struct, gc=False):
     op: Op
     collection: str
     id: str
-    file: str = ""
-    tag: str = ""
-    source: str = ""
-    action: str = ""
-    doc: Raw = _NO_DOC
-    # Not part of the line: the reader fills it in.
-    revision: RevisionHead = field(default=_NO_REVISION, name="$revision")
+    # Its source is the one that owns the entity. A removal has no more than that.
+    place: Place
+    # Empty for a removal.
+    doc: Doc
+    action: str
+    revision: RevisionHead
+    run: int
 
     @property
     def owner(self) -> str:
-        """The source whose file holds the entity."""
-        return self.source or self.revision.source
+        return self.place.source
+
+    @property
+    def file(self) -> str:
+        return self.place.file
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):
@@ -222,6 +236,17 @@ class Header(Struct, frozen=True):
     collections: dict[str, Settings]
 
 
+class CheckpointNote(Struct, frozen=True):
+    """Names a checkpoint, and vouches for its table of contents, which in turn does for every page."""
+
+    file: str
+    run: int
+    size: int
+    # Where the table of contents starts. It ends with the file.
+    contents: int
+    digest: str
+
+
 class Trailer(Struct, frozen=True, omit_defaults=True):
     """The state after the run, so that the head's end alone answers most questions."""
 
@@ -233,4 +258,6 @@ class Trailer(Struct, frozen=True, omit_defaults=True):
     sources: dict[str, Cursor] = {}
     open: dict[Severity, int] = {}
     first_open: list[Problem] = []
+    checkpoint: CheckpointNote | None = None
+    body: str = ""
     digest: str = ""

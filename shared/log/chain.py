@@ -2,17 +2,35 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from ..errors import LogError, UsageError
 from ..format.model import START, Point
 from ..records.settings import Settings
 from ..text import a_few, did_you_mean, short_digest
 from .address import Address, open_storage
-from .changelog import RESTORE, Changelog, Section, file_name
+from .changelog import RESTORE, Changelog, file_name
+from .pages import PageFile
+from .section import Section
+from .storage import Stamp, Storage
 
-_FILE_NAME = re.compile(r"[0-9]{8}\.yaml")
+# It sorts after every changelog, so a listing can ask for the checkpoints alone.
+CHECKPOINT_NAME = re.compile(r"checkpoint-([0-9]{8})-[0-9a-f]{8}\.bin")
+_FILE_NAME = re.compile(r"(?!0{8})[0-9]{8}\.yaml")
+# Looking at more files than this, one by one, takes longer than listing them all.
+_FEW_FILES = 8
+_SEALED_RUNS = 1000
+
+
+def _listing(storage: Storage) -> tuple[int, list[str] | None]:
+    """The run from which on it is complete, and the names. A checkpoint tells where the log's end is near."""
+    found = map(CHECKPOINT_NAME.fullmatch, storage.names("a") or ()) if storage.remote else ()
+    # The checkpoint comes before its changelog, so the run before it is the last that has to be there.
+    start = min((int(match[1]) - 1 for match in found if match), default=0)
+    if start > 1 and file_name(start) in (names := storage.names(file_name(start - 1)) or []):
+        return start, names
+    return 1, storage.names()
 
 
 class Log:
@@ -20,20 +38,30 @@ class Log:
 
     def __init__(self, address: Address, *, missing_ok: bool = False) -> None:
         self.storage = open_storage(address)
-        listed = self.storage.names()
+        self._listed_from, listed = _listing(self.storage)
         self.exists = listed is not None
         if not missing_ok:
             self.require_storage()
-        names = sorted(filter(_FILE_NAME.fullmatch, listed or ()))
-        self._names = [name for name in names if name != file_name(0)]
-        self.runs = len(self._names)
-        if self._names and self._names[-1] != file_name(self.runs):
-            gap = next(run for run, name in enumerate(self._names, 1) if name != file_name(run))
-            raise LogError(f"{self.locate(gap)} is missing. {RESTORE} If a copy is under way, just retry.")
+        self.checkpoint_files = sorted(filter(CHECKPOINT_NAME.fullmatch, listed or ()))
+        self._names = [*filter(_FILE_NAME.fullmatch, listed or ())]
+        self.runs = int(max(self._names, default="0")[:8])
         self._changelogs: dict[int, Changelog] = {}
         self._verified: set[int] = set()
-        # Each file is looked at once, before it is read, so that a seal describes the bytes that were used.
-        self._stamp = cache(self.storage.stamp)
+        self._require_all_from(self._listed_from)
+
+    def _require_all_from(self, first: int) -> None:
+        """Of those that the listing covers."""
+        if len(self._names) <= self.runs - first:
+            names = set(self._names)
+            gap = next(run for run in range(first, self.runs) if file_name(run) not in names)
+            raise LogError(f"{self.locate(gap)} is missing. {RESTORE} If a copy is under way, just retry.")
+
+    def _list_back_to(self, run: int) -> None:
+        if run < self._listed_from:
+            last = file_name(self.runs)
+            self._listed_from, listed = 1, self.storage.names() or ()
+            self._names = [name for name in filter(_FILE_NAME.fullmatch, listed) if name <= last]
+            self._require_all_from(1)
 
     @classmethod
     def of(cls, log: "Address | Log", *, missing_ok: bool = False) -> "Log":
@@ -58,8 +86,7 @@ class Log:
 
     def changelog(self, run: int) -> Changelog:
         if run not in self._changelogs:
-            stamp = self._stamp(file_name(run))
-            self._changelogs[run] = Changelog(self.storage, run, stamp, newest=run == self.runs)
+            self._changelogs[run] = Changelog(self.storage, run, newest=run == self.runs)
         return self._changelogs[run]
 
     @property
@@ -69,6 +96,12 @@ class Log:
     @property
     def end(self) -> Point:
         return self.head.end if self.head else START
+
+    @cached_property
+    def checkpoint(self) -> PageFile | None:
+        """The one that the head names, if it is there."""
+        note = self.head.trailer.checkpoint if self.head else None
+        return PageFile(self.storage, note) if note and note.file in self.checkpoint_files else None
 
     def collections(self, at: Point | None = None) -> dict[str, Settings]:
         run = self.runs if at is None else at.run
@@ -91,17 +124,22 @@ class Log:
 
     def verify(self, first: int = 1, last: int | None = None) -> None:
         """Check the bytes of these runs, and each one's link to the run before it."""
-        for run in range(max(first, 1), (self.runs if last is None else last) + 1):
-            if run not in self._verified:
-                changelog = self.changelog(run)
-                changelog.verify()
-                self._check_link(changelog)
-                self._verified.add(run)
+        self.verify_runs(range(max(first, 1), (self.runs if last is None else last) + 1))
 
-    def _check_link(self, changelog: Changelog) -> None:
-        header, run = changelog.header, changelog.run
-        if header.run != run:
-            raise LogError(f"{changelog} holds run {header.run}, so it was renamed. {RESTORE}")
+    def verify_runs(self, runs: Iterable[int]) -> None:
+        pending = [run for run in runs if run not in self._verified]
+        if len(pending) > _FEW_FILES:
+            self._list_back_to(pending[0])
+        self.storage.expect([*map(file_name, pending)])
+        for run in pending:
+            changelog = self.changelog(run)
+            changelog.verify()
+            self.check_link(run)
+            self._verified.add(run)
+
+    def check_link(self, run: int) -> None:
+        """To the run before, by the ends of the two files."""
+        header = (changelog := self.changelog(run)).header
         parent = self.changelog(run - 1).digest if run > 1 else None
         if header.parent != parent:
             raise LogError(
@@ -122,10 +160,21 @@ class Log:
                 if section.point > after:
                     yield section
 
-    def seal(self, last: int) -> str:
-        """A digest of the sizes and times of runs 1 to `last`.
+    def _sealed(self, last: int) -> range:
+        """An object in a bucket can't be edited in place, and each look at one is a request."""
+        return range(0) if self.storage.remote else range(max(last - _SEALED_RUNS, 0) + 1, last + 1)
 
-        While it stays the same, files that were verified once need not be read again.
-        """
-        stamps = [*map(tuple, map(self._stamp, self._names[:last]))]
+    def _stamp(self, run: int) -> Stamp:
+        """As it was when the file was opened, so that a seal describes the bytes that were used."""
+        opened = self._changelogs.get(run)
+        return opened.stamp if opened else self.storage.stamp(file_name(run))
+
+    def seal(self, last: int) -> str:
+        """A digest of the sizes and times of the newest files up to that run."""
+        stamps = [tuple(self._stamp(run)) for run in self._sealed(last)]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
+
+    def verify_if_touched(self, last: int, seal: str) -> None:
+        """Files that were verified once are read again only if their seal has changed."""
+        if last > self.runs or seal != self.seal(last):
+            self.verify_runs(self._sealed(min(last, self.runs)))

@@ -1,40 +1,40 @@
 """Reading one changelog file."""
 
 import hashlib
-import io
 import re
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from sys import intern
+from typing import Any, TypeVar
 
 from ..errors import LogError, TagledgerError
 from ..format import codec
-from ..format.model import FORMAT, Change, Findings, Header, Point, RevisionHead, Trailer
+from ..format.model import FORMAT, Header, Point, Trailer
 from ..records.settings import Settings
 from ..text import short_digest
 from .pinned import PinnedFile, UnsettledError
-from .storage import Stamp, Storage
+from .section import Section
+from .storage import Storage
+
+T = TypeVar("T")
 
 RESTORE = "Restore the file from a backup, then run `tagledger verify`."
 
 _BOUNDARY = b"\n" + codec.SEPARATOR
+_SEPARATOR_LINE = re.compile(rb"---\r?\n")
 _LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\n\Z')
 _LAST_LINE_BYTES = len('digest: "sha256:"\n') + 64
+_BODY_LINE = re.compile(rb'\nbody: "(sha256:[0-9a-f]{64})"\n')
 _FORMAT_LINE = re.compile(rb"[^\n]*\nformat: (\d{1,9})\n")
-_FINDINGS = re.compile(rb"\n(?:problems|resolved|claims):")
+# A larger revision is read from its file again, whenever its changes are asked for.
+_MOST_KEPT_BYTES = 1 << 22
 
 
 def file_name(run: int) -> str:
     return f"{run:08}.yaml"
 
 
-@contextmanager
-def _reading(changelog: "Changelog") -> Generator[None]:
-    try:
-        yield
-    except (ValueError, RecursionError) as error:
-        raise changelog.damage(f"is not a valid changelog ({error})") from None
+def digest_text(hasher: Any) -> str:
+    return f"sha256:{hasher.hexdigest()}"
 
 
 def _unix_lines(data: bytes) -> bytes:
@@ -47,85 +47,87 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     begun: list[bytes | memoryview] = []
     for block in blocks:
         if end := block.rfind(b"\n") + 1:
-            yield _unix_lines(b"".join([*begun, memoryview(block)[:end]]))
+            yield b"".join([*begun, memoryview(block)[:end]])
             begun.clear()
         begun.append(block[end:])
     if rest := b"".join(begun):
         yield rest
 
 
-class Section:
-    """One revision of a changelog. Its parts are decoded when asked for."""
+def _separators(block: bytes) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends. A pattern over the whole block would be several times as slow."""
+    start = 0
+    while True:
+        if found := _SEPARATOR_LINE.match(block, start):
+            yield found.span()
+        if not (start := block.find(b"\n---", start) + 1):
+            return
 
-    def __init__(self, changelog: "Changelog", number: int, lines: list[bytes]) -> None:
-        self.changelog = changelog
-        self.point = Point(changelog.run, number)
-        with _reading(changelog):
-            self._fields, self._change_lines = codec.split_revision(lines)
-            self.revision = codec.decode_fields(self._fields, RevisionHead)
 
-    def changes(self, entity_id: str | None = None) -> list[Change]:
-        """The changes in recorded order: all of them, or those to one id."""
-        with _reading(self.changelog):
-            changes = codec.decode_changes(self._change_lines, entity_id)
-        revision = self.revision
-        for change in changes:
-            change.revision = revision
-            change.collection, change.file = intern(change.collection), intern(change.file)
-        return changes
+class _Reread:
+    def __init__(self, file: PinnedFile, start: int, end: int) -> None:
+        self._file, self._start, self._end = file, start, end
 
-    def findings(self) -> Findings:
-        if not _FINDINGS.search(self._fields):
-            return Findings()
-        with _reading(self.changelog):
-            return codec.decode_fields(self._fields, Findings)
+    def __iter__(self) -> Iterator[bytes]:
+        return map(_unix_lines, _whole_lines(self._file.between(self._start, self._end)))
 
 
 class Changelog:
-    """Its header and trailer can be read before it is verified; verifying then covers those very bytes."""
+    """Nothing of it is used unverified. Its two ends can be verified alone, from format 2 on."""
 
-    def __init__(
-        self, storage: Storage, run: int, stamp: Stamp | None = None, *, newest: bool = False
-    ) -> None:
+    def __init__(self, storage: Storage, run: int, *, newest: bool = False) -> None:
         self.run = run
         self.name = file_name(run)
-        self._file = PinnedFile(storage, self.name, stamp or storage.stamp(self.name))
+        self._file = PinnedFile(storage, self.name)
+        self.stamp = self._file.stamp
         self.size = self._file.size
         self._newest = newest
-        self._verified_digest: str | None = None
+        self._is_verified = False
 
     def __str__(self) -> str:
         return str(self._file)
 
     @cached_property
-    def header(self) -> Header:
+    def ends(self) -> tuple[bytes, bytes]:
+        """The header and the trailer, each with its separator."""
         start = b""
-        for block in _whole_lines(self._file.blocks()):
-            if _BOUNDARY in (start := start + block):
+        for block in _whole_lines(self._file.first_blocks()):
+            if _BOUNDARY in (start := start + _unix_lines(block)):
                 break
         if (stated := _FORMAT_LINE.match(start)) and int(stated[1]) > FORMAT:
             raise LogError(
                 f"{self} is in changelog format {int(stated[1])}, and this tagledger reads up to "
                 f"format {FORMAT}. Upgrade tagledger."
             )
-        if (end := start.find(_BOUNDARY)) < 0:
-            raise self._cut()
-        with _reading(self):
-            return codec.decode_fields(start[start.find(b"\n") + 1 : end + 1], Header)
-
-    @cached_property
-    def trailer(self) -> Trailer:
-        self.header  # noqa: B018 - a newer format is refused by name before its trailer is judged
         length = 4096
         while _BOUNDARY not in (tail := self._tail(length)) and length < self.size:
             length *= 8
-        self._stated_digest(tail)
-        with _reading(self):
-            return codec.decode_fields(tail.rpartition(_BOUNDARY)[2], Trailer)
+        if _BOUNDARY not in start or not (digest := _LAST_LINE.search(tail[-100:])):
+            raise self._cut()
+        start, end = start[: start.index(_BOUNDARY) + 1], tail[tail.rindex(_BOUNDARY) + 1 :]
+        if stated and stated[1] == b"1":
+            self._check_all_but(_LAST_LINE_BYTES, digest[1])
+        else:
+            self._compare(hashlib.sha256(start + end[:-_LAST_LINE_BYTES]), digest[1])
+            if self._file.is_at_hand:
+                self._check_body(end)
+        return start, end
+
+    @cached_property
+    def header(self) -> Header:
+        header = self.decoded(self.ends[0].partition(b"\n")[2], Header)
+        if header.run != self.run:
+            raise LogError(f"{self} holds run {header.run}, so it was renamed. {RESTORE}")
+        return header
+
+    @cached_property
+    def trailer(self) -> Trailer:
+        self.header  # noqa: B018 - a renamed file is refused
+        return self.decoded(self.ends[1].partition(b"\n")[2], Trailer)
 
     @property
     def digest(self) -> str:
-        return self._verified_digest or self.trailer.digest
+        return self.ends[1][-_LAST_LINE_BYTES:].split(b'"')[1].decode()
 
     @property
     def collections(self) -> dict[str, Settings]:
@@ -136,39 +138,61 @@ class Changelog:
         return Point(self.run, self.trailer.revisions)
 
     def verify(self) -> None:
-        """Check the bytes against the digest. From then on, no other bytes are read."""
-        if self._verified_digest:
-            return
-        self.header  # noqa: B018 - as above
-        hasher, last = hashlib.sha256(), b""
-        for block in _whole_lines(self._file.pin()):
-            hasher.update(last)
-            last = block
-        # Blocks end with a line, so the last one has the digest's whole line.
-        stated = self._stated_digest(b"\n" + last[-_LAST_LINE_BYTES - 1 :])
-        hasher.update(memoryview(last)[:-_LAST_LINE_BYTES])
-        if (actual := f"sha256:{hasher.hexdigest()}") != stated:
-            raise self.damage(
+        """Check every byte. From then on, no other bytes are read."""
+        _, end = self.ends
+        if not self._is_verified:
+            self._check_body(end)
+
+    def _check_body(self, end: bytes) -> None:
+        if not (stated := _BODY_LINE.search(end)):
+            raise self.invalid("its trailer has no `body`")
+        self._check_all_but(len(end), stated[1])
+
+    def _check_all_but(self, last_bytes: int, stated: bytes) -> None:
+        hasher, held = hashlib.sha256(), b""
+        for block in map(_unix_lines, _whole_lines(self._file.pin())):
+            if len(block) >= last_bytes:
+                hasher.update(held)
+                held = b""
+            held += block
+        hasher.update(memoryview(held)[:-last_bytes])
+        self._compare(hasher, stated)
+        self._is_verified = True
+
+    def _compare(self, hasher: Any, stated: bytes) -> None:
+        if (actual := digest_text(hasher)) != stated.decode():
+            raise self._damage(
                 f"was changed after it was written (digest {short_digest(actual)}, "
-                f"expected {short_digest(stated)})"
+                f"expected {short_digest(stated.decode())})"
             )
-        self._verified_digest = stated
 
     def sections(self) -> Iterator[Section]:
         """Stream the revisions. The trailer has no separator after it, so it never comes up."""
         self.verify()
-        number = -1
-        document: list[bytes] = []
+        number, offset, begins = -1, 0, 0
+        kept: list[bytes] = []
         for block in _whole_lines(self._file.blocks()):
-            lines, start = io.BytesIO(block).readlines(), 0
-            for _ in range(lines.count(codec.SEPARATOR)):
-                end = lines.index(codec.SEPARATOR, start)
-                if number > 0:
-                    yield Section(self, number, document + lines[start:end])
-                number, document, start = number + 1, [], end + 1
-            document += lines[start:]
+            taken = 0
+            for start, end in _separators(block):
+                if number > 0 and offset + start - begins > _MOST_KEPT_BYTES:
+                    yield Section(self, number, _Reread(self._file, begins, offset + start))
+                elif number > 0:
+                    yield Section(self, number, [*map(_unix_lines, [*kept, block[taken:start]])])
+                number, kept, taken, begins = number + 1, [], end, offset + end
+            offset += len(block)
+            if offset - begins <= _MOST_KEPT_BYTES:
+                kept.append(block[taken:])
 
-    def damage(self, what: str) -> LogError:
+    def decoded(self, fields: bytes, kind: type[T]) -> T:
+        try:
+            return codec.decode_fields(fields, kind)
+        except (ValueError, RecursionError) as error:
+            raise self.invalid(error) from None
+
+    def invalid(self, cause: object) -> LogError:
+        return self._damage(f"is not a valid changelog ({cause})")
+
+    def _damage(self, what: str) -> LogError:
         """For bytes that are wrong. Raises UnsettledError instead if the file is being written."""
         self._file.require_settled()
         return LogError(f"{self} {what}. {RESTORE}")
@@ -177,12 +201,7 @@ class Changelog:
         if self._newest and self._file.is_recent:
             return UnsettledError(str(self), "is still arriving: it is new, and doesn't end with its digest")
         self._file.require_settled(watch=True)
-        return self.damage("doesn't end with its digest: it was cut or edited")
+        return self._damage("doesn't end with its digest: it was cut or edited")
 
     def _tail(self, length: int) -> bytes:
         return _unix_lines(b"".join(self._file.blocks(self.size - length)))
-
-    def _stated_digest(self, tail: bytes) -> str:
-        if match := _LAST_LINE.search(tail[-100:]):
-            return match[1].decode()
-        raise self._cut()

@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterable, Iterator
 
 from ..errors import OperationError
-from .storage import Stamp, Storage
+from .storage import Storage
 
 _BLOCK_BYTES = 1 << 17
+_MOST_KEPT_BYTES = 1 << 13
 # A file that was written to this recently may belong to a copy that has stalled.
 _ARRIVAL_SECONDS = 300
 # How long to watch a file that looks cut, to see whether a copy is filling it.
@@ -23,11 +24,17 @@ class UnsettledError(OperationError):
 class PinnedFile:
     """The first whole pass pins each block's checksum, and every other read has to agree with it."""
 
-    def __init__(self, storage: Storage, name: str, stamp: Stamp) -> None:
-        self.size = stamp.size
+    def __init__(self, storage: Storage, name: str) -> None:
         self._storage = storage
         self._name = name
-        self._stamp = stamp
+        try:
+            self.stamp = storage.stamp(name)
+        except FileNotFoundError:
+            raise self._vanished() from None
+        self.size = self.stamp.size
+        # Whether it is so small that it is read once, and kept.
+        self.is_at_hand = self.size <= _MOST_KEPT_BYTES
+        self._kept: list[bytes] | None = None
         self._checksums: list[int] | None = None
         # Block number -> its checksum, for those that were read before the pass.
         self._read_early: dict[int, int] = {}
@@ -43,21 +50,44 @@ class PinnedFile:
             yield block
         self._checksums, self._read_early = checksums, {}
 
-    def blocks(self, start: int = 0) -> Iterator[bytes]:
+    def between(self, start: int, end: int) -> Iterator[bytes]:
+        offset = start - start % _BLOCK_BYTES
+        for block in self.blocks(start):
+            yield block[max(start - offset, 0) : end - offset]
+            if (offset := offset + len(block)) >= end:
+                return
+
+    def blocks(self, start: int = 0) -> Iterable[bytes]:
         """From the block that holds the byte at `start`, to the end."""
-        first = max(start, 0) // _BLOCK_BYTES
+        if self.is_at_hand and self._kept is None:
+            self._kept = list(self._read(0))
+        return self._kept or self._read(max(start, 0) // _BLOCK_BYTES)
+
+    def first_blocks(self) -> Iterator[bytes]:
+        """For a reader that stops early: each block is a request of its own."""
+        if self.is_at_hand:
+            yield from self.blocks()
+            return
+        for number, offset in enumerate(range(0, self.size, _BLOCK_BYTES)):
+            yield from self._read(number, min(offset + _BLOCK_BYTES, self.size))
+
+    def _read(self, first: int, end: int | None = None) -> Iterator[bytes]:
+        end = self.size if end is None else end
         offset = first * _BLOCK_BYTES
         try:
-            pieces = self._storage.read(self._name, offset, self.size - offset)
+            pieces = self._storage.read(self._name, offset, end - offset)
             for number, block in enumerate(_in_blocks(pieces), first):
                 if len(block) != min(_BLOCK_BYTES, self.size - offset) or not self._agrees(number, block):
                     raise UnsettledError(str(self))
                 offset += len(block)
                 yield block
         except FileNotFoundError:
-            raise UnsettledError(str(self), "vanished while it was being read") from None
-        if offset < self.size:
+            raise self._vanished() from None
+        if offset < end:
             raise UnsettledError(str(self))
+
+    def _vanished(self) -> UnsettledError:
+        return UnsettledError(str(self), "vanished while it was being read")
 
     def _agrees(self, number: int, block: bytes) -> bool:
         # Python's own hash is keyed anew in each process, and several times as fast as SHA-256.
@@ -68,12 +98,12 @@ class PinnedFile:
 
     @property
     def is_recent(self) -> bool:
-        return time.time() - self._stamp.modified_ns / 1e9 < _ARRIVAL_SECONDS
+        return time.time() - self.stamp.modified_ns / 1e9 < _ARRIVAL_SECONDS
 
     def require_settled(self, *, watch: bool = False) -> None:
         """Raise UnsettledError if the file was written to since it was first looked at."""
         deadline = time.monotonic() + (_WATCH_SECONDS if watch and self.is_recent else 0)
-        while self._storage.stamp(self._name) == self._stamp:
+        while self._storage.stamp(self._name) == self.stamp:
             if time.monotonic() >= deadline:
                 return
             time.sleep(0.02)

@@ -1,19 +1,27 @@
 """The net difference between two points of the log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any, NamedTuple
+
+from msgspec import Raw
 
 from ..errors import UsageError
 from ..format.model import OPS, Change, Counts, Op, Point
 from ..log.chain import Log
-from ..log.fold import Folded, Key, fold
-from ..log.points import Points
 from ..records.fields import Record
+from ..records.spool import Spool
 from ..records.storable import decode
+from ..state.fold import Fold
+from ..state.points import Points
+from ..state.restore import fold_at
+from ..state.versions import Key, last_versions
 from ..text import did_you_mean
 from .deltas import Delta, deltas
+
+Folded = dict[Key, Change]
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,14 @@ class Filters:
         for source in self.sources:
             log.require_source(source)
 
-    def matches_id(self, entity_id: str) -> bool:
-        return not self.ids or any(entity_id == glob or fnmatchcase(entity_id, glob) for glob in self.ids)
+    def admits(self, key: Key) -> bool:
+        return (not self.collections or key[0] in self.collections) and (
+            not self.ids or any(_matches(key[1], glob) for glob in self.ids)
+        )
+
+
+def _matches(entity_id: str, glob: str) -> bool:
+    return entity_id == glob or fnmatchcase(entity_id, glob)
 
 
 class Difference(NamedTuple):
@@ -50,7 +64,7 @@ class Difference(NamedTuple):
         return change
 
     def records(self) -> tuple[Record | None, Record | None]:
-        return self.before and decode(self.before.doc), self.after and decode(self.after.doc)
+        return self.before and decode(bytes(self.before.doc)), self.after and decode(bytes(self.after.doc))
 
     def fields(self) -> list[Delta]:
         old, new = self.records()
@@ -64,8 +78,8 @@ class Difference(NamedTuple):
             "source": self.latest.owner,
             "file": self.latest.file or None,
             "action": self.action or None,
-            "old": self.before and self.before.doc,
-            "new": self.after and self.after.doc,
+            "old": self.before and Raw(bytes(self.before.doc)),
+            "new": self.after and Raw(bytes(self.after.doc)),
             "fields": self.fields() if self.op == "update" else [],
         }
 
@@ -99,39 +113,41 @@ def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference
     if not left_out and not also_left_out:
         return diff_span(log, start, end, filters)
     filters.check(log)
-    before, after = (fold(points.sections(text), keep_removals=True) for text in (first, second))
-    return _differences(before, before | after, after, filters)
+    folds = points.fold(first), points.fold(second)
+    before, after = (_by_key(chain(fold.changes(to_keep=True), fold.recent())) for fold in folds)
+    _require_ids(filters, before | after, list)
+    return _differences(before, filter(filters.admits, before | after), after, filters)
 
 
 def diff_span(log: Log, start: Point, end: Point, filters: Filters) -> list[Difference]:
     filters.check(log)
     earlier, later = sorted([start, end])
-    changed = fold(log.sections(earlier, later), keep_removals=True)
-    state = fold(log.sections(until=earlier)) if changed or filters.ids else {}
-    return (
-        _differences(state, changed, changed, filters)
-        if start <= end
-        else _differences(changed, changed, state, filters)
-    )
+    changed = _by_key(Fold(Spool()).read(log.sections(earlier, later)).recent())
+    _require_ids(filters, changed, lambda: fold_at(log, earlier).changes())
+    keys = dict.fromkeys(filter(filters.admits, changed))
+    state = last_versions(log, keys, earlier)
+    before, after = (state, changed) if start <= end else (changed, state)
+    return _differences(before, keys, after, filters)
+
+
+def _by_key(changes: Iterable[Change]) -> Folded:
+    return {(change.collection, change.id): change for change in changes}
 
 
 def _differences(before: Folded, keys: Iterable[Key], after: Folded, filters: Filters) -> list[Difference]:
-    _require_ids(filters, before, after)
-    found: list[Difference] = []
-    for key in keys:
-        if (not filters.collections or key[0] in filters.collections) and filters.matches_id(key[1]):
-            difference = between(before.get(key), after.get(key))
-            if (
-                difference
-                and (not filters.ops or difference.op in filters.ops)
-                and (not filters.sources or difference.latest.owner in filters.sources)
-            ):
-                found.append(difference)
-    return found
+    return [
+        difference
+        for key in keys
+        if (difference := between(before.get(key), after.get(key)))
+        and (not filters.ops or difference.op in filters.ops)
+        and (not filters.sources or difference.latest.owner in filters.sources)
+    ]
 
 
-def _require_ids(filters: Filters, *states: Folded) -> None:
-    known = {entity_id for state in states for _, entity_id in state} if filters.ids else set[str]()
+def _require_ids(filters: Filters, changed: Folded, unchanged: Callable[[], Iterable[Change]]) -> None:
+    known = {entity_id for _, entity_id in changed} if filters.ids else set[str]()
     for glob in filters.ids:
-        if glob not in known and not any(fnmatchcase(entity_id, glob) for entity_id in known):
-            raise UsageError(f"No entity has the id `{glob}` at these points.{did_you_mean(glob, known)}")
+        if not any(_matches(entity_id, glob) for entity_id in known):
+            known.update(change.id for change in unchanged())
+            if not any(_matches(entity_id, glob) for entity_id in known):
+                raise UsageError(f"No entity has the id `{glob}` at these points.{did_you_mean(glob, known)}")

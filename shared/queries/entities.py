@@ -1,32 +1,46 @@
 """The entities at a point of the log."""
 
 from collections.abc import Iterator
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from ..errors import UsageError
 from ..log.address import Address
 from ..log.chain import Log
-from ..log.fold import fold
-from ..log.points import Points
-from ..records.fields import Record
+from ..records.fields import Record, identified
 from ..records.paths import paths
 from ..records.storable import decode
+from ..state.points import Points
+from ..state.restore import fold_at
 from ..text import did_you_mean
 from .deltas import leaves
 
 
+class Records:
+    """A collection at a POINT, in id order. Each pass decodes the records anew, to spare memory."""
+
+    def __init__(self, log: Log, collection: str, at: str | int | None = None) -> None:
+        log.require_collection(collection)
+        entities = Points(log).fold(at, [collection]).entities[collection]
+        self._docs = {change.id: change.doc for change in entities.changes(to_keep=True)}
+
+    def items(self) -> Iterator[tuple[str, Record]]:
+        return ((name, decode(bytes(self._docs[name]))) for name in sorted(self._docs))
+
+    def __iter__(self) -> Iterator[Record]:
+        """Each with its `_id`."""
+        return starmap(identified, self.items())
+
+    def __len__(self) -> int:
+        return len(self._docs)
+
+
 def read_entities(changelogs: Address, collection: str, *, at: str | int | None = None) -> dict[str, Record]:
     """A collection's records by id, in id order, at a POINT (default: the head)."""
-    return dict(iter_entities(Log(changelogs), collection, at))
+    return dict(Records(Log(changelogs), collection, at).items())
 
 
-def iter_entities(log: Log, collection: str, at: str | int | None = None) -> Iterator[tuple[str, Record]]:
-    log.require_collection(collection)
-    folded = fold(Points(log).sections(at), collection)
-    return ((key[1], decode(folded[key].doc)) for key in sorted(folded))
-
-
-def existing_fields(options: list[str], records: list[Record], collection: str) -> list[str]:
+def existing_fields(options: list[str], records: Records, collection: str) -> list[str]:
     """`_id` and the dotted fields that the options name, alone or between commas."""
 
     def exists(field: str) -> bool:
@@ -41,7 +55,7 @@ def existing_fields(options: list[str], records: list[Record], collection: str) 
         if records and not exists(field):
             known = {
                 ".".join(map(str, path[:depth]))
-                for r in records[:2000]
+                for r in islice(records, 2000)
                 for path, _ in leaves(r)
                 for depth in (1, 2, 9)
             }
@@ -62,13 +76,17 @@ class Dangling(NamedTuple):
 def dangling_references(log: Log) -> list[Dangling]:
     """The values of `references` fields that are no entity's id at the head."""
     references = {name: kept.references for name, kept in log.collections().items() if kept.references}
-    folded = fold(log.sections()) if references else {}
+    targets = {target for fields in references.values() for target in fields.values()}
+    if not targets:
+        return []
+    entities = fold_at(log, None, {*references, *targets}).entities
+    ids = {target: {change.id for change in entities[target].changes()} for target in targets}
     dangling: list[Dangling] = []
-    for (collection, entity_id), change in folded.items():
-        record = decode(change.doc) if collection in references else None
-        for field, target in references.get(collection, {}).items():
+    for change in (change for name in references for change in entities[name].changes()):
+        record = decode(bytes(change.doc))
+        for field, target in references[change.collection].items():
             for value in paths(field).values(record):
                 text = str(value).lower() if isinstance(value, bool) else str(value)
-                if value not in (None, "") and (target, text) not in folded:
-                    dangling.append(Dangling(collection, entity_id, field, target, text))
+                if value not in (None, "") and text not in ids[target]:
+                    dangling.append(Dangling(change.collection, change.id, field, target, text))
     return dangling

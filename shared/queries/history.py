@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..format.model import Change
 from ..log.chain import Log
-from ..log.fold import fold
-from ..log.points import Points
 from ..records.storable import decode
+from ..state.points import Points
+from ..state.versions import versions as changes_to
 from ..text import did_you_mean
 from .deltas import KeyPath, leaves, same, spell
 from .diff import Difference, between
@@ -35,14 +35,13 @@ def history(log: Log, collection: str, entity_id: str, at: str | None = None) ->
     """Every version, oldest first."""
     log.require_collection(collection)
     versions: list[Version] = []
-    for section in Points(log).sections(at):
-        for change in section.changes(entity_id) if collection in section.revision.counts else ():
-            if change.collection == collection:
-                before = versions[-1].change if versions else None
-                unchanged = Difference(change.op, collection, entity_id, before, change, change.action)
-                versions.append(Version(section.point.run, change, between(before, change) or unchanged))
+    points = Points(log)
+    for change in changes_to(log, (collection, entity_id), *points.cut(at)):
+        before = versions[-1].change if versions else None
+        unchanged = Difference(change.op, collection, entity_id, before, change, change.action)
+        versions.append(Version(change.run, change, between(before, change) or unchanged))
     if not versions:
-        known = [key[1] for key in fold(Points(log).sections(at), collection, keep_removals=True)]
+        known = points.fold(at, [collection]).entities[collection].ever_ids()
         hint = (
             did_you_mean(entity_id, known) or f" `tagledger export {collection} --fields _id` lists the ids."
         )
@@ -65,7 +64,7 @@ def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> l
         )
     blamed: dict[KeyPath, Blame] = {}
     for version in versions:
-        fields = () if version.change.op == "remove" else leaves(decode(version.change.doc))
+        fields = () if version.change.op == "remove" else leaves(decode(bytes(version.change.doc)))
         blamed = {
             path: old
             if (old := blamed.get(path)) and same(old.value, value)

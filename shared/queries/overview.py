@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..format.model import Change, RevisionHead
 from ..log.chain import Log
-from ..log.fold import Folded
+from ..records.spool import Spool
+from ..state.fold import Fold
 from .diff import Difference, between
 from .problems import ProblemHistory, problem_histories
 from .status import LogStatus, log_status
@@ -20,16 +21,15 @@ class Overview(NamedTuple):
 
 
 def overview(log: Log, recent: int) -> Overview:
-    state: Folded = {}
+    fold = Fold(Spool())
     newest: deque[tuple[Change | None, Change]] = deque(maxlen=recent)
     revisions: list[RevisionHead] = []
     for section in log.sections():
         revisions.append(section.revision)
         for change in section.changes():
-            key = (change.collection, change.id)
-            newest.append((state.pop(key, None), change))
-            if change.op != "remove":
-                state[key] = change
+            newest.append((fold.entities[change.collection].get(change.id), change))
+            change.doc = fold.spool.keep(change.doc)
+            fold.add(change)
     status = log_status(log)
     changes = [(change, found) for before, change in reversed(newest) if (found := between(before, change))]
     return Overview(status, revisions, problem_histories(log) if status.trailer.open else [], changes)

@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 
-from ..format.claims import ClaimBook, Place, place_of
-from ..format.model import MAX_LISTED_IDS, Problem, RevisionHead
+from ..format.claims import ClaimBook, place_of
+from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHead
 from ..log.chain import Log
+from ..state.entry import Entry, Opening, follow_problems
+from ..state.restore import head_ledger
 
 
 @dataclass
@@ -39,28 +41,18 @@ class ProblemHistory:
 
 
 def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
-    """In the order in which they opened."""
-    everything: list[ProblemHistory] = []
-    still_open: dict[str, ProblemHistory] = {}
-    book = ClaimBook()
-    for section in log.sections():
-        findings = section.findings()
-        for key in findings.resolved:
-            if history := still_open.pop(key, None):
-                history.closed = section.revision
-        for problem in findings.problems:
-            if problem.key in still_open:
-                still_open[problem.key].problem = problem
-            else:
-                recorded = section.changelog.header.created
-                everything.append(
-                    history := ProblemHistory(problem, section.revision, section.point.run, recorded, [])
-                )
-                still_open[problem.key] = history
-        for note in findings.claims:
-            book.apply(note)
-    _fill_in_held(list(still_open.values()), book)
-    return everything if closed_too else list(still_open.values())
+    """The open ones in the order in which they opened, after any that are closed."""
+
+    def history(opening: Opening, closed: RevisionHead | None = None) -> ProblemHistory:
+        return ProblemHistory(opening.problem, opening.revision, opening.run, opening.recorded, [], closed)
+
+    still_open, book = head_ledger(log).findings()
+    _fill_in_held(histories := [*map(history, still_open.values())], book)
+    so_far: dict[str, Opening] = {}
+    entries = map(Entry.of, log.sections() if closed_too else ())
+    return [
+        history(each, entry.revision) for entry in entries for each in follow_problems(so_far, entry)
+    ] + histories
 
 
 def _fill_in_held(histories: list[ProblemHistory], book: ClaimBook) -> None:

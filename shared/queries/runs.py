@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ..format.model import Counts, RevisionHead
 from ..log.chain import Log
-from ..log.points import Points
+from ..state.restore import newest_revisions
 from .diff import Filters
 
 
@@ -27,15 +27,15 @@ def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[List
     filters.check(log)
     collections, sources = filters.collections, filters.sources
     listed: list[tuple[int, RevisionHead]] = []
-    for point, revision in reversed(Points(log).revisions.items()):
+    for point, revision in newest_revisions(log):
         counts = {
             name: each for name, each in revision.counts.items() if not collections or name in collections
         }
         if (not sources or revision.source in sources) and (counts or not collections):
             listed.append((point.run, structs.replace(revision, counts=counts)))
-    by_run = {
-        run: [item[1] for item in items] for run, items in groupby(listed[:limit], lambda item: item[0])
-    }
+            if len(listed) == limit:
+                break
+    by_run = {run: [item[1] for item in items] for run, items in groupby(listed, lambda item: item[0])}
     if not (collections or sources or limit):  # A run can hold nothing but new settings.
         by_run = {run: by_run.get(run, []) for run in range(log.runs, 0, -1)}
     return [_listed(log, run, revisions) for run, revisions in by_run.items()]

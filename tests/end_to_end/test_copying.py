@@ -79,7 +79,6 @@ def test_no_extract_publishes_a_false_change(project, repo, copied_over, count):
     repo.commit({"0.json": items(*IDS[::5], "new", version=2, text="x" * 400)}, "v3")
     right, outcomes = [*project.ops(), ("v3", "insert", "new")], Counter()
     for _ in range(count):
-        shutil.rmtree(project.cache / "snapshots", ignore_errors=True)
         outcomes[outcome(copied_over, project.extract, lambda: project.ops() == right)] += 1
         (project.changelogs / "00000003.yaml").unlink(missing_ok=True)
     print(outcomes)

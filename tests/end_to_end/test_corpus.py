@@ -45,7 +45,7 @@ def test_two_runs_equal_one_and_replay_equals_importing_each(project, corpus, ne
         cases.configure(project, "mime-db tags", clone, source).run("sync", "--db", stepwise.url)
     at_once = cases.configure(Project(project.path / "at_once"), "mime-db tags", clone)
     at_once.extract()
-    assert (len(project.files()), project.changes()) == (2, at_once.changes())
+    assert (len(project.files()), project.changes_in_any_run()) == (2, at_once.changes_in_any_run())
     import_changelogs(project.changelogs, replayed.url)
     assert contents(replayed) == contents(stepwise)
     assert records(replayed) == json.loads(git(clone, "show", "v1.54.0:db.json"))

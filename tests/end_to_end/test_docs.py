@@ -12,7 +12,7 @@ from support.project import ROOT
 from tagledger import extractor, importer, shared
 from tagledger.cli.commands.table import build
 from tagledger.extractor.config.schema import Collection, Config, Source
-from tagledger.shared.format import model
+from tagledger.shared.format import codec, model
 from tagledger.shared.records import settings
 
 PAGES = {
@@ -72,8 +72,8 @@ def test_every_config_key_format_key_and_python_name_is_documented():
     assert undocumented("formats.md", undocumented("configuration.md", keys)) == set()
     structs = [
         kind
-        for kind in (*vars(model).values(), settings.Settings)
-        if isinstance(kind, type) and hasattr(kind, "__struct_fields__")
+        for kind in (*vars(model).values(), codec._Line, settings.Settings)
+        if isinstance(kind, type) and hasattr(kind, "__struct_fields__") and kind is not model.Change
     ]
     assert (
         undocumented("changelog-format.md", {key for kind in structs for key in kind.__struct_fields__})

@@ -3,17 +3,19 @@
 import json
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from support import naive
+from support import checkpoints, naive
 from support.naive import BROKEN
 from support.project import Project
 from tagledger.shared.log.chain import Log
-from tagledger.shared.log.fold import fold
+from tagledger.shared.state.restore import fold_at
+from tagledger.shared.state.upkeep import check_checkpoints
 
 paths = st.sampled_from(["a.json", "b.json", "c.json", "d.json"])
 records = st.fixed_dictionaries(
@@ -36,6 +38,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.project = Project(Path(tempfile.mkdtemp()))
+        self.patches, self.harmed = ExitStack(), set()
         self.mapping = naive.NaiveMapping()
         # Commit -> its parent and its tree; a tag's number -> its commit.
         self.parents, self.trees, self.tags = {}, {None: {}}, {}
@@ -62,9 +65,11 @@ class Machine(RuleBasedStateMachine):
         tree = self.trees[parent] | files
         self.trees[commit] = {path: content for path, content in tree.items() if content is not None}
 
-    @initialize(keeps_order=st.booleans())
-    def begin(self, keeps_order):
-        self.keeps_order = keeps_order
+    @initialize(keeps_order=st.booleans(), with_checkpoints=st.sampled_from([True, True, False]))
+    def begin(self, keeps_order, with_checkpoints):
+        self.keeps_order, self.with_checkpoints = keeps_order, with_checkpoints
+        if with_checkpoints:
+            self.patches.enter_context(checkpoints.in_miniature())
         # With no file at all, a changed config would count as mistyped, and hold everything.
         self.commit({"a.json": [{"id": "p", "n": 1, "x": 0}], "stays.json": []}, 20, None)
         self.run()
@@ -112,11 +117,19 @@ class Machine(RuleBasedStateMachine):
     def delete_cache(self):
         shutil.rmtree(self.project.cache, ignore_errors=True)
 
-    @rule()
-    def run(self):
+    @precondition(lambda self: self.with_checkpoints)
+    @rule(kind=st.sampled_from(checkpoints.HARMS), seed=st.integers(0, 99))
+    def harm_the_checkpoints(self, kind, seed):
+        checkpoints.harm(self.project.changelogs, kind, seed)
+        self.harmed.update(path.name for path in checkpoints.checkpoints(self.project.changelogs))
+
+    @rule(checkpoint=st.booleans())
+    def run(self, checkpoint=True):
         before = Log(self.project.changelogs, missing_ok=True).end
-        assert self.configure(self.project).extract().failures == {}
+        with checkpoints.forced(checkpoint and self.with_checkpoints):
+            assert self.configure(self.project).extract().failures == {}
         log = Log(self.project.changelogs)
+        assert {name for name, verdict in check_checkpoints(log) if verdict != "sound"} <= self.harmed
         stops = [(f"v{number}", self.tags[number]) for number in self.order]
         moves = [section.revision for section in log.sections(before) if not section.revision.aside]
         moves = [(move.revision, move.commit) for move in moves if not move.rereads]
@@ -135,8 +148,8 @@ class Machine(RuleBasedStateMachine):
         assert self.project.extract().changelog is None
 
     def check_the_mapping(self, log):
-        state = fold(log.sections(), "items")
-        found = {key[1]: (json.loads(bytes(change.doc)), change.file) for key, change in state.items()}
+        state = fold_at(log).entities["items"].changes()
+        found = {change.id: (json.loads(bytes(change.doc)), change.file) for change in state}
         assert found == self.mapping.state
         changes = [change for change in self.project.changes() if change.collection == "items"]
         assert sorted((c.revision.revision, c.id, c.op) for c in changes) == sorted(self.mapping.changes)
@@ -156,10 +169,13 @@ class Machine(RuleBasedStateMachine):
                 self.run()
             if self.tags and self.keeps_order:
                 at_once = self.configure(Project(self.project.path / "at_once"))
+                self.patches.close()
                 at_once.extract()
-                assert at_once.changes() == self.project.changes()
+                self.patches.enter_context(checkpoints.in_miniature())
+                assert at_once.changes_in_any_run() == self.project.changes_in_any_run()
                 assert at_once.problems(closed_too=True) == self.project.problems(closed_too=True)
         finally:
+            self.patches.close()
             shutil.rmtree(self.project.path)
 
 

@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 
+from support.logs import rewrite
 from support.project import items
 from tagledger.shared import read_entities
 
@@ -209,8 +210,7 @@ def test_an_index_on_nothing_is_a_config_error(project, repo, index, said):
 def test_a_change_line_can_have_a_key_that_this_release_does_not_know(project, mapped):
     mapped({"a.json": items("a")})
     (path,) = project.changelogs.glob("*.yaml")
-    body = path.read_bytes().rpartition(b"digest:")[0].replace(b'{"id":"a"}}', b'{"id":"a"},"revision":"x"}')
-    path.write_bytes(body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode())
+    rewrite(path, lambda data: data.replace(b'{"id":"a"}}', b'{"id":"a"},"revision":"x"}'))
     assert read_entities(project.changelogs, "items") == {"a": {"id": "a"}}
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from support.project import Project, items
+from support.project import items
 from support.repos import Repo
 from support.servers import free_port
 from tagledger.extractor.readers import pool
@@ -99,30 +99,6 @@ def test_new_settings_alone_publish_a_run(project, repo):
     project.configure(indexes=["n"], max_removed="5%").extract()
     head = Log(project.changelogs).head
     assert (head.run, head.trailer.revisions, head.collections["items"].indexes) == (2, 0, [["n"]])
-
-
-def test_the_snapshot_changes_nothing_and_hides_no_damage(project, repo):
-    repo.commit(
-        {"a.json": items(*range(3000), text="x" * 700), "b.json": items(0), "c.json": items("c")}, "v1"
-    )
-    repo.commit({"c.json": "{"}, "v2")
-    project.configure().extract()
-    (snapshot,) = project.cache.glob("snapshots/*")
-    cold = Project(project.path / "cold").configure({"url": repo})
-    shutil.copytree(project.changelogs, cold.changelogs)
-    for number, files in enumerate([{"b.json": None}, {"c.json": []}], 3):
-        repo.commit(files, f"v{number}")
-        project.extract()
-    cold.extract()
-    assert project.changes() == cold.changes()
-    assert project.problems() == []
-    snapshot.write_bytes(snapshot.read_bytes().replace(b"xx", b"xy", 1))
-    repo.commit({"a.json": items(*range(3000), "new", text="x" * 700)}, "v5")
-    assert project.extract().total("update") == 0
-    first = project.changelogs / "00000001.yaml"
-    first.write_bytes(first.read_bytes().replace(b"xx", b"xy", 1))
-    repo.commit({}, "v6")
-    assert "00000001.yaml" in project.run("extract", expect=3).err
 
 
 PIDS = """

@@ -3,15 +3,25 @@
 import json
 import shutil
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support import checkpoints
+from support.databases import contents
 from support.project import Project
 from tagledger.importer import import_changelogs
 
 files = st.dictionaries(st.sampled_from("abcd"), st.fixed_dictionaries({"n": st.integers(0, 2)}), max_size=3)
 trees = st.dictionaries(st.sampled_from(["x/1.json", "x/2.json", "y/1.json"]), files, min_size=1)
-steps = st.lists(st.tuples(trees, st.booleans(), st.booleans()), min_size=1, max_size=7)
+harms = st.none() | st.sampled_from(checkpoints.HARMS)
+steps = st.lists(st.tuples(trees, st.booleans(), st.booleans(), st.booleans(), harms), min_size=1, max_size=7)
+
+
+@pytest.fixture(autouse=True)
+def miniature():
+    with checkpoints.in_miniature():
+        yield
 
 
 @settings(max_examples=12)
@@ -22,11 +32,16 @@ def test_folded_imports_equal_applying_each_change(tmp_path, new_database, kind,
     collections = {name: {"files": f"{name}/*", "id": "$key", "history": name == "x"} for name in "xy"}
     project.write_config(sources={"data": project.repo}, collections=collections)
     stops = []
-    for number, (tree, ends_run, stops_here) in enumerate(steps, 1):
+    for number, (tree, ends_run, stops_here, checkpoint, harm) in enumerate(steps, 1):
         project.repo.commit(tree, f"v{number}")
         if ends_run or number == len(steps):
-            project.extract()
+            with checkpoints.forced(checkpoint):
+                project.extract()
+            if harm:
+                checkpoints.harm(project.changelogs, harm, number)
         stops += [number] * (stops_here or number == len(steps))
+    fresh = new_database(kind)
+    import_changelogs(project.changelogs, fresh.url)
     for stop in stops:
         import_changelogs(project.changelogs, database.url, until=f"v{stop}", batch_size=batch_size)
         state, rows = {"x": {}, "y": {}}, []
@@ -44,3 +59,4 @@ def test_folded_imports_equal_applying_each_change(tmp_path, new_database, kind,
             assert stored == {key: value for key, value in entities.items() if value}
         history = sorted(database.documents("x_history").items())
         assert [(row["id"], row["op"], row["doc"], row["_origin"]["revision"]) for _, row in history] == rows
+    assert contents(fresh) == contents(database)

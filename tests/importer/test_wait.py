@@ -2,10 +2,10 @@
 
 import re
 from contextlib import nullcontext
-from hashlib import sha256
 
 import pytest
 
+from support.logs import rewrite
 from support.project import items
 from tagledger.importer import import_changelogs, wait_for_import
 from tagledger.shared import OperationError
@@ -122,9 +122,7 @@ def test_a_bad_row_that_the_first_release_recorded_does_not_block(project, repo,
     project.configure().extract()
     file = project.changelogs / "00000001.yaml"
     text = re.sub(r'"cause":"[^"]*","code":"syntax"', f'"cause":"{cause}"', file.read_text())
-    text = text.rpartition("digest: ")[0]
-    file.unlink()
-    file.write_text(f'{text}digest: "sha256:{sha256(text.encode()).hexdigest()}"\n')
+    rewrite(file, lambda _: text.encode())
     import_changelogs(project.changelogs, database.url)
     with nullcontext() if ready else pytest.raises(OperationError, match=r"b\.json"):
         wait_for_import(database.url, "data@v1", timeout=0)

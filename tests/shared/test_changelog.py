@@ -1,5 +1,4 @@
 import errno
-import hashlib
 import json
 import os
 
@@ -9,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from support.logs import rewrite
 from support.strategies import documents, exactly, texts
 from tagledger.extractor import record
 from tagledger.shared import LogError, OperationError, read_entities
-from tagledger.shared.format.model import Header, Trailer
+from tagledger.shared.format.model import FORMAT, Header, Trailer
 from tagledger.shared.log.chain import Log
 from tagledger.shared.log.draft import Draft
 
@@ -114,16 +114,15 @@ def test_revisions_larger_than_a_block_are_read_whole(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "00000001.yaml").write_text("---\nformat: 2\nshape: new\n")
-    with pytest.raises(LogError, match=r"format 2.*Upgrade"):
+    (tmp_path / "00000001.yaml").write_text("---\nformat: 3\nshape: new\n")
+    with pytest.raises(LogError, match=r"format 3.*Upgrade"):
         Log(tmp_path).verify()
 
 
 @pytest.mark.parametrize("edit", [(b'"doc":', b'"dc":'), (b'{"id":"a"}}', b"7}"), (b"changes:", b"other:")])
 def test_a_rewritten_changelog_with_a_fitting_digest_is_still_checked(tmp_path, edit):
     path = save(tmp_path, {"id": "a"})
-    body = path.read_bytes().rpartition(b"digest:")[0].replace(*edit)
-    path.write_bytes(body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode())
+    rewrite(path, lambda data: data.replace(*edit))
     with pytest.raises(LogError, match="not a valid changelog"):
         read_entities(tmp_path, "items")
 
@@ -143,7 +142,9 @@ def test_publishing_never_replaces_a_changelog(tmp_path, monkeypatch, hard_links
 
     if not hard_links:
         monkeypatch.setattr(os, "link", no_links)
-    first, second = (Draft(tmp_path, Header(1, name, 1, "2027-01-01T00:00:00Z", None, {})) for name in "ab")
+    first, second = (
+        Draft(tmp_path, Header(FORMAT, name, 1, "2027-01-01T00:00:00Z", None, {})) for name in "ab"
+    )
     first.publish(Trailer({}, 0))
     with pytest.raises(OperationError, match="Another run published"):
         second.publish(Trailer({}, 0))

@@ -1,5 +1,8 @@
 """Changelogs for the importer's tests, written through `record()`."""
 
+import hashlib
+import re
+
 from tagledger.extractor import record
 
 
@@ -17,6 +20,19 @@ def publish(folder, entities, *, collection="items", name=None, revision=None, s
 
 def digest(folder, run):
     return (folder / f"{run:08}.yaml").read_text().rpartition("digest: ")[2].strip('"\n')
+
+
+def rewrite(path, edit):
+    """Edit a changelog's bytes, and give it the digests that fit."""
+
+    def sha256(data):
+        return b'"sha256:%s"\n' % hashlib.sha256(data).hexdigest().encode()
+
+    body, separator, trailer = edit(path.read_bytes()).rpartition(b"\n---\n")
+    body += b"\n"
+    end = separator[1:] + re.sub(rb"(?s)\nbody: .*", b"\nbody: " + sha256(body), trailer)
+    path.unlink()
+    path.write_bytes(body + end + b"digest: " + sha256(body[: body.index(b"\n---\n") + 1] + end))
 
 
 def numbered(count, start=0, **fields):

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from support.repos import Repo
 from tagledger.extractor import extract
 from tagledger.shared import read_entities
@@ -63,6 +65,9 @@ class Project:
 
     def changes(self):
         return [change for section in Log(self.changelogs).sections() for change in section.changes()]
+
+    def changes_in_any_run(self):
+        return [structs.replace(change, run=0) for change in self.changes()]
 
     def ops(self):
         return [(change.revision.revision, change.op, change.id) for change in self.changes()]

@@ -14,7 +14,9 @@ from collections import Counter
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
-_WATCHED = (str(_ROOT / "extractor"), str(_ROOT / "importer"), str(_ROOT / "shared/log/folder.py"))
+_WATCHED = tuple(
+    str(_ROOT / part) for part in ("extractor", "importer", "shared/log/folder.py", "shared/state")
+)
 assert all(map(os.path.exists, _WATCHED))
 _SYSTEM_CALLS = {"write", "flush", "fsync", "link", "unlink", "execute", "executemany"}
 

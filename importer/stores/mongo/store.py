@@ -27,7 +27,7 @@ from ..base import (
     Write,
     reading_positions,
 )
-from ..summary import Mark, mark_of
+from ..tally import Mark, mark_of
 from .client import Connection, Document
 from .collation import first_clash
 from .fence import has_transactions
@@ -78,7 +78,7 @@ class MongoStore:
 
     def encode(self, write: Write) -> bytes:
         assert write.origin
-        record = decode(write.doc)
+        record = decode(bytes(write.doc))
         if write.natives:
             record = with_natives(record, write.natives, Decimal128)
         document = identified(write.id, record)

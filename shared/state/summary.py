@@ -1,7 +1,4 @@
-"""What a position keeps of the log, so that questions about the database need neither it nor a scan."""
-
-from hashlib import sha256
-from typing import NamedTuple
+"""The log up to a point in figures, which a database keeps so that questions about it need no log."""
 
 from msgspec import Struct, field
 
@@ -45,23 +42,3 @@ class Summary(Struct, omit_defaults=True):
     errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])
     # Whether there were too many errors to keep them all.
     abridged: bool = False
-
-
-class Mark(NamedTuple):
-    """Changes whenever a collection loses a document, even if it gains another."""
-
-    # Of all documents, the application's too.
-    total: int
-    newest: str
-
-
-def mark_of(total: int, newest_id: object) -> Mark:
-    """The id may be the application's, so only a digest of it is kept."""
-    return Mark(total, sha256(ascii(newest_id).encode()).hexdigest()[:16])
-
-
-class Tally(Struct, frozen=True):
-    # How many of ours a collection should hold.
-    documents: int
-    # Its mark when it was last known to hold them.
-    mark: Mark | None = None

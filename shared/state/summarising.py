@@ -1,21 +1,17 @@
 """Revisions -> a Summary: what the log adds up to, and whose data an error keeps back."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
-from operator import attrgetter
 from typing import get_args
 
 from msgspec import structs
 
-from ...shared.format.model import MAX_LISTED_IDS, START, Change, FileCode, Findings, Point, Problem
-from ...shared.log.chain import Log
-from ...shared.log.changelog import Section
-from ...shared.text import shortened
-from ..stores.base import Position
-from ..stores.summary import Arrival, OpenError, Summary
-from .documents import point_number
+from ..format.model import MAX_LISTED_IDS, FileCode, Findings, Point, Problem
+from ..text import shortened
+from .entry import Entry
+from .summary import Arrival, OpenError, Summary
 
 # The problems after which nothing of a file, or of a handler's revision, is recorded.
 _UNREAD_CODES = {*get_args(FileCode), "handler"}
@@ -23,7 +19,7 @@ _ROW_CAUSES = ("the row ", "the line ", "has no usable id", "`")
 # Every run reads the position, so it has to stay small.
 _MOST_ERRORS = 200
 _LONGEST_TEXT = 300
-_FILE_OF = attrgetter("collection", "file")
+_NO_FINDINGS = Findings()
 
 
 @dataclass
@@ -44,25 +40,26 @@ class Summariser:
         for error in self.summary.errors.values():
             self._count(error, 1)
 
-    def add(self, section: Section, changes: list[Change]) -> None:
-        summary, revision = self.summary, section.revision
+    def add(self, entry: Entry) -> None:
+        summary, revision = self.summary, entry.revision
         summary.revisions += 1
         for name, counts in revision.counts.items():
             grown = counts.get("insert", 0) - counts.get("remove", 0)
             summary.entities[name] = summary.entities.get(name, 0) + grown
             summary.changes[name] = summary.changes.get(name, 0) + sum(counts.values())
         arrival = self._arrival(revision.source)
-        if not all(map(arrival.fed.get, revision.counts)):
-            _note_files(arrival, changes)
-        self._add_findings(section.findings())
+        for name, several in entry.fed.items():
+            arrival.fed[name] = several or arrival.fed.get(name, False)
+        if entry.findings != _NO_FINDINGS:
+            self._add_findings(entry.findings)
         if revision.aside is None:
             arrival.revision, arrival.commit = revision.rereads or revision.revision, revision.commit
-            self._judge(revision.source, section.point)
-        elif revision.aside == "pruned" and revision.source not in section.changelog.trailer.sources:
+            self._judge(revision.source, entry.point)
+        elif entry.ends_source:
             del summary.sources[revision.source]
 
     def _arrival(self, source: str) -> Arrival:
-        return self.summary.sources.setdefault(source, Arrival())
+        return self.summary.sources.get(source) or self.summary.sources.setdefault(source, Arrival())
 
     def _add_findings(self, findings: Findings) -> None:
         errors = self.summary.errors
@@ -95,18 +92,12 @@ class Summariser:
         if arrival.fed and troubles.keys() <= arrival.fed.keys():
             arrival.begun = True
             if not any(self._keeps_back(arrival, name, trouble) for name, trouble in troubles.items()):
-                arrival.whole_at = point_number(point)
+                arrival.whole_at = point.number
 
     def _keeps_back(self, arrival: Arrival, collection: str, trouble: _Trouble) -> bool:
         """A broken file of one record is one bad record. A new file is taken to be like the others."""
         holds_all = trouble.held >= max(1, self.summary.entities.get(collection, 0))
         return holds_all or trouble.unread_lists > 0 or (trouble.unread_new > 0 and arrival.fed[collection])
-
-
-def _note_files(arrival: Arrival, changes: list[Change]) -> None:
-    own = (change for change in changes if change.op != "remove" and not change.source)
-    for (collection, _), records in Counter(map(_FILE_OF, own)).items():
-        arrival.fed[collection] = arrival.fed.get(collection, False) or records > 1
 
 
 def _open_error(problem: Problem) -> OpenError:
@@ -135,14 +126,3 @@ def abridged(summary: Summary) -> Summary:
         return summary
     ranked = sorted(summary.errors.items(), key=lambda item: not (item[1].unread or item[1].lost_field))
     return structs.replace(summary, errors=dict(islice(ranked, _MOST_ERRORS)), abridged=True)
-
-
-def summary_at(log: Log, point: Point, position: Position) -> Summary:
-    """`position` lies on this log, and saves reading it if its own summary will do."""
-    kept = position.summary
-    if kept and point == position.point and not kept.abridged:
-        return kept
-    summariser = Summariser()
-    for section in log.sections(START, point):
-        summariser.add(section, section.changes())
-    return summariser.summary

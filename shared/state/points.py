@@ -2,14 +2,16 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from ..errors import UsageError
 from ..format.model import START, Point, RevisionHead
+from ..log.chain import Log
+from ..records.spool import Spool
 from ..text import a_few, did_you_mean, parse_timestamp
-from .chain import Log
-from .changelog import Section
+from .fold import Fold
+from .restore import fold_at, revisions
 
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -35,7 +37,7 @@ class Points:
 
     @cached_property
     def revisions(self) -> dict[Point, RevisionHead]:
-        return {section.point: section.revision for section in self._log.sections()}
+        return dict(revisions(self._log))
 
     def resolve(self, text: str | int | None) -> Point:
         """None stands for the head, and an int for a run."""
@@ -64,10 +66,13 @@ class Points:
             point for point, r in before.items() if r.date > limit and point > last.get(r.source, START)
         }
 
-    def sections(self, text: str | int | None) -> Iterator[Section]:
-        """The revisions that make up the state there."""
+    def fold(self, text: str | int | None, collections: Collection[str] | None = None) -> Fold:
+        """The state there."""
         end, later = self.cut(text)
-        return (section for section in self._log.sections(until=end) if section.point not in later)
+        if not later:
+            return fold_at(self._log, end, collections)
+        sections = (section for section in self._log.sections(until=end) if section.point not in later)
+        return Fold(Spool()).read(sections, collections)
 
     def span(self, text: str) -> tuple[Point, Point]:
         """The point before the named run or revision, and the point after it."""
@@ -76,13 +81,13 @@ class Points:
 
     def _match(self, text: str) -> tuple[str, Point]:
         kind, _, name = text.partition(":")
+        if text.lower() == "head":
+            return "run", self._log.end
         if kind in self._kinds:
             found = {kind: self._kinds[kind](name)}
         else:
             name = text
             found = {kind: find(text) for kind, find in self._kinds.items()}
-            if text.lower() == "head" and not any(found.values()):
-                return "run", self._log.end
         matches = {kind: point for kind, point in found.items() if point is not None}
         if len(set(matches.values())) > 1:
             spellings = " or ".join(f"`{kind}:{text}`" for kind in matches)
