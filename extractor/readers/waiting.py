@@ -8,7 +8,7 @@ import msgspec
 from ...shared.records.spool import Spool, Spooled
 from ..mapping.parsed import Parsed
 
-BYTES_IN_MEMORY = 50_000_000
+BYTES_IN_MEMORY = 30_000_000
 # What a record's id, and its entry in a dict, take beside the record itself.
 _BYTES_PER_RECORD = 130
 
@@ -34,10 +34,10 @@ class _Waiting(Mapping[str, bytes]):
         self._last = last
 
     def _loaded(self) -> dict[str, bytes]:
-        if self._data.span not in self._last:
+        if id(self) not in self._last:
             self._last.clear()
-            self._last[self._data.span] = msgspec.msgpack.decode(bytes(self._data))
-        return self._last[self._data.span]
+            self._last[id(self)] = msgspec.msgpack.decode(bytes(self._data))
+        return self._last[id(self)]
 
     def __len__(self) -> int:
         return self._count

@@ -97,7 +97,10 @@ class Settler:
     def settle(self, action: str = "") -> None:
         put, collection, entities = self._state.put, self._collection, self._entities
         noted, also_touched, says = self._noted, self._also_touched, self.says
-        for entity_id, place in self._touched.items():
+        # As lists they take less memory, and the changes can have it.
+        touched = zip([*self._touched], [*self._touched.values()], strict=True)
+        self._touched.clear()
+        for entity_id, place in touched:
             say, entity = says[place].get(entity_id), entities.get(entity_id)
             if entity_id in also_touched or self._layering:
                 self._settle_contested(entity_id, [place, *also_touched.get(entity_id, ())], action)
@@ -112,7 +115,6 @@ class Settler:
                 put(collection, entity_id, say, place, action)
             else:
                 self._settle_alone(entity_id, place, say, action)
-        self._touched.clear()
         also_touched.clear()
 
     def _settle_alone(self, entity_id: str, place: Place, say: Say | None, action: str) -> None:

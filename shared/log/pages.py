@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..format.model import CheckpointNote
-from ..records.spool import Spool
+from ..records.spool import TemporaryBytes
 from .changelog import digest_text
 from .storage import Storage
 
@@ -61,7 +61,7 @@ class PageFile:
     def __init__(self, storage: Storage, note: CheckpointNote) -> None:
         self.note = note
         # The same bytes, made again from the changelogs once the file has failed.
-        self.stand_in: Spool | None = None
+        self.stand_in: TemporaryBytes | None = None
         self._storage = storage
         self._requests = 0
 

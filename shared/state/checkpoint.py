@@ -11,7 +11,7 @@ import msgspec
 from ..errors import LogError
 from ..format.model import Change, Place, Point, RevisionHead
 from ..log.pages import Page, PageError, PageFile
-from ..records.spool import Spool
+from ..records.spool import Spool, TemporaryBytes
 from .layout import NO_PAGE, Contents, Key, Listing, Revisions, Table, decode_entities
 
 T = TypeVar("T")
@@ -46,7 +46,9 @@ class _TableReader(Generic[Key]):
 
 
 class Checkpoint:
-    def __init__(self, file: PageFile, contents: Contents, spool: Spool, remake: Callable[[], Spool]) -> None:
+    def __init__(
+        self, file: PageFile, contents: Contents, spool: Spool, remake: Callable[[], TemporaryBytes]
+    ) -> None:
         """`remake` gives the file's bytes from the changelogs, so a failure half-way costs only time."""
         self.file = file
         self.contents = contents

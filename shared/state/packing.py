@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -48,8 +49,8 @@ def _table(writer: PageWriter, rows: Iterable[tuple[Key, Numbers | list[int]]]) 
     return table
 
 
-def _id_rows(fold: Fold, collection: str, page_of: dict[str, int]) -> Iterator[tuple[str, Numbers]]:
-    """The old checkpoint's rows and the changes since, merged in order."""
+def _trails(fold: Fold, collection: str) -> Iterator[tuple[str, Numbers]]:
+    """Each id in order, with the runs that changed it: the old checkpoint's, and those since."""
     entities = fold.entities[collection]
     recent, earlier = entities.recent, entities.earlier_runs
     changed, taken = sorted(recent), 0
@@ -57,9 +58,22 @@ def _id_rows(fold: Fold, collection: str, page_of: dict[str, int]) -> Iterator[t
         start, taken = taken, bisect_right(changed, next(reversed(old)))
         for name in sorted(old.keys() | changed[start:taken]) if taken > start else old:
             since = (*earlier.get(name, ()), recent[name].run) if name in recent else ()
-            yield name, (page_of.get(name, NO_PAGE), *old.get(name, ())[1:], *since)
+            yield name, old.get(name, ())[1:] + since
     for name in islice(changed, taken, None):
-        yield name, (page_of.get(name, NO_PAGE), *earlier.get(name, ()), recent[name].run)
+        yield name, (*earlier[name], recent[name].run) if name in earlier else (recent[name].run,)
+
+
+def _id_rows(
+    trails: Iterable[tuple[str, Numbers]], ids: list[str], pages: list[int]
+) -> Iterator[tuple[str, Numbers]]:
+    """`ids` are those that are live, and `pages` their pages. A dict of them would take twice the memory."""
+    pages.sort(key=partial(next, iter(ids)), reverse=True)
+    ids.sort(reverse=True)
+    for name, runs in trails:
+        if ids and ids[-1] == name:
+            yield ids.pop(), (pages.pop(), *runs)
+        else:
+            yield name, (NO_PAGE, *runs)
 
 
 def pack(fold: Fold, point: Point, writer: PageWriter) -> bytes:
@@ -69,19 +83,22 @@ def pack(fold: Fold, point: Point, writer: PageWriter) -> bytes:
     summary, problems, claims, tags = (writer.add(msgspec.json.encode(part)) for part in parts)
     revisions = [writer.add(encode(some)) for some in _cut(fold.ledger.revisions())]
     contents = Contents(point, summary, problems, claims, tags, revisions, [], {})
-    page_of: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    # By collection.
+    live_ids: defaultdict[str, list[str]] = defaultdict(list)
+    their_pages: defaultdict[str, list[int]] = defaultdict(list)
     places: defaultdict[str, dict[Place, list[int]]] = defaultdict(dict)
     for number, changes in enumerate(_entity_pages(fold.changes())):
         data, groups = encode_entities(changes)
         contents.entities.append(writer.add(data))
         for collection, place, ids in groups:
-            page_of[collection] |= dict.fromkeys(ids, number)
+            live_ids[collection] += ids
+            their_pages[collection] += [number] * len(ids)
             if number not in (pages := places[collection].setdefault(place, []))[-1:]:
                 pages.append(number)
     for name in sorted(parts[0].changes):
         contents.collections[name] = Listing(
-            sorted(set(page_of[name].values())),
-            _table(writer, _id_rows(fold, name, page_of.pop(name))),
+            sorted(set(their_pages[name])),
+            _table(writer, _id_rows(_trails(fold, name), live_ids[name], their_pages[name])),
             _table(writer, sorted(places.pop(name, {}).items())),
         )
     return encode(contents)

@@ -8,7 +8,7 @@ import msgspec
 from ..format.model import START, Point, RevisionHead
 from ..log.chain import Log
 from ..log.pages import PageWriter
-from ..records.spool import Spool
+from ..records.spool import Spool, TemporaryBytes
 from .checkpoint import Checkpoint
 from .entry import Entry
 from .fold import Fold
@@ -22,10 +22,10 @@ def pack_from_changelogs(log: Log, run: int, writer: PageWriter) -> bytes:
     return pack(Fold(Spool()).read(log.sections(until=point)), point, writer)
 
 
-def _remade(log: Log, run: int) -> Spool:
-    spool = Spool()
-    pack_from_changelogs(log, run, PageWriter(spool.write))
-    return spool
+def _remade(log: Log, run: int) -> TemporaryBytes:
+    file = TemporaryBytes()
+    pack_from_changelogs(log, run, PageWriter(file.write))
+    return file
 
 
 def decode_contents(data: bytes | None) -> Contents | None:
