@@ -1,13 +1,13 @@
 """Which of a source's revisions a run reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from .trees import Commit
 
 
-@dataclass
-class Route:
+class Route(Struct):
     # The revisions that the state moves through. There is one at least, unless there is a base.
     ahead: list[Commit]
     # Where the state stands, unless the past changed.

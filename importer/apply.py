@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ..shared.errors import OperationError, UsageError
 from ..shared.log.address import Address
@@ -30,8 +29,7 @@ from .stores.connect import DEFAULT_DATABASE, open_store
 from .stores.tally import Tally
 
 
-@dataclass(frozen=True)
-class _Options:
+class _Options(Struct, frozen=True):
     dry_run: bool
     allow_removals: bool
     adopt: bool

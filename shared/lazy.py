@@ -1,8 +1,23 @@
-"""A package's public names, loaded on first use so that each command imports only what it needs."""
+"""What is loaded on first use, so that each command pays only for what it needs."""
 
+import re
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
+
+
+class _LazyPattern:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self._arguments = (pattern, flags)
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(re.compile(*self._arguments), name))
+        return found
+
+
+def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiling one takes up to a millisecond."""
+    return cast(re.Pattern[str], _LazyPattern(pattern, flags))
 
 
 def lazy_names(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:

@@ -1,8 +1,13 @@
-"""Keeping the cycle collector out of the way of bulk work."""
+"""Keeping Python's own tidying out of the way: of bulk work, and of a quick exit."""
 
 import gc
 from collections.abc import Generator
 from contextlib import contextmanager
+
+
+class Process:
+    # Our own code leaves nothing for Python to close as it exits, which takes it a while. A hook may.
+    ran_hooks = False
 
 
 @contextmanager

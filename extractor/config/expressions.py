@@ -1,6 +1,5 @@
 """Expressions: a field's exact name, JMESPath over the record, or a `$` variable."""
 
-import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache, lru_cache
@@ -8,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...shared.errors import UsageError
+from ...shared.lazy import lazy_pattern
 from ...shared.records.fields import is_mapping
 from ...shared.text import did_you_mean
 
@@ -52,13 +52,15 @@ _VARIABLES: dict[str, Expression] = {
     "$root": lambda record, key, position, parent: parent.root,
     "$parent": lambda record, key, position, parent: parent.value,
 }
-_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_LOOKS_LIKE_JMESPATH = re.compile(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
+_PLAIN_NAME = lazy_pattern(r"[A-Za-z_][A-Za-z0-9_]*")
+_LOOKS_LIKE_JMESPATH = lazy_pattern(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
 # Quoted names, text and literals are matched only to be passed over.
-_VARIABLE_INSIDE = re.compile(r"""(?s)(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)""")
-_ENCLOSED = re.compile(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
-_COMPARES = re.compile(r"[=!]=|[<>]|&&")
-_COULD_BE_A_COLUMN = re.compile(r"\$\w+|\w+ ?\(\w*\)")
+_VARIABLE_INSIDE = lazy_pattern(
+    r"""(?s)(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)"""
+)
+_ENCLOSED = lazy_pattern(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
+_COMPARES = lazy_pattern(r"[=!]=|[<>]|&&")
+_COULD_BE_A_COLUMN = lazy_pattern(r"\$\w+|\w+ ?\(\w*\)")
 MAX_EXPRESSION_CHARACTERS = 2000
 
 

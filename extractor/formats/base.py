@@ -4,11 +4,11 @@ A problem's cause goes into a log that can't forget, so it quotes nothing of the
 """
 
 import re
-from dataclasses import dataclass, field
 from io import IncrementalNewlineDecoder
 from typing import Any
 
 import webencodings
+from msgspec import Struct, field
 
 from ...shared.format.model import Problem
 from ...shared.text import shortened
@@ -22,8 +22,7 @@ BLANK = "is blank; delete the file if its records should go"
 _CONFLICT = re.compile(r"<<<<<<< (?<![^\n].{8})")
 
 
-@dataclass(frozen=True)
-class Hints:
+class Hints(Struct, frozen=True):
     """What the mapping knows about the file."""
 
     encoding: str | None = None
@@ -43,8 +42,7 @@ class Hints:
     stored_whole: bool = False
 
 
-@dataclass
-class Content:
+class Content(Struct):
     documents: list[Any]
     # The line of each item, when the one document is a list of rows.
     lines: list[int] | None = None

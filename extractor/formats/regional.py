@@ -4,14 +4,16 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import Literal
 
+from ...shared.lazy import lazy_pattern
+
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 
 # The typographic minus, and full-width digits and marks.
 _TO_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789+-.,"}
-_PLAIN_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
-_ONE_MARK_THREE_DIGITS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_GROUPED = re.compile(
+_PLAIN_NUMBER = lazy_pattern(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
+_ONE_MARK_THREE_DIGITS = lazy_pattern(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_GROUPED = lazy_pattern(
     r"(?P<whole>[-+]?(?:[1-9][0-9]{0,2}(?P<group>[.,' \xa0\u202f\u2009\u2019])"
     r"(?:[0-9]{2,3}(?P=group))*[0-9]{3}|[0-9]*))"
     r"(?:(?P<mark>[.,])(?P<fraction>[0-9]+))?(?P<exponent>[eE][-+]?[0-9]{1,4})?"
@@ -58,7 +60,7 @@ _MONTHS = [
     "december",
 ]
 _DAYS = [
-    re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?" + pattern + r"(?![0-9])", re.IGNORECASE)
+    lazy_pattern(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?" + pattern + r"(?![0-9])", re.IGNORECASE)
     for pattern in (
         r"(?P<year>[0-9]{4})(?P<by>[-/.])(?P<month>[0-9]{1,2}|[a-z]{3,9})(?P=by)(?P<day>[0-9]{1,2})",
         r"(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})",
@@ -67,7 +69,7 @@ _DAYS = [
         r"(?P<month>[a-z]{3,9})\.?[-/ ](?P<day>[0-9]{1,2})(?:st|nd|rd|th)?[-/, ]+(?P<year>[0-9]{4})",
     )
 ]
-_TIME = re.compile(
+_TIME = lazy_pattern(
     r"(?:t|,? )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})(?:[.,](?P<part>[0-9]+))?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>[0-9]{2}):?(?P<minutes>[0-9]{2})?)?",
     re.IGNORECASE,

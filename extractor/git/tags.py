@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...shared.errors import UsageError
+from ...shared.lazy import lazy_pattern
 from ...shared.text import a_few
 from ..globs import Globs
 from ..trees import Commit
@@ -14,17 +15,17 @@ from .history import History
 
 _NUMBERS = r"[0-9]{4}-[0-9]{2}(?:[-.][0-9]+)*|[0-9]+(?:\.[0-9]+)+|[0-9]+(?:[-_][0-9]+)+(?![0-9.])"
 _STAGE = r"[-._]?(?:alpha|beta|rc|pre|preview|dev|snapshot|post)[-._]?[0-9]*|[a-z]"
-_VERSION = re.compile(
+_VERSION = lazy_pattern(
     rf"(?P<prefix>.*?)(?<![0-9])(?:(?P<numbers>{_NUMBERS})(?P<suffix>[^/@]*)|(?P<number>[0-9]+)(?P<stage>{_STAGE})?)",
     re.IGNORECASE,
 )
-_ONE_LETTER = re.compile(r"(?:^|(?<=[^A-Za-z0-9]))[A-Za-z][.-]?$")
-_USUAL_PREFIX = re.compile(r"(.*[^A-Za-z0-9])?[vV]?")
+_ONE_LETTER = lazy_pattern(r"(?:^|(?<=[^A-Za-z0-9]))[A-Za-z][.-]?$")
+_USUAL_PREFIX = lazy_pattern(r"(.*[^A-Za-z0-9])?[vV]?")
 # OpenSSL's 1.1.1w and tzdata's 2024a follow their release, as .post1 does.
-_AFTER_RELEASE = re.compile(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
-_RELEASE = re.compile(r"(?:[-._]?(?:final|release|ga|stable|lts))?")
-_REBUILD = re.compile(r"[0-9][-_](?:r|rev)?[0-9]+$")
-_BARE_NUMBER = re.compile(r"[vV]?[0-9]+")
+_AFTER_RELEASE = lazy_pattern(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
+_RELEASE = lazy_pattern(r"(?:[-._]?(?:final|release|ga|stable|lts))?")
+_REBUILD = lazy_pattern(r"[0-9][-_](?:r|rev)?[0-9]+$")
+_BARE_NUMBER = lazy_pattern(r"[vV]?[0-9]+")
 _MAX_NAME_CHARACTERS = 250
 
 Order = tuple[tuple[int, ...], int, tuple[tuple[int, int, str], ...]]

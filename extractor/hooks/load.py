@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
+from ...shared.memory import Process
 from ...shared.text import did_you_mean
 from ..digest import READING_RULES, digest_of
 from .failures import describe
@@ -30,6 +31,7 @@ class Hook(NamedTuple):
 
 def load_hook(spec: str, folder: Path) -> Hook:
     module_name, _, name = spec.partition(":")
+    Process.ran_hooks = True
     sys.path[:] = [entry for entry in sys.path if entry not in _folders_on_path]
     importlib.invalidate_caches()
     beside, installed = sources_of(module_name, folder)

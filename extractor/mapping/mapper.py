@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -97,7 +96,7 @@ class Mapper:
             try:
                 return self._read(file, data, self._hints)
             except SpellingNeeded:
-                return self._read(file, data, replace(self._hints, keep_spelling=True))
+                return self._read(file, data, msgspec.structs.replace(self._hints, keep_spelling=True))
         except FileError as error:
             return Parsed(problems=[error.problem])
         except ValueError as error:  # Such as an integer with more digits than Python converts.

@@ -1,8 +1,9 @@
 """What every reader is given, and what it must do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from ...shared.format.model import Aside, Reading
 from ..mapping.parsed import Parsed
@@ -15,8 +16,7 @@ from .pool import Task
 from .walk import Walker
 
 
-@dataclass(eq=False)
-class Step:
+class Step(Struct, eq=False):
     """A revision that a run may record."""
 
     commit: Commit
@@ -41,8 +41,7 @@ class Steps(NamedTuple):
         return [*self.deleted, *self.late, *filter(None, (self.edit, self.again)), *self.ahead]
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """Where one source's readers work."""
 
     source: str

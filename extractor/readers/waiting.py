@@ -1,6 +1,6 @@
 """A revision is read whole before any of it is recorded. Meanwhile a large one's records wait on disk."""
 
-from collections.abc import ItemsView, Iterator, KeysView, Mapping
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from pathlib import Path
 
 import msgspec
@@ -19,9 +19,11 @@ class WaitingRoom:
         # The file that was looked at last. Each is gone through in one go.
         self._last: dict[int, dict[str, bytes]] = {}
 
-    def admit(self, parsed: Parsed) -> Parsed:
+    def admit(self, parsed: Parsed, file_size: int) -> Parsed:
+        """The file's size and its first record tell roughly what its records take."""
         records = parsed.records
-        if self._spool.takes(sum(map(len, records.values())) + len(records) * _BYTES_PER_RECORD):
+        each = len(next(iter(records.values()), b"")) + _BYTES_PER_RECORD
+        if self._spool.takes(max(file_size, len(records) * each)):
             return parsed
         waiting = _Waiting(self._spool.write(msgspec.msgpack.encode(records)), len(records), self._last)
         return msgspec.structs.replace(parsed, records=waiting)
@@ -50,6 +52,9 @@ class _Waiting(Mapping[str, bytes]):
 
     def keys(self) -> KeysView[str]:
         return self._loaded().keys()
+
+    def values(self) -> ValuesView[bytes]:
+        return self._loaded().values()
 
     def items(self) -> ItemsView[str, bytes]:
         return self._loaded().items()

@@ -111,7 +111,13 @@ class Replay:
     ) -> None:
         waiting = WaitingRoom(self.setting.state.spool.folder)
         actions = [
-            reader.read(step, [(task, waiting.admit(result)) for task, result in islice(parsed, len(tasks))])
+            reader.read(
+                step,
+                [
+                    (task, waiting.admit(result, self._sizes.get(task.content, 0)))
+                    for task, result in islice(parsed, len(tasks))
+                ],
+            )
             for reader, tasks in self._work[step]
         ]
         actions += [reader.conclude() for reader in self._readers] if last else []

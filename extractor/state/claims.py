@@ -7,14 +7,17 @@ records. A file that can't be read puts a hold on the ids it had.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from itertools import compress, repeat
+from operator import ne
 from pathlib import PurePosixPath
+from typing import cast
 
 from msgspec import structs
 
 from ...shared.errors import UnstorableError
 from ...shared.format.model import Place, Problem
 from ...shared.records.spool import Doc
-from ...shared.records.storable import storable
+from ...shared.records.storable import are_plainly_storable, storable
 from ..mapping.parsed import Parsed
 from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, Tally, problem, rejection
 from .contest import Say
@@ -153,17 +156,7 @@ class Claims:
         says, records, problems = self._says[place], parsed.records, parsed.problems
         if parsed.absence and says:
             problems = [*problems, problem("no-records", parsed.absence, detail=parsed.absence_detail)]
-        known, keep = says.get, self._state.keep
-        updates: dict[str, Say | None] = {}
-        unstorable: list[Problem] = []
-        for entity_id, doc in (
-            [item for item in records.items() if known(item[0]) != item[1]] if says else records.items()
-        ):
-            try:
-                updates[entity_id] = keep(storable(doc))
-            except UnstorableError as error:
-                updates[entity_id] = "rejected"
-                unstorable.append(rejection("unstorable", entity_id, str(error)))
+        updates, unstorable = self._changed(records, says)
         if orphans or not says.keys() <= records.keys():
             gone = [*sorted(says.keys() - records.keys()), *sorted(set(orphans) - records.keys())]
             updates |= self._holds(place, gone, problems) if problems else dict.fromkeys(gone)
@@ -172,6 +165,24 @@ class Claims:
                 updates |= {name: "rejected" for name in found.ids if name not in records}
         self._settler.update(place, updates)
         return Tally([*problems, *unstorable]).problems() if unstorable else problems
+
+    def _changed(
+        self, records: Mapping[str, bytes], says: Mapping[str, Say]
+    ) -> tuple[dict[str, Say | None], list[Problem]]:
+        """The records that differ from what their file said before, once they are vouched for."""
+        differ = map(ne, map(says.get, records), records.values()) if says else repeat(True)
+        changed = dict(compress(records.items(), differ))
+        updates = cast(dict[str, Say | None], changed)
+        unstorable: list[Problem] = []
+        docs, keep = changed.values(), self._state.keep
+        if not (are_plainly_storable(docs) and self._state.spool.takes(sum(map(len, docs)))):
+            for entity_id, doc in changed.items():
+                try:
+                    updates[entity_id] = keep(storable(doc))
+                except UnstorableError as error:
+                    updates[entity_id] = "rejected"
+                    unstorable.append(rejection("unstorable", entity_id, str(error)))
+        return updates, unstorable
 
     def _holds(self, place: Place, gone: list[str], problems: list[Problem]) -> dict[str, Say | None]:
         """What becomes of the ids that a file with problems had, and doesn't show now."""

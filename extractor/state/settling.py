@@ -95,13 +95,13 @@ class Settler:
             self._touched.setdefault(entity_id, self._entities[entity_id].place)
 
     def settle(self, action: str = "") -> None:
-        put, collection, entities = self._state.put, self._collection, self._entities
+        put, collection, entity_of = self._state.put, self._collection, self._entities.get
         noted, also_touched, says = self._noted, self._also_touched, self.says
         # As lists they take less memory, and the changes can have it.
         touched = zip([*self._touched], [*self._touched.values()], strict=True)
         self._touched.clear()
         for entity_id, place in touched:
-            say, entity = says[place].get(entity_id), entities.get(entity_id)
+            say, entity = says[place].get(entity_id), entity_of(entity_id)
             if entity_id in also_touched or self._layering:
                 self._settle_contested(entity_id, [place, *also_touched.get(entity_id, ())], action)
             elif entity_id in noted:

@@ -75,4 +75,4 @@ class Documents:
 
 
 def _row_id(point: Point) -> str:
-    return f"{point.run:08}.{point.revisions:09}"
+    return "%08d.%09d" % point  # noqa: UP031 - twice as fast, for logs of many revisions

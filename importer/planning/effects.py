@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec import Struct, field
 
 from ...shared.format.model import Change, Point
 from ...shared.log.chain import Log
@@ -12,8 +13,7 @@ from ..stores.base import Owner, Position, Write
 from .standing import own_intent
 
 
-@dataclass
-class Effect:
+class Effect(Struct):
     """The net effect on one collection, against the last finished position."""
 
     # Source -> its entities before; None until a guard needs it.

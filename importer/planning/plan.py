@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
+
+from msgspec import Struct
 
 from ...shared.format.model import START, Change, Place, Point, RevisionHead
 from ...shared.log.chain import Log
@@ -24,8 +25,7 @@ _CHANGES_PER_LOOKUP = 100_000
 _NOWHERE, _NO_REVISION = Place(""), RevisionHead("", "", None, "")
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     store: Store
     log: Log
     position: Position

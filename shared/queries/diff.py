@@ -1,12 +1,11 @@
 """The net difference between two points of the log."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain
 from typing import Any, NamedTuple
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from ..errors import UsageError
 from ..format.model import OPS, Change, Counts, Op, Point
@@ -24,8 +23,7 @@ from .deltas import Delta, deltas
 Folded = dict[Key, Change]
 
 
-@dataclass(frozen=True)
-class Filters:
+class Filters(Struct, frozen=True):
     """An empty list lets everything through. Ids can be globs."""
 
     collections: Sequence[str] = ()

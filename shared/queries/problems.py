@@ -1,10 +1,10 @@
 """Each problem's life in the log: when it opened, what it holds, and when it was mended."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from ..format.claims import ClaimBook, place_of
 from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHead
@@ -13,8 +13,7 @@ from ..state.entry import Entry, Opening, follow_problems
 from ..state.restore import head_ledger
 
 
-@dataclass
-class ProblemHistory:
+class ProblemHistory(Struct):
     problem: Problem
     opened: RevisionHead
     run: int

@@ -1,16 +1,15 @@
 """Where a log stands, from the two ends of its head."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from ..format.model import Trailer
 from ..log.chain import Log
 
 
-@dataclass(frozen=True)
-class LogStatus:
+class LogStatus(Struct, frozen=True):
     location: str
     run: int
     # The state after the newest run.

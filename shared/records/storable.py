@@ -6,6 +6,7 @@ change. Both screen bytes at C speed, and leave the verdict on anything suspicio
 
 import math
 import re
+from collections.abc import Collection
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -48,6 +49,7 @@ _STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
 _PLAIN = bytes(range(0x7F))
 _SHAPES = bytes.maketrans(b"123456789-{", b"0000000000[")
 _QUOTES = bytes(byte if byte == ord('"') else ord("k") for byte in range(256))
+_EXPONENT = b"0e0"
 _LONG_NUMBER = b"0" * 19
 _LONG_STRING = b"k" * (MAX_KEY_BYTES + 1)
 # A BSON array item costs its index as a key, so BSON can be several times the size of the JSON.
@@ -104,6 +106,18 @@ def _is_suspicious(value: object, *, from_code: bool) -> bool:
     return 0xCB in packed and _PACKED_NOT_FINITE.search(packed) is not None
 
 
+def _has_odd_value(data: bytes, shape: bytes) -> bool:
+    return _EXPONENT in shape or _LONG_NUMBER in shape or (0x5C in data and b"\\u0000" in data)
+
+
+def are_plainly_storable(docs: Collection[bytes]) -> bool:
+    """Whether `storable` would pass each as it is, judged at one go. It can say so only of short records."""
+    if max(map(len, docs), default=0) > 2 * MAX_DEPTH:
+        return False
+    data = b"".join(docs)
+    return yaml_safe(data) is data and not _has_odd_value(data, data.translate(_SHAPES))
+
+
 def storable(data: bytes) -> Storable:
     """Vouch for an encoded record, and return it as the log spells it."""
     data = yaml_safe(data)
@@ -111,11 +125,8 @@ def storable(data: bytes) -> Storable:
     if size > MAX_RECORD_BYTES:
         _too_large(size)
     shape = data.translate(_SHAPES)
-    exponent = b"0e0" in shape
     if (
-        exponent
-        or _LONG_NUMBER in shape
-        or (0x5C in data and b"\\u0000" in data)
+        _has_odd_value(data, shape)
         or (size > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH)
         or size > _SURELY_SMALL_BYTES
         or (size > MAX_KEY_BYTES and _LONG_STRING in data.replace(b'\\"', b"kk").translate(_QUOTES))
@@ -124,7 +135,7 @@ def storable(data: bytes) -> Storable:
             check(decode(data))
         except (msgspec.DecodeError, RecursionError) as error:
             raise UnstorableError(f"the record can't be read back: {error}") from None
-        if exponent:
+        if _EXPONENT in shape:
             data = _STRING_OR_EXPONENT.sub(_exponent_for_yaml, data)
     return cast(Storable, data)
 

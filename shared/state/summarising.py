@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from copy import deepcopy
-from dataclasses import dataclass
 from itertools import islice
 from typing import get_args
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ..format.model import MAX_LISTED_IDS, FileCode, Findings, Point, Problem
 from ..text import shortened
@@ -22,8 +21,7 @@ _LONGEST_TEXT = 300
 _NO_FINDINGS = Findings()
 
 
-@dataclass
-class _Trouble:
+class _Trouble(Struct):
     """One source's open errors in one collection, counted."""
 
     errors: int = 0
