@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
-.PHONY: demo test check soak test-k8s test-gits test-lowest bench clean
+.PHONY: demo test check soak test-k8s test-gits test-azure test-lowest bench clean
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py .demo
@@ -24,6 +24,9 @@ test-k8s: .venv/.dev
 
 test-gits: .venv/.dev
 	$(BIN)/pytest -q -m gits
+
+test-azure: .venv/.dev
+	$(BIN)/pytest -q -m azure
 
 test-lowest: $(LOWEST)/.ready
 	$(LOWEST)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -q -rs

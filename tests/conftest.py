@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.buckets import NOWHERE, Azurite, Minio
 from support.databases import Mongo, Sqlite
 from support.project import Project
 from support.servers import Server, replica_set
@@ -24,6 +25,10 @@ settings.load_profile("quick")
 for name in [*os.environ]:
     if name.startswith("TAGLEDGER_") and name not in ("TAGLEDGER_CORPUS", "TAGLEDGER_TEST_MONGODB_URI"):
         del os.environ[name]
+    if name.startswith(("AWS_", "AZURE_", "GOOGLE_")):
+        del os.environ[name]
+# With no keys, a cloud's client would ask the machine's metadata service for some.
+os.environ |= NOWHERE
 for name in ("FORCE_COLOR", "NO_COLOR", "PAGER"):
     os.environ.pop(name, None)
 os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "no_proxy": "127.0.0.1"}
@@ -54,6 +59,32 @@ def standalone(tmp_path_factory):
 def replicated(tmp_path_factory):
     with replica_set(tmp_path_factory.mktemp("replicated"), 1) as (_, addresses):
         yield f"mongodb://{addresses}/?replicaSet=rs"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    with Azurite(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
+
+
+@pytest.fixture(params=["minio", pytest.param("azurite", marks=pytest.mark.azure)])
+def store(request, monkeypatch):
+    """An object store that this process and its children are pointed at."""
+    server = request.getfixturevalue(request.param)
+    monkeypatch.setenv(server.endpoint_variable, server.endpoint())
+    return server
+
+
+@pytest.fixture
+def s3(minio, monkeypatch):
+    monkeypatch.setenv(minio.endpoint_variable, minio.endpoint())
+    return minio
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ class Job:
         self,
         command: str,
         config: Path | None,
-        changelogs: Path | None,
+        changelogs: str | None,
         dry_run: bool,
         summary: str | None,
         metrics: str | None,
@@ -79,9 +79,7 @@ class Job:
             self._db = database_url(importing.db) if importing else None
             if extracting:
                 self._extract(extracting)
-            if importing and (
-                not extracting or (self._location and self._location.storage.names() is not None)
-            ):
+            if importing and (not extracting or self._has_storage()):
                 self._import(importing)
         except (TagledgerError, OSError, Stopped) as error:
             failure = error if isinstance(error, Stopped) else as_ours(error)
@@ -103,6 +101,11 @@ class Job:
             say_last(failure or self._verdict)
         return self._code
 
+    def _has_storage(self) -> bool:
+        """A dry run, or a first one that failed, makes no folder."""
+        storage = self._location and self._location.storage
+        return bool(storage and (storage.remote or storage.names() is not None))
+
     def _worse(self, code: int) -> int:
         return max(self._code, code, key=_SEVERITY.index)
 
@@ -114,7 +117,7 @@ class Job:
         repository, collection, source, mapping = options.one_off
         if repository:
             config = one_off_config(repository, collection, source, mapping)
-            self._location = self._one_off_location(config.changelog_folder)
+            self._location = self._one_off_location(config.log_address)
         elif collection or any(source.values()) or any(mapping.values()):
             raise UsageError(
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
@@ -140,7 +143,7 @@ class Job:
         self._code, self._verdict = result.exit_code, summaries.extract_verdict(result)
         summaries.say_extract_findings(result)
 
-    def _one_off_location(self, default_folder: Path) -> Location:
+    def _one_off_location(self, default_folder: Path | str) -> Location:
         """A one-off knows nothing of the config's `ignore`, and what it records can't be taken back."""
         storage = open_storage(self._changelogs or default_folder)
         beside_a_config = not self._changelogs and (self._config or DEFAULT_CONFIG.exists())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Problem
+from ...shared.log.address import located
 from ...shared.records.fields import Record, is_mapping
 from .. import formats
 from ..formats.base import Hints, as_written
@@ -19,8 +20,7 @@ class ConfigKeys:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.keys = _read_keys(path)
-        folder = Path(as_written(self.keys.get("changelogs")) or "changelogs")
-        self.changelogs = path.parent / folder.expanduser()
+        self.changelogs = located(as_written(self.keys.get("changelogs")) or "changelogs", path.parent)
         self.name = as_written(self.keys.get("name")) or "default"
 
 

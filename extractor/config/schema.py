@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
+from ...shared.log.address import located
 from ...shared.records.fields import is_mapping
 from ...shared.records.paths import ANY, is_within, split_at_difference
 from ...shared.records.settings import (
@@ -187,7 +188,7 @@ class Config(Keys):
     """A tagledger config. Paths in it are relative to `folder`."""
 
     name: Name | None = Field(None, description="The log's name, fixed from run 1; `default` if not given.")
-    changelogs: Text = Field("changelogs", description="The log's folder.")
+    changelogs: Text = Field("changelogs", description="The log's folder, or an s3://, gs:// or az:// URL.")
     defaults: SourceDefaults | None = Field(None, description="Keys common to all sources.")
     sources: dict[Name, _SourceOrUrl] = Field(min_length=1, description="Name -> URL, or its keys.")
     collections: dict[Annotated[str, checked(check_collection_name)], Collection] = Field(
@@ -205,8 +206,8 @@ class Config(Keys):
         return self._file
 
     @property
-    def changelog_folder(self) -> Path:
-        return self._folder / Path(self.changelogs).expanduser()
+    def log_address(self) -> Path | str:
+        return located(self.changelogs, self._folder)
 
     def located_in(self, folder: Path, file: Path | None = None) -> Self:
         self._folder, self._file = folder, file

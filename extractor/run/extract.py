@@ -40,7 +40,7 @@ def extract(
     A source that fails doesn't stop the others, so it raises nothing: see the result's `failures`.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    storage = open_storage(config.changelog_folder if changelogs is None else changelogs)
+    storage = open_storage(config.log_address if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
     options = Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
     with relaxed_collector(), exits_as_errors():

@@ -63,13 +63,13 @@ def test_an_index_that_respells_a_column_does_so_in_every_file(project, repo):
 
 
 @pytest.mark.parametrize("url", ["s3://user:hunter2@b/p", "https://host/p"])
-def test_a_url_is_no_changelog_folder(two_tags, url):
+def test_a_url_that_names_no_bucket_is_not_taken_for_a_folder(two_tags, url):
     before = set(two_tags.path.iterdir())
     for command in ("extract", "log", "import"):
         outcome = two_tags.run(command, "--changelogs", url, expect=2)
-        assert ("is a URL" in outcome.err, "hunter2" in outcome.err) == (True, False)
+        assert ("URL" in outcome.err, "hunter2" in outcome.err) == (True, False)
     two_tags.write_config(
         changelogs=url, sources={"data": two_tags.repo}, collections={"items": {"files": "*"}}
     )
-    assert "is a URL" in two_tags.run("extract", expect=2).err
+    assert "URL" in two_tags.run("extract", expect=2).err
     assert set(two_tags.path.iterdir()) == before

@@ -6,8 +6,6 @@ from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
-import pytest
-
 from support.project import items
 from tagledger.extractor.config.schema import Collection
 from tagledger.extractor.mapping.mapper import Mapper
@@ -20,9 +18,7 @@ from tagledger.extractor.state.claims import Claims
 from tagledger.extractor.state.writer import next_run
 from tagledger.extractor.trees import Commit
 from tagledger.shared import read_entities
-from tagledger.shared.log.folder import Folder
 from tagledger.shared.log.in_memory import InMemory
-from tagledger.shared.log.storage import NameTakenError
 from tagledger.shared.progress import no_progress
 
 
@@ -63,21 +59,3 @@ def test_files_in_a_dict_become_a_changelog_in_memory():
         writer.publish(writer.summarise())
     assert list(read_entities(memory, "items", at="v1")) == ["a", "b"]
     assert read_entities(memory, "items") == {"b": {"id": "b", "n": 1}}
-
-
-@pytest.mark.parametrize("kind", ["folder", "memory"])
-def test_what_every_storage_must_do(tmp_path, kind):
-    storage = Folder(tmp_path) if kind == "folder" else InMemory()
-    first, second = storage.create("a"), storage.create("a")
-    first.write(b"0123456789")
-    assert "a" not in storage.names()
-    first.commit()
-    with pytest.raises(NameTakenError):
-        second.commit()
-    for file in (first, second):
-        file.discard()
-    assert (storage.names(), storage.stamp("a").size) == (["a"], 10)
-    assert [b"".join(storage.read("a", start, 4)) for start in (2, 8)] == [b"2345", b"89"]
-    for _ in range(2):
-        storage.delete("a")
-    assert storage.names() == []

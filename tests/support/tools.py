@@ -1,4 +1,4 @@
-"""Real servers and clients from conda-forge or Debian, installed into .tools/ when PATH has none."""
+"""Real servers and clients from conda-forge, Debian or npm, installed into .tools/ when PATH has none."""
 
 import os
 import shutil
@@ -18,9 +18,11 @@ PACKAGES = {
     "kube-apiserver": "kubernetes-server",
     "kube-controller-manager": "kubernetes-server",
     "etcd": "etcd",
+    "minio": "minio-server",
 }
 # conda-forge's prometheus comes without promtool. Debian 13 gave it a package of its own.
 DEBIAN_PACKAGES = {"promtool": ["promtool", "prometheus"]}
+NPM_PACKAGES = {"azurite-blob": "azurite@3.37.0"}
 
 
 def tool(name):
@@ -28,6 +30,8 @@ def tool(name):
         return found
     if name in DEBIAN_PACKAGES:
         return _from_debian(name)
+    if name in NPM_PACKAGES:
+        return _from_npm(name)
     prefix = TOOLS / PACKAGES[name]
     TOOLS.mkdir(exist_ok=True)
     with FileLock(TOOLS / "lock"):
@@ -56,6 +60,18 @@ def _from_debian(name):
                     break
     if not program.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {name} on PATH or from apt-get")
+    return str(program)
+
+
+def _from_npm(name):
+    prefix = TOOLS / NPM_PACKAGES[name].partition("@")[0]
+    program = prefix / "node_modules/.bin" / name
+    TOOLS.mkdir(exist_ok=True)
+    with FileLock(TOOLS / "lock"):
+        if not program.exists():
+            assert shutil.which("npm"), f"Can't install {name} without npm. Put one of the two on PATH."
+            quiet = ["--silent", "--no-audit", "--no-fund"]
+            subprocess.run(["npm", "install", *quiet, "--prefix", prefix, NPM_PACKAGES[name]], check=True)
     return str(program)
 
 

@@ -10,23 +10,31 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @contextmanager
 def serving(respond):
-    """`respond(request, body)` returns the status, the headers and the body. Yields host:port."""
+    """`respond(request, body)` returns the status, the headers and the body. Yields host:port.
+
+    With None for the status, the connection is dropped.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             status, headers, body = respond(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(body)}.items():
+            if status is None:
+                return
+            self.send_response_only(status)
+            for name, value in {"Content-Length": len(body), **headers}.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)
 
-        do_POST = do_GET
+        do_POST = do_PUT = do_HEAD = do_DELETE = do_GET
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 512
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
