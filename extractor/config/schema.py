@@ -56,6 +56,7 @@ class SourceDefaults(Keys):
     since: Text | None = Field(None, description="The first tag, version, commit or date to read.")
     handler: HookName | None = Field(None, description="A hook called for each revision.")
     token_file: Text | None = Field(None, description="A file that holds a token, or user:token.")
+    allowed_signers: Text | None = Field(None, description="A file of SSH keys that must sign each revision.")
     timeout: float = Field(60, gt=0, description="Seconds of silence after which a remote has failed.")
 
 

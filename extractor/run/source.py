@@ -16,6 +16,7 @@ from ..git.mirror import Mirror, Refs
 from ..git.remote import Remote
 from ..git.revisions import find_route, followed_refs
 from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
+from ..git.signers import Signers
 from ..hooks.load import Hook
 from ..mapping.mapper import Mapper
 from ..route import Route
@@ -126,4 +127,11 @@ class SourceJob:
         return work()
 
     def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
-        return find_route(self.mirror, self.config, self._refs, cursor, known, heads)
+        route = find_route(self.mirror, self.config, self._refs, cursor, known, heads)
+        if self.config.allowed_signers is None:
+            return route
+        signers = Signers(self.mirror, self._folder / Path(self.config.allowed_signers).expanduser())
+        if self.config.follow == "tags":
+            signers.require_tags(route, self._refs)
+            return route
+        return signers.signed_commits(route)
