@@ -4,10 +4,12 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from support.buckets import NOWHERE
 from support.databases import records
 from support.manifests import VARIANTS, job_spec, rendered, workloads
 from support.project import ROOT, TAGLEDGER, finish
@@ -18,20 +20,24 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 class Cluster:
     def __init__(self, project, variant, secrets):
-        self._project, self._secrets, self._pods = project, secrets, 0
+        self._project, self._secrets = project, secrets
         self._resources = rendered(variant)
 
     def start(self, name):
         pod = job_spec(workloads(self._resources)[name])["template"]["spec"]
         container = pod.get("initContainers", pod["containers"])[0]
-        self._pods += 1
-        root = self._project.path / f"pod{self._pods}"
-        root.mkdir()
+        root = Path(tempfile.mkdtemp(prefix="pod", dir=self._project.path))
         volumes = {volume["name"]: volume for volume in pod.get("volumes", [])}
         for mount in container.get("volumeMounts", []):
             self._mount(root / mount["mountPath"][1:], volumes[mount["name"]])
         variables = dict(re.findall(r"^ENV (TAGLEDGER\w+)=(.*)", DOCKERFILE, re.MULTILINE))
         variables = {key: value and f"{root}{value}" for key, value in variables.items()}
+        variables |= NOWHERE
+        for source in container.get("envFrom", []):
+            if config := source.get("configMapRef"):
+                variables |= self.config_map(config["name"])
+            else:
+                variables |= self._secrets[source["secretRef"]["name"]]
         for variable in container["env"]:
             variables[variable["name"]] = self._value(variable, root)
         entrypoint = json.loads(re.search(r"^ENTRYPOINT (.*)", DOCKERFILE, re.MULTILINE)[1])
@@ -98,6 +104,34 @@ def test_the_data_arrives_and_so_does_a_new_tag(project, repo, mongo, variant, j
     assert not list(project.path.glob("pod*/*.*")), "a pod wrote outside its mounts"
 
 
+def test_a_second_cluster_imports_from_the_firsts_bucket(project, repo, new_database, s3):
+    url, access = s3.new_url(), {"AWS_ENDPOINT_URL": s3.endpoint()}
+    repo.commit({"db.json": {"text/css": {}}}, "v1")
+    for variant, jobs, accounts in (
+        ("bucket", ["import", "extract", "import"], ["reader", "writer"]),
+        ("importer", ["import"], ["reader"]),
+    ):
+        database = new_database("standalone")
+        secrets = {"tagledger-db": database.url} | {f"tagledger-bucket-{name}": access for name in accounts}
+        cluster = Cluster(project, f"overlays/{variant}", secrets)
+        cluster.config_map("tagledger-bucket")["TAGLEDGER_CHANGELOGS"] = url
+        cluster.run(*(f"tagledger-{job}" for job in jobs))
+        assert records(database, "mime_types") == {"text/css": {}}
+    assert "PersistentVolumeClaim" not in str(rendered("overlays/bucket"))
+    assert list(workloads(rendered("overlays/importer"))) == ["tagledger-import"]
+
+
+def test_the_live_pod_syncs_until_it_is_stopped(project, repo, mongo):
+    repo.commit({"db.json": {"text/css": {}}}, "v1")
+    pod = Cluster(project, "overlays/live", {"tagledger-db": mongo.url}).start("tagledger-sync")
+    try:
+        assert any("Imported run 1" in line for line in pod.stdout)
+    finally:
+        pod.terminate()
+    finish(pod)
+    assert records(mongo, "mime_types") == {"text/css": {}}
+
+
 def test_the_application_waits_for_the_import(project, repo, mongo):
     repo.commit({"db.json": {"text/css": {}}}, "v1")
     cluster = Cluster(project, "overlays/wait", {"tagledger-db": mongo.url, "application-db": mongo.url})
@@ -139,8 +173,10 @@ def test_every_pod_is_confined_and_gets_only_its_own_secrets(variant):
         )
         if workload["kind"] == "Deployment":
             continue
-        (mount,) = (mount for mount in pod["containers"][0]["volumeMounts"] if mount["name"] == "changelogs")
-        assert mount.get("readOnly", False) == ("import" in name or "replay" in name)
+        mounts = {mount["name"]: mount for mount in pod["containers"][0]["volumeMounts"]}
+        on_volume = "changelogs" in mounts
+        writes = not mounts["changelogs"].get("readOnly") if on_volume else "bucket-writer" in str(pod)
+        assert writes == ("extract" in name or "sync" in name)
         assert job["activeDeadlineSeconds"]
         assert [
             rule["onExitCodes"]["values"]
