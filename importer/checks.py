@@ -10,6 +10,9 @@ from itertools import chain
 from ..shared.errors import OperationError
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
+from ..shared.log.signing import Trust
+from ..shared.log.storage import StrPath
+from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
 from .planning import standing
 from .planning.inventory import inventory_of
@@ -59,9 +62,12 @@ def _has_moved(store: Store, position: Position) -> bool:
     return store.positions().get(position.log, position) != position
 
 
-def verify_store(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
+def verify_store(
+    changelogs: Address | Log, db: str, *, name: str | None = None, trust: StrPath | None = None
+) -> StoreStatus:
     """Compare our documents with the log's state at the database's position."""
     log = Log.of(changelogs, missing_ok=True)
+    require_trusted(log, Trust.of(trust))
     with relaxed_collector(), open_store(db) as store:
         status = _status(store, log, name)
         plan = make_plan(store, log, status.position, status.position.point, reconcile=True)

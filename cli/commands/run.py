@@ -6,7 +6,18 @@ import typer
 
 from ...importer.limits import LEASE_SECONDS, MAX_BATCH_WRITES
 from ..jobs.job import ExtractOptions, ImportOptions, Job, OneOff
-from ..options import Cache, Changelogs, ConfigFile, Database, Json, LogFormat, complete_point
+from ..options import (
+    Cache,
+    Changelogs,
+    ConfigFile,
+    Database,
+    DryRun,
+    Json,
+    LogFormat,
+    SigningKey,
+    TrustFile,
+    complete_point,
+)
 
 
 def _option(group: str, help: str, *names: str, **more: Any) -> Any:
@@ -57,7 +68,6 @@ LeaseSeconds = Annotated[
     float, _option(_IMPORT, "How long a dead importer blocks the next.", ge=1, metavar="N")
 ]
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and write nothing.")]
 Summary = Annotated[
     str | None,
     _option(_WATCH, "Write or post the result as JSON.", envvar="TAGLEDGER_SUMMARY", metavar="FILE_OR_URL"),
@@ -87,6 +97,8 @@ def extract_command(
     config: ConfigFile = None,
     changelogs: Changelogs = None,
     cache: Cache = None,
+    signing_key: SigningKey = None,
+    trust: TrustFile = None,
     json: Json = False,
     log_format: LogFormat = "text",
     summary: Summary = None,
@@ -102,8 +114,8 @@ def extract_command(
     one_off = OneOff(
         repo, collection, {"follow": follow, "tags": tags}, _mapping(files, ids, records, history)
     )
-    job = Job("extract", config, changelogs, dry_run, summary, metrics)
-    return job.run(ExtractOptions(one_off, sources or [], strict, prune, workers, cache), None)
+    job = Job("extract", config, changelogs, trust, dry_run, summary, metrics)
+    return job.run(ExtractOptions(one_off, sources or [], strict, prune, workers, cache, signing_key), None)
 
 
 def import_command(
@@ -118,6 +130,7 @@ def import_command(
     dry_run: DryRun = False,
     config: ConfigFile = None,
     changelogs: Changelogs = None,
+    trust: TrustFile = None,
     json: Json = False,
     log_format: LogFormat = "text",
     summary: Summary = None,
@@ -133,7 +146,7 @@ def import_command(
     importing = ImportOptions(
         db, until, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds
     )
-    return Job("import", config, changelogs, dry_run, summary, metrics).run(None, importing)
+    return Job("import", config, changelogs, trust, dry_run, summary, metrics).run(None, importing)
 
 
 def sync_command(
@@ -161,6 +174,8 @@ def sync_command(
     config: ConfigFile = None,
     changelogs: Changelogs = None,
     cache: Cache = None,
+    signing_key: SigningKey = None,
+    trust: TrustFile = None,
     json: Json = False,
     log_format: LogFormat = "text",
     summary: Summary = None,
@@ -176,8 +191,8 @@ def sync_command(
     one_off = OneOff(
         repo, collection, {"follow": follow, "tags": tags}, _mapping(files, ids, records, history)
     )
-    return Job("sync", config, changelogs, dry_run, summary, metrics).run(
-        ExtractOptions(one_off, sources or [], strict, prune, workers, cache),
+    return Job("sync", config, changelogs, trust, dry_run, summary, metrics).run(
+        ExtractOptions(one_off, sources or [], strict, prune, workers, cache, signing_key),
         ImportOptions(db, until, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds),
     )
 

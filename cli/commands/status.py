@@ -7,11 +7,13 @@ import typer
 from ...shared.errors import FINDINGS_EXIT_CODE
 from ...shared.format.model import short_revision
 from ...shared.log.chain import Log
+from ...shared.log.signing import Trust
+from ...shared.log.trusting import require_trusted
 from ...shared.queries.entities import dangling_references
 from ...shared.queries.status import LogStatus, log_status
 from ...shared.state.upkeep import check_checkpoints
 from ...shared.text import a_few, counted, short_digest, shortened
-from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, locate
+from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, TrustFile, locate
 from ..output.messages import say
 from ..output.summaries import MOST_LISTED, first_problems, open_problems
 from ..output.terminal import Cell, Style, print_json, print_lines, table
@@ -142,6 +144,7 @@ def _conclude(findings: list[str], advice: str = "") -> int:
 
 def verify_command(
     db: Database = None,
+    trust: TrustFile = None,
     config: ConfigFile = None,
     changelogs: Changelogs = None,
     json: Json = False,
@@ -156,6 +159,7 @@ def verify_command(
     """
     storage, name = locate(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
+    require_trusted(log, Trust.of(trust))
     log.verify()
     checkpoints = dict(check_checkpoints(log))
     damaged = [name for name, verdict in checkpoints.items() if verdict == "damaged"]

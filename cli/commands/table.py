@@ -15,6 +15,8 @@ COMMANDS = {
     "import": ("run", "Run"),
     "sync": ("run", "Run"),
     "schedule": ("schedule", "Run"),
+    "copy": ("copy", "Maintain"),
+    "sign": ("sign", "Maintain"),
     "status": ("status", "Check"),
     "verify": ("status", "Check"),
     "wait": ("wait", "Check"),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...shared.errors import TagledgerError, UsageError
 from ...shared.log.address import open_storage
+from ...shared.log.signing import Signer
 from ...shared.text import timestamp
 from ..options import DEFAULT_CONFIG, Location, database_url, locate
 from ..output import summaries
@@ -35,6 +36,7 @@ class ExtractOptions(NamedTuple):
     prune: bool
     workers: int | None
     cache: Path | None
+    signing_key: Path | None
 
 
 class ImportOptions(NamedTuple):
@@ -54,6 +56,7 @@ class Job:
         command: str,
         config: Path | None,
         changelogs: str | None,
+        trust: Path | None,
         dry_run: bool,
         summary: str | None,
         metrics: str | None,
@@ -61,6 +64,8 @@ class Job:
         self._command = command
         self._config = config
         self._changelogs = changelogs
+        self._trust_file = trust
+        self._signer: Signer | None = None
         self._dry_run = dry_run
         self._summary = summary
         self._metrics = metrics
@@ -126,6 +131,7 @@ class Job:
             keys = ConfigKeys(self._config or DEFAULT_CONFIG)
             self._location = locate(self._changelogs, keys)
             config = checked_config(keys)
+        self._signer = Signer.of(options.signing_key, self._trust_file)
         with watching() as progress:
             result = extract(
                 config,
@@ -136,6 +142,7 @@ class Job:
                 strict=options.strict,
                 prune=options.prune,
                 workers=options.workers,
+                signing_key=self._signer,
                 progress=progress,
             )
         self._results["extract"] = result.as_json()
@@ -160,14 +167,18 @@ class Job:
 
         assert self._db
         storage, name = self._location = self._location or locate(self._changelogs, self._config)
+        # Someone could append between the two halves of a sync.
+        trust = self._signer.trust if self._signer else self._trust_file
         try:
             with watching() as progress:
                 keys: dict[str, Any] = options._replace(db=self._db)._asdict()
                 result = import_changelogs(
-                    storage, name=name, dry_run=self._dry_run, progress=progress, **keys
+                    storage, name=name, trust=trust, dry_run=self._dry_run, progress=progress, **keys
                 )
         except GuardError as error:
-            raise GuardError(error.refusals, _repeated_command(options, storage.locate())) from None
+            raise GuardError(
+                error.refusals, _repeated_command(options, storage.locate(), self._trust_file)
+            ) from None
         self._results["import"] = result.as_json()
         self._lines += ([""] if self._lines else []) + import_lines(result)
         for note in result.notes:
@@ -187,11 +198,12 @@ class Job:
         return None
 
 
-def _repeated_command(options: ImportOptions, folder: str) -> str:
+def _repeated_command(options: ImportOptions, folder: str, trust: Path | None) -> str:
     """The import as it was asked for, less any URL that could hold a secret."""
     words = ["tagledger", "import", *(["--changelogs", folder] if folder != "changelogs" else [])]
     if options.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
         words += ["--db", "URL" if "@" in options.db or "?" in options.db else options.db]
+    words += ["--trust", str(trust)] if trust else []
     for name in ("until", "replace_log", "reconcile", "adopt", "allow_removals"):
         if value := getattr(options, name):
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]

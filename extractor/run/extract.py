@@ -7,7 +7,9 @@ from pathlib import Path
 from ...shared.format.model import HANDLER_READING
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
+from ...shared.log.signing import Signer
 from ...shared.log.storage import Storage, StrPath
+from ...shared.log.trusting import require_own_head
 from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
 from ...shared.text import a_few
@@ -33,6 +35,8 @@ def extract(
     strict: bool = False,
     prune: bool = False,
     workers: int | None = None,
+    signing_key: StrPath | Signer | None = None,
+    trust: StrPath | None = None,
     progress: Progress = no_progress,
 ) -> ExtractResult:
     """Record what is new in the config's sources as one changelog.
@@ -43,13 +47,16 @@ def extract(
     storage = open_storage(config.log_address if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
     options = Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
+    signer = Signer.of(signing_key, trust)
     with relaxed_collector(), exits_as_errors():
-        return _run(Sources(config, options), storage)
+        return _run(Sources(config, options), storage, signer)
 
 
-def _run(sources: Sources, storage: Storage) -> ExtractResult:
+def _run(sources: Sources, storage: Storage, signer: Signer | None) -> ExtractResult:
     config, options = sources.config, sources.options
     log = Log(storage, missing_ok=True)
+    if signer:  # Also with nothing to record, so that a foreign head is noticed at once.
+        require_own_head(log, signer)
     log_name(log, config.name)
     moved = sources.moved(log)
     settings_changed = any(
@@ -66,7 +73,8 @@ def _run(sources: Sources, storage: Storage) -> ExtractResult:
         # Most runs have nothing to record, and needn't import all that it takes.
         from .recording import Recording
 
-        with next_run(storage, config.name, options.cache, dry_run=options.dry_run) as (state, writer):
+        run = next_run(storage, config.name, options.cache, dry_run=options.dry_run, signer=signer)
+        with run as (state, writer):
             if writer.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
                 moved = sources.moved(writer.log)
             Recording(sources, state, writer).record(moved)

@@ -16,8 +16,8 @@ COUNTS = ("revisions", "processed", *OPS, "problems")
 
 @dataclass
 class ExtractResult:
-    # None if there was nothing to record, and in a dry run.
-    changelog: Path | None = None
+    # None if there was nothing to record, and in a dry run. In a bucket, it is a URL.
+    changelog: Path | str | None = None
     dry_run: bool = False
     # The revisions read. A commit that changed nothing counts here, though the log leaves it out.
     revisions: int = 0
@@ -68,7 +68,7 @@ class ExtractResult:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "changelog": self.changelog.name if self.changelog else None,
+            "changelog": Path(self.changelog).name if self.changelog else None,
             "dry_run": self.dry_run,
             **{count: self.total(count) for count in COUNTS},
             "collections": {

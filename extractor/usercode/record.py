@@ -8,6 +8,7 @@ from typing import Any
 
 from ...shared.format.model import Place, RevisionHead
 from ...shared.log.address import Address, open_storage
+from ...shared.log.signing import Signer
 from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
@@ -61,6 +62,8 @@ def record(
     revision: str | None = None,
     cache: StrPath | None = None,
     dry_run: bool = False,
+    signing_key: StrPath | None = None,
+    trust: StrPath | None = None,
 ) -> Generator[Run]:
     """Restore the state, and publish one changelog when the block ends. An exception publishes none.
 
@@ -70,7 +73,8 @@ def record(
     check_id(revision or "")
     cache_folder = Path(cache) if cache else None
     storage = open_storage(changelogs)
-    with next_run(storage, name and check_name(name), cache_folder, dry_run=dry_run) as (state, writer):
+    name, signer = name and check_name(name), Signer.of(signing_key, trust)
+    with next_run(storage, name, cache_folder, dry_run=dry_run, signer=signer) as (state, writer):
         recorded = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
         workspace = Workspace(state, "program", partial(_Edited, state))
         with closing(Run(workspace, writer.result)) as run:

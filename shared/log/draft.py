@@ -9,6 +9,7 @@ from ..format import codec
 from ..format.model import Change, Findings, Header, RevisionHead, Trailer
 from .address import Address, open_storage
 from .changelog import digest_text, file_name
+from .signing import Signer
 
 # A record can have 16 MB.
 _CHANGES_PER_WRITE = 200
@@ -17,7 +18,8 @@ _CHANGES_PER_WRITE = 200
 class Draft:
     """A changelog being streamed to its storage. It appears whole or not at all, and replaces no file."""
 
-    def __init__(self, address: Address, header: Header) -> None:
+    def __init__(self, address: Address, header: Header, signer: Signer | None = None) -> None:
+        self._signer = signer
         self.header = header
         self.name = file_name(header.run)
         self.size = 0
@@ -35,6 +37,8 @@ class Draft:
     def publish(self, trailer: Trailer) -> None:
         trailer = structs.replace(trailer, body=digest_text(self._body), digest="")
         end = codec.SEPARATOR + codec.encode_fields(trailer)
+        if self._signer:
+            end += b'signature: "%s"\n' % self._signer.sign(self._start + end).encode()
         digest = digest_text(hashlib.sha256(self._start + end))
         self._file.write(b'%sdigest: "%s"\n' % (end, digest.encode()))
         self._file.commit()

@@ -98,7 +98,8 @@ class PinnedFile:
 
     @property
     def is_recent(self) -> bool:
-        return time.time() - self.stamp.modified_ns / 1e9 < _ARRIVAL_SECONDS
+        """An object in a bucket appears whole, so none is still arriving."""
+        return not self._storage.remote and time.time() - self.stamp.modified_ns / 1e9 < _ARRIVAL_SECONDS
 
     def require_settled(self, *, watch: bool = False) -> None:
         """Raise UnsettledError if the file was written to since it was first looked at."""

@@ -6,14 +6,16 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import OperationError, UsageError
 from .storage import StrPath
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
 
 # It keeps a signature that the same key made for git, or for anything else, from counting here.
 NAMESPACE = "tagledger"
@@ -70,40 +72,54 @@ def _first_string(blob: bytes) -> bytes:
     return blob[4 : 4 + int.from_bytes(blob[:4])]
 
 
-class SigningKey:
-    """A private key's file, or the public one of a key that ssh-agent holds."""
+class Signer:
+    def __init__(self, key: StrPath, others: "Trust | None" = None, vouches_for: str | None = None) -> None:
+        """`key` is a private key's file, or the public one of a key that ssh-agent holds.
 
-    def __init__(self, file: StrPath) -> None:
-        self.file = Path(file).expanduser()
+        It signs on top of what it or the `others` signed, or else only the head with that digest.
+        """
+        self.file = Path(key).expanduser()
+        self.vouches_for = vouches_for
+        self._others = others
+        # Signing shows the public key, and that the private one can be used, before any work is done.
+        self.own_trust = Trust(filter(None, [claimed_key(self.sign(b""))]), str(self.file))
 
-    @cached_property
-    def public(self) -> bytes:
-        """Learnt by signing, which also shows that the key can be used."""
-        key = claimed_key(self.sign(b""))
-        assert key
-        return key
+    @classmethod
+    def of(cls, key: "StrPath | Signer | None", trust: StrPath | None = None) -> "Signer | None":
+        if key is None and trust is not None:
+            raise UsageError(
+                "With --trust, a changelog that isn't signed is refused. Give --signing-key too."
+            )
+        return key if key is None or isinstance(key, Signer) else cls(key, Trust.of(trust))
+
+    @property
+    def trust(self) -> "Trust":
+        own, others = self.own_trust, self._others
+        return Trust(own.keys | others.keys, f"{own} or {others}") if others else own
 
     def sign(self, message: bytes) -> str:
         """The signature on one line: its base64, without the armour."""
+        # Before it reaches a command line, in case it is the key itself.
+        if not os.path.isfile(self.file):
+            raise UsageError(
+                f"Can't sign with {_shown(self.file)}: there is no such file. Check --signing-key."
+            )
         done = _ssh_keygen(message, "sign", "-f", str(self.file.absolute()))
         if done.returncode:
-            raise UsageError(
-                f"Can't sign with {_shown(self.file)}: {_cause(done.stderr.decode(errors='replace'))}"
-            )
+            raise UsageError(f"Can't sign with {self.file}: {self._cause(done.stderr)}")
         return "".join(done.stdout.decode().splitlines()[1:-1])
 
-
-def _cause(complaint: str) -> str:
-    for sign, cause in (
-        ("No such file", "there is no such file. Check --signing-key."),
-        ("UNPROTECTED", "other users can read it. Run `chmod 600` on it."),
-        ("Permission denied", "it can't be read. Check its owner and permissions."),
-        ("passphrase", "it has a passphrase. Load it with `ssh-add`, and name its .pub file."),
-        ("agent", "ssh-agent doesn't sign with it. Load it with `ssh-add`, or name the private key."),
-    ):
-        if sign in complaint:
-            return cause
-    return "it is no SSH private key. Make one with `ssh-keygen -t ed25519`."
+    def _cause(self, complaint: bytes) -> str:
+        if self.file.suffix == ".pub":
+            return "ssh-agent doesn't sign with it. Load it with `ssh-add`, or name the private key."
+        for sign, cause in (
+            (b"UNPROTECTED", "other users can read it. Run `chmod 600` on it."),
+            (b"Permission denied", "it can't be read. Check its owner and permissions."),
+            (b"passphrase", "it has a passphrase. Load it with `ssh-add`, and name its .pub file."),
+        ):
+            if sign in complaint:
+                return cause
+        return "it is no SSH private key. Make one with `ssh-keygen -t ed25519`."
 
 
 class Trust:
@@ -117,7 +133,9 @@ class Trust:
         return self._origin
 
     @classmethod
-    def read(cls, file: StrPath) -> "Trust":
+    def of(cls, file: "StrPath | Trust | None") -> "Trust | None":
+        if file is None or isinstance(file, Trust):
+            return file
         path = Path(file).expanduser()
         return cls([_key(line, f"{path}:{number}") for number, line in key_lines(path, "--trust")], str(path))
 
@@ -155,7 +173,9 @@ def _pipe_with(data: bytes) -> Generator[int]:
 
 def _ssh_keygen(
     message: bytes, verb: str, *options: str, pipes: tuple[int, ...] = ()
-) -> "subprocess.CompletedProcess[bytes]":
+) -> "CompletedProcess[bytes]":
+    import subprocess
+
     try:
         # In a session of its own, it has no terminal to ask for a passphrase on.
         return subprocess.run(

@@ -58,6 +58,8 @@ def test_a_tag_that_no_allowed_key_signed_is_an_error_and_the_state_stays(projec
 
 
 def test_a_key_is_retired_as_in_git(project, repo, ours, theirs, monkeypatch):
+    if repo.git("version").startswith("git version 2.34."):
+        pytest.skip("git 2.34 compares a key's dates with the present")
     with monkeypatch.context() as past:
         past.setenv("GIT_COMMITTER_DATE", "2024-01-01T00:00:00Z")
         release(repo, 1, ours)

@@ -1,0 +1,29 @@
+"""Signing a log as it stands."""
+
+from ...shared.errors import UsageError
+from ...shared.log.address import Address, open_storage
+from ...shared.log.chain import Log
+from ...shared.log.signing import Signer, Trust
+from ...shared.log.storage import StrPath
+from ...shared.log.trusting import objection
+from ..state.result import ExtractResult
+from ..state.writer import next_run
+
+
+def sign_log(
+    changelogs: Address, signing_key: StrPath, *, digest: str | None = None, trust: StrPath | None = None
+) -> ExtractResult:
+    """Append a signed changelog with no changes, unless this key signed the head.
+
+    `digest` vouches for a head that no key in `trust` signed.
+    """
+    signer = Signer(signing_key, Trust.of(trust), digest and f"sha256:{digest.removeprefix('sha256:')}")
+    storage = open_storage(changelogs)
+    if (head := Log(storage).head) is None:
+        raise UsageError(f"{storage.locate()} has no changelog yet. Run `tagledger extract --signing-key`.")
+    if not objection(head, signer.own_trust):
+        return ExtractResult()
+    with next_run(storage, None, None, dry_run=False, signer=signer) as (_, writer):
+        writer.log.verify()
+        writer.publish(writer.summarise(), even_if_empty=True)
+    return writer.result

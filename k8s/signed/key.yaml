@@ -1,0 +1,18 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: any
+spec:
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          containers:
+            - name: tagledger
+              env:
+                - { name: TAGLEDGER_SIGNING_KEY, value: /signing/key }
+              volumeMounts:
+                - { name: signing, mountPath: /signing, readOnly: true }
+          volumes:
+            - name: signing
+              secret: { secretName: tagledger-signing, defaultMode: 288 } # 0440
