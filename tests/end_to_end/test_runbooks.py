@@ -1,0 +1,102 @@
+"""The commands of the runbooks, and of the pages on buckets and signatures, as they are written."""
+
+import shlex
+import shutil
+
+import pytest
+
+from support.cluster import Cluster
+from support.databases import records
+from support.project import ROOT, finish, items
+from support.runbooks import follow, steps
+from tagledger.importer import import_changelogs, verify_store
+from tagledger.shared.log.chain import Log
+
+
+@pytest.fixture
+def released(project, repo):
+    repo.commit({"a.json": items("a")}, "v1")
+    return project.configure()
+
+
+def test_three_clusters_from_one_bucket(project, repo, s3, new_database):
+    moving, applying = steps("operations.md", "Three clusters from one bucket")
+    repo.commit({"db.json": {"text/css": {"version": 1}}}, "v1")
+    mapping = {"files": "db.json", "id": "$key", "indexes": ["extensions"]}
+    project.write_config(sources={"mime-db": f"file://{repo}"}, collections={"mime_types": mapping}).extract()
+    databases = {
+        name: new_database("sqlite" if name == "staging" else "standalone")
+        for name in ("staging", "europe", "america")
+    }
+    import_changelogs(project.changelogs, databases["europe"].url)
+    follow(project, moving, bucket := s3.new_url())
+
+    shutil.copytree(ROOT / "k8s", project.path / "k8s")
+    overlay = project.path / "k8s/overlays/bucket/kustomization.yaml"
+    overlay.write_text(
+        overlay.read_text().replace("s3://your-bucket", bucket) + "components: [../../signed]\n"
+    )
+    access = {"AWS_ENDPOINT_URL": s3.endpoint()}
+    given = {
+        name: {"tagledger-db": each.url, "tagledger-bucket-reader": access}
+        for name, each in databases.items()
+    }
+    given["staging"]["tagledger-bucket-writer"] = access
+    clusters = {}
+    # Three control planes are too much for this suite, so each call is carried out on the stand-in.
+    for line in follow(project, f'kubectl() {{ echo "$@"; }}\n{applying}').out.splitlines():
+        _, name, verb, *_, what, last = shlex.split(line)
+        if verb == "apply":
+            clusters[name] = Cluster(project, project.path / last, given[name])
+        else:
+            key, _, file = last.removeprefix("--from-file=").partition("=")
+            given[name][what] = {key: project.path / (file or key)}
+
+    repo.commit({"db.json": {"text/css": {"version": 2}}}, "v2")
+    clusters["staging"].run("tagledger-extract")
+    for name, database in databases.items():
+        clusters[name].run("tagledger-import")
+        assert records(database, "mime_types") == {"text/css": {"version": 2}}
+    follow(project, "ssh-keygen -q -t ed25519 -N '' -f other")
+    project.run("sign", "--signing-key", "other", "--trust", "key.pub", "--changelogs", f"{bucket}/tagledger")
+    assert "claims the key" in finish(clusters["europe"].start("tagledger-import"), 3).err
+
+
+@pytest.mark.parametrize("backup", ["current", "behind"])
+def test_a_lost_volume(released, repo, s3, backup):
+    keeping, restoring, switching = steps("operations.md", "A lost volume")
+    db, bucket = f"sqlite:///{released.path}/tagledger.db", s3.new_url()
+    released.extract()
+    follow(released, keeping, bucket)
+    if backup == "behind":
+        repo.commit({"a.json": items("a", "b")}, "v2")
+        released.extract()
+    import_changelogs(released.changelogs, db)
+    shutil.rmtree(released.changelogs)
+    repo.commit({"a.json": items("a", "b", "c")}, "v3")
+    follow(released, restoring, bucket, expect=3 if backup == "behind" else 0)
+    if backup == "behind":
+        follow(released, switching)
+    status = verify_store(released.changelogs, db)
+    assert (status.pending_runs, status.drift, list(released.entities())) == (0, {}, ["a", "b", "c"])
+
+
+def test_the_first_steps_with_a_bucket(released, s3, mongo):
+    (script,) = steps("buckets.md", "Buckets")
+    follow(released, script.replace("mongodb://localhost/shop", mongo.url), s3.new_url())
+    assert list(records(mongo, "items")) == ["a"]
+
+
+def test_signing_checking_by_hand_and_rotating(released):
+    for title in ("Signing the log", "Rotating a key"):
+        follow(released, *steps("signatures.md", title))
+    (checking,) = steps("signatures.md", "Checking without tagledger")
+    assert (Log(released.changelogs).runs, "Good" in follow(released, checking).out) == (2, True)
+    first = released.changelogs / "00000001.yaml"
+    first.write_text(first.read_text().replace("revisions: 1", "revisions: 2"))
+    follow(released, checking, expect=255)
+
+
+def test_beginning_to_sign(released):
+    released.extract()
+    assert "2 changelogs" in follow(released, *steps("signatures.md", "Beginning on a log that has runs")).out
