@@ -9,6 +9,9 @@ from msgspec import Struct, structs
 from ..shared.errors import OperationError, UsageError
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
+from ..shared.log.signing import Trust
+from ..shared.log.storage import StrPath
+from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
 from ..shared.records.settings import history_name, stored_names
@@ -37,6 +40,7 @@ class _Options(Struct, frozen=True):
     replace_log: str | None
     batch_size: int
     lease_seconds: float
+    trust: Trust | None
     progress: Progress
 
 
@@ -53,6 +57,7 @@ def import_changelogs(
     batch_size: int = MAX_BATCH_WRITES,
     lease_seconds: float = LEASE_SECONDS,
     name: str | None = None,
+    trust: StrPath | Trust | None = None,
     progress: Progress = no_progress,
 ) -> ImportResult:
     """Bring the database to the head of the log, or to the POINT `until`.
@@ -65,7 +70,15 @@ def import_changelogs(
             f"{MAX_LEASE_SECONDS:,} seconds."
         )
     options = _Options(
-        dry_run, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds, progress
+        dry_run,
+        allow_removals,
+        adopt,
+        reconcile,
+        replace_log,
+        batch_size,
+        lease_seconds,
+        Trust.of(trust),
+        progress,
     )
     log = Log.of(changelogs, missing_ok=True)
     with relaxed_collector(), open_store(db) as store:
@@ -97,6 +110,7 @@ class _Import:
         self._use(log)
 
     def _use(self, log: Log) -> None:
+        require_trusted(log, self._options.trust)
         self._log = log
         self._name = log.changelog(log.runs).header.log
         self._target = Points(log).resolve(self._until)

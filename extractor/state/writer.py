@@ -12,7 +12,9 @@ from ...shared.errors import UsageError
 from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Findings, Header, Point, Trailer
 from ...shared.log.chain import Log
 from ...shared.log.draft import Draft
+from ...shared.log.signing import Signer
 from ...shared.log.storage import Storage
+from ...shared.log.trusting import require_own_head
 from ...shared.records.spool import Spool
 from ...shared.state.entry import Entry, Feeding
 from ...shared.state.fold import Fold
@@ -38,16 +40,19 @@ def log_name(log: Log, wanted: str | None) -> str:
 
 @contextmanager
 def next_run(
-    storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool
+    storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool, signer: Signer | None = None
 ) -> Generator[tuple[State, "ChangelogWriter"]]:
     """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
     with ExitStack() as stack:
         if not dry_run:
             stack.enter_context(storage.lock())
         log = Log(storage, missing_ok=True)
+        if signer or not dry_run:
+            require_own_head(log, signer)
         name, fold = log_name(log, name), fold_at(log, spool=Spool(cache))
         state = State(fold, log.head)
-        yield state, stack.enter_context(closing(ChangelogWriter(log, name, state, fold, dry_run=dry_run)))
+        writer = ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)
+        yield state, stack.enter_context(closing(writer))
 
 
 def _lasting(cursors: dict[str, Cursor]) -> object:
@@ -56,12 +61,15 @@ def _lasting(cursors: dict[str, Cursor]) -> object:
 
 
 class ChangelogWriter:
-    def __init__(self, log: Log, name: str, state: State, fold: Fold, *, dry_run: bool) -> None:
+    def __init__(
+        self, log: Log, name: str, state: State, fold: Fold, signer: Signer | None, *, dry_run: bool
+    ) -> None:
         self.log = log
         self.result = ExtractResult(dry_run=dry_run)
         self._name = name
         self._state = state
         self._fold = fold
+        self._signer = signer
         self._draft: Draft | None = None
         self._revisions = 0
         self._counted: set[str] = set()
@@ -77,7 +85,7 @@ class ChangelogWriter:
             header = Header(
                 FORMAT, self._name, self.log.runs + 1, timestamp(), parent, dict(self._state.settings)
             )
-            self._draft = Draft(self.log.storage, header)
+            self._draft = Draft(self.log.storage, header, self._signer)
         return self._draft
 
     def add_revision(self, *, even_if_empty: bool) -> None:
@@ -126,11 +134,12 @@ class ChangelogWriter:
         result.details = {p.key: detail for p in trailer.first_open if (detail := state.detail(p.key))}
         return trailer
 
-    def publish(self, trailer: Trailer) -> None:
+    def publish(self, trailer: Trailer, *, even_if_empty: bool = False) -> None:
         """A run with nothing to record writes nothing."""
         settings = dict(self._state.settings)
         learnt = _lasting(trailer.sources) != _lasting(self.log.head.trailer.sources if self.log.head else {})
-        if not self.result.dry_run and (self._revisions or learnt or settings != self.log.collections()):
+        is_news = self._revisions or learnt or settings != self.log.collections()
+        if not self.result.dry_run and (is_news or even_if_empty):
             draft = self._begun()
             end = Point(draft.header.run, self._revisions)
             for entry in self._fold.ledger.entries:
@@ -140,4 +149,5 @@ class ChangelogWriter:
             collections = None if settings == draft.header.collections else settings
             draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
             clear_checkpoints(self.log, checkpoint)
-            self.result.changelog = Path(self.log.storage.locate(draft.name))
+            location = self.log.storage.locate(draft.name)
+            self.result.changelog = location if self.log.storage.remote else Path(location)

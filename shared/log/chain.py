@@ -47,6 +47,8 @@ class Log:
         self.runs = int(max(self._names, default="0")[:8])
         self._changelogs: dict[int, Changelog] = {}
         self._verified: set[int] = set()
+        # The runs from this one on need no further link to the head.
+        self._anchored = 0
         self._require_all_from(self._listed_from)
 
     def _require_all_from(self, first: int) -> None:
@@ -84,7 +86,21 @@ class Log:
                 "Run `tagledger extract` first, or name the folder with --changelogs."
             )
 
+    def anchor_to_head(self) -> None:
+        """From now on, give a changelog only once the chain from it to the head is verified."""
+        self._anchored = self._anchored or self.runs
+
+    def _anchor(self, run: int) -> None:
+        known, self._anchored = self._anchored, run
+        try:
+            self.verify(run + 1, known)
+        except BaseException:
+            self._anchored = known
+            raise
+
     def changelog(self, run: int) -> Changelog:
+        if run < self._anchored:
+            self._anchor(run)
         if run not in self._changelogs:
             self._changelogs[run] = Changelog(self.storage, run, newest=run == self.runs)
         return self._changelogs[run]

@@ -166,6 +166,11 @@ class Changelog:
                 f"expected {short_digest(stated.decode())})"
             )
 
+    def blocks(self) -> Iterable[bytes]:
+        """The file's verified bytes."""
+        self.verify()
+        return self._file.blocks()
+
     def sections(self) -> Iterator[Section]:
         """Stream the revisions. The trailer has no separator after it, so it never comes up."""
         self.verify()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from ..errors import LogError, OperationError
+from ..errors import LogError, OperationError, TagledgerError
 from ..format.model import CheckpointNote, Point
 from ..log.chain import CHECKPOINT_NAME, Log
 from ..log.pages import PageFile, PageWriter
@@ -67,7 +67,7 @@ def clear_checkpoints(log: Log, current: CheckpointNote | None) -> None:
     kept = {note.file for note in (current, log.checkpoint and log.checkpoint.note) if note}
     for name in log.checkpoint_files:
         if name not in kept and _run_of(name) <= log.runs + 1:
-            with suppress(OSError, OperationError):
+            with suppress(OSError, TagledgerError):
                 log.storage.delete(name)
 
 
