@@ -1,12 +1,13 @@
 """One import: verify, lease, plan, guard, note the intent, write, record the position."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
 from ..shared.errors import OperationError, UsageError
+from ..shared.format.model import START
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
 from ..shared.log.signing import Trust
@@ -21,13 +22,14 @@ from ..shared.state.summarising import abridged
 from ..shared.text import a_few, timestamp
 from ..shared.version import VERSION
 from .limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
+from .pins.choosing import are_same, wanted_pins
 from .planning import standing
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.guards import GuardError, refusals, unfit_collections
 from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
 from .planning.plan import Plan, make_plan
 from .result import ImportResult
-from .stores.base import REVISIONS, Audit, Batch, Intent, Position, Store, ValueTakenError, Write, Writer
+from .stores.base import REVISIONS, Audit, Batch, Intent, Pin, Position, Store, ValueTakenError, Write, Writer
 from .stores.connect import DEFAULT_DATABASE, open_store
 from .stores.tally import Tally
 
@@ -38,6 +40,8 @@ class _Options(Struct, frozen=True):
     adopt: bool
     reconcile: bool
     replace_log: str | None
+    pin: Sequence[str]
+    unpin: Sequence[str]
     batch_size: int
     lease_seconds: float
     trust: Trust | None
@@ -54,6 +58,8 @@ def import_changelogs(
     adopt: bool = False,
     reconcile: bool = False,
     replace_log: str | None = None,
+    pin: Sequence[str] = (),
+    unpin: Sequence[str] = (),
     batch_size: int = MAX_BATCH_WRITES,
     lease_seconds: float = LEASE_SECONDS,
     name: str | None = None,
@@ -62,6 +68,7 @@ def import_changelogs(
 ) -> ImportResult:
     """Bring the database to the head of the log, or to the POINT `until`.
 
+    `pin` holds each `SOURCE@TAG` there, in later imports too, until `unpin` names the source.
     `name` matters only while the folder is empty: it tells a log that hasn't begun from one that is lost.
     """
     if not 0 < batch_size <= MAX_BATCH_WRITES or not 1 <= lease_seconds <= MAX_LEASE_SECONDS:
@@ -75,6 +82,8 @@ def import_changelogs(
         adopt,
         reconcile,
         replace_log,
+        [pin] if isinstance(pin, str) else pin,
+        [unpin] if isinstance(unpin, str) else unpin,
         batch_size,
         lease_seconds,
         Trust.of(trust),
@@ -95,6 +104,7 @@ class _Survey(NamedTuple):
     # Whether this is an approved switch from another chain.
     replaces: bool
     inventory: Inventory
+    pins: list[Pin]
 
     @property
     def in_doubt(self) -> bool:
@@ -113,9 +123,27 @@ class _Import:
         require_trusted(log, self._options.trust)
         self._log = log
         self._name = log.changelog(log.runs).header.log
-        self._target = Points(log).resolve(self._until)
+        self._points = Points(log)
+        self._target = self._points.resolve(self._until)
 
     def run(self) -> ImportResult:
+        result = self._catch_up()
+        if not self._options.dry_run and result.position.run and result.position.scrubbed < self._redactions:
+            self._scrub()
+        return result
+
+    @property
+    def _redactions(self) -> int:
+        return len(self._log.changelog(self._log.runs).trailer.redactions)
+
+    def _scrub(self) -> None:
+        """It is noted only afterwards, so that the next import does it if this one is killed."""
+        self._store.scrub()
+        with self._store.lease(self._name, self._options.lease_seconds) as writer:
+            position = self._store.positions()[self._name]
+            writer.save_position(structs.replace(position, scrubbed=self._redactions))
+
+    def _catch_up(self) -> ImportResult:
         survey = self._survey()
         if self._options.dry_run:
             return self._import(None, survey)
@@ -149,9 +177,10 @@ class _Import:
         others = list(positions.values())
         if position.run > self._log.runs:  # Another importer may have seen files that came after our listing.
             self._use(self._log.listed_again())
-        if self._replaces(position):
+        pins = wanted_pins(self._points, self._log, position, self._options.pin, self._options.unpin)
+        if (superseded := standing.is_superseded(self._log, position)) or self._replaces(position):
             self._log.verify(self._first_read(Position(self._name)))
-            return _Survey(position, others, True, Inventory({}, {}))
+            return _Survey(position, others, not superseded, Inventory({}, {}), pins)
         standing.require_same_log(self._log, position, self._store)
         self._log.verify(self._first_read(position))
         if self._target < position.point and not self._options.reconcile:
@@ -159,12 +188,14 @@ class _Import:
                 f"{self._store.label} is already past `{self._until}`, at run {position.run}. "
                 "To take it back there, add --reconcile."
             )
-        return _Survey(position, others, False, inventory_of(self._store, self._log, position))
+        return _Survey(position, others, False, inventory_of(self._store, self._log, position), pins)
 
     def _first_read(self, position: Position) -> int:
         """The first changelog that an import from there needs. The head vouches for a checkpoint."""
-        checkpoint = None if position.run else open_checkpoint(self._log, self._target)
-        return (checkpoint.point.run if checkpoint else position.run) + 1
+        if position.run >= self._log.first:
+            return position.run + 1
+        checkpoint = open_checkpoint(self._log, self._target)
+        return checkpoint.point.run + 1 if checkpoint else self._log.first
 
     def _replaces(self, position: Position) -> bool:
         if standing.was_built_from(self._log, position):
@@ -177,9 +208,8 @@ class _Import:
         return bool(self._options.replace_log)
 
     def _is_done(self, survey: _Survey) -> bool:
-        return survey.position.point == self._target and not (
-            survey.in_doubt or survey.replaces or self._options.reconcile
-        )
+        is_there = survey.position.point == self._target and are_same(survey.pins, survey.position.pins)
+        return is_there and not (survey.in_doubt or survey.replaces or self._options.reconcile)
 
     def _import(self, writer: Writer | None, survey: _Survey) -> ImportResult:
         position = structs.replace(survey.position, tallies=survey.inventory.tallies)
@@ -194,10 +224,10 @@ class _Import:
             raise GuardError(unfit)
         self._options.progress("planning", 0, 1)
         reconcile = self._options.reconcile or survey.replaces or survey.in_doubt
-        plan = make_plan(self._store, self._log, position, self._target, reconcile=reconcile)
+        plan = make_plan(self._store, self._log, position, self._target, survey.pins, reconcile=reconcile)
         intent = self._intent(survey, plan)
-        # A switch of logs can't be measured against either log, so its approval carries over whole.
-        approval = intent if survey.replaces else self._options
+        # Where only the store tells what is lost, an interrupted import's approval carries over whole.
+        approval = intent if survey.replaces or plan.by_store else self._options
         if found := refusals(
             plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt
         ):
@@ -206,11 +236,30 @@ class _Import:
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if losses := describe(survey.inventory.missing):
             result.notes.append(f"The database is compared with the whole log, since {a_few(losses)}.")
+        result.notes += self._shipped_along(plan)
         if writer is None:
             result.history_rows = sum(row.collection != REVISIONS for row in plan.rows())
         else:
             self._carry_out(writer, plan, intent, result)
         return result
+
+    def _shipped_along(self, plan: Plan) -> list[str]:
+        """A point is a prefix of the log, though it is named after one source's revision."""
+        if not (named := self._points.revision_named(self._until)):
+            return []
+        pinned = {pin.source for pin in plan.view.pins}
+        since = plan.position.point if standing.was_built_from(self._log, plan.position) else START
+        others = {
+            revision.source: revision.label
+            for point, revision in self._points.revisions.items()
+            if since < point <= self._target
+            and revision.counts
+            and revision.source not in (named.source, *pinned)
+        }
+        advice = f"To choose for each source, use `--pin {named.label}`, and pin the others too."
+        return [
+            f"This also brings what was recorded before {named.label}: {a_few([*others.values()])}. {advice}"
+        ] * bool(others)
 
     def _intent(self, survey: _Survey, plan: Plan) -> Intent:
         earlier, (run, revision) = standing.own_intent(self._log, survey.position), self._target
@@ -222,6 +271,7 @@ class _Import:
             allow_removals=self._options.allow_removals or bool(earlier and earlier.allow_removals),
             adopt=self._options.adopt or bool(earlier and earlier.adopt),
             replace_log=survey.replaces,
+            pins=plan.view.pins,
         )
 
     def _end(self, plan: Plan, intent: Intent) -> Position:
@@ -233,10 +283,16 @@ class _Import:
             digest=intent.digest,
             seal=self._log.seal(intent.run),
             collections=plan.collections,
+            pins=intent.pins,
             intent=None,
             doubts_settled=position.doubts,
             was_in_doubt=self._store.takes_late_inserts and (position.was_in_doubt or position.interrupted),
             summary=abridged(plan.summary),
+            scrubbed=0
+            if plan.switches
+            else position.scrubbed
+            if position.run or position.intent
+            else self._redactions,
         )
 
     def _carry_out(self, writer: Writer, plan: Plan, intent: Intent, result: ImportResult) -> None:
@@ -310,7 +366,9 @@ class _Import:
 
     def _audit(self, plan: Plan, result: ImportResult) -> Audit:
         started, clock = self._started
-        first_run = max(self._first_read(Position(self._name) if plan.switches else result.start) - 1, 1)
+        first_run = max(
+            self._first_read(Position(self._name) if plan.switches else result.start) - 1, self._log.first
+        )
         return Audit(
             log=self._name,
             started=started,

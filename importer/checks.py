@@ -14,6 +14,7 @@ from ..shared.log.signing import Trust
 from ..shared.log.storage import StrPath
 from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
+from .pins.choosing import describe
 from .planning import standing
 from .planning.inventory import inventory_of
 from .planning.plan import make_plan
@@ -30,6 +31,10 @@ class StoreStatus:
     database: str
     position: Position
     pending_runs: int
+    # Whether the log has replaced the past that it holds. Nothing can be compared until the next import.
+    superseded: bool = False
+    # Each pin, with what has become of its tag.
+    pins: list[dict[str, str | None]] = field(default_factory=list[dict[str, str | None]])
     # Collection -> how many of our documents it lacks, or (below 0) has too many. `store_status` fills it.
     missing: dict[str, int] = field(default_factory=dict[str, int])
     # Collection -> `missing`, `extra` or `altered` -> ids. Only `verify_store` fills it.
@@ -43,7 +48,10 @@ def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
         return StoreStatus(store.label, Position(name or "default"), 0)
     position = positions.get(log.head.header.log, Position(log.head.header.log))
     standing.require_same_log(log, position, store)
-    return StoreStatus(store.label, position, standing.pending_runs(log, position.point))
+    pending = standing.pending_runs(log, position.point)
+    return StoreStatus(
+        store.label, position, pending, standing.is_superseded(log, position), describe(log, position.pins)
+    )
 
 
 def store_status(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
@@ -51,7 +59,7 @@ def store_status(changelogs: Address | Log, db: str, *, name: str | None = None)
     log = Log.of(changelogs, missing_ok=True)
     with open_store(db) as store:
         status = _status(store, log, name)
-        missing = inventory_of(store, log, status.position).missing
+        missing = {} if status.superseded else inventory_of(store, log, status.position).missing
         if missing and _has_moved(store, status.position):
             raise OperationError(f"An import into {store.label} ran during the count. Retry.")
     status.missing = missing
@@ -69,8 +77,11 @@ def verify_store(
     log = Log.of(changelogs, missing_ok=True)
     require_trusted(log, Trust.of(trust))
     with relaxed_collector(), open_store(db) as store:
-        status = _status(store, log, name)
-        plan = make_plan(store, log, status.position, status.position.point, reconcile=True)
+        if (status := _status(store, log, name)).superseded:
+            return status
+        plan = make_plan(
+            store, log, status.position, status.position.point, status.position.pins, reconcile=True
+        )
         for write in chain(plan.writes, plan.rows()):
             status.drift.setdefault(write.collection, defaultdict(list))[_DRIFT[write.mode]].append(write.id)
         if _has_moved(store, status.position):

@@ -42,6 +42,7 @@ class ImportResult:
             "position": self.position.as_json(),
             "previous_position": self.start.as_json(),
             "pending_runs": self.pending_runs,
+            "pins": [pin.as_json() for pin in self.position.pins],
             "dry_run": self.dry_run,
             "reconciled": self.reconciled,
             "written": self.written,

@@ -48,6 +48,7 @@ def log_command(
 
 def _run_json(run: ListedRun) -> dict[str, Any]:
     about = {"run": run.run, "changelog": run.changelog, "created": run.created, "digest": run.digest}
+    about |= {"base": run.base}
     return about | run.summary | {"revisions": [*map(render.revision_json, run.revisions)]}
 
 
@@ -60,7 +61,7 @@ def _log_lines(runs: list[ListedRun]) -> Iterator[str]:
             (((revision.commit or "")[:10] if revision.is_tag else ""), style.dim),
             revision.date[:10],
             *render.count_cells(totals(revision.counts), style),
-            (render.remark(revision), style.dim),
+            ("folded into the starting state" if revision.folded else render.remark(revision), style.dim),
         ]
         for run in runs
         for revision in run.revisions
@@ -69,6 +70,7 @@ def _log_lines(runs: list[ListedRun]) -> Iterator[str]:
     for number, run in enumerate(runs):
         counts = " ".join(paint(text) for text, paint in render.count_cells(run.summary, style) if text)
         size = counted(run.size, "revision") if run.size else "settings only"
+        size += f", written by {run.base}" if run.base else ""
         if number:
             yield ""
         yield f"{style.bold(f'run {run.run}')}  {run.created}  {size}  {counts}".rstrip()

@@ -63,6 +63,16 @@ Reconcile = Annotated[bool, _option(_IMPORT, "Repair drift, or go back with --un
 ReplaceLog = Annotated[
     str | None, _option(_IMPORT, "Switch to the log whose head has this digest.", metavar="DIGEST")
 ]
+Pins = Annotated[
+    list[str] | None,
+    _option(
+        _IMPORT, "Hold a source there, from now on.", "--pin", envvar="TAGLEDGER_PIN", metavar="SOURCE@TAG"
+    ),
+]
+Unpins = Annotated[
+    list[str] | None,
+    _option(_IMPORT, "Let a source move on.", "--unpin", envvar="TAGLEDGER_UNPIN", metavar="SOURCE"),
+]
 BatchSize = Annotated[int, _option(_IMPORT, "Writes per batch.", ge=1, le=MAX_BATCH_WRITES, metavar="N")]
 LeaseSeconds = Annotated[
     float, _option(_IMPORT, "How long a dead importer blocks the next.", ge=1, metavar="N")
@@ -125,6 +135,8 @@ def import_command(
     adopt: Adopt = False,
     reconcile: Reconcile = False,
     replace_log: ReplaceLog = None,
+    pins: Pins = None,
+    unpins: Unpins = None,
     batch_size: BatchSize = MAX_BATCH_WRITES,
     lease_seconds: LeaseSeconds = LEASE_SECONDS,
     dry_run: DryRun = False,
@@ -144,7 +156,16 @@ def import_command(
       tagledger import --reconcile --until v1.2.0 --dry-run
     """
     importing = ImportOptions(
-        db, until, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds
+        db,
+        until,
+        allow_removals,
+        adopt,
+        reconcile,
+        replace_log,
+        pins or [],
+        unpins or [],
+        batch_size,
+        lease_seconds,
     )
     return Job("import", config, changelogs, trust, dry_run, summary, metrics).run(None, importing)
 
@@ -168,6 +189,8 @@ def sync_command(
     adopt: Adopt = False,
     reconcile: Reconcile = False,
     replace_log: ReplaceLog = None,
+    pins: Pins = None,
+    unpins: Unpins = None,
     batch_size: BatchSize = MAX_BATCH_WRITES,
     lease_seconds: LeaseSeconds = LEASE_SECONDS,
     dry_run: DryRun = False,
@@ -193,7 +216,18 @@ def sync_command(
     )
     return Job("sync", config, changelogs, trust, dry_run, summary, metrics).run(
         ExtractOptions(one_off, sources or [], strict, prune, workers, cache, signing_key),
-        ImportOptions(db, until, allow_removals, adopt, reconcile, replace_log, batch_size, lease_seconds),
+        ImportOptions(
+            db,
+            until,
+            allow_removals,
+            adopt,
+            reconcile,
+            replace_log,
+            pins or [],
+            unpins or [],
+            batch_size,
+            lease_seconds,
+        ),
     )
 
 

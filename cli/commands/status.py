@@ -59,7 +59,7 @@ def status_command(
     if json:
         print_json(status.as_json() | _store_json(store) | ({"missing": store.missing} if store else {}))
     else:
-        print_lines([*_log_lines(status), *(["", _store_line(store)] if store else [])])
+        print_lines([*_log_lines(status), *(["", *_store_lines(store)] if store else [])])
     return _conclude(
         findings if check else [],
         " `tagledger import` repairs the database." if store and store.missing else "",
@@ -103,7 +103,7 @@ def _store_findings(store: "StoreStatus | None", *, pending: bool) -> list[str]:
     if store is None:
         return []
     findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
-    if store.pending_runs and (pending or not store.position.run):
+    if store.pending_runs and (pending or store.superseded or not store.position.run):
         findings.append(counted(store.pending_runs, "pending run"))
     if store.missing:
         kinds = {
@@ -116,13 +116,28 @@ def _store_findings(store: "StoreStatus | None", *, pending: bool) -> list[str]:
     return findings
 
 
-def _store_line(store: "StoreStatus") -> str:
+def _store_lines(store: "StoreStatus") -> list[str]:
     position = store.position
     stands = (
         f"is at run {position.run} since {position.finished}" if position.run else "has no import of this log"
     )
     findings = " and ".join(_store_findings(store, pending=True)) or "nothing pending"
-    return Style().plain(f"{store.database} {stands}, with {findings}.")
+    return [
+        *map(Style().plain, [f"{store.database} {stands}, with {findings}.", *map(_pin_line, store.pins)])
+    ]
+
+
+def _pin_line(pin: dict[str, str | None]) -> str:
+    revision, newest = (short_revision(pin[key] or "") for key in ("revision", "newest"))
+    line = f"{pin['source']} is pinned to {revision}" + (
+        f", and the log has {newest}." if newest not in ("", revision) else "."
+    )
+    if pin["tag"] in ("moved", "deleted"):
+        fate = "moved upstream" if pin["tag"] == "moved" else "deleted upstream, or excluded"
+        line += f" That tag was {fate}; the pin holds its commit {str(pin['commit'])[:10]}."
+    if pin["kept_by"] == "database":
+        line += " The log no longer has that revision, so its documents can be neither checked nor repaired."
+    return line
 
 
 def _store_json(store: "StoreStatus | None") -> dict[str, Any]:
@@ -132,6 +147,7 @@ def _store_json(store: "StoreStatus | None") -> dict[str, Any]:
         "database": store.database,
         "position": store.position.as_json(),
         "pending_runs": store.pending_runs,
+        "pins": store.pins,
         "interrupted": store.position.interrupted,
     }
 
@@ -182,25 +198,29 @@ def verify_command(
             }
         )
     else:
-        lines = [f"{counted(log.runs, 'changelog')} in {log}: whole, and in one chain."]
+        lines = [f"{counted(log.runs - log.first + 1, 'changelog')} in {log}: whole, and in one chain."]
         lines += [f"{name} {_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
         lines += [
             f"{item.collection} {item.id}: `{item.field}` refers to `{shortened(item.value)}`, which "
             f"{item.target} lacks."
             for item in dangling[: 4 * MOST_LISTED]
         ]
-        lines += [_store_line(store)] if store else []
+        lines += _store_lines(store) if store else []
         lines += [
             f"{name}: {len(ids):,} {kind}: {a_few(ids, 10)}"
             for name in drift
             for kind, ids in drift[name].items()
         ]
         lines += (
-            ["Its documents equal the log at that run."] if store and store.position.run and not drift else []
+            ["Its documents equal the log at that run."]
+            if store and store.position.run and not (drift or store.superseded)
+            else []
         )
         print_lines(map(Style().plain, lines))
     differing = sum(len(ids) for kinds in drift.values() for ids in kinds.values())
     findings = [counted(len(dangling), "dangling reference")] if dangling else []
+    if superseded := log.superseded_files():
+        findings.append(f"{counted(len(superseded), 'superseded file')}, which the next `extract` deletes")
     findings += [counted(len(damaged), "damaged checkpoint")] if damaged else []
     findings += _store_findings(store, pending=False)
     findings += [counted(differing, "document that differs", "documents that differ")] if differing else []

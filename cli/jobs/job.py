@@ -46,6 +46,8 @@ class ImportOptions(NamedTuple):
     adopt: bool
     reconcile: bool
     replace_log: str | None
+    pin: list[str]
+    unpin: list[str]
     batch_size: int
     lease_seconds: float
 
@@ -207,4 +209,7 @@ def _repeated_command(options: ImportOptions, folder: str, trust: Path | None) -
     for name in ("until", "replace_log", "reconcile", "adopt", "allow_removals"):
         if value := getattr(options, name):
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
+    words += [
+        word for name in ("pin", "unpin") for value in getattr(options, name) for word in (f"--{name}", value)
+    ]
     return shlex.join(words)

@@ -123,5 +123,10 @@ def _samples(summary: Summary, last_success: float | None) -> list[tuple[str, st
             imported and {kind: imported[kind] for kind in ("written", "removed")},
         ),
         ("tagledger_store_run", "The run that the database holds.", imported and imported["position"]["run"]),
+        (
+            "tagledger_pinned_sources",
+            "Sources that the database holds at a tag.",
+            imported and len(imported["pins"]),
+        ),
         ("tagledger_pending_runs", "Runs that the database lacks.", summary["pending_runs"]),
     ]

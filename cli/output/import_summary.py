@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ...shared.format.model import label
 from ...shared.text import counted
 from .terminal import Cell, Style, table
 
@@ -14,8 +15,11 @@ def import_lines(result: "ImportResult") -> list[str]:
     pending = (
         f" {counted(result.pending_runs, 'run is', 'runs are')} still pending." if result.pending_runs else ""
     )
+    pins = [
+        Style().plain(f"Pinned: {', '.join(label(pin.source, pin.revision) for pin in end.pins)}.")
+    ] * bool(end.pins)
     if result.idle:
-        return [Style().plain(f"Nothing to import: {result.database} is at run {end.run}.{pending}")]
+        return [Style().plain(f"Nothing to import: {result.database} is at run {end.run}.{pending}"), *pins]
     part = " (in part)" if result.inside_run else ""
     if result.reconciled:
         verb, done, what = "reconcile", "Reconciled", f"{result.database} with run {end.run}{part}"
@@ -33,4 +37,5 @@ def import_lines(result: "ImportResult") -> list[str]:
         Style().bold(headline),
         *(table(rows, ["collection", "written", "removed"]) if rows else []),
         *history,
+        *pins,
     ]

@@ -11,7 +11,13 @@ from ...shared.queries.diff import Difference
 from ...shared.text import a_few, shortened
 from .terminal import MARKS, Cell, Style, json_bytes, table
 
-_ASIDES = {"late": "older tag; the state stays", "deleted": "tag deleted", "pruned": "pruned"}
+_ASIDES = {
+    "late": "older tag; the state stays",
+    "deleted": "tag deleted",
+    "gone": "tag deleted",
+    "pruned": "pruned",
+    "carried": "carried over",
+}
 _MOST_CHARACTERS = 160
 _CONTEXT_CHARACTERS = 30
 

@@ -197,13 +197,13 @@ class HandlerReader:
         if self._starting_over and (self._last or setting.route.base):
             edits = _net(edits)
         for collection, action, docs in _batches(edits):
-            setting.claims(collection).save(self._place, docs, action)
+            setting.claims(collection).save({self._place: docs}, action)
         for name in (
             _handled_collections(setting.state, self._mapped) if self._starting_over and self._last else ()
         ):
             claims, collections[name] = setting.claims(name), None
             if unsaved := claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys():
-                claims.save(self._place, dict.fromkeys(sorted(unsaved)))
+                claims.save({self._place: dict.fromkeys(sorted(unsaved))})
         for name in collections:
             setting.claims(name).report_disputes()
         self._starting_over = False

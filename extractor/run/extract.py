@@ -12,6 +12,7 @@ from ...shared.log.storage import Storage, StrPath
 from ...shared.log.trusting import require_own_head
 from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
+from ...shared.state.upkeep import clear_superseded
 from ...shared.text import a_few
 from ..config.load import load_config
 from ..config.schema import DEFAULT_CONFIG, Config
@@ -65,6 +66,8 @@ def _run(sources: Sources, storage: Storage, signer: Signer | None) -> ExtractRe
     gone = sources.leftovers(log.head.trailer.sources) if log.head else {}
     if not moved and not (options.prune and gone) and not (log.head and settings_changed):
         result = ExtractResult(dry_run=options.dry_run)
+        if not options.dry_run:
+            clear_superseded(log)
         if log.head:
             result.describe_state(log.head.trailer)
         if options.strict:

@@ -27,11 +27,10 @@ class Recording:
 
     def record(self, moved: list[SourceJob]) -> None:
         sources, writer, result = self._sources, self._writer, self._result
-        replays = sources.for_each(moved, lambda job: job.fetching(partial(self._plan, job)), "fetching")
+        replays = self.plan(moved)
         if self._options.prune:
             self._prune()
-        self._state.declare({mapper.name: mapper.settings for mapper in sources.mappers})
-        self._replay(replays)
+        self.replay(replays)
         trailer = writer.summarise()
         if self._options.strict:
             result.refuse_errors()
@@ -42,6 +41,10 @@ class Recording:
             for job in moved:
                 if job.name not in sources.failures:
                     job.remember_idle(writer.log)
+
+    def plan(self, jobs: list[SourceJob]) -> dict[SourceJob, Replay]:
+        """Less those that fail. It only reads and fetches."""
+        return self._sources.for_each(jobs, lambda job: job.fetching(partial(self._plan, job)), "fetching")
 
     def _plan(self, job: SourceJob) -> Replay:
         state, collections = self._state, self._collections
@@ -68,7 +71,8 @@ class Recording:
         else:
             prune(self._state, self._writer, gone, self._collections)
 
-    def _replay(self, replays: dict[SourceJob, Replay]) -> None:
+    def replay(self, replays: dict[SourceJob, Replay]) -> None:
+        self._state.declare({mapper.name: mapper.settings for mapper in self._sources.mappers})
         options, collections = self._options, self._collections.mapped
         for job in replays:
             for mapper in job.mappers:

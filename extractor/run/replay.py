@@ -67,7 +67,7 @@ class Replay:
             for step, tasks in reader.plan(steps).items():
                 work[step].append((reader, tasks))
         # The run ends on a step that isn't aside, so that the cursor is brought up to date.
-        needed = set(steps.ahead) or {steps.edit}
+        needed = {*(steps.ahead or [steps.edit]), *steps.deleted}
         self._work = {step: reads for step, reads in work.items() if reads or step.new or step in needed}
         setting.walker.forget()
         wanted = {task.content: None for task in self._tasks() if task.content != LINK}
@@ -104,7 +104,8 @@ class Replay:
             return RevisionHead(
                 source, f"edit-{writer.log.runs + 1}", commit.id, timestamp(), rereads=commit.name
             )
-        return RevisionHead(source, commit.name, commit.id, commit.date, step.aside)
+        aside = "gone" if step.aside == "deleted" and not self._work[step] else step.aside
+        return RevisionHead(source, commit.name, commit.id, commit.date, aside)
 
     def _read_step(
         self, step: Step, revision: RevisionHead, parsed: Iterator[tuple[Task, Parsed]], *, last: bool

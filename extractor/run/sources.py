@@ -50,7 +50,7 @@ class Sources:
             )
             for name, source in config.sources.items()
         }
-        self._chosen = [
+        self.chosen = [
             job for name in _chosen(config, options.sources) if (job := self._jobs[name]).fingerprints
         ]
         self.failures: dict[str, TagledgerError] = {}
@@ -58,7 +58,7 @@ class Sources:
     def moved(self, log: Log) -> list[SourceJob]:
         self.failures.clear()
         return [
-            job for job in self.for_each(self._chosen, SourceJob.look, "checking") if not job.is_current(log)
+            job for job in self.for_each(self.chosen, SourceJob.look, "checking") if not job.is_current(log)
         ]
 
     def for_each(

@@ -65,6 +65,7 @@ class Claims:
         """`sources` are those that the config still has for it. Their records outrank what others left."""
         self._state = state
         self._entities = state.entities(collection)
+        self._redactor = state.redactors.get(collection)
         self._settler = Settler(state, collection, sources, layering, keep_missing=keep_missing)
         self._says = self._settler.says
         own = [
@@ -107,10 +108,11 @@ class Claims:
         for tag in self._tags_of(source, unwanted):
             self.replace(source, tag, {}, full=True)
 
-    def save(self, place: Place, docs: Mapping[str, Kept | None], action: str = "") -> None:
-        """Records of a handler's, in order; None withdraws one. `report_disputes` follows the last."""
-        known = self._says[place].get
-        self._settler.update(place, {name: doc for name, doc in docs.items() if known(name) != doc})
+    def save(self, says: Mapping[Place, Mapping[str, Say | None]], action: str = "") -> None:
+        """Records that were vouched for, in order; None withdraws one. `report_disputes` follows the last."""
+        for place, docs in says.items():
+            known = self._says[place].get
+            self._settler.update(place, {name: doc for name, doc in docs.items() if known(name) != doc})
         self._settler.settle(action)
 
     def report_disputes(self) -> None:
@@ -154,6 +156,13 @@ class Claims:
 
     def _replace_file(self, place: Place, parsed: Parsed, orphans: list[str]) -> list[Problem]:
         says, records, problems = self._says[place], parsed.records, parsed.problems
+        if redactor := self._redactor:
+            records = {name: left for name, doc in records.items() if (left := redactor.doc(name, doc))}
+            problems = (
+                []
+                if not says and redactor.names_file(place.file)
+                else [*filter(None, map(redactor.problem, problems))]
+            )
         if parsed.absence and says:
             problems = [*problems, problem("no-records", parsed.absence, detail=parsed.absence_detail)]
         updates, unstorable = self._changed(records, says)

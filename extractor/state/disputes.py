@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from ...shared.format.claims import place_of
 from ...shared.format.model import Place, Problem
 from ..digest import digest_of
 from ..problems import Tally
@@ -32,6 +33,8 @@ class Disputes:
         self._places: dict[str, Place] = {}
         self._ids: defaultdict[Place, set[str]] = defaultdict(set)
         self._changed: set[Place] = set()
+        # A redaction can have ended a dispute that the log has as open.
+        self._doubted = {place_of(found) for found in state.problems_of(collection) if is_dispute(found)}
 
     def recall(self, entity_id: str, place: Place | None) -> None:
         """As the log has it already."""
@@ -56,6 +59,8 @@ class Disputes:
             self._changed.update(filter(None, (before, place)))
 
     def report(self) -> None:
+        self._changed.update(place for place in self._doubted if not self._ids[place])
+        self._doubted.clear()
         for place in sorted(self._changed):
             key = digest_of(self._collection, *place, "disputed")
             each = (self._describe(name, not number) for number, name in enumerate(sorted(self._ids[place])))

@@ -1,13 +1,24 @@
 """The state: what the log says after its last run, and what has been recorded since."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import structs
 
 from ...shared.errors import UsageError
 from ...shared.format.claims import ClaimsToId, is_held
-from ...shared.format.model import Change, Claim, ClaimNote, Cursor, Findings, Place, Problem, RevisionHead
+from ...shared.format.model import (
+    Change,
+    Claim,
+    ClaimNote,
+    Cursor,
+    Findings,
+    Place,
+    Problem,
+    Redaction,
+    RevisionHead,
+)
+from ...shared.format.redacting import redactors
 from ...shared.log.changelog import Changelog
 from ...shared.records.settings import Settings, WriterKind, check_distinct
 from ...shared.records.spool import Spooled
@@ -24,11 +35,13 @@ _WRITERS = {"mapping": "a mapping in the config", "handler": "a handler", "progr
 class State:
     """It alone creates a Change, and takes only storable values. What it hands out is for reading."""
 
-    def __init__(self, fold: Fold, head: Changelog | None) -> None:
-        """The fold stands at the head, and goes on with what is recorded."""
+    def __init__(self, fold: Fold, run: int, head: Changelog | None, redactions: list[Redaction]) -> None:
+        """The fold stands at the head, and goes on with what is recorded as that run."""
         self._fold = fold
         self.spool = fold.spool
-        self._run = head.run + 1 if head else 1
+        self.redactions = redactions
+        self.redactors = redactors(redactions)
+        self._run = run
         self._settings = dict(head.collections if head else {})
         self._cursors = dict(head.trailer.sources if head else {})
         self._sizes = Counter(head.trailer.entities if head else {})
@@ -178,6 +191,23 @@ class State:
             self._changes.append(change)
             self._fold.add(change)
 
+    def repeat(self, changes: Iterable[Change], findings: Findings) -> None:
+        """Record again what an earlier changelog had. Each change's operation is worked out anew."""
+        for change in changes:
+            if change.op == "remove":
+                self.remove(change.collection, change.id, change.action)
+            else:
+                doc = self.keep(Storable(bytes(change.doc)))
+                self.put(change.collection, change.id, doc, change.place, change.action)
+        for key in findings.resolved:
+            self.resolve(key)
+        for found in findings.problems:
+            self._open(found)
+            self._findings.problems.append(found)
+        for note in findings.claims:
+            self._claims.apply(note)
+            self._findings.claims.append(note)
+
     def keep(self, doc: Storable) -> Kept:
         """For a record that is to stay around."""
         return doc if self.spool.takes(len(doc)) else self.spool.write(doc)
@@ -207,9 +237,8 @@ class State:
         `worse` makes it count as new all the same.
         """
         old = self._problems.get(key)
-        own_revision = (
-            self._revision if place.source == self._revision.source else self._cursors[place.source]
-        ).revision
+        cursor = None if place.source == self._revision.source else self._cursors.get(place.source)
+        own_revision = (cursor or self._revision).revision
         revision = old.revision if old and not worse else own_revision
         self._details[key] = found.detail
         found = structs.replace(

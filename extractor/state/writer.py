@@ -2,24 +2,25 @@
 
 from collections import Counter
 from collections.abc import Generator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from operator import attrgetter
 from pathlib import Path
 
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import FORMAT, OPS, Counts, Cursor, Findings, Header, Point, Trailer
-from ...shared.log.chain import Log
+from ...shared.format.model import FORMAT, OPS, Base, Counts, Cursor, Findings, Header, Point, Trailer
+from ...shared.log.chain import FILE_NAME, Log
 from ...shared.log.draft import Draft
 from ...shared.log.signing import Signer
-from ...shared.log.storage import Storage
+from ...shared.log.storage import NameTakenError, Storage
 from ...shared.log.trusting import require_own_head
+from ...shared.records.settings import Settings
 from ...shared.records.spool import Spool
 from ...shared.state.entry import Entry, Feeding
 from ...shared.state.fold import Fold
 from ...shared.state.restore import fold_at
-from ...shared.state.upkeep import clear_checkpoints, next_checkpoint
+from ...shared.state.upkeep import clear_checkpoints, clear_superseded, next_checkpoint
 from ...shared.text import timestamp
 from .entities import State
 from .result import ExtractResult
@@ -39,20 +40,36 @@ def log_name(log: Log, wanted: str | None) -> str:
 
 
 @contextmanager
+def locked_log(storage: Storage, *, dry_run: bool, signer: Signer | None) -> Generator[Log]:
+    """The log, ready to be appended to."""
+    with nullcontext() if dry_run else storage.lock():
+        log = Log(storage, missing_ok=True)
+        if signer or not dry_run:
+            require_own_head(log, signer)
+        if not dry_run:
+            clear_superseded(log)
+        yield log
+
+
+@contextmanager
 def next_run(
     storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool, signer: Signer | None = None
 ) -> Generator[tuple[State, "ChangelogWriter"]]:
     """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
-    with ExitStack() as stack:
-        if not dry_run:
-            stack.enter_context(storage.lock())
-        log = Log(storage, missing_ok=True)
-        if signer or not dry_run:
-            require_own_head(log, signer)
+    with locked_log(storage, dry_run=dry_run, signer=signer) as log:
         name, fold = log_name(log, name), fold_at(log, spool=Spool(cache))
-        state = State(fold, log.head)
-        writer = ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)
-        yield state, stack.enter_context(closing(writer))
+        state = State(fold, log.runs + 1, log.head, log.head.trailer.redactions if log.head else [])
+        with closing(ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)) as writer:
+            yield state, writer
+
+
+def _require_not_superseded(log: Log, draft: Draft) -> None:
+    """A writer can sleep while its run's name is taken, superseded and deleted, and then find it free."""
+    if any(map(FILE_NAME.fullmatch, log.storage.names(draft.name) or ())):
+        now, run = log.listed_again(), draft.header.run
+        if run < now.first and not now.has_superseded(run, draft.digest):
+            log.storage.delete(draft.name)
+            raise NameTakenError(now.locate(now.first))
 
 
 def _lasting(cursors: dict[str, Cursor]) -> object:
@@ -73,6 +90,12 @@ class ChangelogWriter:
         self._draft: Draft | None = None
         self._revisions = 0
         self._counted: set[str] = set()
+        self._base: Base | None = None
+        self._pruned: dict[str, Settings] = {}
+
+    def make_base(self, base: Base, pruned: dict[str, Settings]) -> None:
+        """Before the first revision. `pruned` are the collections that only earlier points have."""
+        self._base, self._pruned = base, pruned
 
     def close(self) -> None:
         if self._draft:
@@ -82,9 +105,8 @@ class ChangelogWriter:
         """The header waits for the first revision, by when most settings are declared."""
         if self._draft is None:
             parent = self.log.head.digest if self.log.head else None
-            header = Header(
-                FORMAT, self._name, self.log.runs + 1, timestamp(), parent, dict(self._state.settings)
-            )
+            settings = self._pruned | dict(self._state.settings)
+            header = Header(FORMAT, self._name, self.log.runs + 1, timestamp(), parent, settings, self._base)
             self._draft = Draft(self.log.storage, header, self._signer)
         return self._draft
 
@@ -125,6 +147,8 @@ class ChangelogWriter:
             entities={name: state.size(name) for name in state.settings},
             held={name: held for name in state.settings if (held := state.count_held(name))},
             sources=dict(state.cursors),
+            redactions=state.redactions,
+            first=self.log.runs + 1 if self._base else self.log.first,
             open=dict(Counter(problem.severity for problem in problems)),
             first_open=[
                 structs.replace(problem, ids=[], marks=[]) for problem in problems[:_PROBLEMS_IN_TRAILER]
@@ -145,9 +169,10 @@ class ChangelogWriter:
             for entry in self._fold.ledger.entries:
                 if entry.point.run == end.run and entry.revision.aside == "pruned":
                     entry.ends_source = entry.revision.source not in trailer.sources
-            checkpoint = next_checkpoint(self.log, self._fold, end, draft.size)
+            checkpoint = next_checkpoint(self.log, self._fold, end, trailer.first, draft.size)
             collections = None if settings == draft.header.collections else settings
             draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
+            _require_not_superseded(self.log, draft)
             clear_checkpoints(self.log, checkpoint)
             location = self.log.storage.locate(draft.name)
             self.result.changelog = location if self.log.storage.remote else Path(location)

@@ -106,6 +106,8 @@ class Workspace:
 
     def edit(self, collection: str, entity_id: str, doc: Storable | None, action: str) -> None:
         shelf = self._shelves[collection]
+        if doc and (redactor := self._state.redactors.get(collection)):
+            doc = redactor.stored_doc(entity_id, doc)
         if doc != (before := shelf.docs.get(entity_id)):
             shelf.set(entity_id, kept := doc and self._state.keep(doc))
             self.edits.append(Edit(collection, entity_id, kept, action, before))

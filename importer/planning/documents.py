@@ -57,7 +57,8 @@ class Documents:
         for section in sections if self._history else ():
             if self._history.keys().isdisjoint(section.revision.counts):
                 continue
-            prefix, point, date = _row_id(section.point), section.point.number, section.revision.date
+            numbered = section.revision.first_at or section.point
+            prefix, point, date = _row_id(numbered), numbered.number, section.revision.date
             for number, change in enumerate(section.changes(), 1):
                 if natives := self._history.get(change.collection):
                     doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
@@ -65,9 +66,17 @@ class Documents:
                     name, origin = history_name(change.collection), self._origin(change)
                     yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, natives)
 
+    def typed_row(self, row: Write) -> Write:
+        """For one that was read back from the store."""
+        natives = next(
+            (kinds for name, kinds in self._history.items() if history_name(name) == row.collection), _DATE
+        )
+        return msgspec.structs.replace(row, natives=natives)
+
     def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
         """A row per revision, in `_id` order, which turns a tag into a `point`."""
-        for point, revision in revisions:
+        for recorded_at, revision in revisions:
+            point = revision.first_at or recorded_at
             named = (revision.source, revision.revision, revision.commit)
             row = _RevisionRow(*named, revision.date, revision.aside, point.run, point.number)
             origin = Origin(self._log, *named, None)

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, filterfalse
 
 from msgspec import Struct, field
 
 from ...shared.format.model import Change, Point
+from ...shared.format.redacting import redactors
 from ...shared.log.chain import Log
 from ...shared.state.restore import fold_at
 from ..stores.base import Owner, Position, Write
@@ -35,6 +36,13 @@ def note_effect(effects: Effects, write: Write, owner: Owner | None) -> None:
         effects[write.collection].gone[str(owner.source)].append(write.id)
     elif write.mode == "adopt":
         effects[write.collection].foreign.append(write.id)
+
+
+def spare_redacted(effects: Effects, log: Log) -> None:
+    """Whoever redacted an entity has approved its removal."""
+    for name, redactor in redactors(log.changelog(log.runs).trailer.redactions).items():
+        for ids in effects[name].gone.values() if name in effects else ():
+            ids[:] = filterfalse(redactor.erases, ids)
 
 
 def approved_point(log: Log, position: Position, target: Point) -> Point:

@@ -103,7 +103,7 @@ def _lost_fields(plan: Plan) -> Iterator[Refusal]:
     log, position = plan.log, plan.position
     earlier = (
         position.summary
-        if plan.switches
+        if plan.switches or plan.by_store
         else summary_at(log, approved_point(log, position, plan.target), position)
     )
     for name, source, field in sorted(at_target - lost(earlier)):

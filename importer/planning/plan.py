@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
+from heapq import merge
 from itertools import chain, islice
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -15,11 +17,12 @@ from ...shared.state.fold import Fold
 from ...shared.state.ledger import Ledger
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import Summary
-from ..stores.base import REVISIONS, Mode, Owner, Position, Store, Write
+from ..pins.view import PinnedView
+from ..stores.base import REVISIONS, Mode, Owner, Pin, Position, Store, Write
 from .compare import differences, row_differences
 from .documents import Documents
-from .effects import Effect, Effects, State, measure_against_log, note_effect
-from .standing import summary_at, was_built_from
+from .effects import Effect, Effects, State, measure_against_log, note_effect, spare_redacted
+from .standing import is_superseded, summary_at, was_built_from
 
 _CHANGES_PER_LOOKUP = 100_000
 _NOWHERE, _NO_REVISION = Place(""), RevisionHead("", "", None, "")
@@ -33,6 +36,8 @@ class Plan(Struct, frozen=True):
     reconcile: bool
     # Whether the documents that it compares came from another log, or from one that left no position.
     switches: bool
+    # Whether no point of the log tells what the store held: its past was replaced, or there are pins.
+    by_store: bool
     # The settings and the summary are the target's.
     collections: dict[str, Settings]
     summary: Summary
@@ -42,6 +47,7 @@ class Plan(Struct, frozen=True):
     effects: Effects
     # Its revisions get a row.
     ledger: Ledger
+    view: PinnedView
 
     def counts(self) -> dict[str, Counter[str]]:
         """Collection -> its number of writes by mode."""
@@ -64,37 +70,51 @@ class Plan(Struct, frozen=True):
     def rows(self) -> Iterator[Write]:
         """The writes to history and revision rows. They are streamed, since they grow with the log."""
         documents = Documents(self.position.log, self.collections)
-        sections = self.log.sections(START if self.reconcile else self.position.point, self.target)
-        rows = chain(documents.history_rows(sections), documents.revision_rows(self.ledger.revisions()))
+        history = documents.history_rows(self.view.sections(START if self.reconcile else self.position.point))
+        revisions = documents.revision_rows(self.ledger.revisions())
+        if stranded := self.view.stranded:
+            history = merge(history, map(documents.typed_row, stranded.history_rows), key=attrgetter("id"))
+            revisions = merge(
+                revisions, map(documents.typed_row, stranded.revision_rows), key=attrgetter("id")
+            )
+        rows = chain(history, revisions)
         if self.reconcile:
             return row_differences(self.store, self.position.log, [*self.histories, REVISIONS], rows)
         return rows
 
 
-def make_plan(store: Store, log: Log, position: Position, target: Point, *, reconcile: bool) -> Plan:
-    collections = log.collections(target)
-    reconcile = reconcile or _needs_reconcile(position, collections)
-    switches = reconcile and not (was_built_from(log, position) and (position.run or position.intent))
+def make_plan(
+    store: Store, log: Log, position: Position, target: Point, pins: list[Pin], *, reconcile: bool
+) -> Plan:
+    view, superseded = PinnedView(log, target, pins), is_superseded(log, position)
+    reconcile = reconcile or superseded or _needs_reconcile(position, view.collections(position))
+    if reconcile := reconcile or not view.can_go_on(position):
+        view.survey()
+    collections = view.collections(position)
+    has_past = was_built_from(log, position) and bool(position.run or position.intent)
+    switches = reconcile and not (has_past or superseded)
+    by_store = superseded or bool(pins or position.pins or (position.intent and position.intent.pins))
     stored = _stored(store, position, collections)
     documents = Documents(position.log, collections)
-    if any(
-        settings.history for settings in collections.values()
-    ):  # Its rows are read while they are written.
+    # History rows are read while they are written.
+    if any(settings.history for settings in collections.values()):
         log.verify(1 if reconcile else position.run + 1, target.run)
-    state: State = {}
-    if reconcile or position.point == START:
+    if reconcile and pins:
+        fold, changes, summary = view.state(store, position)
+    elif reconcile or position.point == START:
         fold = fold_at(log, target)
         summary, changes = fold.ledger.summary(), fold.changes(to_keep=True)
     else:
-        fold = Fold(Spool()).read(log.sections(position.point, target))
+        fold = Fold(Spool()).read(view.sections(position.point))
         summary, changes = fold.ledger.summary(summary_at(log, position.point, position)), fold.recent()
+    state: State = {}
     if reconcile:
-        state = {
-            name: {} for name in sorted(set(stored).difference(_histories(stored, position, collections)))
-        }
+        state = {name: {} for name in sorted({*stored} - {*_histories(stored, position, collections)})}
         changes = _mending(store, position.log, documents, list(changes), state)
     writes, effects = _writes(store, position.log, documents, changes)
-    if reconcile and not switches:
+    if by_store:
+        spare_redacted(effects, log)
+    elif reconcile and not switches:
         effects = measure_against_log(effects, log, position, target, state)
     return Plan(
         store=store,
@@ -103,12 +123,14 @@ def make_plan(store: Store, log: Log, position: Position, target: Point, *, reco
         target=target,
         reconcile=reconcile,
         switches=switches,
+        by_store=by_store,
         collections=collections,
         summary=summary,
         stored=stored,
         writes=writes,
         effects=effects,
         ledger=fold.ledger,
+        view=view,
     )
 
 

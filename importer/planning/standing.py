@@ -13,7 +13,9 @@ _KEPT_DIGITS = 16
 
 
 def _lies_on(log: Log, mark: Position | Intent) -> bool:
-    return mark.run == 0 or (mark.run <= log.runs and log.changelog(mark.run).digest == mark.digest)
+    return mark.run == 0 or (
+        log.first <= mark.run <= log.runs and log.changelog(mark.run).digest == mark.digest
+    )
 
 
 def _mark(position: Position) -> Position | Intent:
@@ -23,6 +25,12 @@ def _mark(position: Position) -> Position | Intent:
 
 def was_built_from(log: Log, position: Position) -> bool:
     return _lies_on(log, _mark(position))
+
+
+def is_superseded(log: Log, position: Position) -> bool:
+    """Whether it was built from a past that the log has replaced since."""
+    mark = _mark(position)
+    return mark.run > 0 and log.has_superseded(mark.run, mark.digest)
 
 
 def own_intent(log: Log, position: Position) -> Intent | None:
@@ -72,15 +80,15 @@ def refuse_lagging_copy(log: Log, position: Position, store: Store) -> None:
 
 def require_same_log(log: Log, position: Position, store: Store) -> None:
     log.verify_if_touched(position.run, position.seal)
-    if was_built_from(log, position):
+    if was_built_from(log, position) or is_superseded(log, position):
         return
     refuse_lagging_copy(log, position, store)
     mark = _mark(position)
-    found = log.changelog(min(mark.run, log.runs))
+    found = log.changelog(max(min(mark.run, log.runs), log.first))
     evidence = (
         f"digest {short_digest(found.digest)}, expected {short_digest(mark.digest)}"
         if found.run == mark.run
-        else f"it is of another chain, which ends before run {mark.run}"
+        else f"it is of another chain, which has no run {mark.run}"
     )
     raise LogError(
         f"{found} is not the changelog that {store.label} was built from ({evidence}). Check --changelogs "
@@ -112,4 +120,8 @@ def require_nothing_imported(log: Log, positions: dict[str, Position], name: str
 
 def pending_runs(log: Log, point: Point) -> int:
     """A run that is partly imported counts."""
-    return log.runs - point.run + (0 < point.run <= log.runs and point < log.changelog(point.run).end)
+    return (
+        log.runs
+        - max(point.run, log.first - 1)
+        + (log.first <= point.run <= log.runs and point < log.changelog(point.run).end)
+    )

@@ -24,6 +24,23 @@ IMPORTS = "_tagledger_imports"
 LEASES = "_tagledger_leases"
 
 
+class Pin(Struct, frozen=True):
+    """A source that the database holds at one revision."""
+
+    source: str
+    # As it was asked for, and as the log names it.
+    asked: str
+    revision: str
+    commit: str | None
+    # Those that the source has had a hand in, and whether another source has had one in any of them.
+    collections: list[str] = []
+    shared: bool = False
+    entities: int = 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {"source": self.source, "revision": self.revision, "commit": self.commit}
+
+
 class Intent(Struct, frozen=True):
     """An import that has begun to write. While one is left over, the store may hold any part of it."""
 
@@ -34,6 +51,7 @@ class Intent(Struct, frozen=True):
     allow_removals: bool = False
     adopt: bool = False
     replace_log: bool = False
+    pins: list[Pin] = []
 
     @property
     def point(self) -> Point:
@@ -59,6 +77,9 @@ class Position(Struct, frozen=True):
     summary: Summary | None = None
     # By collection.
     tallies: dict[str, Tally] = {}
+    # How many of the log's redactions have also left the store's free space.
+    scrubbed: int = 0
+    pins: list[Pin] = []
 
     @property
     def point(self) -> Point:
@@ -193,6 +214,10 @@ class Store(Protocol):
 
     def encode(self, write: Write) -> bytes: ...
 
+    def decode(self, data: bytes) -> tuple[Origin, bytes]:
+        """From what `scan` gives, the `origin` and `doc` of a write that would store it again."""
+        ...
+
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
@@ -226,6 +251,9 @@ class Store(Protocol):
     def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
         """The rows of this tag or commit of the source. For None, the source's first row."""
         ...
+
+    def scrub(self) -> None:
+        """Leave no trace of overwritten and removed documents, as far as the store allows."""
 
     def audits(self, log: str) -> list[Audit]:
         """Newest first."""

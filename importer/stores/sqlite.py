@@ -116,6 +116,10 @@ class SqliteStore:
             doc = _to_json(record)
         return b"%s\n%s" % (_origin_json(write.origin), doc)
 
+    def decode(self, data: bytes) -> tuple[Origin, bytes]:
+        origin, _, doc = data.partition(b"\n")
+        return msgspec.json.decode(origin, type=Origin), doc
+
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
@@ -190,6 +194,15 @@ class SqliteStore:
             ", ".join(map(_field, RevisionRow._fields)), REVISIONS, rest, [log, source, revision or 1]
         )
         return [RevisionRow(*row) for row in rows]
+
+    def scrub(self) -> None:
+        self._db.execute("VACUUM")
+        (is_busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise OperationError(
+                f"A reader keeps redacted data in the -wal file of {self.label}. "
+                "Import again when it has finished."
+            )
 
     def audits(self, log: str) -> list[Audit]:
         rows = self._select("doc", IMPORTS, f"WHERE {_field('log')} = ? ORDER BY rowid DESC", [log])

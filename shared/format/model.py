@@ -16,7 +16,8 @@ OPS: tuple[Op, ...] = ("insert", "update", "move", "remove")
 Counts = dict[Op, int]
 
 Follow = Literal["tags", "commits", "head"]
-Aside = Literal["late", "deleted", "pruned"]
+Aside = Literal["late", "deleted", "gone", "pruned", "carried"]
+Rewriter = Literal["rebuild", "redact", "compact"]
 # The handler's key among a cursor's readings. No collection can have this name.
 HANDLER_READING = "$handler"
 # In the marks of a hold: any bad record of the file.
@@ -41,6 +42,8 @@ FileCode = Literal[
 ]
 
 _NO_DOC = Raw()
+# Enough to tell two chains apart.
+_DIGITS = 12
 
 
 def totals(counts: Mapping[str, Counts]) -> Counts:
@@ -89,6 +92,10 @@ class RevisionHead(Struct, frozen=True, omit_defaults=True):
     rereads: str = ""
     actions: list[str] = []
     counts: dict[str, Counts] = {}
+    # In a base: the point at which it was first recorded. A database's rows go on under that number.
+    first_at: Point | None = None
+    # Set if it is part of a starting state, and has only the changes that had lasted until then.
+    folded: bool = False
 
     @property
     def is_tag(self) -> bool:
@@ -227,13 +234,39 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     left_out: list[str] = []
 
 
-class Header(Struct, frozen=True):
+class Base(Struct, frozen=True):
+    """The changelog holds the whole history, and takes the place of all before it."""
+
+    by: Rewriter
+    # The start of each earlier run's digest, one after another, from run 1 on.
+    supersedes: str
+
+    def has_superseded(self, run: int, digest: str) -> bool:
+        return self.supersedes[(run - 1) * _DIGITS : run * _DIGITS] == self.digits(digest)
+
+    @staticmethod
+    def digits(digest: str) -> str:
+        return digest.removeprefix("sha256:")[:_DIGITS]
+
+
+class Redaction(Struct, frozen=True, omit_defaults=True):
+    collection: str
+    date: str
+    # Without `ids`, those of every entity. Without `fields`, the entities go whole.
+    fields: list[str] = []
+    # Salted digests, since an id can be the very thing to erase.
+    ids: list[str] = []
+    salt: str = ""
+
+
+class Header(Struct, frozen=True, omit_defaults=True):
     format: int
     log: str
     run: int
     created: str
     parent: str | None
     collections: dict[str, Settings]
+    base: Base | None = None
 
 
 class CheckpointNote(Struct, frozen=True):
@@ -258,6 +291,9 @@ class Trailer(Struct, frozen=True, omit_defaults=True):
     sources: dict[str, Cursor] = {}
     open: dict[Severity, int] = {}
     first_open: list[Problem] = []
+    redactions: list[Redaction] = []
+    # The run of the base that the log starts with.
+    first: int = 1
     checkpoint: CheckpointNote | None = None
     body: str = ""
     digest: str = ""

@@ -23,6 +23,8 @@ class Draft:
         self.header = header
         self.name = file_name(header.run)
         self.size = 0
+        # Known once it is published.
+        self.digest = ""
         self._file = open_storage(address).create(self.name)
         self._body = hashlib.sha256()
         self._start = codec.SEPARATOR + codec.encode_fields(header)
@@ -39,8 +41,8 @@ class Draft:
         end = codec.SEPARATOR + codec.encode_fields(trailer)
         if self._signer:
             end += b'signature: "%s"\n' % self._signer.sign(self._start + end).encode()
-        digest = digest_text(hashlib.sha256(self._start + end))
-        self._file.write(b'%sdigest: "%s"\n' % (end, digest.encode()))
+        self.digest = digest_text(hashlib.sha256(self._start + end))
+        self._file.write(b'%sdigest: "%s"\n' % (end, self.digest.encode()))
         self._file.commit()
 
     def discard(self) -> None:

@@ -16,6 +16,7 @@ LOCK_WAIT_SECONDS = 3
 
 # Small enough to stay in the processor's cache.
 _BLOCK_BYTES = 1 << 17
+_DRAFTS = f".*.{'[0-9a-f]' * 12}.tmp"
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
 
 
@@ -73,10 +74,14 @@ class Folder:
                 self._clear_leftovers()
             yield
 
+    def clear_drafts(self) -> None:
+        for draft in self._path.glob(_DRAFTS):
+            _remove(draft)
+
     def _clear_leftovers(self) -> None:
         for claim in self._path.glob(".*.claim"):
             _finish_claim(claim, self._path / claim.name[1:].removesuffix(".claim"))
-        for leftover in self._path.glob(f".*.{'[0-9a-f]' * 12}.tmp"):
+        for leftover in self._path.glob(_DRAFTS):
             # Without the lock, a draft may belong to a run that is at work.
             if self._locked or (self._path / leftover.name[1:].rsplit(".", 2)[0]).exists():
                 _remove(leftover)

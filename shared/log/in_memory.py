@@ -41,6 +41,9 @@ class InMemory:
     def delete(self, name: str) -> None:
         self.files.pop(name, None)
 
+    def clear_drafts(self) -> None:
+        """They go with their writers."""
+
     def lock(self) -> AbstractContextManager[None]:
         return nullcontext()
 

@@ -64,12 +64,14 @@ class PinnedFile:
         return self._kept or self._read(max(start, 0) // _BLOCK_BYTES)
 
     def first_blocks(self) -> Iterator[bytes]:
-        """For a reader that stops early: each block is a request of its own."""
+        """For a reader that stops early: the first requests are short."""
         if self.is_at_hand:
             yield from self.blocks()
             return
-        for number, offset in enumerate(range(0, self.size, _BLOCK_BYTES)):
-            yield from self._read(number, min(offset + _BLOCK_BYTES, self.size))
+        start, end = 0, 1
+        while start * _BLOCK_BYTES < self.size:
+            yield from self._read(start, min(end * _BLOCK_BYTES, self.size))
+            start, end = end, end * 4
 
     def _read(self, first: int, end: int | None = None) -> Iterator[bytes]:
         end = self.size if end is None else end

@@ -60,6 +60,9 @@ class Storage(Protocol):
     def delete(self, name: str) -> None:
         """A file that is gone already is no error."""
 
+    def clear_drafts(self) -> None:
+        """Delete every file that isn't committed, even if its writer could still be at work."""
+
     def lock(self) -> AbstractContextManager[None]:
         """Saves a second writer its work. The log's safety rests on `NewFile.commit` alone."""
         ...

@@ -20,6 +20,8 @@ class ListedRun(NamedTuple):
     # The number of its revisions, whatever the filters.
     size: int
     revisions: list[RevisionHead]
+    # The command that made it a base, if one did.
+    base: str | None
 
 
 def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[ListedRun]:
@@ -37,13 +39,20 @@ def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[List
                 break
     by_run = {run: [item[1] for item in items] for run, items in groupby(listed, lambda item: item[0])}
     if not (collections or sources or limit):  # A run can hold nothing but new settings.
-        by_run = {run: by_run.get(run, []) for run in range(log.runs, 0, -1)}
+        by_run = {run: by_run.get(run, []) for run in range(log.runs, log.first - 1, -1)}
     return [_listed(log, run, revisions) for run, revisions in by_run.items()]
 
 
 def _listed(log: Log, run: int, revisions: list[RevisionHead]) -> ListedRun:
     changelog = log.changelog(run)
-    created, trailer = changelog.header.created, changelog.trailer
+    created, base, trailer = changelog.header.created, changelog.header.base, changelog.trailer
     return ListedRun(
-        run, changelog.name, created, trailer.digest, trailer.summary, trailer.revisions, revisions
+        run,
+        changelog.name,
+        created,
+        trailer.digest,
+        trailer.summary,
+        trailer.revisions,
+        revisions,
+        base and base.by,
     )

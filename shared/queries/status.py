@@ -44,6 +44,15 @@ class LogStatus(Struct, frozen=True):
                 name: {"entities": count, "held": trailer.held.get(name, 0)}
                 for name, count in trailer.entities.items()
             },
+            "redactions": [
+                {
+                    "collection": each.collection,
+                    "date": each.date,
+                    "fields": each.fields,
+                    "ids": len(each.ids),
+                }
+                for each in trailer.redactions
+            ],
             "held": self.held,
             "open_errors": trailer.open.get("error", 0),
             "open_warnings": trailer.open.get("warning", 0),
@@ -56,5 +65,5 @@ def log_status(log: Log) -> LogStatus:
         return LogStatus(str(log), 0, Trailer({}, 0))
     header = log.head.header
     return LogStatus(
-        str(log), log.runs, log.head.trailer, header.log, header.created, log.changelog(1).digest
+        str(log), log.runs, log.head.trailer, header.log, header.created, log.changelog(log.first).digest
     )

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from ..errors import LogError, TagledgerError, UsageError
 from ..log.address import Address, open_storage
-from ..log.chain import CHECKPOINT_NAME, Log
+from ..log.chain import FILE_NAME, Log, checkpoint_run
 from ..log.changelog import Changelog, file_name
 from ..log.pages import Page, PageError, PageFile
 from ..log.signing import Trust
@@ -18,6 +18,7 @@ from ..log.trusting import require_trusted
 from ..progress import Progress, no_progress
 from ..text import short_digest
 from .restore import decode_contents
+from .upkeep import clear_superseded
 
 
 @dataclass
@@ -61,7 +62,8 @@ class _Copy:
 
     def run(self, progress: Progress) -> None:
         log = self._log
-        missing = [run for run in range(1, log.runs + 1) if file_name(run) not in self._there]
+        missing = [run for run in range(log.first, log.runs + 1) if file_name(run) not in self._there]
+        self._require_same_past()
         self._require_same_log(set(missing))
         log.verify_runs(missing)
         # It comes before the changelog that names it, as when it was written.
@@ -76,12 +78,33 @@ class _Copy:
             )
         elif missing and not self._result.dry_run:
             self._clear_checkpoints()
+        if log.first > 1 and not self._result.dry_run:
+            clear_superseded(Log(self._target))
+
+    def _require_same_past(self) -> None:
+        """The target's files from before the base are deleted, so they must be those that it supersedes."""
+        log, there = self._log, sorted(filter(FILE_NAME.fullmatch, self._there))
+        if (
+            there
+            and (last := int(there[-1][:8])) > log.runs
+            and Changelog(self._target, last).trailer.first > log.runs
+        ):
+            raise LogError(
+                f"{self._target.locate()} has replaced the past that {log} still holds. Nothing was copied. "
+                "Copy the other way."
+            )
+        for name in [name for name in there if name < file_name(log.first)][-1:]:
+            if not log.has_superseded(run := int(name[:8]), Changelog(self._target, run).digest):
+                raise LogError(
+                    f"{self._target.locate(name)} is of another log than {log}. Nothing was copied. "
+                    "Copy to an empty folder or prefix."
+                )
 
     def _require_same_log(self, missing: set[int]) -> None:
         """The last file of each stretch that the target has stands for those before it."""
         log = self._log
         lasts = {run - 1 for run in missing} | {log.runs}
-        for run in sorted(lasts - missing - {0}):
+        for run in sorted(lasts - missing - {log.first - 1}):
             self._require_same(Changelog(self._target, run).digest, run, file_name(run))
         if log.runs in missing and (after := file_name(log.runs + 1)) in self._there:
             self._require_same(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
@@ -121,7 +144,7 @@ class _Copy:
     def _clear_checkpoints(self) -> None:
         """Those that the source no longer keeps either."""
         for name in self._there.difference(self._log.checkpoint_files):
-            if (match := CHECKPOINT_NAME.fullmatch(name)) and int(match[1]) <= self._log.runs:
+            if 0 < checkpoint_run(name) <= self._log.runs:
                 with suppress(OSError, TagledgerError):
                     self._target.delete(name)
 

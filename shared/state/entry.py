@@ -73,7 +73,7 @@ def follow_problems(still_open: dict[str, Opening], entry: Entry) -> list[Openin
 
 def follow_tags(tags: dict[str, KnownTags], revision: RevisionHead) -> None:
     """`tags` are by source."""
-    if revision.aside == "deleted":
+    if revision.aside in ("deleted", "gone"):
         tags.get(revision.source, {}).pop(revision.revision, None)
-    elif revision.is_tag and revision.commit and revision.aside != "pruned" and not revision.rereads:
+    elif revision.is_tag and revision.commit and revision.aside in (None, "late") and not revision.rereads:
         tags.setdefault(revision.source, {})[revision.revision] = (revision.commit, revision.date)

@@ -1,6 +1,5 @@
 """POINTs: the names that people give to a prefix of the log."""
 
-import logging
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -14,8 +13,6 @@ from .fold import Fold
 from .restore import fold_at, revisions
 
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-
-_logger = logging.getLogger("tagledger")
 
 
 def _date_limit(text: str) -> str | None:
@@ -57,14 +54,32 @@ class Points:
         kind, end = self._match(f"run:{text}" if isinstance(text, int) else text)
         limit = _date_limit(str(text).removeprefix("date:")) if kind == "date" else None
         if limit is None:
-            if kind != "run" and self.revisions[end].aside == "late":
-                _logger.warning("%s arrived after a newer tag, so its point has the newer tag's state.", text)
+            if kind != "run":
+                self.require_own_content(end)
             return end, set()
         before = {point: revision for point, revision in self.revisions.items() if point <= end}
         last = {r.source: point for point, r in before.items() if r.date <= limit and not r.aside}
-        return end, {
-            point for point, r in before.items() if r.date > limit and point > last.get(r.source, START)
-        }
+        later = {point for point, r in before.items() if r.date > limit and point > last.get(r.source, START)}
+        for point in (end, *later):
+            self._require_unfolded(point, f"`{text}`")
+        return end, later
+
+    def require_own_content(self, point: Point) -> None:
+        """Raise UsageError unless the revision's source stands at that revision there."""
+        revision = self.revisions[point]
+        self._require_unfolded(point, revision.label)
+        if revision.aside:
+            raise UsageError(
+                f"{revision.label} arrived or moved after a newer tag, so no point has its content. "
+                "Run `tagledger rebuild`, which puts it in its place."
+            )
+
+    def _require_unfolded(self, point: Point, name: str) -> None:
+        if self.revisions[point].folded:
+            raise UsageError(
+                f"{name} lies before the starting state that `tagledger compact` left. Name a later point, "
+                "or run `tagledger rebuild`, which reads git's history again."
+            )
 
     def fold(self, text: str | int | None, collections: Collection[str] | None = None) -> Fold:
         """The state there."""
@@ -74,9 +89,26 @@ class Points:
         sections = (section for section in self._log.sections(until=end) if section.point not in later)
         return Fold(Spool()).read(sections, collections)
 
+    def revision_named(self, text: str | int | None) -> RevisionHead | None:
+        """None unless the POINT is a tag or a commit."""
+        kind, end = self._match(text) if isinstance(text, str) else ("run", START)
+        return self.revisions[end] if kind in ("tag", "commit") else None
+
+    def start_of(self, text: str | int) -> Point:
+        """The longest prefix without the named run or revision, and without any that is newer than a date."""
+        kind, end = self._match(text := f"run:{text}" if isinstance(text, int) else text)
+        if kind == "run":
+            return Point(end.run, 0)
+        limit = _date_limit(text.removeprefix("date:")) if kind == "date" else None
+        newer = (point for point, revision in self.revisions.items() if limit and revision.date > limit)
+        first = min(end, next(newer, end))
+        return Point(first.run, first.revisions - 1)
+
     def span(self, text: str) -> tuple[Point, Point]:
         """The point before the named run or revision, and the point after it."""
         kind, end = self._match(text)
+        if kind != "run":
+            self._require_unfolded(end, f"`{text}`")
         return Point(end.run, 0 if kind == "run" else end.revisions - 1), end
 
     def _match(self, text: str) -> tuple[str, Point]:
@@ -99,10 +131,18 @@ class Points:
     def _run(self, text: str) -> Point | None:
         if not re.fullmatch("[0-9]{1,8}", text) or int(text) > self._log.runs:
             return None
+        if 0 < int(text) < self._log.first:
+            return None
         return self._log.changelog(int(text)).end if int(text) else START
 
     def _tag(self, text: str) -> Point | None:
-        return self._last(lambda r: r.is_tag and text in (r.revision, f"{r.source}@{r.revision}"))
+        def matches(revision: RevisionHead) -> bool:
+            return revision.is_tag and text in (revision.revision, f"{revision.source}@{revision.revision}")
+
+        # A tag that has moved is what it points to now.
+        found = [r for r in self.revisions.values() if matches(r) and r.aside in (None, "late")]
+        commits = {revision.source: revision.commit for revision in found}
+        return self._last(lambda r: matches(r) and r.commit == commits.get(r.source, r.commit))
 
     def _commit(self, text: str) -> Point | None:
         source, _, prefix = text.rpartition("@")
@@ -130,6 +170,8 @@ class Points:
     def _hint(self, name: str) -> str:
         if not self.revisions:
             return " The log is empty."
+        if name.isdecimal() and int(name[:9]) < self._log.first:
+            return f" The runs before {self._log.first} were packed into that one, so name a tag or a date."
         if _DAY.match(name):
             return f" Its first revision is dated {min(r.date for r in self.revisions.values())}."
         tags = [r.label if "@" in name else r.revision for r in self.revisions.values() if r.is_tag]

@@ -77,7 +77,7 @@ def revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
 def newest_revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
     """Newest first. It reads no more than is taken."""
     checkpoint = open_checkpoint(log)
-    for run in range(log.runs, checkpoint.point.run if checkpoint else 0, -1):
+    for run in range(log.runs, checkpoint.point.run if checkpoint else log.first - 1, -1):
         log.verify(run, run)
         yield from reversed([(each.point, each.revision) for each in log.changelog(run).sections()])
     yield from checkpoint.newest_revisions() if checkpoint else ()

@@ -52,7 +52,7 @@ class Summariser:
             self._add_findings(entry.findings)
         if revision.aside is None:
             arrival.revision, arrival.commit = revision.rereads or revision.revision, revision.commit
-            self._judge(revision.source, entry.point)
+            self._judge(revision.source, revision.first_at or entry.point)
         elif entry.ends_source:
             del summary.sources[revision.source]
 

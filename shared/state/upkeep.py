@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..errors import LogError, OperationError, TagledgerError
 from ..format.model import CheckpointNote, Point
-from ..log.chain import CHECKPOINT_NAME, Log
+from ..log.chain import Log, checkpoint_run
 from ..log.pages import PageFile, PageWriter
 from .fold import Fold
 from .packing import pack
@@ -24,20 +24,20 @@ _SHARE_OF_CHECKPOINT = 1 / 20
 _MOST_RUNS = 450
 
 
-def _is_due(log: Log, fold: Fold, new_bytes: int) -> bool:
+def _is_due(log: Log, fold: Fold, first: int, new_bytes: int) -> bool:
     file = fold.checkpoint and fold.checkpoint.file
     if file and file.stand_in:
         return True
-    since = range(file.note.run + 1 if file else 1, log.runs + 1)
+    since = range(file.note.run + 1 if file else first, log.runs + 1)
     unsaved = new_bytes + sum(log.changelog(run).size + _BYTES_PER_FILE for run in since)
     return len(since) >= _MOST_RUNS or unsaved >= max(
         LEAST_BYTES, file.note.size * _SHARE_OF_CHECKPOINT if file else 0
     )
 
 
-def next_checkpoint(log: Log, fold: Fold, point: Point, new_bytes: int) -> CheckpointNote | None:
-    """The one for the next changelog to name. That ends at `point`, where the fold stands."""
-    if _is_due(log, fold, new_bytes):
+def next_checkpoint(log: Log, fold: Fold, point: Point, first: int, new_bytes: int) -> CheckpointNote | None:
+    """The one for the next changelog to name. That ends at `point`, and the fold began at run `first`."""
+    if _is_due(log, fold, first, new_bytes):
         # Two extractors can work on the same run, and only one of them publishes it.
         name = f"checkpoint-{point.run:08}-{os.urandom(4).hex()}.bin"
         try:
@@ -58,17 +58,20 @@ def _write(log: Log, fold: Fold, point: Point, name: str) -> CheckpointNote:
     return note
 
 
-def _run_of(name: str) -> int:
-    return int(match[1]) if (match := CHECKPOINT_NAME.fullmatch(name)) else 0
-
-
 def clear_checkpoints(log: Log, current: CheckpointNote | None) -> None:
     """Once the run after `log` is published. The checkpoint before can be in use, so it stays a run."""
     kept = {note.file for note in (current, log.checkpoint and log.checkpoint.note) if note}
     for name in log.checkpoint_files:
-        if name not in kept and _run_of(name) <= log.runs + 1:
+        if name not in kept and checkpoint_run(name) <= log.runs + 1:
             with suppress(OSError, TagledgerError):
                 log.storage.delete(name)
+
+
+def clear_superseded(log: Log) -> list[str]:
+    """Unlike an old checkpoint, these can hold what was redacted, so a failure is not passed over."""
+    for name in (names := log.superseded_files()):
+        log.storage.delete(name)
+    return names
 
 
 Verdict = Literal["sound", "damaged", "unused"]
@@ -77,8 +80,8 @@ Verdict = Literal["sound", "damaged", "unused"]
 def check_checkpoints(log: Log) -> Iterator[tuple[str, Verdict]]:
     """Each is made again from the changelogs, and compared."""
     for name in log.checkpoint_files:
-        run = _run_of(name)
-        note = log.changelog(run).trailer.checkpoint if 0 < run <= log.runs else None
+        run = checkpoint_run(name)
+        note = log.changelog(run).trailer.checkpoint if log.first <= run <= log.runs else None
         with suppress(FileNotFoundError):  # An extractor has just cleared it away.
             yield name, _verdict(log, note) if note and note.file == name else "unused"
 

@@ -39,7 +39,7 @@ def versions(log: Log, key: Key, until: Point, left_out: Collection[Point] = ())
 
 def last_versions(log: Log, keys: Collection[Key], point: Point) -> dict[Key, Change]:
     """What the entities were at the point. One that was removed by then may have its removal."""
-    if not keys or point <= Point(1, 0):
+    if not keys or point <= Point(log.first, 0):
         return {}
     checkpoint, found = open_checkpoint(log), dict[Key, Change]()
     if checkpoint is None:

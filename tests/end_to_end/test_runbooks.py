@@ -10,6 +10,7 @@ from support.databases import records
 from support.project import ROOT, finish, items
 from support.runbooks import follow, steps
 from tagledger.importer import import_changelogs, verify_store
+from tagledger.shared import copy_log
 from tagledger.shared.log.chain import Log
 
 
@@ -100,3 +101,44 @@ def test_signing_checking_by_hand_and_rotating(released):
 def test_beginning_to_sign(released):
     released.extract()
     assert "2 changelogs" in follow(released, *steps("signatures.md", "Beginning on a log that has runs")).out
+
+
+def test_a_leaked_secret(project, repo, s3):
+    repo.commit({"a.json": items("a", token="hunter2-secret")}, "v1").commit({"a.json": items("a")}, "v2")
+    project.configure(history=True).run("sync")
+    copy_log(project.changelogs, f"{(bucket := s3.new_url())}/backup")
+    follow(project, *steps("operations.md", "A leaked secret"), bucket)
+    backup = Log(f"{bucket}/backup").storage
+    kept = [block for name in backup.names() for block in backup.read(name, 0, 10**6)]
+    kept += [path.read_bytes() for path in (*project.changelogs.iterdir(), project.path / "tagledger.db")]
+    assert len(kept) == 4 and b"hunter2" not in b"".join(kept)
+
+
+def test_a_changed_mapping(released, repo):
+    repo.commit({"b.json": items("b")}, "v2")
+    released.run("sync")
+    follow(released.configure(set={"file": "$stem"}), *steps("operations.md", "A changed mapping"))
+    assert released.entities(at="v1") == {"a": {"id": "a", "file": "a"}}
+    assert released.run("verify", "--db", "sqlite:///tagledger.db", "--json").json["pending_runs"] == 0
+
+
+def test_promote_roll_back_and_fix(project, repo, new_database):
+    databases = {"STAGING": new_database("sqlite"), "PRODUCTION": new_database("standalone")}
+    urls = {name: database.url for name, database in databases.items()}
+    project.configure()
+    story = [("v1.0.0", None), ("v2.0.0", None), (None, None), ("v1.0.1", "refs/tags/v1.0.0")]
+    seen = []
+    for script, (tag, parent) in zip(
+        steps("operations.md", "Promote, roll back and fix"), story, strict=True
+    ):
+        if tag:
+            repo.commit(
+                {"a.json": items("a", at=tag)}, tag, branch="old" if parent else "main", parent=parent
+            )
+        if parent:
+            refused = project.run("sync", "--db", urls["PRODUCTION"], "--pin", f"data@{tag}", expect=2)
+            assert "tagledger rebuild" in refused.err
+        follow(project, script, env=urls)
+        import_changelogs(project.changelogs, urls["PRODUCTION"])
+        seen.append([records(database)["a"]["at"] for database in databases.values()])
+    assert seen == [["v1.0.0"] * 2, ["v2.0.0"] * 2, ["v2.0.0", "v1.0.0"], ["v2.0.0", "v1.0.1"]]

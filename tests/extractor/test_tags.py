@@ -118,12 +118,14 @@ def test_a_moved_and_then_deleted_newest_tag(project, repo):
     assert project.entities() == {"a": {"id": "a", "at": "v1"}}
 
 
-def test_a_moved_older_tag_keeps_its_point(project, repo):
+def test_a_moved_older_tag_is_refused_and_its_old_commit_stays_a_point(project, repo):
     release(repo, "v1", "v2")
     project.configure().extract()
+    old = repo.git("rev-parse", "v1")
     repo.tag("v1", "v2")
     project.extract()
-    assert project.entities(at="v1")["a"]["at"] == "v1"
+    assert "tagledger rebuild" in project.run("import", "--until", "v1", expect=2).err
+    assert project.entities(at=old)["a"]["at"] == "v1"
 
 
 def test_entities_per_tag_follow_late_moved_and_deleted_tags(project, repo):
@@ -174,7 +176,7 @@ def test_a_release_that_sorts_behind_says_so(project, repo):
     project.configure().extract()
     release(repo, "v1.1", branch="old", parent="v1.0")
     assert "stays at 2024-01-01" in project.run("extract").err
-    assert "arrived after a newer tag" in project.run("export", "items", "--at", "v1.1").err
+    assert "after a newer tag" in project.run("export", "items", "--at", "v1.1", expect=2).err
 
 
 @pytest.mark.parametrize("a_run_each", [False, True])

@@ -3,11 +3,11 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
-from typing import cast
+from typing import Any, cast
 
 import bson
 import msgspec
-from bson import Decimal128
+from bson import DBRef, Decimal128
 from pymongo.errors import PyMongoError
 
 from ....shared.records.fields import identified, is_mapping
@@ -53,6 +53,16 @@ def _origin_fields(origin: Origin) -> Document:
     return msgspec.structs.asdict(origin)
 
 
+def _as_json(value: object) -> object:
+    return (
+        dict(value.as_doc())
+        if isinstance(value, DBRef)
+        else int(value)
+        if isinstance(value, int)
+        else str(value)
+    )
+
+
 class MongoStore:
     ignores_case = False
 
@@ -84,6 +94,12 @@ class MongoStore:
         document = identified(write.id, record)
         document["_origin"] = _origin_fields(write.origin)
         return bson.encode(document)
+
+    def decode(self, data: bytes) -> tuple[Origin, bytes]:
+        document: Document = cast(Any, bson).decode(data)
+        del document["_id"]
+        origin = msgspec.convert(document.pop("_origin"), Origin)
+        return origin, msgspec.json.encode(document, enc_hook=_as_json)
 
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
@@ -161,6 +177,9 @@ class MongoStore:
             lambda: list(self._db[REVISIONS].find(query, sort=[("_id", 1)], limit=int(not revision)))
         )
         return [RevisionRow(row["point"], row["commit"], row["aside"]) for row in rows]
+
+    def scrub(self) -> None:
+        """The server's files and its oplog are out of a client's reach."""
 
     def audits(self, log: str) -> list[Audit]:
         rows = self._retrying(lambda: list(self._db[IMPORTS].find({"log": log}, sort=[("_id", -1)])))

@@ -78,6 +78,9 @@ class Bucket:
         with suppress(FileNotFoundError):
             self._client.delete(name)
 
+    def clear_drafts(self) -> None:
+        clear_leftovers(self._client, at_once=True)
+
     @contextmanager
     def lock(self) -> Generator[None]:
         """There is none: of two writers, the second finds out when it publishes."""

@@ -35,10 +35,13 @@ def _require_refusal(client: Client, create: Callable[[], bool]) -> None:
         )
 
 
-def clear_leftovers(client: Client) -> None:
+def clear_leftovers(client: Client, *, at_once: bool = False) -> None:
     """Of runs that were killed between an upload and its copy. A writer may have no right to delete."""
     for name, stamp in client.stamps(folder=_UPLOADS).items():
-        if time.time() - stamp.modified_ns // 10**9 >= LEFTOVER_SECONDS:
+        if at_once:
+            with suppress(FileNotFoundError):
+                client.delete(name)
+        elif time.time() - stamp.modified_ns // 10**9 >= LEFTOVER_SECONDS:
             with suppress(TagledgerError, FileNotFoundError):
                 client.delete(name)
 

@@ -1,0 +1,1 @@
+"""Replacing a log's past: `rebuild`, `redact` and `compact`."""

@@ -1,0 +1,1 @@
+"""Holding a source at one revision while the others move on."""

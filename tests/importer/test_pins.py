@@ -1,0 +1,213 @@
+import json
+import random
+import signal
+
+import pytest
+
+from support.databases import contents, records
+from support.logs import numbered, publish, without
+from support.project import Project, items
+from support.repos import Repo
+from support.signaller import signalling
+from tagledger.extractor import compact, rebuild, redact
+from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
+from tagledger.shared import OperationError, RefusedError, UsageError
+
+
+class Two(Project):
+    """The sources `rules` and `shop`, each with a collection of its own, and one that they share."""
+
+    def __init__(self, path, **shared):
+        super().__init__(path)
+        self.repos = {name: Repo(path / name) for name in ("rules", "shop")}
+        own = {
+            name: {
+                "from": name,
+                "files": "own.json",
+                "id": "id",
+                "history": True,
+                "types": {"day": "date", "price": "decimal"},
+            }
+            for name in self.repos
+        }
+        both = {"both": {"from": "*", "files": "both/*", "id": "id", **shared}} if shared else {}
+        self.write_config(sources=self.repos, collections=own | both)
+
+    def release(self, source, number, files=None, **options):
+        own = items("a", f"v{number}", n=number, day="2024-01-02", price="1.50", token="hunter2-secret")
+        self.repos[source].commit({"own.json": own} | (files or {}), f"v{number}", **options)
+        self.extract()
+        return self
+
+    def bring(self, database, **options):
+        result = import_changelogs(self.changelogs, database.url, **options)
+        assert verify_store(self.changelogs, database.url).drift == {}
+        return result
+
+
+@pytest.fixture
+def two(tmp_path):
+    return Two(tmp_path).release("rules", 1).release("shop", 1).release("rules", 2).release("shop", 2)
+
+
+def versions(database):
+    return [records(database, name)["a"]["n"] for name in ("rules", "shop")]
+
+
+def test_a_pin_goes_back_stays_goes_forward_and_lets_go(two, database):
+    two.bring(database)
+    assert "Pinned: rules@v1." in two.run("import", "--db", database.url, "--pin", "rules@v1").out
+    assert versions(database) == [1, 2]
+    result = two.release("rules", 3).release("shop", 3).bring(database)
+    assert (versions(database), result.reconciled, result.pending_runs) == ([1, 3], False, 0)
+    assert {row["_origin"]["revision"] for row in database.documents("rules_history").values()} == {"v1"}
+    assert wait_for_import(database.url, "rules@v1", "shop@v3", timeout=0)
+    with pytest.raises(OperationError, match="rules@v2"):
+        wait_for_import(database.url, "rules@v2", timeout=0)
+    assert (
+        "rules is pinned to v1, and the log has v3." in two.run("status", "--db", database.url, "--check").out
+    )
+    two.run("sync", "--db", database.url, "--metrics", "m.prom", env={"TAGLEDGER_PIN": "rules@v2 shop@v2"})
+    assert versions(database) == [2, 2]
+    metrics = {
+        line.partition("{")[0]: line.split()[-1] for line in (two.path / "m.prom").read_text().splitlines()
+    }
+    assert (metrics["tagledger_pinned_sources"], metrics["tagledger_pending_runs"]) == ("2.0", "0.0")
+    assert metrics["tagledger_store_run"] == metrics["tagledger_head_run"]
+    two.bring(database, unpin=["rules"])
+    assert versions(database) == [3, 2] and two.bring(database, unpin=["rules"], pin=["shop@v2"]).idle
+
+
+@pytest.mark.parametrize("fate", ["moved", "deleted"])
+def test_a_pin_holds_its_commit_through_everything(two, database, fate):
+    two.bring(database, pin="rules@v2")
+    held = {name: database.documents(name) for name in ("rules", "rules_history")}
+    two.repos["rules"].untag("v2")
+    if fate == "moved":
+        two.repos["rules"].commit({"own.json": items("a", n=9, day="2024-01-02", price="9")}, "v2")
+    steps = [two.extract, lambda: compact(two.changelogs), lambda: rebuild(two.config, cache=two.cache)]
+    for number, step in enumerate(steps, 3):
+        step()
+        two.bring(database, pin="rules@v2")
+        two.release("shop", number).bring(database)
+        assert {name: database.documents(name) for name in held} == held and versions(database) == [2, number]
+        (pin,) = store_status(two.changelogs, database.url).pins
+        assert (pin["tag"], pin["kept_by"]) == (fate, "database" if number == 5 else "log")
+    assert f"That tag was {fate} upstream" in two.run("status", "--db", database.url).out
+    assert wait_for_import(database.url, "rules@v2", timeout=0)
+    two.bring(database, unpin="rules", pin="rules@v1" if fate == "deleted" else "rules@v2")
+    assert versions(database)[0] == (1 if fate == "deleted" else 9)
+
+
+@pytest.mark.parametrize("before", [None, "shop@v3"])
+def test_a_redaction_reaches_a_pinned_database(two, database, before):
+    two.bring(database, pin="rules@v1")
+    compact(two.release("shop", 3).changelogs, before=before)
+    redact(two.changelogs, "rules", fields=["token"], cache=two.cache)
+    redact(two.changelogs, "rules", ids=["a"], cache=two.cache)
+    kept = records(database, "rules")["v1"]
+    two.bring(database)
+    assert records(database, "rules") == {"v1": {key: value for key, value in kept.items() if key != "token"}}
+    assert [row["id"] for row in database.documents("rules_history").values()] == ["v1"]
+    assert "hunter2" not in repr(database.documents("rules_history"))
+    database.delete("rules", "v1")
+    if before:
+        with pytest.raises(RefusedError, match="has lost 1 document"):
+            two.bring(database)
+    else:
+        assert two.bring(database).written == 1
+
+
+def test_the_usual_guards_apply(tmp_path, database):
+    log = publish(publish(tmp_path / "log", numbered(20), revision="v1"), numbered(60), revision="v2")
+    import_changelogs(log, database.url)
+    outcome = Project(tmp_path).run(
+        "import", "--changelogs", log, "--db", database.url, "--pin", "program@v1", expect=4
+    )
+    assert "remove 40 of the 60" in outcome.err and "--pin program@v1 --allow-removals" in outcome.err
+    assert store_status(log, database.url).pins == []
+    import_changelogs(log, database.url, pin="program@v1", allow_removals=True)
+    assert import_changelogs(publish(log, without(55), revision="v3"), database.url).removed == 0
+    with pytest.raises(RefusedError, match="remove 20 of the 20"):
+        import_changelogs(log, database.url, unpin="program")
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"pin": "v1"}, "SOURCE@TAG"),
+        ({"pin": "rule@v1"}, "Did you mean `rules`"),
+        ({"pin": "rules@v7"}, "no run, tag"),
+        ({"pin": ["rules@v1", "rules@v2"]}, "both v1 and v2"),
+        ({"pin": "rules@v2", "until": 2}, "after the point of --until"),
+        ({"unpin": "shopp"}, "Did you mean `shop`"),
+    ],
+)
+def test_a_pin_that_cannot_be(two, options, said):
+    with pytest.raises(UsageError, match=said):
+        import_changelogs(two.changelogs, f"sqlite:///{two.path}/db", **options)
+
+
+def test_until_says_what_else_it_brings(two):
+    said = two.run("import", "--until", "rules@v2", "--dry-run").err
+    assert "recorded before rules@v2: shop@v1" in said and "--pin rules@v2" in said
+    assert two.run("import", "--until", "rules@v1").err == ""
+
+
+def test_records_that_are_merged_across_sources_are_refused(tmp_path, new_database):
+    two = Two(tmp_path, merge=True)
+    two.release("rules", 1, {"both/a.json": items("x", n=1)}).release(
+        "shop", 1, {"both/a.json": items("x", m=1)}
+    )
+    with pytest.raises(UsageError, match="merged from a pinned source and another"):
+        two.bring(new_database("sqlite"), pin="rules@v1")
+
+
+KILLS = ["call _Import._write#1", "call _Import._audit#1", "return _Import._batches#2"]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 25))])
+def test_any_sequence_ends_equal_to_a_fresh_import_with_the_same_pins(tmp_path, new_database, kind, seed):
+    chance, two, database = random.Random(f"{kind}{seed}"), Two(tmp_path, history=False), new_database(kind)
+    trees = {name: [] for name in two.repos}
+
+    def release(source):
+        tree = dict(trees[source][-1]) if trees[source] else {}
+        if not tree or chance.random() < 0.7:
+            ids = chance.sample("pqrs", chance.randint(1, 3))
+            tree[f"both/{chance.choice('ab')}.json"] = items(*ids, n=chance.randint(0, 2))
+        trees[source].append(tree)
+        two.release(source, len(trees[source]), tree)
+
+    for source in trees:
+        release(source)
+    for _ in range(10):
+        source, options = chance.choice([*trees]), ["--db", database.url, "--lease-seconds", "1"]
+        for _ in range(chance.randint(0, 2)):
+            release(chance.choice([*trees]))
+        if chance.random() < 0.15:
+            compact(two.changelogs)
+        tag = f"{source}@v{chance.randint(1, len(trees[source]))}"
+        wish = chance.choice([{}, {}, {"pin": tag}, {"pin": tag}, {"unpin": source}])
+        if chance.random() < 0.2:
+            options += [word for name, value in wish.items() for word in (f"--{name}", value)]
+            killing = signalling("KILL", chance.choice(KILLS))
+            two.run("import", "--reconcile", *options, program=killing, expect=-signal.SIGKILL)
+            wish = {}
+        pins = {pin.source: pin.revision for pin in two.bring(database, **wish).position.pins}
+        fresh = new_database("sqlite")
+        two.bring(fresh, pin=[f"{source}@{tag}" for source, tag in pins.items()])
+        # Straight from the trees: of several records for an id, that of the last source and file wins.
+        standing = [trees[name][int(pins[name][1:]) - 1 if name in pins else -1] for name in trees]
+        right = {row["id"]: row for tree in standing for path in sorted(tree) for row in tree[path]}
+        assert records(database, "both") == right
+        assert versions(database) == [int(pins.get(name, f"v{len(trees[name])}")[1:]) for name in trees]
+        assert outline(database) == outline(fresh)
+
+
+def outline(database):
+    """What both kinds of database spell alike."""
+    return {
+        name: {key: json.dumps(document["_origin"]) for key, document in documents.items()}
+        for name, documents in contents(database).items()
+    }
