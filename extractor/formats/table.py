@@ -21,7 +21,8 @@ Row = tuple[int, list[str]]
 
 # `#` alone is the name of a column of row numbers.
 LOOKS_LIKE_COMMENT = re.compile(r"(?:#|//) *+[^,;|\t]")
-_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|totale|totaal|sum|summe|gesamt):?\s*")
+TOTAL_WORDS = "totals?|totale|totaal|sum|summe|gesamt"
+_TOTAL = re.compile(rf"(?i)\s*(grand )?({TOTAL_WORDS}):?\s*")
 _MOST_COMMENT_ROWS = 1000
 
 

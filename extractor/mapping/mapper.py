@@ -29,6 +29,23 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _NOT_ABOUT_RECORDS = {"sources", "history", "max_removed", "max_entities"}
 
 
+class Trace:
+    """Which of a file's rows became which record."""
+
+    rows: Rows | None = None
+    delimiter: str | None = None
+    numbers: Sequence[int] = ()
+
+    def begin(self, rows: Rows, delimiter: str | None) -> None:
+        self.rows, self.delimiter = rows, delimiter
+        self.numbers = self.numbers_now()
+
+    def numbers_now(self) -> list[int]:
+        """Each row's line or position, from 0."""
+        assert self.rows
+        return [line - 1 for line in self.rows.lines] or [*self.rows.positions]
+
+
 class Mapper:
     def __init__(self, name: str, config: Collection, folder: Path, sources: Sequence[str] = ()) -> None:
         """`sources` are the collection's, in the order of its `from`."""
@@ -81,7 +98,7 @@ class Mapper:
         name = self.config.format or formats.format_of(path)
         return formats.FORMATS[name].slowness if name else 1
 
-    def __call__(self, file: File, data: bytes) -> Parsed:
+    def __call__(self, file: File, data: bytes, trace: Trace | None = None) -> Parsed:
         if not data:
             return Parsed.unreadable(
                 "empty", "is empty (zero bytes); delete the file if its records should go"
@@ -94,9 +111,9 @@ class Mapper:
             if self.config.parse:
                 return self.from_records(file, self._hooks.parse(file, data))
             try:
-                return self._read(file, data, self._hints)
+                return self._read(file, data, self._hints, trace)
             except SpellingNeeded:
-                return self._read(file, data, msgspec.structs.replace(self._hints, keep_spelling=True))
+                return self._read(file, data, msgspec.structs.replace(self._hints, keep_spelling=True), trace)
         except FileError as error:
             return Parsed(problems=[error.problem])
         except ValueError as error:  # Such as an integer with more digits than Python converts.
@@ -121,14 +138,18 @@ class Mapper:
         except FileError as error:
             return Parsed(problems=[error.problem])
 
-    def _read(self, file: File, data: bytes, hints: Hints) -> Parsed:
+    def _read(self, file: File, data: bytes, hints: Hints, trace: Trace | None) -> Parsed:
         kind = formats.format_for(file.path, self.config.format)
-        return self._locate(file, kind, kind.read(data, hints), spelled=hints.keep_spelling)
+        return self._locate(file, kind, kind.read(data, hints), spelled=hints.keep_spelling, trace=trace)
 
-    def _locate(self, file: File, kind: formats.Format, content: Content, *, spelled: bool) -> Parsed:
+    def _locate(
+        self, file: File, kind: formats.Format, content: Content, *, spelled: bool, trace: Trace | None = None
+    ) -> Parsed:
         rows = self._locator.rows(file, content)
         if rows is None:
             return self._locator.absence(content)
+        if trace:
+            trace.begin(rows, content.delimiter)
         unspelled = kind.drops_spelling and not spelled
         # A reader that keeps spellings makes floats itself, and 1e999 is then infinity.
         may_be_nan = kind.has_nan or (kind.drops_spelling and spelled)

@@ -8,6 +8,16 @@ from ...shared.format.model import Problem
 from ..problems import FileCode, problem
 
 
+class Succeeding(dict[str, bytes]):
+    """A file's records, with how they differ from those of its version before."""
+
+    # Stands for this version, without keeping its records alive.
+    token: object
+    follows: object | None
+    changed: Mapping[str, bytes]
+    removed: list[str]
+
+
 class Parsed(Struct):
     records: Mapping[str, bytes] = {}
     problems: list[Problem] = []

@@ -12,7 +12,7 @@ from ..state.claims import Claims
 from ..state.entities import State
 from ..state.result import ExtractResult
 from ..trees import Commit
-from .pool import Task
+from .parsing import Task
 from .walk import Walker
 
 

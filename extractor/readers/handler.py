@@ -26,7 +26,7 @@ from ..usercode.repository import Run
 from ..usercode.revision import Revision
 from ..usercode.workspace import Edit, Workspace
 from .base import Results, Setting, Step, Steps
-from .pool import Task
+from .parsing import Task
 
 
 def _problem_key(source: str) -> str:

@@ -13,7 +13,7 @@ from ..trees import Commit, Files, apply_difference
 from .base import Results, Setting
 from .collection import MappedCollection
 from .moves import Moves
-from .pool import Task
+from .parsing import Task
 from .search import Search
 
 # Path -> what it holds now; None where the file is gone.

@@ -9,7 +9,7 @@ from ..trees import Commit
 from .base import Results, Setting, Step, Steps
 from .collection import MappedCollection
 from .mapped import Mapped, ParsedFiles
-from .pool import Task
+from .parsing import Task
 from .vanished import resolve_vanished
 
 

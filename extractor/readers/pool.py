@@ -5,55 +5,28 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from itertools import compress, islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 from ...shared.errors import OperationError
 from ...shared.processes import lifeline, widen_pipe
-from ..config.expressions import File
 from ..hooks.failures import exits_as_errors
-from ..mapping.mapper import Mapper
 from ..mapping.parsed import Parsed
-from ..trees import LINK, Contents, Trees
+from ..trees import Trees
+from .parsing import Answer, Listener, Task, answers
 
 # Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
-_WORK_PER_BATCH = 500_000
+_LEAST_WORK_PER_BATCH = 500_000
+_MOST_WORK_PER_BATCH = 8_000_000
+# For each worker, so that none is left with much when the others have finished.
+_LEAST_BATCHES = 10
 _WORK_WORTH_A_POOL = 25_000_000
 _MOST_WORKERS = 8
-
-
-class Task(NamedTuple):
-    mapper: Mapper
-    file: File
-    # The id of the file's content.
-    content: str
-
-
-class _Work(NamedTuple):
-    """Where the tasks' files are, and how large."""
-
-    trees: Trees
-    sizes: Mapping[str, int]
-
-    def refusal(self, task: Task) -> Parsed | None:
-        if task.content == LINK:
-            return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
-        if (size := self.sizes[task.content]) > task.mapper.max_bytes:
-            limit = task.mapper.config.max_file_mb
-            cause = f"is over the limit of {limit:g} MB ({size / 1e6:,.1f} MB); raise `max_file_mb`"
-            return Parsed.unreadable("too-large", cause)
-        return None
-
-    def parse(self, contents: Contents, tasks: Sequence[Task]) -> Iterator[Parsed]:
-        refusals = list(map(self.refusal, tasks))
-        data = contents.read(
-            [task.content for task, refusal in zip(tasks, refusals, strict=True) if not refusal]
-        )
-        for task, refusal in zip(tasks, refusals, strict=True):
-            yield refusal or task.mapper(task.file, next(data))
 
 
 def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -71,41 +44,65 @@ def parse_all(
     trees: Trees, sizes: Mapping[str, int], tasks: Sequence[Task], workers: int | None
 ) -> Generator[tuple[Task, Parsed]]:
     """Each task with its result, in order."""
-    work = _Work(trees, sizes)
-    batches, amount = _batches(tasks, sizes)
-    workers = min(workers or min(cpu_count(), _MOST_WORKERS), len(batches))
+    amounts = [
+        (sizes.get(task.content, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path) for task in tasks
+    ]
+    workers = min(workers or min(cpu_count(), _MOST_WORKERS), len(tasks))
     # Workers are forked, so that they inherit hooks that can't be pickled. Only Linux forks safely.
-    if workers > 1 and amount >= _WORK_WORTH_A_POOL and sys.platform == "linux":
-        yield from _in_pool(work, [tasks[batch] for batch in batches], workers)
+    if workers > 1 and sum(amounts) >= _WORK_WORTH_A_POOL and sys.platform == "linux":
+        yield from _in_pool(trees, sizes, tasks, amounts, workers)
     elif tasks:
         with trees.contents() as contents:
-            yield from zip(tasks, work.parse(contents, tasks), strict=True)
+            parsed = map(Listener().parsed, tasks, answers(contents, tasks, sizes))
+            yield from zip(tasks, parsed, strict=True)
 
 
-def _batches(tasks: Sequence[Task], sizes: Mapping[str, int]) -> tuple[list[slice], int]:
-    batches: list[slice] = []
-    start = total = started_at = 0
-    for end, task in enumerate(tasks, 1):
-        total += (sizes.get(task.content, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
-        if total - started_at >= _WORK_PER_BATCH or end == len(tasks):
-            batches.append(slice(start, end))
-            start, started_at = end, total
-    return batches, total
+def _shared_out(tasks: Sequence[Task], amounts: list[int], workers: int, batch: int) -> list[int]:
+    """Each task's worker. A file stays with one, which remembers it, unless it is too much for one alone."""
+    by_file = Counter[tuple[str, str]]()
+    for task, amount in zip(tasks, amounts, strict=True):
+        by_file[task.key] += amount
+    most, loads, current = sum(amounts) / workers / 2, [0] * workers, 0
+    owners: dict[tuple[str, str], int] = {}
+    chosen: list[int] = []
+    for task, amount in zip(tasks, amounts, strict=True):
+        # Neighbours go to one worker, for git's sake, until that is a batch ahead.
+        if loads[current] - min(loads) >= batch:
+            current = loads.index(min(loads))
+        chosen.append(current if by_file[task.key] > most else owners.setdefault(task.key, current))
+        loads[chosen[-1]] += amount
+    return chosen
 
 
-def _in_pool(work: _Work, batches: list[Sequence[Task]], workers: int) -> Iterator[tuple[Task, Parsed]]:
-    """Workers take the batches in turn, and a full pipe holds back one that is ahead.
+def _batch_lengths(amounts: Iterable[int], batch: int) -> list[int]:
+    lengths, total = [0], 0
+    for amount in amounts:
+        if total >= batch:
+            lengths.append(total := 0)
+        lengths[-1] += 1
+        total += amount
+    return lengths
+
+
+def _in_pool(
+    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[Task], amounts: list[int], workers: int
+) -> Iterator[tuple[Task, Parsed]]:
+    """Each worker answers its share in batches, and a full pipe holds back one that is ahead.
 
     concurrent.futures would pass every result through a thread that competes with recording for the GIL.
     """
     import multiprocessing
 
+    batch = min(max(sum(amounts) // workers // _LEAST_BATCHES, _LEAST_WORK_PER_BATCH), _MOST_WORK_PER_BATCH)
+    chosen = _shared_out(tasks, amounts, workers, batch)
     with ExitStack() as stack:
         results: list[BinaryIO] = []
         for number in range(workers):
             reader, writer = _pipe(stack)
             results.append(reader)
-            arguments = (work, batches[number::workers], writer, results)
+            is_own = [worker == number for worker in chosen]
+            lengths = _batch_lengths(compress(amounts, is_own), batch)
+            arguments = (trees, sizes, [*compress(tasks, is_own)], lengths, writer, results)
             process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
             process.start()
             stack.callback(process.join)
@@ -116,16 +113,22 @@ def _in_pool(work: _Work, batches: list[Sequence[Task]], workers: int) -> Iterat
             stack.enter_context(lifeline(pid))
             stack.callback(_kill_group, pid)
             writer.close()
-        for number, batch in enumerate(batches):
-            try:
-                answer: list[Parsed] | OperationError = pickle.load(results[number % workers])
-            except (EOFError, pickle.UnpicklingError):
-                raise OperationError(
-                    "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
-                ) from None
-            if isinstance(answer, OperationError):
-                raise answer
-            yield from zip(batch, answer, strict=True)
+        received, listeners = [*map(_received, results)], [Listener() for _ in results]
+        for task, worker in zip(tasks, chosen, strict=True):
+            yield task, listeners[worker].parsed(task, next(received[worker]))
+
+
+def _received(results: BinaryIO) -> Iterator[Answer]:
+    while True:
+        try:
+            batch: list[Answer] | OperationError = pickle.load(results)
+        except (EOFError, pickle.UnpicklingError):
+            raise OperationError(
+                "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
+            ) from None
+        if isinstance(batch, OperationError):
+            raise batch
+        yield from batch
 
 
 def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
@@ -139,7 +142,14 @@ def _kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _work(work: _Work, share: list[Sequence[Task]], results: BinaryIO, parents_ends: list[BinaryIO]) -> None:
+def _work(
+    trees: Trees,
+    sizes: Mapping[str, int],
+    share: list[Task],
+    lengths: list[int],
+    results: BinaryIO,
+    parents_ends: list[BinaryIO],
+) -> None:
     """A worker reads its own files, so that none passes through the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -147,11 +157,12 @@ def _work(work: _Work, share: list[Sequence[Task]], results: BinaryIO, parents_e
         end.close()
     with suppress(BrokenPipeError), results:
         try:
-            with work.trees.contents() as contents:
-                for batch in share:
+            with trees.contents() as contents:
+                pending = answers(contents, share, sizes)
+                for length in lengths:
                     with exits_as_errors():
-                        parsed = list(work.parse(contents, batch))
-                    results.write(pickle.dumps(parsed))
+                        batch = list(islice(pending, length))
+                    results.write(pickle.dumps(batch))
                     # The parent ends the workers as soon as it has their last results.
                     sys.stdout.flush()
                     results.flush()

@@ -11,7 +11,7 @@ from .collection import MappedCollection
 from .hindsight import with_hindsight
 from .lookalikes import without_lookalikes
 from .mapped import Mapped, ParsedFiles
-from .pool import Task
+from .parsing import Task
 from .vanished import VanishedFields
 
 

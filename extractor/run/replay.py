@@ -13,8 +13,9 @@ from ..mapping.parsed import Parsed
 from ..readers.base import Reader, Setting, Step, Steps
 from ..readers.collection import MappedCollection
 from ..readers.handler import HandlerReader
+from ..readers.parsing import Task
 from ..readers.per_tag import PerTagReader
-from ..readers.pool import Task, parse_all
+from ..readers.pool import parse_all
 from ..readers.successive import MappingReader
 from ..readers.waiting import WaitingRoom
 from ..route import Route

@@ -18,7 +18,7 @@ from ...shared.errors import UnstorableError
 from ...shared.format.model import Place, Problem
 from ...shared.records.spool import Doc
 from ...shared.records.storable import are_plainly_storable, storable
-from ..mapping.parsed import Parsed
+from ..mapping.parsed import Parsed, Succeeding
 from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, Tally, problem, rejection
 from .contest import Say
 from .disputes import is_dispute
@@ -65,6 +65,8 @@ class Claims:
         """`sources` are those that the config still has for it. Their records outrank what others left."""
         self._state = state
         self._entities = state.entities(collection)
+        # The version of each file whose records are just what its place says.
+        self._versions: dict[Place, object] = {}
         self._redactor = state.redactors.get(collection)
         self._settler = Settler(state, collection, sources, layering, keep_missing=keep_missing)
         self._says = self._settler.says
@@ -165,13 +167,20 @@ class Claims:
             )
         if parsed.absence and says:
             problems = [*problems, problem("no-records", parsed.absence, detail=parsed.absence_detail)]
-        updates, unstorable = self._changed(records, says)
-        if orphans or not says.keys() <= records.keys():
-            gone = [*sorted(says.keys() - records.keys()), *sorted(set(orphans) - records.keys())]
-            updates |= self._holds(place, gone, problems) if problems else dict.fromkeys(gone)
+        version, last = records if isinstance(records, Succeeding) else None, self._versions.pop(place, False)
+        if version is not None and version.follows is last and not (problems or orphans):
+            updates, unstorable = self._changed(version.changed, says)
+            updates |= dict.fromkeys(sorted(version.removed))
+        else:
+            updates, unstorable = self._changed(records, says)
+            if orphans or not says.keys() <= records.keys():
+                gone = [*sorted(says.keys() - records.keys()), *sorted(set(orphans) - records.keys())]
+                updates |= self._holds(place, gone, problems) if problems else dict.fromkeys(gone)
         for found in problems:
             if found.code in RECORD_CODES:
                 updates |= {name: "rejected" for name in found.ids if name not in records}
+        if version is not None and not (problems or unstorable):
+            self._versions[place] = version.token
         self._settler.update(place, updates)
         return Tally([*problems, *unstorable]).problems() if unstorable else problems
 
