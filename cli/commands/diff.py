@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,7 +20,7 @@ from ..options import (
     complete_point,
     open_log,
 )
-from ..output import render
+from ..output import markdown, render
 from ..output.terminal import Style, page, page_json
 
 _Operation = StrEnum("_Operation", OPS)
@@ -28,6 +28,9 @@ _Operation = StrEnum("_Operation", OPS)
 Ids = Annotated[list[str] | None, typer.Option("--id", metavar="GLOB", help="Only these ids.")]
 Operations = Annotated[list[_Operation] | None, typer.Option("--op", help="Only this operation.")]
 Stat = Annotated[bool, typer.Option("--stat", help="Only the counts.")]
+Format = Annotated[
+    Literal["text", "markdown"], typer.Option("--format", help="markdown suits release notes.")
+]
 
 
 def _point(name: str) -> Any:
@@ -44,6 +47,7 @@ def show_command(
     ids: Ids = None,
     ops: Operations = None,
     full: Full = False,
+    output: Format = "text",
     config: ConfigFile = None,
     changelogs: Changelogs = None,
     json: Json = False,
@@ -59,14 +63,14 @@ def show_command(
     log = open_log(changelogs, config)
     start, end = Points(log).span(point)
     revisions = [section.revision for section in log.sections(start, end)]
-    style = Style()
+    style = _style(output)
     heading = [render.revision_line(revision, end.run, style) for revision in revisions]
     if len(heading) != 1:
         span = f", {revisions[0].label} to {revisions[-1].label}" if revisions else ""
         heading = [style.yellow(f"run {end.run}: {counted(len(revisions), 'revision')}{span}")]
     about = {"run": end.run, "revisions": [*map(render.revision_json, revisions)]}
     differences = diff_span(log, start, end, _filters(collections, sources, ids, ops))
-    return _print_diff(differences, about if json else heading, stat=stat, full=full)
+    return _print_diff(differences, about if json else heading, output, stat=stat, full=full)
 
 
 def diff_command(
@@ -78,6 +82,7 @@ def diff_command(
     ids: Ids = None,
     ops: Operations = None,
     full: Full = False,
+    output: Format = "text",
     config: ConfigFile = None,
     changelogs: Changelogs = None,
     json: Json = False,
@@ -90,8 +95,12 @@ def diff_command(
       tagledger diff 2024-01-01 --stat
     """
     differences = diff(open_log(changelogs, config), first, second, _filters(collections, sources, ids, ops))
-    heading = {"from": first, "to": second} if json else [Style().yellow(f"{first} → {second}")]
-    return _print_diff(differences, heading, stat=stat, full=full)
+    heading = {"from": first, "to": second} if json else [_style(output).yellow(f"{first} → {second}")]
+    return _print_diff(differences, heading, output, stat=stat, full=full)
+
+
+def _style(output: str) -> Style:
+    return markdown.Unstyled() if output == "markdown" else Style()
 
 
 def _filters(
@@ -103,6 +112,7 @@ def _filters(
 def _print_diff(
     differences: list[Difference],
     heading: list[str] | dict[str, Any],
+    output: str,
     *,
     stat: bool,
     full: bool,
@@ -112,6 +122,9 @@ def _print_diff(
     if isinstance(heading, dict):
         changes = {} if stat else {"changes": [difference.as_json() for difference in differences]}
         page_json(heading | totals(counts) | {"collections": counts} | changes)
+    elif output == "markdown":
+        head = [f"### {markdown.code(heading[0])}", *markdown.stat_table(counts)]
+        page(markdown.with_changes(head, [] if stat else differences, full=full))
     else:
         details = (
             ()

@@ -65,11 +65,14 @@ class Mirror:
     def wipe(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def create(self, algorithm: str) -> None:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.git.run("init", "--bare", "--quiet", "--template=", f"--object-format={algorithm}")
+
     def update(self, refs: Refs) -> None:
         """Make the commits and trees behind these refs readable."""
         if not self.folder.exists():
-            algorithm = "sha256" if len(next(iter(refs.values()))) == 64 else "sha1"
-            self.git.run("init", "--bare", "--quiet", "--template=", f"--object-format={algorithm}")
+            self.create("sha256" if len(next(iter(refs.values()))) == 64 else "sha1")
         if self.remote.folder:
             self._borrow(self.remote.folder)
             return
@@ -87,13 +90,17 @@ class Mirror:
         git_folder = folder / ".git" if (folder / ".git").exists() else folder
         found = self.git.at(git_folder).run("rev-parse", "--path-format=absolute", "--git-common-dir")
         common = Path(os.fsdecode(found.rstrip(b"\n")))
-        alternates, wanted = self.folder / "objects/info/alternates", os.fsencode(common / "objects") + b"\n"
-        if not alternates.exists() or alternates.read_bytes() != wanted:
-            alternates.parent.mkdir(parents=True, exist_ok=True)
-            alternates.write_bytes(wanted)
+        self.borrow_objects([common / "objects"])
         (self.folder / "shallow").unlink(missing_ok=True)
         if (common / "shallow").exists():
             shutil.copyfile(common / "shallow", self.folder / "shallow")
+
+    def borrow_objects(self, folders: Iterable[Path]) -> None:
+        alternates = self.folder / "objects/info/alternates"
+        wanted = b"".join(os.fsencode(folder) + b"\n" for folder in folders)
+        if not alternates.exists() or alternates.read_bytes() != wanted:
+            alternates.parent.mkdir(parents=True, exist_ok=True)
+            alternates.write_bytes(wanted)
 
     def tagged_commits(self, refs: Refs, names: Iterable[str]) -> list[Commit]:
         """Tags on trees or blobs are left out. An annotated tag gives its own date and message."""

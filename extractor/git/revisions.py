@@ -18,13 +18,17 @@ from .mirror import HEADS, TAGS, Mirror, Refs
 _MOST_LEFT_OUT = 20
 
 
+class NoRevisionsError(UsageError):
+    pass
+
+
 def followed_refs(mirror: Mirror, source: Source) -> Refs:
     """The refs that the source follows, from one `ls-remote`."""
     by_tags = source.follow == "tags"
     listed = mirror.list_refs(tags=by_tags, heads=bool(source.branch) or not by_tags)
     refs = {name: object_id for name, object_id in listed.items() if name.startswith(TAGS)}
     if by_tags and not refs:
-        raise UsageError(
+        raise NoRevisionsError(
             "It has no tags. Set `follow: commits` (--follow commits) to read its commits instead."
         )
     if by_tags and not source.branch:
@@ -36,7 +40,7 @@ def followed_refs(mirror: Mirror, source: Source) -> Refs:
     if tip in listed:
         return refs | {tip: listed[tip]}
     if not branches:
-        raise UsageError("It has no commits yet. Push one, or check the `url`.")
+        raise NoRevisionsError("It has no commits yet. Push one, or check the `url`.")
     missing = f"branch `{source.branch}`" if source.branch else "default branch"
     hint = did_you_mean(source.branch or "", branches) or f" Set `branch` to one of {a_few(branches)}."
     raise UsageError(f"It has no {missing}.{hint}")

@@ -94,6 +94,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 class Git:
     def __init__(self, folder: Path, remote: Remote, processes: Processes) -> None:
+        self._place = [f"--git-dir={folder}"]
         self._processes = processes
         self._folder = folder
         self._remote = remote
@@ -186,13 +187,8 @@ class Git:
         for number, (key, value) in enumerate([*_SETTINGS, *config], inherited):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         runner = _gitpython()
-        command = [
-            runner.GIT_PYTHON_GIT_EXECUTABLE,
-            f"--git-dir={self._folder}",
-            "--literal-pathspecs",
-            *arguments,
-        ]
-        if inherited_names := [name for name in os.environ if _NOT_INHERITED.fullmatch(name)]:
+        command = [runner.GIT_PYTHON_GIT_EXECUTABLE, *self._place, "--literal-pathspecs", *arguments]
+        if inherited_names := [*filter(_NOT_INHERITED.fullmatch, os.environ.keys() - environment.keys())]:
             command = ["env", *(f"-u{name}" for name in inherited_names), *command]
         # In a session of its own, git can be killed with its helpers, and ssh has no terminal to ask on.
         handle = runner.execute(
@@ -213,6 +209,14 @@ class Git:
     def objects(self) -> Generator["Objects"]:
         with self._process(["cat-file", "--batch"], [], subprocess.PIPE) as process:
             yield Objects(process)
+
+
+class LocalGit(Git):
+    """git as the user runs it in that folder: with the repository's settings, if git trusts its owner."""
+
+    def __init__(self, folder: Path, variables: dict[str, str] | None = None) -> None:
+        super().__init__(folder, Remote(str(folder), math.inf, environment=variables or {}), Processes())
+        self._place = ["-C", str(folder)]
 
 
 class Objects:

@@ -83,17 +83,20 @@ class SourceJob:
         """Whether there is nothing to record, judged by the head's trailer or by a note in the cache."""
         if log.head is None or (cursor := log.head.trailer.sources.get(self.name)) is None:
             return False
-        readings = cursor.readings
-        if cursor.refs == self.refs_digest and all(
-            name in readings
-            and readings[name].fingerprint == fingerprint
-            and readings[name].last_good is None
-            for name, fingerprint in self.fingerprints.items()
+        if (
+            cursor.refs == self.refs_digest
+            and not self.is_edited(cursor)
+            and all(cursor.readings[name].last_good is None for name in self.fingerprints)
         ):
             return True
         with suppress(OSError):
             return (self.mirror.folder / "idle").read_bytes() == self._idle_note(log)
         return False
+
+    def is_edited(self, cursor: Cursor) -> bool:
+        """Whether a mapping or the handler is not as it was when the source was last read."""
+        last = {name: reading.fingerprint for name, reading in cursor.readings.items()}
+        return not self.fingerprints.items() <= last.items()
 
     def remember_idle(self, log: Log) -> None:
         """Refs that moved without changing anything reach no changelog, so the cache remembers them."""

@@ -40,7 +40,7 @@ class Sources:
         ]
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
-        self._jobs = {
+        self.jobs = {
             name: SourceJob(
                 name,
                 config,
@@ -50,8 +50,8 @@ class Sources:
             )
             for name, source in config.sources.items()
         }
-        self.chosen = [
-            job for name in _chosen(config, options.sources) if (job := self._jobs[name]).fingerprints
+        self.chosen: list[SourceJob] = [
+            job for name in _chosen(config, options.sources) if (job := self.jobs[name]).fingerprints
         ]
         self.failures: dict[str, TagledgerError] = {}
 
@@ -84,7 +84,7 @@ class Sources:
 
     def leftovers(self, cursors: Mapping[str, Cursor]) -> dict[str, list[str]]:
         """Source -> the collections, or the handler, that no longer read it."""
-        jobs = self._jobs
+        jobs = self.jobs
         gone = {
             source: [
                 name
