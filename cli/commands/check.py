@@ -34,7 +34,7 @@ def check_command(
         typer.Option("--format", help="markdown fits a comment, and github gives annotations."),
     ] = "text",
     stat: Annotated[bool, typer.Option("--stat", help="Only the counts and the findings.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Don't shorten long values or lists.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Shorten nothing, and list old problems too.")] = False,
     db: Database = None,
     workers: Annotated[
         int | None, typer.Option(ge=1, metavar="N", help="Parsing processes. Default: the CPU limit.")
@@ -72,10 +72,12 @@ def check_command(
     if json:
         print_json({key: value for key, value in result.as_json().items() if not (stat and key == "changes")})
     elif output == "github":
-        print_lines(check_summary.github_lines(result))
+        print_lines(check_summary.github_lines(result, full=full))
     else:
         lines = check_summary.markdown_lines if output == "markdown" else check_summary.text_lines
         print_lines(lines(result, stat=stat, full=full))
+    for line in check_summary.details(result) if output == "text" and not json else ():
+        say(line)
     if result.exit_code:
         say(check_summary.verdict(result), "error")
     return result.exit_code

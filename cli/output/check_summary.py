@@ -7,6 +7,7 @@ from ...shared.format.model import OPS, Problem, totals
 from ...shared.queries.diff import tally
 from ...shared.text import a_few, counted, printable
 from . import markdown, render
+from .summaries import MOST_LISTED
 from .terminal import Style
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class _Finding(NamedTuple):
         return f"{self.spot}: {self.text}" if self.spot else self.text
 
 
-def _sections(result: "CheckResult", *, details: bool = False) -> dict[str, list[_Finding]]:
+def _sections(result: "CheckResult", *, full: bool) -> dict[str, list[_Finding]]:
     """By title, the gravest first."""
 
     def placed(finding: _Finding, source: str) -> _Finding:
@@ -38,8 +39,6 @@ def _sections(result: "CheckResult", *, details: bool = False) -> dict[str, list
 
     def of(problem: Problem, *, mended: bool = False) -> _Finding:
         text = problem.text
-        if details and not mended and (detail := result.details.get(problem.key)):
-            text += f" [{detail}]"
         if mended:  # Its line is of the file as it was.
             return placed(_Finding("notice", text, problem.spot or problem.collection), problem.source)
         if problem.ids and problem.code != "missing-field":
@@ -59,6 +58,7 @@ def _sections(result: "CheckResult", *, details: bool = False) -> dict[str, list
         ],
         "New warnings": [of(problem) for problem in result.problems if problem.severity == "warning"],
         "Mended": [of(problem, mended=True) for problem in result.mended],
+        "There before": [of(problem)._replace(level="notice") for problem in result.old_problems if full],
         "Notes": [_Finding("notice", note) for note in result.notes],
     }
     return {title: findings for title, findings in sections.items() if findings}
@@ -72,7 +72,7 @@ def verdict(result: "CheckResult") -> str:
     changes = counted(len(result.changes), "entity", "entities") if result.changes else "nothing"
     outcome = f"Found {' and '.join(found)}." if found else f"Sound: {changes} would change."
     old = counted(result.old_errors, "error was", "errors were")
-    return f"{outcome} {old} there before." if result.old_errors else outcome
+    return f"{outcome} {old} there before, which --full lists." if result.old_errors else outcome
 
 
 def _listed(findings: list[_Finding], room: int | None, most: int | None) -> list[str]:
@@ -90,11 +90,19 @@ def text_lines(result: "CheckResult", *, stat: bool, full: bool) -> Iterator[str
         yield ""
         yield from render.difference_lines(result.changes, style, full=full)
     paints = {"error": style.red, "warning": style.yellow, "notice": style.bold}
-    for title, findings in reversed(_sections(result, details=True).items()):
+    for title, findings in reversed(_sections(result, full=full).items()):
         yield from ("", paints[findings[0].level](f"{title}:"))
         yield from (f"  {line}" for line in _listed(findings, None, None if full else _MOST_PER_SECTION))
     if not result.exit_code:
         yield from ("", style.green(verdict(result)))
+
+
+def details(result: "CheckResult") -> list[str]:
+    """They can quote what the mapping drops, so they are no part of any result. `extract` says them too."""
+    quoted = [(problem, result.details.get(problem.key)) for problem in result.problems]
+    return [f"Detail of {problem.spot or problem.source}: {detail}" for problem, detail in quoted if detail][
+        :MOST_LISTED
+    ]
 
 
 def markdown_lines(result: "CheckResult", *, stat: bool, full: bool) -> list[str]:
@@ -105,7 +113,7 @@ def markdown_lines(result: "CheckResult", *, stat: bool, full: bool) -> list[str
         "",
         verdict(result),
     ]
-    for title, findings in _sections(result).items():
+    for title, findings in _sections(result, full=full).items():
         listed = _listed(findings, *((None, None) if full else (_ROOM_PER_SECTION, _MOST_PER_SECTION)))
         lines += ["", f"#### {title}", *markdown.fenced(listed)]
     lines += ["", "#### Changes", *markdown.stat_table(tally(result.changes))]
@@ -122,9 +130,9 @@ def _annotation(title: str, finding: _Finding) -> str:
     return f"::{finding.level} {properties}::{_escaped(str(finding))}"
 
 
-def github_lines(result: "CheckResult") -> Iterator[str]:
+def github_lines(result: "CheckResult", *, full: bool = False) -> Iterator[str]:
     """Every line is a command of ours, since the runner would look for one in any other."""
-    for title, findings in _sections(result).items():
+    for title, findings in _sections(result, full=full).items():
         yield from (_annotation(title, finding) for finding in findings)
     counts = totals(tally(result.changes))
     summary = f"{result.base} → {result.checked}: {', '.join(f'{counts[op]:,} {op}' for op in OPS)}."

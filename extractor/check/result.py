@@ -50,8 +50,8 @@ class CheckResult:
     # Those that are new, or have got worse.
     problems: list[Problem]
     mended: list[Problem]
-    # The errors that were there before, and stay.
-    old_errors: int
+    # Those that were there before, and stay.
+    old_problems: list[Problem]
     dangling: list[Reference]
     refusals: list[Refusal] = field(default_factory=list[Refusal])
     notes: list[str] = field(default_factory=list[str])
@@ -61,6 +61,10 @@ class CheckResult:
     @property
     def new_errors(self) -> int:
         return sum(problem.severity == "error" for problem in self.problems)
+
+    @property
+    def old_errors(self) -> int:
+        return sum(problem.severity == "error" for problem in self.old_problems)
 
     @property
     def exit_code(self) -> int:
@@ -132,26 +136,18 @@ def _edited(before: Log, after: Log) -> set[str]:
     return names | handled if HANDLER_READING in names else names
 
 
-def problems_between(before: Log, after: Log) -> tuple[list[Problem], list[Problem], int]:
-    """The new ones, the mended ones, and the number of errors that stay."""
+def problems_between(before: Log, after: Log) -> tuple[list[Problem], list[Problem], list[Problem]]:
+    """The new ones, the mended ones, and those that stay."""
     old, now = (
         {key: opening.problem for key, opening in head_ledger(log).findings()[0].items()}
         for log in (before, after)
     )
     # A problem keeps its first revision until it gets worse.
     new = {key for key in now if key not in old or old[key].revision != now[key].revision}
-    edited = _edited(before, after)  # A cause can quote a value that is now ignored.
-    mended = [
-        structs.replace(problem, cause=f"the `{problem.code}` problem of `{problem.field}`")
-        if problem.collection in edited and problem.field
-        else problem
-        for key, problem in old.items()
-        if key not in now
-    ]
     return (
         sorted((now[key] for key in new), key=_reading_order),
-        sorted(mended, key=_reading_order),
-        sum(now[key].severity == "error" for key in now.keys() - new),
+        sorted((old[key] for key in old.keys() - now.keys()), key=_reading_order),
+        sorted((now[key] for key in now.keys() - new), key=_reading_order),
     )
 
 

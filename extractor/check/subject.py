@@ -16,6 +16,7 @@ from ..trees import Commit
 from .routes import Candidate
 
 DEFAULT_TAG = "unreleased"
+_WITH_BASE = " With --base REF, a check needs only the checkout."
 
 
 def chosen_source(sources: Sources, repo: Path | None) -> SourceJob:
@@ -48,7 +49,6 @@ def source_failure(source: str, error: TagledgerError, advice: str = "") -> Tagl
 class Subject:
     def __init__(self, job: SourceJob, repo: Path | None, scratch: Path) -> None:
         self.job = job
-        self._scratch = scratch
         remote = remote_of(job)
         self._is_guessed = not (repo or remote.folder)
         self.checkout = Checkout(repo or remote.folder or Path())
@@ -58,9 +58,8 @@ class Subject:
         if tag is not None and self.job.config.follow != "tags":
             raise UsageError(f"{self.job.name} has `follow: {self.job.config.follow}`. Leave out --tag.")
         if ref is None:
-            tree = self.checkout.snapshot(self._scratch)
-            # As in git, zeros stand for what isn't committed.
-            commit = Commit("0" * len(tree), "0" * len(tree), tree, timestamp(), "")
+            tree = self.trees.snapshot()
+            commit = Commit(tree, tree, tree, timestamp(), "")
         else:
             (commit,) = self.trees.commits([self.checkout.resolve(ref, "--ref")])
         if self.job.config.follow == "tags":
@@ -101,7 +100,9 @@ class Subject:
             except NoRevisionsError:
                 return None
             except TagledgerError as error:
-                notes.append(f"The checkout is shallow, and only what it has was used. {error}")
+                if job.config.follow != "tags":  # Its own head would be compared with itself.
+                    raise source_failure(job.name, error, _WITH_BASE) from None
+                notes.append(f"The checkout is shallow, and only its own tags were used. {error}")
         try:
             job.look()
         except NoRevisionsError:
@@ -112,7 +113,5 @@ class Subject:
                 ) from None
             return None
         except TagledgerError as error:
-            raise source_failure(
-                job.name, error, " With --base REF, a check needs only the checkout."
-            ) from None
+            raise source_failure(job.name, error, _WITH_BASE) from None
         return job

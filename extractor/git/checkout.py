@@ -66,25 +66,24 @@ class Checkout:
         url = self._answer("config", "--get", "remote.origin.url")
         return url if not url or ":" in url else str(self.top / url)
 
-    def snapshot(self, scratch: Path) -> str:
-        """The tree that `git add --all` and `git commit` would make. New objects go to `scratch/objects`."""
+    def stage(self, index: Path, objects: Path) -> None:
+        """Do as `git add --all` would, but to another index, and with another folder for new objects."""
         if not self.has_files:
             raise UsageError(
                 f"{self.top} has no working tree. Name a checkout with --repo, or a revision with --ref."
             )
         with suppress(FileNotFoundError):
             # With its time, by which git knows which files it must look into.
-            shutil.copy2(self._index, scratch / "index")
-        variables = {"GIT_INDEX_FILE": scratch / "index", "GIT_OBJECT_DIRECTORY": scratch / "objects"}
+            shutil.copy2(self._index, index)
+        variables = {"GIT_INDEX_FILE": index, "GIT_OBJECT_DIRECTORY": objects}
         # git touches each pack in which it finds an object, so it sees the user's only where it must.
         if self._index.with_name("info").joinpath("sparse-checkout").exists():
             variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = self.objects
         git = LocalGit(self.top, {name: str(path) for name, path in variables.items()})
-        settings = _ONLY_READING | {"lfs.storage": str(scratch / "lfs")}
+        settings = _ONLY_READING | {"lfs.storage": str(objects / "lfs")}
         options = [word for setting in settings.items() for word in ("-c", "=".join(setting))]
         try:
             git.run(*options, "add", "--all", "--sparse")
-            return git.run(*options, "write-tree", "--missing-ok").decode().strip()
         except GitError as error:
             raise OperationError(
                 f"Can't read the working tree {self.top}: {error}. Mend that, or list the path in .gitignore."

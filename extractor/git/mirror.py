@@ -20,6 +20,7 @@ from .runner import FullDiskError, Git, GitError, Processes, SilentRemoteError, 
 
 TAGS = "refs/tags/"
 HEADS = "refs/heads/"
+RAW = ("-r", "-z", "--raw", "--no-renames")
 
 Refs = dict[str, str]
 
@@ -141,10 +142,8 @@ class Mirror:
         if not trees:
             return []
         empty = hashlib.new("sha256" if len(trees[0]) == 64 else "sha1", b"tree 0\0").hexdigest()
-        pairs = [f"{old} {new}" for old, new in pairwise([after or empty, *trees])]
-        limits = [] if "" in folders else sorted(folders)
-        output = self.git.run(
-            "diff-tree", "--stdin", "-r", "-z", "--raw", "--no-renames", "--", *limits, lines=pairs
+        output = self._compare(
+            [*pairwise([after or empty, *trees])], [] if "" in folders else sorted(folders)
         )
         differences: list[Files] = []
         for mode, object_id, path in _DIFFERENCE.findall(output):
@@ -156,6 +155,10 @@ class Mirror:
         if len(differences) != len(trees):  # git skips a missing tree and still exits 0.
             raise GitError("a tree is missing or damaged")
         return differences
+
+    def _compare(self, pairs: list[tuple[str, str]], limits: list[str]) -> bytes:
+        """Each pair's ids on a line, and then what differs."""
+        return self.git.run("diff-tree", "--stdin", *RAW, "--", *limits, lines=[*map(" ".join, pairs)])
 
     def contents(self) -> AbstractContextManager[Contents]:
         return self.git.objects()

@@ -58,7 +58,9 @@ class Sources:
     def moved(self, log: Log) -> list[SourceJob]:
         self.failures.clear()
         return [
-            job for job in self.for_each(self.chosen, SourceJob.look, "checking") if not job.is_current(log)
+            job
+            for job in self.for_each(self.chosen, lambda job: job.look(), "checking")
+            if not job.is_current(log)
         ]
 
     def for_each(

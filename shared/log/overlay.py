@@ -6,10 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from ..records.spool import TemporaryBytes
-from .chain import CHECKPOINT_NAME, Log
-from .signing import Trust
+from .chain import CHECKPOINT_NAME
 from .storage import NameTakenError, Stamp, Storage
-from .trusting import require_trusted
 
 _BLOCK_BYTES = 1 << 17
 
@@ -23,16 +21,6 @@ class Overlay:
         self._below = below
         self._folder = folder
         self._files: dict[str, TemporaryBytes] = {}
-
-    def trusted_log(self, trust: Trust | None) -> Log:
-        """What lies on top needs no signature, since this process made it."""
-        log = Log(self, missing_ok=True)
-        if trust:
-            require_trusted(below := Log(self._below, missing_ok=True), trust)
-            log.anchor_to_head()
-            if below.head and log.changelog(min(below.runs, log.runs)).digest != below.head.digest:
-                raise NameTakenError(str(below.head))
-        return log
 
     def locate(self, name: str = "") -> str:
         return self._below.locate(name)
