@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ..records.spool import TemporaryBytes
-from .chain import CHECKPOINT_NAME
+from .chain import checkpoint_run
 from .storage import NameTakenError, Stamp, Storage
 
 _BLOCK_BYTES = 1 << 17
@@ -34,7 +34,7 @@ class Overlay:
             return below
         # What a real run has published meanwhile belongs to another chain.
         first = min(self._files)
-        earlier = [name for name in below or () if name < first or CHECKPOINT_NAME.fullmatch(name)]
+        earlier = [name for name in below or () if name < first or checkpoint_run(name)]
         return earlier + [name for name in self._files if name > after]
 
     def stamp(self, name: str) -> Stamp:
@@ -58,6 +58,9 @@ class Overlay:
 
     def delete(self, name: str) -> None:
         self._files.pop(name, None)
+
+    def clear_drafts(self) -> None:
+        """Its own go with their writers."""
 
     def lock(self) -> AbstractContextManager[None]:
         return nullcontext()

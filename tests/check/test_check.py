@@ -4,12 +4,14 @@ import shutil
 
 import pytest
 
+from support import checkpoints
 from support.checkouts import WorkingRepo, untouched
 from support.keys import Key
 from support.project import items
 from tagledger.cli import check
 from tagledger.importer import import_changelogs
 from tagledger.shared import OperationError, UsageError
+from tagledger.shared.log.address import open_storage
 
 HUNDRED = items(*map(str, range(100)))
 MAPPING = {"files": "*.json", "id": "id"}
@@ -190,6 +192,23 @@ def test_references_reach_into_other_sources_that_can_be_read(project, work):
     assert result.exit_code == 0 and "kinds was left out" in result.notes[0]
     with pytest.raises(UsageError, match="--source"):
         checked(project, repo=project.path)
+
+
+def test_what_the_log_redacts_stays_out(project, work):
+    project.extract()
+    project.run("redact", "items", "--id", "a", "--field", "n", "--yes")
+    work.write({"a.json": items("a", "b", n=2)})
+    result = checked(project)
+    assert (ops(result), result.exit_code) == ([("update", "b")], 0)
+
+
+def test_a_log_in_a_bucket_is_only_read(project, work, s3):
+    with checkpoints.forced(True):
+        project.extract(changelogs=(url := s3.new_url()))
+    before = open_storage(url).names()
+    work.write({"a.json": items("a", n=2)})
+    assert ops(checked(project, changelogs=url)) == [("remove", "b"), ("update", "a")]
+    assert open_storage(url).names() == before
 
 
 def test_a_database_is_asked_what_only_it_knows(project, work, mongo):

@@ -86,9 +86,10 @@ def play(path, seed, rounds):
     import_changelogs(project.changelogs, db)
     seen, is_current = Counter(), True
     for number in range(2, rounds + 2):
-        if rng.random() < 0.25:
+        is_first = number == 2
+        if not is_first and rng.random() < 0.25:
             configure(project, repo, rng, shape)
-        if rng.random() < 0.25:  # One that the log doesn't have yet.
+        if not is_first and rng.random() < 0.25:  # One that the log doesn't have yet.
             repo.commit(random_edit(rng), f"v{number - 1}.1")
         repo.write(random_edit(rng))
         if rng.random() < 0.3:
@@ -96,6 +97,10 @@ def play(path, seed, rounds):
         tag = None if shape == "commits" else f"v{number}"
         # A database that a guard has held back is not where the log's head is.
         result = check(project.config, tag=tag, cache=project.cache, db=None if is_current else db)
+        if is_first:  # The log has no more of a past than a check can do without.
+            (empty := path / "empty").mkdir()
+            alone = check(project.config, tag=tag, cache=project.cache, changelogs=empty)
+            assert alone.as_json() | {"base": ""} == result.as_json() | {"base": ""}
 
         before, were_open = Log(project.changelogs), {found.key for found in project.problems()}
         dangled = set(dangling_references(before))
