@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from ...shared.errors import RefusedError, UsageError
 from ...shared.log.signing import PUBLIC_KEY, key_lines, require_ssh_keygen
@@ -64,7 +65,7 @@ class Signers:
             kept = {route.base, *self._signed(earlier)}
             return [commit for commit in earlier if commit in kept]
 
-        return replace(route, ahead=ahead, earlier_commits=earlier_commits)
+        return structs.replace(route, ahead=ahead, earlier_commits=earlier_commits)
 
     def _are_signed(self, *tag_ids: str) -> bool:
         try:
