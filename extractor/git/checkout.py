@@ -83,6 +83,8 @@ class Checkout:
         settings = _ONLY_READING | {"lfs.storage": str(objects / "lfs")}
         options = [word for setting in settings.items() for word in ("-c", "=".join(setting))]
         try:
+            # `add` alone would store every file that was checked out in the same second as the index.
+            git.run(*options, "update-index", "-q", "--unmerged", "--refresh", "--force-write-index")
             git.run(*options, "add", "--all", "--sparse")
         except GitError as error:
             raise OperationError(
