@@ -20,6 +20,7 @@ COMMANDS = {
     "rebuild": ("rewrite", "Replace the past"),
     "redact": ("rewrite", "Replace the past"),
     "compact": ("rewrite", "Replace the past"),
+    "check": ("check", "Check"),
     "status": ("status", "Check"),
     "verify": ("status", "Check"),
     "wait": ("wait", "Check"),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...shared.errors import TagledgerError, UsageError
 from ...shared.log.address import open_storage
+from ...shared.log.overlay import Overlay
 from ...shared.log.signing import Signer
 from ...shared.text import timestamp
 from ..options import DEFAULT_CONFIG, Location, database_url, locate
@@ -72,6 +73,8 @@ class Job:
         self._summary = summary
         self._metrics = metrics
         self._location: Location | None = None
+        # Holds what a dry `sync` would have extracted.
+        self._overlay: Overlay | None = None
         self._db: str | None = None
         self._results: dict[str, Any] = {}
         self._lines: list[str] = []
@@ -109,8 +112,8 @@ class Job:
         return self._code
 
     def _has_storage(self) -> bool:
-        """A dry run, or a first one that failed, makes no folder."""
-        storage = self._location and self._location.storage
+        """A first run that failed makes no folder."""
+        storage = self._overlay or (self._location and self._location.storage)
         return bool(storage and (storage.remote or storage.names() is not None))
 
     def _worse(self, code: int) -> int:
@@ -119,7 +122,7 @@ class Job:
     def _extract(self, options: ExtractOptions) -> None:
         from ...extractor.config.keys import ConfigKeys
         from ...extractor.config.load import checked_config, one_off_config
-        from ...extractor.run.extract import extract
+        from ...extractor.run.extract import default_cache, extract
 
         repository, collection, source, mapping = options.one_off
         if repository:
@@ -134,10 +137,12 @@ class Job:
             self._location = locate(self._changelogs, keys)
             config = checked_config(keys)
         self._signer = Signer.of(options.signing_key, self._trust_file)
+        if self._dry_run and self._db:
+            self._overlay = Overlay(self._location.storage, options.cache or default_cache())
         with watching() as progress:
             result = extract(
                 config,
-                changelogs=self._location.storage,
+                changelogs=self._overlay or self._location.storage,
                 cache=options.cache,
                 sources=options.sources,
                 dry_run=self._dry_run,
@@ -175,7 +180,12 @@ class Job:
             with watching() as progress:
                 keys: dict[str, Any] = options._replace(db=self._db)._asdict()
                 result = import_changelogs(
-                    storage, name=name, trust=trust, dry_run=self._dry_run, progress=progress, **keys
+                    self._overlay or storage,
+                    name=name,
+                    trust=trust,
+                    dry_run=self._dry_run,
+                    progress=progress,
+                    **keys,
                 )
         except GuardError as error:
             raise GuardError(

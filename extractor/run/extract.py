@@ -50,10 +50,10 @@ def extract(
     options = Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
     signer = Signer.of(signing_key, trust)
     with relaxed_collector(), exits_as_errors():
-        return _run(Sources(config, options), storage, signer)
+        return run_sources(Sources(config, options), storage, signer)
 
 
-def _run(sources: Sources, storage: Storage, signer: Signer | None) -> ExtractResult:
+def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> ExtractResult:
     config, options = sources.config, sources.options
     log = Log(storage, missing_ok=True)
     if signer:  # Also with nothing to record, so that a foreign head is noticed at once.

@@ -12,6 +12,7 @@ from ...shared.errors import UsageError
 from ...shared.format.model import FORMAT, OPS, Base, Counts, Cursor, Findings, Header, Point, Trailer
 from ...shared.log.chain import FILE_NAME, Log
 from ...shared.log.draft import Draft
+from ...shared.log.overlay import Overlay
 from ...shared.log.signing import Signer
 from ...shared.log.storage import NameTakenError, Storage
 from ...shared.log.trusting import require_own_head
@@ -87,6 +88,8 @@ class ChangelogWriter:
         self._state = state
         self._fold = fold
         self._signer = signer
+        # A dry run leaves its changelog on an overlay, for the importer to plan with.
+        self._writes = not dry_run or isinstance(log.storage, Overlay)
         self._draft: Draft | None = None
         self._revisions = 0
         self._counted: set[str] = set()
@@ -122,7 +125,7 @@ class ChangelogWriter:
         self._count_problems(findings)
         actions = list({change.action: None for change in changes if change.action})[:_ACTIONS_PER_REVISION]
         self._revisions += 1
-        if not self.result.dry_run:
+        if self._writes:
             draft, revision = self._begun(), structs.replace(revision, counts=counts, actions=actions)
             draft.add(revision, findings, changes)
             entry = Entry(Point(draft.header.run, self._revisions), revision, findings, draft.header.created)
@@ -163,14 +166,18 @@ class ChangelogWriter:
         settings = dict(self._state.settings)
         learnt = _lasting(trailer.sources) != _lasting(self.log.head.trailer.sources if self.log.head else {})
         is_news = self._revisions or learnt or settings != self.log.collections()
-        if not self.result.dry_run and (is_news or even_if_empty):
+        if self._writes and (is_news or even_if_empty):
             draft = self._begun()
             end = Point(draft.header.run, self._revisions)
             for entry in self._fold.ledger.entries:
                 if entry.point.run == end.run and entry.revision.aside == "pruned":
                     entry.ends_source = entry.revision.source not in trailer.sources
-            checkpoint = next_checkpoint(self.log, self._fold, end, trailer.first, draft.size)
             collections = None if settings == draft.header.collections else settings
+            if self.result.dry_run:
+                standing = self.log.checkpoint and self.log.checkpoint.note
+                draft.publish(structs.replace(trailer, collections=collections, checkpoint=standing))
+                return
+            checkpoint = next_checkpoint(self.log, self._fold, end, trailer.first, draft.size)
             draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
             _require_not_superseded(self.log, draft)
             clear_checkpoints(self.log, checkpoint)
