@@ -159,7 +159,7 @@ def test_a_claim_that_a_killed_run_left_is_finished_by_the_next(tmp_path):
 STUCK = """import ctypes, os, subprocess
 def parse(*_):
     helper = subprocess.Popen(["sleep", "600"])
-    print("stuck", os.getpid(), helper.pid, flush=True)
+    os.write(2, b"stuck %d %d\\n" % (os.getpid(), helper.pid))  # At one go, since two workers do it.
     ctypes.PyDLL(None).sleep(600)  # In C, with the GIL held.
 """
 
