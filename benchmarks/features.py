@@ -146,9 +146,7 @@ def stores(database):
         times = {}
         for count in (SMALL, LARGE):
             project, _ = catalogue(each=count, tags=2)
-            project.configure(
-                {"url": project.path / "0.git"}, files="d/*", history=True, types={"added": "date"}
-            ).extract()
+            project.configure(files="d/*", history=True, types={"added": "date"}).extract()
             for title, took in _store_times(project, url.format(project.path), database, count).items():
                 times.setdefault(title, []).append(took)
         for title, (small, large) in times.items():

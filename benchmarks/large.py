@@ -5,8 +5,9 @@ import random
 import resource
 import shutil
 import subprocess
+from functools import partial
 
-from harness import expecting, median, new_project, paired, peak_megabytes, row, timed, verdict
+from harness import expecting, median, new_project, paired, peak_megabytes, reset, row, timed, verdict
 from msgspec import structs
 from scaling import catalogue, product
 
@@ -46,12 +47,12 @@ def cold(project):
     """Takes back the runs from now on, and empties the cache."""
     kept = set(project.changelogs.iterdir())
 
-    def reset():
+    def take_back():
         shutil.rmtree(project.cache, ignore_errors=True)
         for path in set(project.changelogs.iterdir()) - kept:
             path.unlink()
 
-    return reset
+    return take_back
 
 
 def cold_extract(project):
@@ -64,11 +65,11 @@ def one_change():
         project.run("extract")
         records = [product(300 + n, version=n == 7) for n in range(100)]
         project.repo.commit({"d/3.json": records}, "v1")
-    project, reset = projects[0], cold(projects[0])
+    project, take_back = projects[0], cold(projects[0])
     title = "one change among 1,000,000 in 10,000 files"
     sides = [processor_seconds(cold_extract(each)) for each in projects]
     paired(f"Processor time of a cold `extract` of {title}, beside among 1,000", *sides, at_most=4)
-    reset()
+    take_back()
     memory(f" of {title}", project, "extract", limit=250)
     for arguments in (["show", "v1"], ["history", "items", "p0000307"]):
         took, peak = median(timed(project, *arguments)), peak_megabytes(project, *arguments)
@@ -78,7 +79,7 @@ def one_change():
 
 
 def _stream(repo, commits):
-    """Each commit is an iterable of paths with their records. None of it is held in memory."""
+    """Each commit is an iterable of paths with their records or text. None of it is held in memory."""
     command = ["git", f"--git-dir={repo}", "fast-import", "--quiet"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as git:
         for number, files in enumerate(commits, 1):
@@ -86,7 +87,7 @@ def _stream(repo, commits):
                 b"commit refs/heads/main\ncommitter T <t@example.com> %d +0000\ndata 0\n" % number
             )
             for path, records in files:
-                data = json.dumps(records).encode()
+                data = (records if isinstance(records, str) else json.dumps(records)).encode()
                 git.stdin.write(b"M 100644 inline %s\ndata %d\n%s\n" % (path.encode(), len(data), data))
     assert git.returncode == 0
 
@@ -181,3 +182,34 @@ def aged():
         paired(f"Processor time of a cold `extract` of one change {title}, beside 100", *sides, at_most=3)
         take_back()
         shutil.rmtree(old.path)
+
+
+def one_record_at_a_time():
+    """In a file of 10,000, at each of 2,000 commits."""
+    spellings = {
+        "JSON": (lambda record: json.dumps(record, indent=1), lambda lines: "[" + ",\n".join(lines) + "]"),
+        "CSV": (
+            lambda record: ",".join(map(str, record.values())),
+            lambda lines: "\n".join([",".join(product(0)), *lines]),
+        ),
+    }
+    for name, (spell, join) in spellings.items():
+        project = new_project().configure({"follow": "commits"}, files="a.*")
+
+        def commits(spell=spell, join=join, name=name):
+            lines = [spell(product(number)) for number in range(10_000)]
+            for commit in range(2000):
+                lines[number] = spell(product(number := commit * 7919 % 10_000, 1))
+                yield [(f"a.{name}", join(lines))]
+
+        _stream(project.repo, commits())
+        measure = timed(
+            project, "extract", "--json", before=partial(reset, project), check=expecting(update=1999)
+        )
+        took = median(processor_seconds(measure), 3)
+        row(
+            f"Processor time of `extract` of 2,000 commits that each change one record of 10,000, as {name}",
+            f"{took:.2f} s",
+            "",
+            "",
+        )

@@ -94,25 +94,54 @@ def changed_blobs(name, wanted):
     return repo, path, len(blobs)
 
 
-def git_history():
-    environment = ROOT / ".tools/git-history"
+def _git_history(work, path, entity_id, convert, versions, *, cold=True):
+    """One measurement of it. `versions` is how many it must have stored by then."""
+    environment, database = ROOT / ".tools/git-history", SCRATCH / f"git-history-{work.name}.db"
     if not (environment / "bin/git-history").exists():
         quietly(sys.executable, "-m", "venv", environment)
         quietly(environment / "bin/pip", "install", "git-history==0.8")
-    work, database = clone("mime-db"), SCRATCH / "git-history.db"
     branch = subprocess.check_output(["git", "branch", "--show-current"], cwd=work, text=True).strip()
+    options = ["--id", entity_id, "--convert", convert, "--wal", "--silent", "--branch", branch]
+    for old in SCRATCH.glob(f"{database.name}*") if cold else ():
+        old.unlink()
+    took = seconds(
+        lambda: quietly(environment / "bin/git-history", "file", database, path, *options, cwd=work)
+    )
+    with closing(sqlite3.connect(database)) as connection:
+        assert (found := connection.execute("SELECT count(*) FROM item_version").fetchone()[0]) in versions, (
+            found
+        )
+    return took
+
+
+def feed():
+    """TAGLEDGER_FEED is a clone of simonw/ca-fires-history. It is read up to its last full version."""
+    work = SCRATCH / "feed"
+    quietly("git", "clone", "--no-checkout", os.environ["TAGLEDGER_FEED"], work)
+    quietly("git", "checkout", "-B", "measured", "fc7155a346c62d09c251ab9a53ff4c132517d040", cwd=work)
+    mapping = {"files": "incidents.json", "records": "Incidents", "id": "UniqueId", "history": True}
+    project = new_project().write_config(
+        sources={"fires": {"url": work, "follow": "commits"}}, collections={"items": mapping}
+    )
+    counts = project.run("extract", "--json").json
+    # It doesn't record a removal, so a record that comes back unchanged is no new version there.
+    versions = range(counts["update"], counts["update"] + counts["insert"] + 1)
+    paired(
+        f"`sync` of a scraped feed's {counts['revisions']:,} commits with history, beside git-history",
+        timed(project, "sync", before=lambda: reset(project)),
+        lambda: _git_history(
+            work, "incidents.json", "UniqueId", 'return json.loads(content)["Incidents"]', versions
+        ),
+        at_least=20,
+        rounds=3,
+    )
+
+
+def git_history():
     convert = 'return [{"id": key, **value} for key, value in json.loads(content).items()]'
 
     def theirs(cold):
-        for path in SCRATCH.glob("git-history.db*") if cold else ():
-            path.unlink()
-        options = ["--id", "id", "--convert", convert, "--wal", "--silent", "--branch", branch]
-        took = seconds(
-            lambda: quietly(environment / "bin/git-history", "file", database, "db.json", *options, cwd=work)
-        )
-        with closing(sqlite3.connect(database)) as connection:
-            assert connection.execute("SELECT count(*) FROM item_version").fetchone() == (6707,)
-        return took
+        return _git_history(clone("mime-db"), "db.json", "id", convert, [6707], cold=cold)
 
     project = corpus_project("mime-db commits", history=True)
     check = expecting(written=2601, history_rows=6773)
@@ -123,7 +152,7 @@ def git_history():
         "`sync` of mime-db's commits with history, beside git-history",
         ours,
         lambda: theirs(True),
-        at_least=10,
+        at_least=20,
     )
     idle, idle_large = (
         timed(each, "extract", "--json", check=expecting(changelog=None)) for each in (project, compat_data())
@@ -153,7 +182,7 @@ def git():
         "`extract` of browser-compat-data, beside `git cat-file --batch`",
         cold_extract(project, "browser-compat-data"),
         theirs,
-        at_most=4,
+        at_most=3.5,
     )
     reset(project)
     for command in ("extract", "import"):
@@ -198,7 +227,7 @@ def replay(database):
                 ids.add(change.id)
                 file.write(b'{"_id":%s,%s\n' % (json.dumps(change.id).encode(), bytes(change.doc)[1:]))
     pair = mongo_pair(project, database, lines, ["--mode", "upsert"], (20_268, len(ids)))
-    paired("Replay of browser-compat-data, beside `mongoimport --mode upsert`", *pair, at_least=8, rounds=3)
+    paired("Replay of browser-compat-data, beside `mongoimport --mode upsert`", *pair, at_least=10, rounds=3)
 
 
 def inspection():

@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import sys
 from functools import partial
 
-from harness import expecting, new_project, paired, peak_megabytes, reset, row, timed, verdict
-from peers import compat_data, corpus_project, mongo_pair
+from harness import expecting, new_project, paired, peak_megabytes, reset, row, seconds, timed, verdict
+from peers import compat_data, corpus_project, mongo_pair, quietly
 
 from support.repos import Repo
+from support.tools import tool
+from tagledger.importer import import_changelogs
 from tagledger.shared.format.model import FORMAT, Change, Findings, Header, Place, RevisionHead, Trailer
 from tagledger.shared.log.changelog import Changelog
 from tagledger.shared.log.draft import Draft
@@ -164,3 +167,61 @@ def million(database):
             "under 1,500 MB",
             verdict(peak < 1500),
         )
+
+
+def updates(database):
+    project, entities = catalogue(each=100_000, tags=2)
+    project.configure(files="d/*", history=False).extract()
+    lines = project.path / "documents.jsonl"
+    lines.write_text(
+        "".join(json.dumps({"_id": f"p{n:07}", **product(n, 1)}) + "\n" for n in range(entities))
+    )
+    command = [
+        tool("mongoimport"),
+        "--uri",
+        database.url,
+        "--collection",
+        "items",
+        "--file",
+        lines,
+        "--mode",
+        "upsert",
+    ]
+
+    def after_the_inserts(measure):
+        def run():
+            database.client.drop_database(database.db)
+            import_changelogs(project.changelogs, database.url, until="v0")
+            database.client.admin.command("fsync")
+            took = measure()
+            assert database.db.items.find_one("p0099999")["price"] == product(99_999, 1)["price"]
+            return took
+
+        return run
+
+    sides = timed(project, "import", "--db", database.url), lambda: seconds(lambda: quietly(*command))
+    paired(
+        "`import` of 100,000 updates, beside `mongoimport --mode upsert`",
+        *map(after_the_inserts, sides),
+        at_least=1,
+        rounds=3,
+    )
+
+
+SCAN = """import sys, pymongo
+db = pymongo.MongoClient(sys.argv[1]).get_default_database()
+assert [sum(1 for _ in db[name].find()) for name in ("items", "items_history")] == [100_000, 200_000]
+"""
+
+
+def verifying(database):
+    project, _ = catalogue(each=100_000, tags=2)
+    project.configure(files="d/*", history=True, types={"added": "date"})
+    database.client.drop_database(database.db)
+    project.run("sync", "--db", database.url)
+    paired(
+        "`verify --db` of 100,000 entities with history, beside a pymongo scan",
+        timed(project, "verify", "--db", database.url, "--json", check=expecting(drift={})),
+        lambda: seconds(lambda: quietly(sys.executable, "-c", SCAN, database.url)),
+        at_most=3,
+    )
