@@ -36,6 +36,8 @@ class Hints(Struct, frozen=True):
     comment: str | None = None
     sheet: str | None = None
     lists: tuple[str, ...] = ()
+    # The one key at the top that the mapping looks at. The others' values needn't be built.
+    only: str | None = None
     texts: tuple[str, ...] = ()
     records: tuple[str, ...] = ()
     # The file is a record or a list of them, and nothing makes them smaller before they are stored.

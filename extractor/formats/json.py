@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from io import BytesIO
 from typing import Any
@@ -48,6 +49,12 @@ def _decoder(hints: Hints) -> Callable[[str], Any]:
     return _spelling if hints.keep_spelling else _plain
 
 
+@cache
+def _key_decoder(key: str, keep_spelling: bool) -> Callable[[str], Any]:
+    root = msgspec.defstruct("Root", [("value", Any, None)], rename={"value": key})
+    return msgspec.json.Decoder(root, float_hook=spelled_float if keep_spelling else None).decode
+
+
 def _cause(error: msgspec.DecodeError) -> str:
     """Apart from the place, msgspec's messages are constants."""
     return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)| - at `.*", "", str(error))
@@ -56,6 +63,9 @@ def _cause(error: msgspec.DecodeError) -> str:
 def read_json(data: bytes, hints: Hints) -> Content:
     text = text_of(data, hints)
     _refuse_huge_records(text, hints, _items)
+    with suppress(msgspec.DecodeError):
+        if hints.only and (value := _key_decoder(hints.only, hints.keep_spelling)(text).value) is not None:
+            return Content([{hints.only: value}])
     try:
         return parse_json(text, 1, _decoder(hints))
     except FileError:

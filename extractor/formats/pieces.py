@@ -31,24 +31,18 @@ class Pieces(NamedTuple):
         return list(spelled if self.keys is None else zip(self.keys[start:end], spelled, strict=True))
 
 
-def split_json(data: bytes, path: Sequence[str], by_key: bool) -> Pieces | None:
-    """`path` leads through mappings to the records."""
-    frames: list[tuple[dict[str, Any], str]] = []
-    inner: Any = data
+def split_json(data: bytes, key: str | None, by_key: bool) -> Pieces | None:
+    """`key` is the one at the top that holds the records."""
     try:
-        for key in path:
-            frames.append((frame := _decode_mapping(inner), key))
-            inner = frame[key]
+        inner = _decode_mapping(data.decode())[key] if key else data
         found = _decode_either(inner) if by_key else _decode_list(inner)
     except (msgspec.DecodeError, KeyError, UnicodeError, RecursionError):
         return None
     items, keys = (found, None) if isinstance(found, list) else ([*found.values()], [*found])
 
     def assemble(numbers: list[int]) -> bytes:
-        value: Any = [items[n] for n in numbers] if keys is None else {keys[n]: items[n] for n in numbers}
-        for frame, key in reversed(frames):
-            value = frame | {key: value}
-        return msgspec.json.encode(value)
+        value = [items[n] for n in numbers] if keys is None else {keys[n]: items[n] for n in numbers}
+        return msgspec.json.encode({key: value} if key else value)
 
     return Pieces(items, keys, assemble)
 
@@ -57,16 +51,16 @@ def _joined(lines: list[bytes], numbers: list[int]) -> bytes:
     return b"\n".join([*map(lines.__getitem__, numbers), b""])
 
 
-def split_lines(data: bytes, path: Sequence[str], by_key: bool) -> Pieces | None:
+def split_lines(data: bytes, key: str | None, by_key: bool) -> Pieces | None:
     lines = data.split(b"\n")
     while lines and lines[-1] in (b"", b"\r"):
         lines.pop()
     # A NUL is the sign of UTF-16, in which a line doesn't end with one byte.
-    return None if path or not lines or 0 in lines[0] else Pieces(lines, None, partial(_joined, lines), 1)
+    return None if key or not lines or 0 in lines[0] else Pieces(lines, None, partial(_joined, lines), 1)
 
 
-def split_table(data: bytes, path: Sequence[str], by_key: bool) -> Pieces | None:
-    if (pieces := split_lines(data, path, by_key)) is None:
+def split_table(data: bytes, key: str | None, by_key: bool) -> Pieces | None:
+    if (pieces := split_lines(data, key, by_key)) is None:
         return None
     top = pieces.items[: HEADER_SEARCH_ROWS + 1]
     depends_on_other_rows = (

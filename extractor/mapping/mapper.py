@@ -59,7 +59,19 @@ class Mapper:
         self.settings = self.pipeline.settings
         expressions = list(config.expressions.values())
         self._locator = Locator(config.records, expressions)
-        self._hints = self._format_hints()
+        # Whether a record depends on nothing but its own text and key, and the file's path.
+        self.is_local = not (config.parse or config.transform) and not any(
+            uses(text, variable)
+            for text in expressions
+            for variable in ("$index", "$root", "$parent", "$tag")
+        )
+        is_plain = (
+            len(config.records) == 1 and config.records[0].isascii() and config.records[0].isidentifier()
+        )
+        self._hints = msgspec.structs.replace(
+            self._format_hints(), only=config.records[0] if is_plain and self.is_local else None
+        )
+        self.records_key = self._hints.only
         # With `$tag` in a field, an untouched file gives other records at each revision.
         self.reads_everything = bool(config.builtin) or any(
             uses(text, "$tag") for text in (*expressions, *config.records)

@@ -4,7 +4,6 @@ Those go through the ordinary mapping as a smaller file. Whenever that shows any
 the whole file is mapped instead, so every problem and its place come from the one path.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import compress, count
 from operator import ne
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct, structs
 
 from .. import formats
-from ..config.expressions import File, key_levels, uses
+from ..config.expressions import File, key_levels
 from .mapper import Mapper, Trace
 from .parsed import Parsed
 
@@ -25,7 +24,6 @@ LEAST_PIECES = 100
 _WITNESSES = 16
 _MOST_SKIPPED = 32
 _SPLITTERS = {"json": "split_json", "jsonl": "split_lines", "csv": "split_table", "tsv": "split_table"}
-_PLAIN_PATH = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _UNKNOWN: Any = object()
 
 
@@ -43,18 +41,18 @@ def _splitter(mapper: Mapper, path: str) -> "Callable[[bytes], Pieces | None] | 
     """None wherever a record depends on more than its own bytes."""
     config = mapper.config
     name = _SPLITTERS.get(config.format or formats.format_of(path) or "")
-    expressions = list(config.expressions.values())
-    looks_around = any(
-        uses(text, each) for text in expressions for each in ("$index", "$root", "$parent", "$tag")
-    )
-    if not name or looks_around or config.parse or config.transform or config.merge or config.encoding:
-        return None
-    if len(config.records) > 1 or not all(map(_PLAIN_PATH.fullmatch, config.records)):
+    if (
+        not name
+        or not mapper.is_local
+        or config.merge
+        or config.encoding
+        or (config.records and not mapper.records_key)
+    ):
         return None
     from ..formats import pieces
 
-    by_key = 0 in key_levels(expressions)
-    return lambda data: getattr(pieces, name)(data, config.records, by_key)
+    by_key = 0 in key_levels(list(config.expressions.values()))
+    return lambda data: getattr(pieces, name)(data, mapper.records_key, by_key)
 
 
 def _alike_at_start(old: Sequence[Any], new: Sequence[Any]) -> int:

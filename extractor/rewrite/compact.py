@@ -4,7 +4,16 @@ from collections import defaultdict
 
 from msgspec import structs
 
-from ...shared.format.model import HANDLER_READING, START, Change, Findings, Point, Problem, RevisionHead
+from ...shared.format.model import (
+    HANDLER_READING,
+    NO_FINDINGS,
+    START,
+    Change,
+    Findings,
+    Point,
+    Problem,
+    RevisionHead,
+)
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
@@ -59,7 +68,7 @@ def _starting_state(rewriting: Rewriting, cut: Point) -> None:
         key, revision = id(entry.revision), entry.revision
         findings = Findings(problems[key], claims=list(book.notes()) if entry is entries[-1] else [])
         needed = standing.get(revision.source) is entry or _is_remembered(rewriting, revision)
-        if needed or changes[key] or findings != Findings():
+        if needed or changes[key] or findings != NO_FINDINGS:
             rewriting.repeat(entry.point, structs.replace(revision, folded=True), changes[key], findings)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..records.storable import yaml_safe
-from .model import Change, Findings, Op, Place, RevisionHead
+from .model import NO_FINDINGS, Change, Findings, Op, Place, RevisionHead
 
 T = TypeVar("T")
 
@@ -57,7 +57,12 @@ def _encode_items(items: Sequence[Any]) -> bytes:
 
 
 def encode_revision_head(revision: RevisionHead, findings: Findings) -> bytes:
-    return SEPARATOR + encode_fields(revision) + encode_fields(findings) + CHANGES
+    return (
+        SEPARATOR
+        + encode_fields(revision)
+        + (b"" if findings == NO_FINDINGS else encode_fields(findings))
+        + CHANGES
+    )
 
 
 def decode_fields(document: bytes, kind: type[T]) -> T:

@@ -203,6 +203,10 @@ class Findings(Struct, omit_defaults=True):
     claims: list[ClaimNote] = []
 
 
+# To compare with, and never to add to.
+NO_FINDINGS = Findings()
+
+
 class Reading(Struct, frozen=True, omit_defaults=True):
     """How a source was last read for one collection, or by its handler."""
 

@@ -96,11 +96,14 @@ class TemporaryFile:
         self._folder = target.parent
         self._path = target.with_name(f".{target.name}.{os.urandom(6).hex()}.tmp")
         with _disk_errors(self._folder):
-            self._file = self._path.open("xb")
+            self._file = self._path.open("xb", 1 << 18)
 
     def write(self, data: bytes) -> None:
-        with _disk_errors(self._folder):
+        try:  # Entering `_disk_errors` would take longer than most writes.
             self._file.write(data)
+        except OSError:
+            with _disk_errors(self._folder):
+                raise
 
     def commit(self) -> None:
         with _disk_errors(self._folder):

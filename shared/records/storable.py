@@ -48,10 +48,11 @@ _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb
 _STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
 _PLAIN = bytes(range(0x7F))
 _SHAPES = bytes.maketrans(b"123456789-{", b"0000000000[")
-_QUOTES = bytes(byte if byte == ord('"') else ord("k") for byte in range(256))
-_EXPONENT = b"0e0"
+_QUOTES = bytes(byte if byte in b'"\0' else ord("k") for byte in range(256))
+# What follows tells a number from the digits of a hash or a UUID.
+_EXPONENT = re.compile(rb"e0(?<=0e0)0*+[,\]}]")
 _LONG_NUMBER = b"0" * 19
-_LONG_STRING = b"k" * (MAX_KEY_BYTES + 1)
+_LONG_KEY = b"k" * (MAX_KEY_BYTES + 1) + b"\0"
 # A BSON array item costs its index as a key, so BSON can be several times the size of the JSON.
 _SURELY_SMALL_BYTES = MAX_RECORD_BYTES // 10
 
@@ -107,7 +108,13 @@ def _is_suspicious(value: object, *, from_code: bool) -> bool:
 
 
 def _has_odd_value(data: bytes, shape: bytes) -> bool:
-    return _EXPONENT in shape or _LONG_NUMBER in shape or (0x5C in data and b"\\u0000" in data)
+    return bool(_EXPONENT.search(shape)) or _LONG_NUMBER in shape or (0x5C in data and b"\\u0000" in data)
+
+
+def _has_long_key(data: bytes) -> bool:
+    """With escapes out of the way, a key is what ends with a quote and a colon."""
+    unescaped = data.replace(b"\\\\", b"kk").replace(b'\\"', b"kk") if 0x5C in data else data
+    return _LONG_KEY in unescaped.replace(b'":', b"\0k").translate(_QUOTES)
 
 
 def are_plainly_storable(docs: Collection[bytes]) -> bool:
@@ -129,13 +136,13 @@ def storable(data: bytes) -> Storable:
         _has_odd_value(data, shape)
         or (size > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH)
         or size > _SURELY_SMALL_BYTES
-        or (size > MAX_KEY_BYTES and _LONG_STRING in data.replace(b'\\"', b"kk").translate(_QUOTES))
+        or (size > MAX_KEY_BYTES and _has_long_key(data))
     ):
         try:
             check(decode(data))
         except (msgspec.DecodeError, RecursionError) as error:
             raise UnstorableError(f"the record can't be read back: {error}") from None
-        if _EXPONENT in shape:
+        if _EXPONENT.search(shape):
             data = _STRING_OR_EXPONENT.sub(_exponent_for_yaml, data)
     return cast(Storable, data)
 

@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec import Struct, structs
 
-from ..format.model import MAX_LISTED_IDS, FileCode, Findings, Point, Problem
+from ..format.model import MAX_LISTED_IDS, NO_FINDINGS, FileCode, Findings, Point, Problem
 from ..text import shortened
 from .entry import Entry
 from .summary import Arrival, OpenError, Summary
@@ -18,7 +18,6 @@ _ROW_CAUSES = ("the row ", "the line ", "has no usable id", "`")
 # Every run reads the position, so it has to stay small.
 _MOST_ERRORS = 200
 _LONGEST_TEXT = 300
-_NO_FINDINGS = Findings()
 
 
 class _Trouble(Struct):
@@ -48,7 +47,7 @@ class Summariser:
         arrival = self._arrival(revision.source)
         for name, several in entry.fed.items():
             arrival.fed[name] = several or arrival.fed.get(name, False)
-        if entry.findings != _NO_FINDINGS:
+        if entry.findings != NO_FINDINGS:
             self._add_findings(entry.findings)
         if revision.aside is None:
             arrival.revision, arrival.commit = revision.rereads or revision.revision, revision.commit

@@ -76,3 +76,11 @@ def test_the_compound_index_check_agrees_with_mongodb(mongo, fields, record, fit
         else:
             with pytest.raises(refusal):
                 attempt(dict(record))
+
+
+@pytest.mark.parametrize("end", ["k", "\\", '"', '":', '\\"'])
+def test_a_long_key_is_told_from_a_long_value_however_it_ends(end):
+    text = "k" * 1000 + end
+    assert storable(encode({"a": text, "b": ":"}))
+    with pytest.raises(UnstorableError, match="has a name of over"):
+        storable(encode({"a": 1, text: "x"}))
