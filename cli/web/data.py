@@ -1,28 +1,35 @@
-"""The log's overview as the report's script takes it."""
+"""The log's overview as `report --json` prints it."""
 
 from typing import Any
 
-from msgspec import UNSET
-
 from ...shared.format.model import Change, RevisionHead, short_revision, totals
 from ...shared.queries.diff import Difference
+from ...shared.queries.outline import entity_counts, growth
 from ...shared.queries.overview import Overview
-from ..output.render import pair_text, value_text
+from .fields import MOST_FIELDS, shown_field
 
-_MOST_PROBLEMS = 500
-_MOST_FIELDS = 40
+MOST_PROBLEMS = 500
+
+
+def entities_at_end(overview: Overview) -> dict[str, int]:
+    return (
+        dict(entity_counts(overview.all_so_far))
+        if overview.range
+        else overview.outline.status.trailer.entities
+    )
 
 
 def report_data(overview: Overview) -> dict[str, Any]:
-    status = overview.status
+    status, open_problems = overview.outline.status, overview.outline.open_problems
+    between = overview.range
     return {
         "log": status.name or "",
         "runs": status.run,
         "created": status.created,
-        "entities": status.trailer.entities,
+        "entities": entities_at_end(overview),
         "held": status.held,
-        "revisions": [*map(_revision, overview.revisions)],
-        "open": len(overview.open_problems),
+        "revisions": [_revision(release.head) for release in overview.releases],
+        "open": len(open_problems),
         "problems": [
             {
                 "severity": history.problem.severity,
@@ -32,30 +39,27 @@ def report_data(overview: Overview) -> dict[str, Any]:
                 "since": f"{short_revision(history.opened.revision)} ({history.opened.date[:10]})",
                 "held": len(history.held),
             }
-            for history in overview.open_problems[:_MOST_PROBLEMS]
+            for history in open_problems[:MOST_PROBLEMS]
         ],
-        "changes": [_change(*pair) for pair in overview.changes],
+        "changes": [_change(*pair) for excerpt in overview.excerpts for pair in excerpt.changes],
+        "left_out": overview.left_out,
+        "range": between and {"from": between.first, "to": between.second, "collections": between.net},
     }
 
 
 def _revision(revision: RevisionHead) -> dict[str, Any]:
-    growth = {
-        name: counts.get("insert", 0) - counts.get("remove", 0) for name, counts in revision.counts.items()
+    return {
+        "label": revision.label,
+        "date": revision.date[:10],
+        "growth": growth(revision),
+        **totals(revision.counts),
     }
-    return {"label": revision.label, "date": revision.date[:10], "growth": growth, **totals(revision.counts)}
 
 
 def _change(change: Change, difference: Difference) -> dict[str, Any]:
     deltas = difference.fields()
-    fields: list[list[str | None]] = []
-    for delta in deltas[:_MOST_FIELDS]:
-        if delta.old is UNSET or delta.new is UNSET:
-            texts = [
-                None if value is UNSET else value_text(value, full=False) for value in (delta.old, delta.new)
-            ]
-        else:
-            texts = pair_text(delta.old, delta.new, full=False)
-        fields.append([delta.field, *texts])
+    shown = map(shown_field, deltas[:MOST_FIELDS])
+    fields = [[name, old and old.short, new and new.short] for name, old, new in shown]
     return {
         "op": change.op,
         "collection": change.collection,

@@ -1,20 +1,21 @@
-"""The report's data, script and style as one page."""
+"""The report: an overview as one page."""
 
-import hashlib
-from base64 import b64encode
-from importlib.resources import files
-from string import Template
-from typing import Any
+from collections.abc import Mapping
 
-from ..output.terminal import json_bytes
+from ...shared.queries.overview import Overview
+from ...shared.queries.timeline import timeline
+from .charts import Charts
+from .data import MOST_PROBLEMS, entities_at_end
+from .rendering import Site, render
 
 
-def report_page(data: dict[str, Any]) -> bytes:
-    page, script, style = (
-        files(str(__package__)).joinpath(f"report.{kind}").read_text("utf-8")
-        for kind in ("html", "js", "css")
-    )
-    script_hash = b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    # Without `<`, no record can end the element that holds the data.
-    inert = json_bytes(data).decode().replace("<", "\\u003c")
-    return Template(page).substitute(script=script, script_hash=script_hash, style=style, data=inert).encode()
+def report_page(overview: Overview, addresses: Mapping[str, object]) -> bytes:
+    return render(
+        "report",
+        Site(overview.outline, addresses, served=False),
+        overview=overview,
+        releases=overview.releases,
+        entities=entities_at_end(overview),
+        charts=Charts(timeline(overview.releases, overview.all_so_far)),
+        problems=overview.outline.open_problems[:MOST_PROBLEMS],
+    ).encode()

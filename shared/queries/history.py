@@ -1,5 +1,6 @@
 """One entity through time: its versions, and the revision behind each field."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
@@ -31,15 +32,21 @@ class Version(NamedTuple):
         }
 
 
+def as_versions(changes: Iterable[Change]) -> list[Version]:
+    """One entity's changes, oldest first, each with what it did."""
+    versions: list[Version] = []
+    for change in changes:
+        before = versions[-1].change if versions else None
+        unchanged = Difference(change.op, change.collection, change.id, before, change, change.action)
+        versions.append(Version(change.run, change, between(before, change) or unchanged))
+    return versions
+
+
 def history(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[Version]:
     """Every version, oldest first."""
     log.require_collection(collection)
-    versions: list[Version] = []
     points = Points(log)
-    for change in changes_to(log, (collection, entity_id), *points.cut(at)):
-        before = versions[-1].change if versions else None
-        unchanged = Difference(change.op, collection, entity_id, before, change, change.action)
-        versions.append(Version(change.run, change, between(before, change) or unchanged))
+    versions = as_versions(changes_to(log, (collection, entity_id), *points.cut(at)))
     if not versions:
         known = points.fold(at, [collection]).entities[collection].ever_ids()
         hint = (
@@ -62,6 +69,11 @@ def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> l
             f"`{entity_id}` was removed at {last.revision.label}. "
             "Name an earlier point with --at, or see its versions with `tagledger history`."
         )
+    return blame_of(versions)
+
+
+def blame_of(versions: Iterable[Version]) -> list[Blame]:
+    """The last version's fields. A removal has none."""
     blamed: dict[KeyPath, Blame] = {}
     for version in versions:
         fields = () if version.change.op == "remove" else leaves(decode(bytes(version.change.doc)))

@@ -1,0 +1,1 @@
+"""The browser's pages: a visit in, HTML out."""

@@ -1,0 +1,73 @@
+"""The socket, the names that it answers to, and the HTTP server on it."""
+
+import errno
+import logging
+import re
+import socket
+from collections.abc import Sequence
+from ipaddress import ip_address
+from wsgiref.types import WSGIApplication
+
+import waitress
+
+from ...shared.errors import OperationError, UsageError
+
+_HOST_HEADER = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::[0-9]+)?")
+_LARGEST_BODY_BYTES = 1024
+
+
+def _name_in(header: str) -> str | None:
+    found = _HOST_HEADER.fullmatch(header.lower())
+    return found and (found[1] or found[2])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        # IPv4 first, for a name that has both.
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
+            raise OperationError(
+                f"Port {port} of {host} is taken or not allowed. Name another with --port, or 0 for any."
+            ) from None
+        raise UsageError(
+            f"Can't listen on `{host}`: it is no address of this machine. "
+            "Give --host one, such as 127.0.0.1, or 0.0.0.0 for all."
+        ) from None
+
+
+class Listener:
+    def __init__(self, host: str, port: int, names: Sequence[str]) -> None:
+        for name in names:
+            if not _name_in(name):
+                raise UsageError(
+                    f"--allow-host takes one host name, such as ledger.example.com, not `{name}`."
+                )
+        self._socket = _listen(host, port)
+        bound, port = self._socket.getsockname()[:2]
+        self.is_private = ip_address(bound).is_loopback
+        self._everywhere = ip_address(bound).is_unspecified
+        self._names = {host.lower(), bound, "localhost", "127.0.0.1", "::1", *map(_name_in, names)}
+        if self._everywhere:
+            self._names.add(socket.gethostname().lower())
+        shown = "localhost" if self._everywhere else f"[{host}]" if ":" in host else host
+        self.url = f"http://{shown}:{port}/"
+
+    def answers_to(self, header: str) -> bool:
+        """Another site could point its own name here, and read the log through a visitor's browser."""
+        if (name := _name_in(header)) is None:
+            return False
+        is_address = ":" in name or re.fullmatch(r"[0-9]+(\.[0-9]+){3}", name)
+        return name in self._names or (self._everywhere and bool(is_address))
+
+    def serve(self, app: WSGIApplication) -> None:
+        # It would warn of every request that has to wait for a thread.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        waitress.serve(
+            app,
+            sockets=[self._socket],
+            threads=8,
+            ident="tagledger",
+            max_request_body_size=_LARGEST_BODY_BYTES,
+        )

@@ -1,0 +1,59 @@
+"""`tagledger browse` as a process on loopback, and Chromium to look at it."""
+
+import json
+import os
+import shutil
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.project import finish
+
+
+class Site:
+    def __init__(self, url, process):
+        self.url, self.process = url, process
+
+    def to(self, page="", /, **values):
+        return f"{self.url}{page}?{urlencode(values)}"
+
+    def get(self, page="", /, *, method="GET", headers=None, **values):
+        """The status and the text of one answer."""
+        connection = HTTPConnection("127.0.0.1", urlsplit(self.url).port, timeout=120)
+        try:
+            connection.request(method, f"/{page}?{urlencode(values)}", headers=headers or {})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def indexed(self):
+        """The server holds each request for a while, so this doesn't spin."""
+        while "Indexing the log" in (answer := self.get("search", q="anything"))[1]:
+            pass
+        assert answer[0] == 200, answer
+        return self
+
+
+@contextmanager
+def browsing(project, *options, **keys):
+    process = project.start("browse", "--port", 0, "--json", *options, **keys)
+    try:
+        yield Site(json.loads(process.stdout.readline())["url"], process)
+    finally:
+        process.terminate()
+        finish(process)
+
+
+@contextmanager
+def chromium():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium on PATH")
+    # Playwright switches off the cache of pages that Back uses in every real browser.
+    options = {"executable_path": path, "ignore_default_args": ["--disable-back-forward-cache"]}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
+        yield browser
