@@ -48,5 +48,5 @@ def browse_command(
             print_json({"url": listener.url})
         else:
             print_lines([Style().plain(f"Serving {where} at {listener.url} until Ctrl+C.")])
-        listener.serve(create_app(follower, addresses, listener.answers_to))
+        listener.serve(create_app(follower, addresses, listener.names.admit))
     return 0

@@ -11,6 +11,8 @@ from ...shared.queries.timeline import Timeline
 _MOST_SOURCES = 4
 _MOST_LINES = 6
 _DATE_LABELS = 4
+# So that a small release shows beside a first import.
+_LOWEST_BAR = 1.5
 
 
 class Bar(NamedTuple):
@@ -28,8 +30,8 @@ class Scale(NamedTuple):
     @classmethod
     def reaching(cls, highest: int) -> "Scale":
         """Its half is a whole number too."""
-        tops = (factor * 10**power for power in count() for factor in (2, 4, 6, 8, 10))
-        return cls(next(top for top in tops if top >= highest))
+        tops = (factor * 10**power for power in count() for factor in (2, 3, 4, 6, 8, 10, 12, 16))
+        return cls(next(top for top in tops if top >= highest and top % 2 == 0))
 
     def y(self, value: int) -> float:
         return round(100 - 100 * value / self.top, 2)
@@ -62,12 +64,12 @@ class Charts:
         for n, (day, counts) in enumerate(
             zip(self.timeline.days, self.timeline.changes[source], strict=True)
         ):
-            x, below = round((n + 0.5) * self._band - width / 2, 2), 0
+            x, y = round((n + 0.5) * self._band - width / 2, 2), 100.0
             for op in OPS:
                 if counts[op]:
-                    below += counts[op]
+                    y -= (height := max(100 * counts[op] / scale.top, _LOWEST_BAR))
                     title = f"{op}: {counts[op]:,} in the {self.timeline.unit} to {day}"
-                    yield Bar(op, x, scale.y(below), round(width, 2), 100 * counts[op] / scale.top, title)
+                    yield Bar(op, x, round(y, 2), round(width, 2), round(height, 2), title)
 
     def line(self, collection: str) -> str:
         levels = map(self.entity_scale.y, self.timeline.entities[collection])

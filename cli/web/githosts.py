@@ -8,7 +8,7 @@ from urllib.parse import quote
 from ...shared.format.model import Change, RevisionHead
 
 # No user, password, query or variable: each can hold a secret.
-_PLAIN_ADDRESS = re.compile(r"(https?://([\w.-]+)(?::[0-9]+)?(?:/[\w.~%+-]+)+?)(?:\.git)?/?", re.ASCII)
+_PLAIN_ADDRESS = re.compile(r"(https?://([\w.-]+)(?::[0-9]+)?/[\w.~%+/-]+?)(?:\.git)?/?", re.ASCII)
 
 
 class _Layout(NamedTuple):

@@ -6,6 +6,7 @@ import re
 import socket
 from collections.abc import Sequence
 from ipaddress import ip_address
+from threading import Thread
 from wsgiref.types import WSGIApplication
 
 import waitress
@@ -37,37 +38,41 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-class Listener:
-    def __init__(self, host: str, port: int, names: Sequence[str]) -> None:
-        for name in names:
+class HostNames:
+    """Another site could point its own name at the server, and read the log through a visitor's browser."""
+
+    def __init__(self, host: str, bound: str, further: Sequence[str]) -> None:
+        for name in further:
             if not _name_in(name):
                 raise UsageError(
                     f"--allow-host takes one host name, such as ledger.example.com, not `{name}`."
                 )
-        self._socket = _listen(host, port)
-        bound, port = self._socket.getsockname()[:2]
-        self.is_private = ip_address(bound).is_loopback
-        self._everywhere = ip_address(bound).is_unspecified
-        self._names = {host.lower(), bound, "localhost", "127.0.0.1", "::1", *map(_name_in, names)}
-        if self._everywhere:
+        self.everywhere = ip_address(bound).is_unspecified
+        self._names = {host.lower(), bound, "localhost", "127.0.0.1", "::1", *map(_name_in, further)}
+        if self.everywhere:
             self._names.add(socket.gethostname().lower())
-        shown = "localhost" if self._everywhere else f"[{host}]" if ":" in host else host
-        self.url = f"http://{shown}:{port}/"
 
-    def answers_to(self, header: str) -> bool:
-        """Another site could point its own name here, and read the log through a visitor's browser."""
+    def admit(self, header: str) -> bool:
         if (name := _name_in(header)) is None:
             return False
         is_address = ":" in name or re.fullmatch(r"[0-9]+(\.[0-9]+){3}", name)
-        return name in self._names or (self._everywhere and bool(is_address))
+        return name in self._names or (self.everywhere and bool(is_address))
+
+
+class Listener:
+    def __init__(self, host: str, port: int, further_names: Sequence[str]) -> None:
+        self._socket = _listen(host, port)
+        bound, port = self._socket.getsockname()[:2]
+        self.is_private = ip_address(bound).is_loopback
+        self.names = HostNames(host, bound, further_names)
+        shown = "localhost" if self.names.everywhere else f"[{host}]" if ":" in host else host
+        self.url = f"http://{shown}:{port}/"
 
     def serve(self, app: WSGIApplication) -> None:
         # It would warn of every request that has to wait for a thread.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        waitress.serve(
-            app,
-            sockets=[self._socket],
-            threads=8,
-            ident="tagledger",
-            max_request_body_size=_LARGEST_BODY_BYTES,
-        )
+        options = {"sockets": [self._socket], "threads": 8, "max_request_body_size": _LARGEST_BODY_BYTES}
+        # Its loop swallows the exception that a signal raises, so that has to find another thread.
+        loop = Thread(target=waitress.serve, args=[app], kwargs=options, daemon=True)
+        loop.start()
+        loop.join()

@@ -4,13 +4,13 @@ Most entities change once between two points, and that change is their differenc
 worked out, into the table `netted`.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
 from typing import NamedTuple
 
 from ..format.model import OPS, Counts, Op
 from .diff import Difference, between
-from .index import NET_OP, Index
-from .listings import Listing, Window, last_at, page_of, page_of_matches, visible, words
+from .index import ACCOMPANIED, NET_OP, Index
+from .listings import Listing, Window, last_at, page_of, page_of_matches, visible
 from .outline import Cut
 
 _UNDONE: dict[Op, Op] = {"insert": "remove", "remove": "insert"}
@@ -57,7 +57,7 @@ class Comparison:
         )
         index.netted = first, second
 
-    def _recorded(self, op: Op) -> Op:
+    def _turned(self, op: Op) -> Op:
         return _UNDONE.get(op, op) if self._backwards else op
 
     def _of_source(self, source: str, *, single: bool) -> str:
@@ -68,38 +68,48 @@ class Comparison:
             return f"iif(op = 'insert', source, {earlier}) = :source"
         return "source = :source"
 
-    def tally(self, collections: Sequence[str], source: str) -> dict[str, Counts]:
+    def _singles(self, collection: str, op: Op, source: str, recorded: int) -> int:
+        """`recorded` is the number of all such changes between the points."""
+        if self._by_date or not recorded:
+            return 0
+        alike = f"collection = :collection AND op = :op AND seq > {self._low} AND seq <= {self._high}"
+        if source:
+            query = f"""SELECT count(*) FROM changes INDEXED BY by_op
+                WHERE {alike} AND {self._single} AND {self._of_source(source, single=True)}"""
+        else:  # A large first import has few exceptions.
+            query = f"""SELECT {recorded} - count(*) FROM changes INDEXED BY accompanied
+                WHERE {alike} AND {ACCOMPANIED} AND NOT ({self._single})"""
+        return self._index.rows(query, {"collection": collection, "op": op, "source": source})[0][0]
+
+    def tally(self, source: str) -> dict[str, Counts]:
         """Of those collections that differ."""
-        singles = f"""SELECT count(*) FROM changes INDEXED BY by_op
-            WHERE collection = :collection AND op = :op
-            AND {self._single} AND {self._of_source(source, single=True)}"""
+        counts: defaultdict[str, Counts] = defaultdict(lambda: dict.fromkeys(OPS, 0))
+        for (name, op), recorded in self._index.recorded(
+            *sorted([self._first.end, self._second.end])
+        ).items():
+            counts[name][self._turned(op)] = self._singles(name, op, source, recorded)
         others = f"""SELECT collection, op, count(*) FROM netted
             WHERE {self._of_source(source, single=False)} GROUP BY 1, 2"""
-        counts: dict[str, Counts] = {name: {} for name in collections}
-        for name in collections:
-            for op in OPS:
-                values = {"collection": name, "op": self._recorded(op), "source": source}
-                counts[name][op] = self._index.rows(singles, values)[0][0]
         with self._index.lock:
             self._net()
             for name, op, count in self._index.rows(others, {"source": source}):
                 counts[name][op] += count
-        return {name: each for name, each in counts.items() if any(each.values())}
+        return {name: each for name, each in sorted(counts.items()) if any(each.values())}
 
     def page(self, tally: dict[str, Counts], only: Narrowing, window: Window) -> Listing[Difference]:
         """Sorted by `id` or `recorded`. The tally is that of the same source."""
         names = [name for name in tally if only.collection in ("", name)]
-        ops: list[Op] = [op for op in OPS if only.op in ("", op)]
+        ops: list[Op] = [op for op in OPS if only.op in ("", op) and any(tally[name][op] for name in names)]
         total = sum(tally[name][op] for name in names for op in ops)
         if not total:
             return Listing([], 0)
         values = {f"c{n}": name for n, name in enumerate(names)}
         within = f"collection IN ({', '.join(f':{key}' for key in values)})"
-        values |= {"source": only.source, "words": words(only.text)}
+        values["source"] = only.source
 
         def query(singles: str, others: str, also: str = "1") -> str:
             return f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
-                FROM {singles} WHERE {within} AND op IN ({str([*map(self._recorded, ops)])[1:-1]})
+                FROM {singles} WHERE {within} AND op IN ({str([*map(self._turned, ops)])[1:-1]})
                 AND {self._single} AND {self._of_source(only.source, single=True)} AND {also}
                 UNION ALL SELECT seq, collection, id, old, new FROM {others} WHERE {within}
                 AND op IN ({str(ops)[1:-1]}) AND {self._of_source(only.source, single=False)} AND {also}"""
@@ -111,7 +121,7 @@ class Comparison:
                 tables = (f"words CROSS JOIN {table} ON seq = words.rowid" for table in ("changes", "netted"))
                 span = f"words.rowid BETWEEN {0 if self._by_date else self._low} AND {self._high}"
                 matching = query(*tables, also=f"words MATCH :words AND {span}")
-                found = page_of_matches(self._index, matching, values, order, window)
+                found = page_of_matches(self._index, matching, values, order, window, only.text)
             else:
                 in_order = "INDEXED BY by_id" if window.sort == "id" else "NOT INDEXED"
                 way = "INDEXED BY by_op" if total <= _MOST_SORTED or self._by_date else in_order

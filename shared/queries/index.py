@@ -2,13 +2,14 @@
 
 import sqlite3
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any
 
 from ..errors import OperationError
-from ..format.model import START, Change, Place, Point, RevisionHead
+from ..format.model import START, Change, Op, Place, Point, RevisionHead
 from ..log.chain import Log
 from ..state.entry import Entry, Opening, follow_problems
 from .names import readable_name
@@ -21,7 +22,10 @@ NET_OP = """CASE
     WHEN old.digest != new.digest THEN 'update'
     WHEN (old.source, old.file) != (new.source, new.file) THEN 'move' END"""
 
-_SCHEMA = """
+# Whether a change has others to the same entity.
+ACCOMPANIED = "(prev > 0 OR next < 1000000000000000)"
+
+_SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -100000;
 -- `seq` counts the changes in the log's order. `prev` and `next` are the entity's neighbouring ones.
@@ -32,6 +36,7 @@ CREATE TABLE changes (
 CREATE INDEX by_id ON changes (collection, id, seq, prev, next, op);
 CREATE INDEX by_name ON changes (collection, name, seq, next, op);
 CREATE INDEX by_op ON changes (collection, op, seq, prev, next, source);
+CREATE INDEX accompanied ON changes (collection, op, seq, prev, next) WHERE {ACCOMPANIED};
 CREATE INDEX repeated ON changes (seq, prev, next) WHERE prev > 0;
 CREATE TABLE docs (seq INTEGER PRIMARY KEY, doc BLOB);
 CREATE VIRTUAL TABLE words USING fts5 (title, body, content = '', columnsize = 0);
@@ -47,14 +52,12 @@ VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
 _LINKING = (
     """UPDATE changes SET next = new.seq FROM changes AS new NOT INDEXED
     WHERE new.seq > :done AND changes.seq = new.prev""",
-    # A removal is listed and found as what it removed.
-    """UPDATE changes SET name = old.name, file = old.file FROM changes AS old
-    WHERE changes.seq > :done AND changes.op = 'remove' AND old.seq = changes.prev""",
-    # The letter of an escape would join the word after it.
+    # A removal is found by what it removed. The letter of an escape would join the word after it.
     r"""INSERT INTO words (rowid, title, body)
-    SELECT changes.seq, id || ' ' || name, file || ' ' ||
+    SELECT new.seq, told.id || ' ' || told.name, told.file || ' ' ||
         replace(replace(replace(CAST(doc AS TEXT), '\\', ' '), '\n', ' '), '\t', ' ')
-    FROM changes JOIN docs ON docs.seq = iif(op = 'remove', prev, changes.seq) WHERE changes.seq > :done""",
+    FROM changes AS new JOIN changes AS told ON told.seq = iif(new.op = 'remove', new.prev, new.seq)
+    JOIN docs ON docs.seq = told.seq WHERE new.seq > :done""",
     # A change whose `op` isn't its net effect becomes its own `prev`, so that every comparison works it out.
     f"""UPDATE changes SET prev = seq WHERE seq IN (
         SELECT new.seq FROM changes AS new LEFT JOIN changes AS old ON old.seq = new.prev
@@ -128,6 +131,15 @@ class Index:
     def last_change(self, point: Point) -> int:
         """Its `seq`, or 0."""
         return self._last_changes[bisect_right(self._points, point) - 1]
+
+    def recorded(self, start: Point, end: Point) -> Counter[tuple[str, Op]]:
+        """The changes between two points, by collection and operation."""
+        counts = Counter[tuple[str, Op]]()
+        for point in self._points[bisect_right(self._points, start) : bisect_right(self._points, end)]:
+            for name, each in self._heads[point.number][0].counts.items():
+                for op, count in each.items():
+                    counts[name, op] += count
+        return counts
 
     def rows(self, query: str, values: Mapping[str, object] | None = None) -> list[Any]:
         with self._using() as database:

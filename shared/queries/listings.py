@@ -35,17 +35,15 @@ def paged(everything: Sequence[T], window: Window, *, capped: bool = False) -> L
     return Listing(everything[window.offset : window.offset + window.size], len(everything), capped=capped)
 
 
-def words(text: str) -> str:
-    """An FTS5 query that wants every word. None of the text is syntax."""
-    return (
-        " ".join(
-            '"{}"{}'.format(
-                word.replace('"', '""'), "*" * (len(word) >= _SHORTEST_PREFIX or not word.isascii())
-            )
-            for word in text.replace("\0", " ").split()
-        )
-        or '""'
-    )
+def _phrases(text: str) -> list[str]:
+    """FTS5 queries that want every word: first whole, then as the start of one. No text is syntax.
+
+    Whole words are found lazily, while a start costs as much as all its matches.
+    """
+    words = text.replace("\0", " ").split() or [""]
+    quoted = ['"{}"'.format(word.replace('"', '""')) for word in words]
+    stars = ["*" * (len(word) >= _SHORTEST_PREFIX or not word.isascii()) for word in words]
+    return [" ".join(quoted), " ".join(map(str.__add__, quoted, stars))]
 
 
 def visible(index: Index, cut: Cut, row: str = "changes") -> str:
@@ -79,12 +77,14 @@ def page_of(
 
 
 def page_of_matches(
-    index: Index, query: str, values: Mapping[str, object], order: Sequence[str], window: Window
+    index: Index, query: str, values: Mapping[str, object], order: Sequence[str], window: Window, text: str
 ) -> Listing[Any]:
-    rows = index.rows(
-        f"SELECT * FROM ({query} LIMIT {MOST_MATCHES}) AS changes {_ordered(order, window.descending)}",
-        values,
-    )
+    """The query matches `:words`."""
+    query = f"SELECT * FROM ({query} LIMIT {MOST_MATCHES}) AS changes {_ordered(order, window.descending)}"
+    rows: list[Any] = []
+    for words in _phrases(text):
+        if len(rows) < MOST_MATCHES:
+            rows = index.rows(query, {**values, "words": words})
     return paged(rows, window, capped=len(rows) == MOST_MATCHES)
 
 
@@ -104,7 +104,7 @@ def entities(
     index: Index, collection: str, cut: Cut, size: int, text: str, window: Window
 ) -> Listing[Change]:
     """Sorted by `id`, `name`, `recorded` or `.FIELD`. `size` is what the releases' counts add up to."""
-    values = {"collection": collection, "words": words(text), "path": f'$."{window.sort[1:]}"'}
+    values = {"collection": collection, "path": f'$."{window.sort[1:]}"'}
     where = f"WHERE collection = :collection AND op != 'remove' AND {_current(index, cut)}"
     field = "(SELECT json_extract(CAST(doc AS TEXT), :path) FROM docs WHERE docs.seq = changes.seq)"
     order, way = {
@@ -116,7 +116,7 @@ def entities(
     if text:
         query = f"""SELECT seq, id, name FROM words CROSS JOIN changes ON seq = words.rowid
             {where} AND words MATCH :words AND words.rowid <= {index.last_change(cut.end)}"""
-        return _loaded(index, page_of_matches(index, query, values, order, window))
+        return _loaded(index, page_of_matches(index, query, values, order, window, text))
     if cut.left_out:  # A revision that is left out may have inserted what another source's then updated.
         size = index.rows(f"SELECT count(*) FROM changes INDEXED BY by_id {where}", values)[0][0]
     return _loaded(
@@ -143,7 +143,7 @@ def search(index: Index, collections: Sequence[str], cut: Cut, text: str, window
     found = dict.fromkeys(
         index.rows(f"SELECT seq FROM changes INDEXED BY by_id WHERE id = :id AND {wanted}", values)
     )
-    for match in (f"title: ({words(text)})", words(text)):
+    for match in (*(f"title: ({words})" for words in _phrases(text)), *_phrases(text)):
         if len(found) < MOST_MATCHES:
             query = f"""SELECT seq FROM (SELECT seq, id FROM words CROSS JOIN changes ON seq = words.rowid
                 WHERE words MATCH :words AND {wanted} LIMIT {MOST_MATCHES}) ORDER BY length(id), id"""

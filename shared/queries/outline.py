@@ -63,17 +63,18 @@ def _identity(head: RevisionHead) -> tuple[str | None, ...]:
 
 
 def _named(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
-    """As in a POINT, the last match has the name. One that was overtaken goes by its place in the log."""
+    """As in a POINT, the last match has the name. The others, and those aside, go by their place."""
     holders: dict[tuple[str, str | None], Point] = {}
-    for point, head in sorted(listed, key=lambda item: item[1].aside is None):
-        holders[head.source, head.revision] = point
-        if not head.rereads:
-            holders[head.source, head.commit] = point
+    for point, head in listed:
+        if head.aside in (None, "late"):
+            holders[head.source, head.revision] = point
+            if not head.rereads:
+                holders[head.source, head.commit] = point
 
     def name(point: Point, head: RevisionHead) -> str:
         if getattr(head, "folded", False):
             return ""
-        if holders[head.source, head.revision] != point:
+        if head.aside or holders[head.source, head.revision] != point:
             return _place_name(point)
         like_a_commit = head.is_tag and re.fullmatch("[0-9a-fA-F]{4,64}", head.revision)
         return f"{'tag:' if like_a_commit else ''}{head.source}@{head.revision}"

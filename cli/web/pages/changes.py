@@ -11,7 +11,7 @@ def _differences(visit: Visit, first: Cut, second: Cut) -> dict[str, object]:
     window = visit.window("id", "recorded")
     only = Narrowing(visit.collection, visit.source, visit.choice("op", OPS), visit.text)
     comparison = Comparison(visit.index(), first, second)
-    tally = comparison.tally(visit.outline.collections, visit.source)
+    tally = comparison.tally(visit.source)
     return {"tally": tally, "listing": comparison.page(tally, only, window), "window": window}
 
 
