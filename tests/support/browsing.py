@@ -12,6 +12,10 @@ from playwright.sync_api import sync_playwright
 
 from support.project import finish
 
+MARKUP = '</script></pre><script>window.ran = 1</script><img src="x" onerror="window.ran = 1"><!-- {{ 7*7 }}'
+ODD_IDS = ["a/b", "../up", "..", "//host", "two  spaces", "a+b&c=d#e?f%2F", "中文/茶", "עברית", "🍵", MARKUP]
+LONG = "Grown by the river. " * 30 + "The end."
+
 
 class Site:
     def __init__(self, url, process):
@@ -57,3 +61,21 @@ def chromium():
     options = {"executable_path": path, "ignore_default_args": ["--disable-back-forward-cache"]}
     with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
         yield browser
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def rows(page, selector):
+    """The text of each cell of a table's body, also where it is folded away."""
+    return page.locator(f"{selector} tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
+    )
+
+
+def is_narrow_enough(page):
+    """No sideways scrolling, and no field's name broken into a column of letters."""
+    return page.evaluate("""() => document.documentElement.scrollWidth <= innerWidth
+        && [...document.querySelectorAll(".fields dt, .blame td:first-child")]
+            .every(name => !name.offsetParent || name.offsetWidth > 150)""")

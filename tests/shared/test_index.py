@@ -1,0 +1,123 @@
+"""The index answers as the commands' own queries do, between every two points of a tangled log."""
+
+import random
+from itertools import product
+
+import pytest
+
+from support.logs import publish
+from support.repos import Repo
+from tagledger.shared.log.chain import Log
+from tagledger.shared.queries import listings
+from tagledger.shared.queries.comparison import Comparison, Narrowing
+from tagledger.shared.queries.diff import Filters, diff, tally
+from tagledger.shared.queries.entities import Records
+from tagledger.shared.queries.history import as_versions, history
+from tagledger.shared.queries.index import Index
+from tagledger.shared.queries.listings import Window
+from tagledger.shared.queries.names import readable_name
+from tagledger.shared.queries.outline import Outline, entity_counts
+
+ALL = Window(0, 999, "id")
+
+
+def tangled(project, seed):
+    """Two sources that take ids from each other, with moves, returns and values that come back."""
+    chance, index = random.Random(seed), Index()
+    repos = {name: Repo(project.path / f"{name}.git") for name in ("a", "b")}
+    project.write_config(sources=repos, collections={"items": {"from": "*", "files": "*.json", "id": "id"}})
+    for run in range(2):
+        for (name, repo), number in product(repos.items(), range(2)):
+            files = {"x.json": [{"id": f"{name}x"}], "y.json": [{"id": f"{name}y"}]}
+            for entity_id in chance.sample(range(12), 6):
+                colour = chance.choice(["red", "blue"])
+                files[chance.choice([*files])].append({"id": f"e{entity_id}", "colour": colour})
+            repo.commit(files, f"v{run}.{number}")
+        project.extract()
+        index.extend(log := Log(project.changelogs))
+    return log, Outline(log), index
+
+
+def essence(differences):
+    return sorted((each.as_json() for each in differences), key=lambda each: each["id"])
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 30))])
+def test_it_agrees_with_diff_export_and_history(project, monkeypatch, seed):
+    log, outline, index = tangled(project, seed)
+    dates = ["2023-11-15", "2023-11-17"]
+    assert all(outline.cut(date).left_out for date in dates)
+    points = ["run:0", *dates, *(release.name for release in outline.releases)]
+    for turn, (first, second, source) in enumerate(product(points, points, ("", "b"))):
+        # Both ways to find a page.
+        monkeypatch.setattr("tagledger.shared.queries.comparison._MOST_SORTED", turn % 3 * 99)
+        expected = diff(log, first, second, Filters(sources=[source] if source else []))
+        comparison = Comparison(index, outline.cut(first), outline.cut(second))
+        counts = comparison.tally(source)
+        assert counts == tally(expected)
+        pages = (
+            comparison.page(counts, Narrowing(source=source), Window(n, 4, "id")) for n in range(0, 16, 4)
+        )
+        assert [each.as_json() for page in pages for each in page.items] == essence(expected)
+        removed = comparison.page(
+            counts, Narrowing(source=source, op="remove"), ALL._replace(sort="recorded")
+        )
+        assert essence(removed.items) == essence(each for each in expected if each.op == "remove")
+        found = comparison.page(counts, Narrowing(source=source, text="e7"), ALL)
+        assert essence(found.items) == essence(each for each in expected if each.id == "e7")
+    for point in points:
+        cut, records = outline.cut(point), dict(Records(log, "items", point).items())
+        size = entity_counts(outline.within(cut))["items"]
+        for text, ids in (("", [*records]), ("blu", [n for n in records if "blue" in records[n].values()])):
+            listing = listings.entities(index, "items", cut, size, text, ALL)
+            assert ([change.id for change in listing.items], listing.total) == (ids, len(ids))
+        for entity_id in records:
+            assert as_versions(listings.changes_to(index, "items", entity_id, cut)) == history(
+                log, "items", entity_id, point
+            )
+
+
+def test_each_release_has_a_name_of_its_own_also_where_one_repeats(tmp_path):
+    for number, revision in enumerate(["v1", "v1", "beef", "head"]):
+        publish(tmp_path, {"a": {"n": number}}, revision=revision)
+    outline = Outline(Log(tmp_path))
+    assert [each.name for each in outline.releases] == [
+        "revision:1.1",
+        "program@v1",
+        "tag:program@beef",
+        "program@head",
+    ]
+    assert all(outline.span(each.name) == each.span for each in outline.releases)
+
+
+def test_search_ranks_ids_first_finds_removed_entities_and_says_when_it_stops(tmp_path, monkeypatch):
+    teas = {
+        "x": {"note": "first\ntea"},
+        "k7": {"title": "Téa time"},
+        "tea": {},
+        "teapot": {},
+        "y": {"n": "tea"},
+    }
+    publish(publish(tmp_path, teas), {"x": None, "y": {"n": "coffee"}})
+    (index := Index()).extend(log := Log(tmp_path))
+
+    def search():
+        listing = listings.search(index, ["items"], Outline(log).head, "tea", ALL)
+        return [change.id for change in listing.items], listing.capped
+
+    assert search() == (["tea", "k7", "teapot", "x"], False)
+    monkeypatch.setattr(listings, "MOST_MATCHES", 2)
+    assert search() == (["tea", "k7"], True)
+
+
+@pytest.mark.parametrize(
+    ("doc", "name"),
+    [
+        (b'{"Title":"B","name":5}', "B"),
+        (b'{"name":{"de":"Tee","en":"Tea"}}', "Tea"),
+        (b'{"official_name_en":"Chad","filename":"x"}', "Chad"),
+        (b'{"filename":"x","label":" "}', ""),
+    ],
+)
+def test_readable_names(doc, name):
+    assert readable_name(doc) == name
