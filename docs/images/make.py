@@ -1,6 +1,7 @@
 """Takes the README's pictures from the catalogue example. Needs Chromium on PATH."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -36,7 +37,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         )
 
     tagledger("extract")
-    tagledger("report")
     console = Console(record=True, width=100, file=io.StringIO())
     console.print(
         Text.from_ansi(
@@ -47,8 +47,12 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     page.set_viewport_size({"width": 760, "height": 900})
     page.set_content(console.export_html(theme=MONOKAI, inline_styles=True, code_format=PAGE))
     page.locator("pre").screenshot(path=HERE / "terminal.png")
-    page.set_viewport_size({"width": 1100, "height": 860})
-    page.goto(Path(folder, "report.html").as_uri())
-    page.fill("#search", "price")
-    page.select_option("#op", "update")
-    page.screenshot(path=HERE / "report.png")
+    page.set_viewport_size({"width": 1100, "height": 720})
+    command = [sys.executable, "-m", "tagledger.cli", "browse", "--port", "0", "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            page.goto(json.loads(server.stdout.readline())["url"] + "release?at=shop@v1.11.0")
+            page.locator(".change").first.wait_for()
+            page.screenshot(path=HERE / "browse.png")
+        finally:
+            server.terminate()
