@@ -12,7 +12,7 @@ _MOST_SOURCES = 4
 _MOST_LINES = 6
 _DATE_LABELS = 4
 # So that a small release shows beside a first import.
-_LOWEST_BAR = 1.5
+_LOWEST_BAR = 1
 
 
 class Bar(NamedTuple):

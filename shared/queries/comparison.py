@@ -108,11 +108,15 @@ class Comparison:
         values["source"] = only.source
 
         def query(singles: str, others: str, also: str = "1") -> str:
-            return f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
+            first = f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
                 FROM {singles} WHERE {within} AND op IN ({str([*map(self._turned, ops)])[1:-1]})
-                AND {self._single} AND {self._of_source(only.source, single=True)} AND {also}
-                UNION ALL SELECT seq, collection, id, old, new FROM {others} WHERE {within}
+                AND {self._single} AND {self._of_source(only.source, single=True)} AND {also}"""
+            second = f"""SELECT seq, collection, id, old, new FROM {others} WHERE {within}
                 AND op IN ({str(ops)[1:-1]}) AND {self._of_source(only.source, single=False)} AND {also}"""
+            # Merging doubles the cost of each row that a far page passes over.
+            return (
+                f"{first} UNION ALL {second}" if self._index.rows("SELECT 1 FROM netted LIMIT 1") else first
+            )
 
         order = ["collection", "id"] if window.sort == "id" else ["seq"]
         with self._index.lock:

@@ -24,10 +24,10 @@ class _Head(NamedTuple):
 
     @classmethod
     def of(cls, log: Log) -> "_Head":
-        return cls(getattr(log, "first", 1), log.runs, log.head.digest if log.head else "")
+        return cls(log.first, log.runs, log.head.digest if log.head else "")
 
     def leads_to(self, log: Log) -> bool:
-        if self.first != self.of(log).first or self.run > log.runs:
+        if self.first != log.first or self.run > log.runs:
             return False
         if self.run and log.changelog(self.run).digest != self.digest:
             return False

@@ -59,6 +59,11 @@ def last_at(index: Index, cut: Cut, row: str) -> str:
         WHERE collection = {row}.collection AND id = {row}.id AND {visible(index, cut, "other")})"""
 
 
+def _capped() -> str:
+    """Without the offset, SQLite merges this with the query around it, and sorts every match."""
+    return f"LIMIT {MOST_MATCHES} OFFSET 0"
+
+
 def _ordered(columns: Sequence[str], descending: bool) -> str:
     return "ORDER BY " + ", ".join(f"{column} DESC" if descending else column for column in columns)
 
@@ -80,7 +85,7 @@ def page_of_matches(
     index: Index, query: str, values: Mapping[str, object], order: Sequence[str], window: Window, text: str
 ) -> Listing[Any]:
     """The query matches `:words`."""
-    query = f"SELECT * FROM ({query} LIMIT {MOST_MATCHES}) AS changes {_ordered(order, window.descending)}"
+    query = f"SELECT * FROM ({query} {_capped()}) AS changes {_ordered(order, window.descending)}"
     rows: list[Any] = []
     for words in _phrases(text):
         if len(rows) < MOST_MATCHES:
@@ -146,7 +151,7 @@ def search(index: Index, collections: Sequence[str], cut: Cut, text: str, window
     for match in (*(f"title: ({words})" for words in _phrases(text)), *_phrases(text)):
         if len(found) < MOST_MATCHES:
             query = f"""SELECT seq FROM (SELECT seq, id FROM words CROSS JOIN changes ON seq = words.rowid
-                WHERE words MATCH :words AND {wanted} LIMIT {MOST_MATCHES}) ORDER BY length(id), id"""
+                WHERE words MATCH :words AND {wanted} {_capped()}) ORDER BY length(id), id"""
             found |= dict.fromkeys(index.rows(query, values | {"words": match}))
     listed = [*found][:MOST_MATCHES]
     return _loaded(index, paged(listed, window, capped=len(listed) == MOST_MATCHES))

@@ -72,7 +72,7 @@ def _named(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
                 holders[head.source, head.commit] = point
 
     def name(point: Point, head: RevisionHead) -> str:
-        if getattr(head, "folded", False):
+        if head.folded:
             return ""
         if head.aside or holders[head.source, head.revision] != point:
             return _place_name(point)

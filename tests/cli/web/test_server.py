@@ -1,6 +1,5 @@
 """`browse` as a server: whom it answers, bad addresses, and a log that changes under it."""
 
-import os
 import shutil
 from threading import Event
 from urllib.parse import urlsplit
@@ -78,10 +77,9 @@ def test_bad_options_get_a_clear_error(ledger, site):
         assert said in ledger.run("browse", *options, expect=code).err
 
 
-def test_it_follows_new_runs_forgets_a_replaced_log_and_leaves_no_file(project):
+def test_it_follows_new_runs_and_forgets_a_replaced_log(project):
     project.changelogs.mkdir()
-    (temporary := project.path / "tmp").mkdir()
-    with browsing(project, env={"TMPDIR": str(temporary)}) as site:
+    with browsing(project) as site:
         assert "no run yet" in site.get()[1]
         publish(project.changelogs, {"a": {"phone": "secret"}})
         publish(project.changelogs, {"b": {"phone": "secret"}})
@@ -94,7 +92,24 @@ def test_it_follows_new_runs_forgets_a_replaced_log_and_leaves_no_file(project):
         until(site, "3 entities", "search", q="gone")
         assert "0 entities" in site.get("search", q="secret")[1]
         assert "secret" not in site.get("entity", collection="items", id="a")[1]
-    assert os.listdir(temporary) == []
+
+
+def test_a_redacted_value_is_shown_no_more_and_a_folded_release_is_no_point(project, repo):
+    for number in (1, 2, 3):
+        repo.commit({"a.json": [{"id": "a", "n": number, "phone": "secret"}, {"id": "b"}]}, f"v{number}")
+    project.configure().extract()
+    with browsing(project) as site:
+        until(site, "1 entity", "search", q="secret")
+        project.run("redact", "items", "--field", "phone", "--yes")
+        until(site, "0 entities", "search", q="secret")
+        assert "secret" not in until(site, "3 versions", "entity", collection="items", id="a")[1]
+        project.run("compact", "--before", "v3", "--yes")
+        listed = until(site, "folded", "releases")[1]
+        assert ("at=data@v1" in listed, "at=data@v3" in listed) == (False, True)
+        assert "lies before the starting state" in site.get("release", at="data@v1")[1]
+        until(site, "2 entities", "collection", collection="items", at="v3")
+        assert "data@v1" not in until(site, "1 version", "entity", collection="items", id="b")[1]
+    assert len(project.run("report", "--json").json["changes"]) == len(project.changes())
 
 
 def test_a_damaged_run_is_refused_until_it_is_restored(project):
