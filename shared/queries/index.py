@@ -112,6 +112,8 @@ class Index:
                 ProblemHistory(each.problem, each.revision, each.run, each.recorded, [], section.revision)
                 for each in follow_problems(self._still_open, Entry.of(section))
             ]
+        if self.end == START:  # Most pages walk this, so it should be in the cache, and not the last records.
+            self.rows("SELECT count(id) FROM changes INDEXED BY by_id")
         self.end = log.end
 
     def _add(self, point: Point, batch: list[Change]) -> None:
