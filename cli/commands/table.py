@@ -32,6 +32,7 @@ COMMANDS = {
     "blame": ("history", "Inspect"),
     "export": ("export", "Inspect"),
     "report": ("report", "Inspect"),
+    "browse": ("browse", "Inspect"),
 }
 
 

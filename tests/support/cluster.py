@@ -20,7 +20,7 @@ class Cluster:
         self._project, self._secrets = project, secrets
         self._resources = rendered(variant)
 
-    def start(self, name):
+    def start(self, name, *overrides):
         pod = job_spec(workloads(self._resources)[name])["template"]["spec"]
         container = pod.get("initContainers", pod["containers"])[0]
         root = Path(tempfile.mkdtemp(prefix="pod", dir=self._project.path))
@@ -38,7 +38,7 @@ class Cluster:
         for variable in container["env"]:
             variables[variable["name"]] = self._value(variable, root)
         entrypoint = json.loads(re.search(r"^ENTRYPOINT (.*)", DOCKERFILE, re.MULTILINE)[1])
-        command = [*entrypoint[entrypoint.index("--") + 1 :], *container["args"]]
+        command = [*entrypoint[entrypoint.index("--") + 1 :], *container["args"], *overrides]
         image = {"PATH": f"{Path(TAGLEDGER).parent}:{os.environ['PATH']}", "HOME": "/dev/null/home"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, env=image | variables, cwd=root, **pipes)
