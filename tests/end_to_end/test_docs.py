@@ -90,3 +90,8 @@ def test_links_lead_somewhere():
             if anchor:
                 titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_tutorial_shows_the_examples_config():
+    (shown,) = blocks("tutorial.md", "yaml")
+    assert yaml.safe_load(shown) == yaml.safe_load((ROOT / "examples/catalogue/tagledger.yaml").read_text())

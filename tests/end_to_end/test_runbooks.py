@@ -7,6 +7,7 @@ import pytest
 
 from support.cluster import Cluster
 from support.databases import records
+from support.examples import lay_out
 from support.project import ROOT, finish, items
 from support.runbooks import follow, steps
 from tagledger.importer import import_changelogs, verify_store
@@ -142,3 +143,10 @@ def test_promote_roll_back_and_fix(project, repo, new_database):
         import_changelogs(project.changelogs, urls["PRODUCTION"])
         seen.append([records(database)["a"]["at"] for database in databases.values()])
     assert seen == [["v1.0.0"] * 2, ["v2.0.0"] * 2, ["v2.0.0", "v1.0.0"], ["v2.0.0", "v1.0.1"]]
+
+
+def test_the_tutorials_release(project):
+    lay_out(project, "catalogue").run("sync")
+    author = {"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com"}
+    assert '"8.70" → "8.90"' in follow(project, *steps("tutorial.md", "4. Make a release"), env=author).out
+    assert project.entities("teas", at="v1.12.0")["keemun"]["price"] == "8.90"
