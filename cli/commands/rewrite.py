@@ -70,6 +70,9 @@ def redact_command(
     fields: Annotated[
         list[str] | None, typer.Option("--field", metavar="A.B", help="This dotted field. Repeatable.")
     ] = None,
+    even_if_absent: Annotated[
+        bool, typer.Option("--even-if-absent", help="Although the log has no such id or field.")
+    ] = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     config: ConfigFile = None,
@@ -89,7 +92,14 @@ def redact_command(
     """
     from ...extractor.rewrite.redact import redact
 
-    work = partial(redact, locate(changelogs, config).storage, collection, ids=ids or [], fields=fields or [])
+    work = partial(
+        redact,
+        locate(changelogs, config).storage,
+        collection,
+        ids=ids or [],
+        fields=fields or [],
+        even_if_absent=even_if_absent,
+    )
     return _run(work, yes, dry_run, cache, signing_key, trust)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -105,6 +106,15 @@ class Mapper:
             (*read, *named, *config.rename),
             keep_spelling=bool(kinds & {"string", "decimal"} or needs_text),
         )
+
+    @property
+    def required(self) -> list[str]:
+        """The fields without which a record is rejected."""
+        fields: dict[str, Any] = self._hooks.model.model.model_fields if self._hooks.model else {}
+        return [
+            *self.config.required,
+            *(info.alias or name for name, info in fields.items() if info.is_required()),
+        ]
 
     def slowness(self, path: str) -> int:
         name = self.config.format or formats.format_of(path)

@@ -104,4 +104,9 @@ class Mapped:
 
     def reading(self, *, finished: bool) -> Reading:
         found = self._goes_on or self._has_recorded
-        return Reading(self._mapper.fingerprint, found, self._unseen if found else [])
+        return Reading(
+            self._mapper.fingerprint,
+            found,
+            self._unseen if found else [],
+            keeps=self._mapper.config.on_missing == "keep",
+        )

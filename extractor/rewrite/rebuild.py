@@ -22,6 +22,7 @@ from ..run.source import SourceJob
 from ..run.sources import Options, Sources
 from ..state.writer import log_name
 from .carry import Carrying
+from .lasting import restore_lasting
 from .result import Confirm, RewriteResult
 from .rewriting import Rewriting, Terms, opened_past
 
@@ -83,6 +84,7 @@ class _Rebuild:
             raise OperationError(
                 f"Source {name} failed half-way, so nothing was changed. {sources.failures[name]}"
             )
+        restore_lasting(rewriting, {mapper.name: mapper for mapper in sources.mappers})
         self._note_leftovers()
         self._describe([job.name for job in going_on])
 

@@ -11,6 +11,7 @@ from ..state.entities import State
 from ..state.writer import ChangelogWriter
 from ..trees import TreeError
 from .prune import prune
+from .redactions import honour_redactions
 from .replay import Replay
 from .source import SourceJob
 from .sources import Sources
@@ -24,6 +25,7 @@ class Recording:
         self._writer = writer
         self._result = writer.result
         self._collections = Collections(sources.config, sources.mappers, state)
+        self._result.notes += honour_redactions(writer.log, state, sources.mappers)
 
     def record(self, moved: list[SourceJob]) -> None:
         sources, writer, result = self._sources, self._writer, self._result

@@ -133,6 +133,11 @@ class State:
                 )
         check_distinct({**self._settings, **declared})
 
+    def redact(self, more: list[Redaction]) -> None:
+        """Before anything of their collections is recorded."""
+        self.redactions = [*self.redactions, *more]
+        self.redactors = redactors(self.redactions)
+
     def declare(self, declared: Mapping[str, Settings]) -> None:
         self.check_settings(declared)
         self._settings.update(declared)

@@ -218,13 +218,15 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     past: str = ""
     # Set while the handler fails: the revision that its entities are from, or empty.
     last_good: str | None = None
+    # Whether the mapping has `on_missing: keep`.
+    keeps: bool = False
 
     def found_with(self, fingerprint: str) -> bool:
         return self.found and self.fingerprint == fingerprint
 
     def lapsed(self) -> "Reading":
         """One that no later run can build on."""
-        return Reading(fingerprint="", found=False, last_good=self.last_good)
+        return Reading(fingerprint="", found=False, last_good=self.last_good, keeps=self.keeps)
 
 
 class Cursor(Struct, frozen=True, omit_defaults=True):
@@ -261,6 +263,8 @@ class Redaction(Struct, frozen=True, omit_defaults=True):
     # Salted digests, since an id can be the very thing to erase.
     ids: list[str] = []
     salt: str = ""
+    # Whether some of `ids` have `*` for the part that is the tag.
+    per_tag: bool = False
 
 
 class Header(Struct, frozen=True, omit_defaults=True):

@@ -1,8 +1,9 @@
 """Applying a log's redactions, to its past and to whatever is recorded later."""
 
 import hashlib
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from msgspec import Raw, structs
@@ -13,10 +14,21 @@ from .model import ClaimNote, Problem, Redaction
 
 _REDACTED = "is at fault; the details were redacted"
 _EXAMPLE = "record "
+# Of a joined id.
+_PARTS = re.compile(r"(?s)(?:[^|\\]|\\.)+")
 
 
 def id_digest(salt: str, entity_id: str) -> str:
     return hashlib.sha256(f"{salt}{entity_id}".encode(errors="replace")).hexdigest()[:32]
+
+
+def for_any_tag(entity_id: str, tag: str) -> str | None:
+    """A joined id with `*` for its part that is the tag, if it has such a part."""
+    parts: list[str] = _PARTS.findall(entity_id)
+    if len(parts) < 2 or tag not in parts:
+        return None
+    parts[parts.index(tag)] = "*"
+    return "|".join(parts)
 
 
 class Redactor:
@@ -24,23 +36,42 @@ class Redactor:
 
     def __init__(self, redactions: Iterable[Redaction]) -> None:
         self._salt = ""
+        self._per_tag = False
         self._everywhere: list[str] = []
         self._erased: set[str] = set()
         # An id's digest -> the fields that go from that entity alone.
         self._by_id: defaultdict[str, list[str]] = defaultdict(list)
         for redaction in redactions:
             self._salt = self._salt or redaction.salt
+            self._per_tag |= redaction.per_tag
             self._everywhere += () if redaction.ids else redaction.fields
             self._erased.update(() if redaction.fields else redaction.ids)
             for digest in redaction.ids if redaction.fields else ():
                 self._by_id[digest] += redaction.fields
 
+    def _digests(self, entity_id: str) -> list[str]:
+        parts = _PARTS.findall(entity_id) if self._per_tag else ()
+        general = ("|".join([*parts[:at], "*", *parts[at + 1 :]]) for at in range(len(parts)))
+        return [id_digest(self._salt, name) for name in (entity_id, *general)]
+
     def erases(self, entity_id: str) -> bool:
-        return bool(self._erased) and id_digest(self._salt, entity_id) in self._erased
+        return bool(self._erased) and not self._erased.isdisjoint(self._digests(entity_id))
 
     def fields_of(self, entity_id: str) -> list[str]:
-        own = self._by_id.get(id_digest(self._salt, entity_id)) if self._by_id else None
-        return self._everywhere + own if own else self._everywhere
+        digests = self._digests(entity_id) if self._by_id else ()
+        return self._everywhere + [field for digest in digests for field in self._by_id.get(digest, ())]
+
+    @property
+    def fields(self) -> set[str]:
+        """Those that go from any entity."""
+        return {*self._everywhere, *(field for listed in self._by_id.values() for field in listed)}
+
+    def covers(self, ids: Sequence[str], fields: Sequence[str]) -> bool:
+        """Whether a redaction of these would add nothing."""
+        return all(
+            self.erases(name) or (bool(fields) and {*fields} <= {*self.fields_of(name)})
+            for name in ids or [""]
+        )
 
     def doc(self, entity_id: str, doc: bytes) -> bytes | None:
         """None for an entity that is erased. A record that has nothing to lose comes back itself."""
@@ -71,7 +102,9 @@ class Redactor:
     def names_file(self, file: str) -> bool:
         """Whether the file's path tells an erased id."""
         path = PurePosixPath(file)
-        return bool(path.name) and any(map(self.erases, (file, path.stem, str(path.with_suffix("")))))
+        return bool(path.name) and any(
+            map(self.erases, (file, path.stem, str(path.with_suffix("")), *path.parts))
+        )
 
     def problem(self, found: Problem) -> Problem | None:
         """None for one that is about an erased entity alone. Its text moves to `detail` if it could tell."""

@@ -122,3 +122,31 @@ def test_a_carried_source_keeps_its_records_that_had_lost(tmp_path_factory, step
     assert [problem.record for problem in project.problems()] == [
         problem.record for problem in fresh.problems()
     ]
+
+
+@pytest.mark.parametrize("keys", [{"on_missing": "keep"}, {"merge": True}])
+def test_a_held_or_kept_entity_keeps_its_value(project, keys):
+    first, second = Repo(project.path / "a"), Repo(project.path / "b")
+    mapping = {"from": "*", "files": "*", "id": "id"} | keys
+    project.write_config(sources={"a": first, "b": second}, collections={"items": mapping})
+    first.commit({"0.json": items("a")}, "v0")
+    steps = [(second, items("k", n=5)), (second, []), (first, items("k", n=9)), (first, [])]
+    if "merge" in keys:
+        steps = [(second, items("k", n=5)), (first, items("k", n=100)), (first, "{")]
+    for number, (repo, content) in enumerate(steps, 1):
+        repo.commit({"0.json": items(repo.path.name), "x.json": content}, f"v{number}")
+        project.extract()
+    right = project.entities()
+    for _ in range(2):
+        assert (rebuilt(project).findings, project.entities()) == ([], right)
+    edited = project.write_config(
+        sources={"a": first, "b": second}, collections={"items": mapping | {"ignore": "n"}}
+    )
+    assert "items k" in rebuilt(edited).findings[0] and project.entities()["k"] == {"id": "k"}
+
+
+def test_a_kept_entity_outlasts_the_tag_that_had_it(project, repo):
+    repo.commit({"a.json": items("old")}, "v1").commit({"a.json": items("new")}, "v2")
+    project.configure(on_missing="keep").extract()
+    repo.untag("v1")
+    assert (rebuilt(project).collections, list(project.entities())) == ({}, ["new", "old"])

@@ -8,7 +8,7 @@ from support.checkpoints import forced
 from support.databases import Sqlite, contents, records
 from support.logs import numbered, publish, rewrite
 from support.project import items
-from tagledger.extractor import rebuild, redact
+from tagledger.extractor import compact, rebuild, record, redact
 from tagledger.importer import import_changelogs, verify_store
 from tagledger.shared import UsageError, read_entities
 
@@ -163,3 +163,51 @@ def test_a_name_that_matches_nothing_is_no_redaction(tmp_path, what, said):
     with pytest.raises(UsageError, match=said):
         redact(tmp_path, "items", cache=tmp_path / "cache", **what)
     assert read_entities(tmp_path, "items")["alpha"] == {"token": SECRET}
+
+
+def test_it_holds_for_later_tags_of_a_per_tag_collection_and_under_a_new_name(project, repo):
+    repo.commit({"a.json": items(PERSON, "b", token=SECRET)}, "v1").commit({}, "v2")
+    project.configure(id=["$tag", "id"]).extract()
+    project.run("check", "--repo", repo, "--base", "v1", "--ref", "v2")
+    assert files_with(project.cache, SECRET)
+    project.run("redact", "items", "--id", f"v1|{PERSON}", "--yes")
+    project.run("redact", "items", "--field", "token", "--yes")
+    repo.commit({}, "v3")
+    project.extract()
+    assert list(project.entities()) == ["v1|b", "v2|b", "v3|b"]
+    project.write_config(
+        sources={"data": repo}, collections={"people": {"files": "*.json", "id": ["$tag", "id"]}}
+    )
+    assert "takes over its redactions" in project.run("extract", "--prune").err
+    rebuild(project.config, cache=project.cache)
+    assert project.entities("people") == {f"v{n}|b": {"id": "b"} for n in (1, 2, 3)}
+    assert files_with(project.changelogs, PERSON) + files_with(project.changelogs, SECRET) == []
+    assert files_with(project.cache, SECRET) == []
+
+
+def test_an_action_loses_its_name_and_a_rerun_still_reports_what_is_left(tmp_path):
+    with record(log := tmp_path / "log") as run, run.action(f"signed up {PERSON}"):
+        run.repository("items").save({"id": PERSON})
+        run.repository("orders").save({"id": 1, "by": PERSON})
+    for _ in range(2):
+        assert "the field `by` of `orders`" in redact(log, "items", ids=PERSON, cache=tmp_path).findings[0]
+    assert redact(log, "orders", fields="by", cache=tmp_path).findings + files_with(log, PERSON) == []
+
+
+def test_a_merged_collection_cannot_require_what_was_redacted(project, repo):
+    repo.commit({"a.json": items("a", token=SECRET)}, "v1")
+    project.configure(merge=True, required=["token"]).extract()
+    project.run("redact", "items", "--field", "token", "--yes")
+    assert "Take it out of `required`" in project.run("rebuild", "--yes", expect=2).err
+    assert project.entities() == {"a": {"id": "a"}}
+
+
+def test_what_only_a_pinned_database_still_has(tmp_path):
+    log = publish(tmp_path / "log", {PERSON: {}, "b": {}}, revision="v1")
+    import_changelogs(log, (database := Sqlite(tmp_path)).url, pin="program@v1")
+    compact(publish(publish(log, {PERSON: None}), {"c": {}}), before="head")
+    with pytest.raises(UsageError, match="--even-if-absent"):
+        redact(log, "items", ids=PERSON, cache=tmp_path)
+    redact(log, "items", ids=PERSON, even_if_absent=True, cache=tmp_path)
+    import_changelogs(log, database.url)
+    assert (list(records(database)), files_with(tmp_path, PERSON)) == (["b"], [])
