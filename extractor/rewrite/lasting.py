@@ -69,5 +69,5 @@ def restore_lasting(rewriting: Rewriting, mappers: Mapping[str, Mapper]) -> None
     if unrestored:
         rewriting.result.findings.append(
             f"{counted(len(unrestored), 'held or kept entity', 'held or kept entities')} came out of the "
-            f"history differently, or not at all: {a_few(unrestored)}. Compare with a database before it imports."
+            f"history differently, or not at all: {a_few(unrestored)}. Look before importing."
         )
