@@ -19,7 +19,7 @@ Code = (
     | NamelessCode
     | RecordCode
     | WarningCode
-    | Literal["bad-merge", "disputed-id", "handler", "missing-field", "shared-id"]
+    | Literal["bad-merge", "disputed-id", "handler", "missing-field", "not-unique", "shared-id"]
 )
 
 FILE_CODES = frozenset(get_args(FileCode))

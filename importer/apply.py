@@ -1,7 +1,8 @@
 """One import: verify, lease, plan, guard, note the intent, write, record the position."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -15,7 +16,7 @@ from ..shared.log.storage import StrPath
 from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
-from ..shared.records.settings import history_name, stored_names
+from ..shared.records.settings import Index, history_name, stored_names
 from ..shared.state.points import Points
 from ..shared.state.restore import open_checkpoint
 from ..shared.state.summarising import abridged
@@ -109,6 +110,13 @@ class _Survey(NamedTuple):
     @property
     def in_doubt(self) -> bool:
         return self.position.interrupted or bool(self.inventory.missing)
+
+
+def _changed(plan: Plan, counts: Mapping[str, Counter[str]]) -> dict[str, int]:
+    """An interrupted import can have written to any collection, and told nobody."""
+    before, names = plan.position.changed, {name for name, modes in counts.items() if modes.keys() - {"mark"}}
+    names.update({*plan.stored} - {*plan.histories} if plan.position.intent else ())
+    return before | {name: before.get(name, 0) + 1 for name in sorted(names)}
 
 
 class _Import:
@@ -237,6 +245,12 @@ class _Import:
         if losses := describe(survey.inventory.missing):
             result.notes.append(f"The database is compared with the whole log, since {a_few(losses)}.")
         result.notes += self._shipped_along(plan)
+        result.notes += [
+            f"`{name}` has too many different top-level fields to list, so its documents are replaced whole, "
+            "and fields that an application adds don't last. Put the varying keys under one field."
+            for name, names in plan.fields.items()
+            if names is None and position.fields.get(name, []) is not None
+        ]
         if writer is None:
             result.history_rows = sum(row.collection != REVISIONS for row in plan.rows())
         else:
@@ -288,6 +302,7 @@ class _Import:
             doubts_settled=position.doubts,
             was_in_doubt=self._store.takes_late_inserts and (position.was_in_doubt or position.interrupted),
             summary=abridged(plan.summary),
+            fields=plan.fields,
             scrubbed=0
             if plan.switches
             else position.scrubbed
@@ -304,33 +319,40 @@ class _Import:
             for name, tally in plan.position.tallies.items()
             if name in expected
         }
-        writer.save_position(structs.replace(plan.position, intent=intent, tallies=at_least))
+        writer.save_position(
+            structs.replace(plan.position, intent=intent, tallies=at_least, fields=plan.fields)
+        )
         self._write(writer, plan, result)
-        tallies = tallies_after(self._store, result.position, expected)
-        result.position = structs.replace(result.position, finished=timestamp(), tallies=tallies)
+        tallies = tallies_after(self._store, self._log, result.position, expected, plan.copies)
+        changed = _changed(plan, result.collections)
+        result.position = structs.replace(
+            result.position, finished=timestamp(), tallies=tallies, changed=changed
+        )
         writer.save_position(result.position, self._audit(plan, result))
 
     def _write(self, writer: Writer, plan: Plan, result: ImportResult) -> None:
         """An old index could reject a new document, and a new one is quicker to build afterwards."""
-        indexes: dict[str, list[list[str]]] = {name: [] for name in plan.stored}
+        indexes: dict[str, list[Index]] = {name: [] for name in plan.stored}
         for name, settings in plan.collections.items():
-            indexes[name] = settings.indexes
+            indexes[name] = settings.all_indexes
             if settings.history:
                 indexes[history_name(name)] = [HISTORY_INDEX]
         for name, wanted in indexes.items():
-            writer.drop_indexes(name, wanted)
+            writer.drop_indexes(name, plan.indexes_to_keep(name) if name in plan.collections else wanted)
         collections = [*stored_names(plan.collections), REVISIONS]
-        try:
-            writer.write(collections, self._all_batches(plan.writes, plan, result))
-        except ValueTakenError:
-            if (writes := writer.untangled(plan.writes)) is None:
-                raise
-            writer.write(collections, self._all_batches(writes, plan, result))
+        writes: list[Write] | None = plan.writes
+        for tries_left in (2, 1, 0):
+            try:
+                writer.write(collections, self._all_batches(writes, plan, result))
+                break
+            except ValueTakenError:
+                if not tries_left or (writes := writer.untangled(plan.writes)) is None:
+                    raise
         for name, wanted in (indexes | {REVISIONS: [REVISIONS_INDEX]}).items():
-            for fields in wanted:
-                if reason := writer.create_index(name, fields):
+            for index in wanted:
+                if reason := writer.create_index(name, index):
                     result.notes.append(
-                        f"The index on {', '.join(fields)} of `{name}` was not built: {reason}."
+                        f"The index on {', '.join(index.fields)} of `{name}` was not built: {reason}."
                     )
 
     def _all_batches(self, writes: list[Write], plan: Plan, result: ImportResult) -> Iterator[Batch]:

@@ -1,8 +1,5 @@
-"""Questions about a store that write nothing: where it stands, whether it matches, whether it is ready."""
+"""Questions about a store that write nothing: where it stands, and whether it matches."""
 
-import logging
-import math
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
@@ -18,11 +15,9 @@ from .pins.choosing import describe
 from .planning import standing
 from .planning.inventory import inventory_of
 from .planning.plan import make_plan
-from .planning.readiness import obstacle
 from .stores.base import Position, Store
 from .stores.connect import open_store
 
-_POLL_SECONDS = 0.5
 _DRIFT = {"insert": "missing", "adopt": "altered", "replace": "altered", "remove": "extra"}
 
 
@@ -82,33 +77,8 @@ def verify_store(
         plan = make_plan(
             store, log, status.position, status.position.point, status.position.pins, reconcile=True
         )
-        for write in chain(plan.writes, plan.rows()):
+        for write in chain((write for write in plan.writes if write.mode != "mark"), plan.rows()):
             status.drift.setdefault(write.collection, defaultdict(list))[_DRIFT[write.mode]].append(write.id)
         if _has_moved(store, status.position):
             raise OperationError(f"An import into {store.label} ran during the comparison. Retry.")
     return status
-
-
-def wait_for_import(
-    db: str, *sources: str, log: str | None = None, timeout: float | None = None
-) -> list[Position]:
-    """Block until the database holds a finished import, and the data of each `NAME` or `NAME@TAG` given.
-
-    A database that is down is waited for too. Returns the finished positions.
-    """
-    deadline = math.inf if timeout is None else time.monotonic() + timeout
-    announced = None
-    while True:
-        try:
-            with open_store(db) as store:
-                positions = [p for p in store.positions().values() if p.run and log in (None, p.log)]
-                reason = obstacle(store, positions, sources)
-            if reason is None:
-                return positions
-        except OperationError as error:
-            reason = str(error)
-        if (left := deadline - time.monotonic()) <= 0:
-            raise OperationError(f"Gave up after {timeout:g} s. {reason}")
-        if reason != announced:
-            logging.getLogger("tagledger").info("Waiting: %s", announced := reason)
-        time.sleep(min(left, _POLL_SECONDS))

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import cast
 
 from ..shared.log.chain import Log
+from ..shared.records.settings import IdType
 from ..shared.state.fold import Fold
 from ..shared.state.restore import fold_at
 from .planning.guards import Refusal, refusals
 from .planning.plan import make_plan
-from .stores.base import Clash, Owner, Position, Store, Write
+from .stores.base import Clash, Marking, Owner, Position, Store, Stored, Write
 
 
 class _Replica:
@@ -18,6 +19,7 @@ class _Replica:
 
     label = "the database"
     ignores_case = False
+    has_native_ids = False
 
     def __init__(self, log: Log, name: str) -> None:
         self._log = log
@@ -30,10 +32,18 @@ class _Replica:
     def encode(self, write: Write) -> bytes:
         return bytes(write.doc)
 
-    def scan(self, collection: str, log: str) -> Iterator[tuple[str, bytes]]:
-        return ((change.id, bytes(change.doc)) for change in self.fold.entities[collection].changes())
+    def documents(self, collection: str, log: str) -> Iterator[Stored]:
+        return (
+            Stored(each.id, "string", bytes(each.doc)) for each in self.fold.entities[collection].changes()
+        )
 
-    def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
+    def marking(self, data: bytes) -> Marking:
+        return "ours"
+
+    def holds(self, data: bytes, write: Write) -> bool:
+        return data == self.encode(write)
+
+    def owners(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Owner]:
         found = filter(None, map(self.fold.entities[collection].get, ids))
         return {change.id: Owner(self._name, change.owner) for change in found}
 

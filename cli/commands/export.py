@@ -1,4 +1,4 @@
-"""`export`: a collection's entities at a point, in four formats."""
+"""`export`: a collection's entities at a point, in five formats."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
@@ -27,7 +27,7 @@ def export_command(
     collection: CollectionName,
     at: At = None,
     format: Annotated[
-        Literal["jsonl", "json", "yaml", "csv"] | None, typer.Option(help="Default: jsonl.")
+        Literal["jsonl", "json", "yaml", "csv", "ejson"] | None, typer.Option(help="Default: jsonl.")
     ] = None,
     fields: Annotated[
         list[str] | None, typer.Option(metavar="A,B.C", help="Only these dotted fields, beside _id.")
@@ -40,15 +40,32 @@ def export_command(
 
     \b
     Examples:
-      tagledger export mime_types | mongoimport --db test --collection mime_types
+      tagledger export mime_types --format ejson | mongoimport --db test --collection mime_types
       tagledger export mime_types --at v1.30.0 --format csv --fields source,extensions
     """
     records = Records(open_log(changelogs, config), collection, at)
     wanted = existing_fields(fields, records, collection) if fields else []
     chosen = map(paths(*wanted).only, records) if wanted else records
     name = format or ("json" if json else "jsonl")
-    write_bytes(_csv(chosen, wanted) if name == "csv" else _WRITERS[name](chosen), paged=True)
+    if name == "ejson":
+        lines = _ejson(records, wanted)
+    else:
+        lines = _csv(chosen, wanted) if name == "csv" else _WRITERS[name](chosen)
+    write_bytes(lines, paged=True)
     return 0
+
+
+def _ejson(records: Records, fields: list[str]) -> Iterator[bytes]:
+    """The canonical form, since the relaxed one can't tell the two sizes of integer apart."""
+    from bson import json_util
+
+    from ...shared.records.bson_documents import bson_document
+
+    dumps = cast(Any, json_util).dumps
+    for entity_id, record in records.items():
+        document = bson_document(entity_id, record, records.shape)
+        chosen = paths(*fields).only(document) if fields else document
+        yield dumps(chosen, json_options=json_util.CANONICAL_JSON_OPTIONS).encode() + b"\n"
 
 
 def _jsonl(records: Iterable[Record]) -> Iterator[bytes]:

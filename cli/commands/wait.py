@@ -29,7 +29,7 @@ def wait_command(
       tagledger wait --db mongodb://localhost/catalogue --timeout 10m
       tagledger wait --source mime-db@v1.54.0
     """
-    from ...importer.checks import wait_for_import
+    from ...importer.waiting import wait_for_import
 
     seconds = None if timeout is None else parse_duration(timeout, "--timeout")
     positions = wait_for_import(database_url(db), *sources or [], log=log, timeout=seconds)

@@ -15,7 +15,7 @@ from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record
 from ...shared.text import did_you_mean, without_credentials
 from .keys import ConfigKeys
-from .schema import DEFAULT_CONFIG, Collection, Config, KeyedError, Source, SourceDefaults
+from .schema import DEFAULT_CONFIG, Collection, Config, IndexKeys, KeyedError, Source, SourceDefaults
 
 
 def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
@@ -97,6 +97,7 @@ def _message(mistake: ErrorDetails, keys: Sequence[str | int]) -> str:
     if mistake["type"] == "extra_forbidden":
         levels: dict[object, type[BaseModel]] = {"sources": Source, "defaults": SourceDefaults}
         model = Config if len(keys) == 1 else levels.get(keys[0], Collection)
+        model = IndexKeys if model is Collection and len(keys) > 3 else model
         known = [info.alias or name for name, info in model.model_fields.items()]
         return f"Unknown key.{did_you_mean(str(keys[-1]), known, 2) or ' The keys here: ' + ', '.join(known)}"
     if mistake["type"] == "string_type" and mistake["input"] is None:

@@ -11,6 +11,9 @@ from ...shared.log.address import located
 from ...shared.records.fields import is_mapping
 from ...shared.records.paths import ANY, is_within, split_at_difference
 from ...shared.records.settings import (
+    IdType,
+    Index,
+    IndexType,
     Settings,
     Types,
     check_collection_name,
@@ -64,6 +67,21 @@ class Source(SourceDefaults):
     url: Text = Field(description="A git URL or local path; ${VAR} expands.")
 
 
+class IndexKeys(Keys):
+    fields: Texts = Field(description="Dotted fields; a leading - descends.")
+    unique: bool = Field(False, description="Whether two entities may not share a value.")
+    type: IndexType | None = Field(None, description="For searching words, or places.")
+
+
+_IndexSpelling = str | list[str] | IndexKeys
+_Index = Annotated[
+    IndexKeys,
+    BeforeValidator(
+        lambda value: value if is_mapping(value) else {"fields": value}, json_schema_input_type=_IndexSpelling
+    ),
+]
+
+
 class Collection(FormatKeys):
     sources: Texts = Field([], alias="from", description="Source names or globs; a leading ! excludes.")
     builtin: Literal["tags", "repositories"] | None = Field(None, description="In place of `files`.")
@@ -74,12 +92,14 @@ class Collection(FormatKeys):
     where: Expression | None = Field(None, description="An expression that keeps a record.")
     set: dict[str, Expression] = Field({}, description="New field -> expression.")
     id: Expressions = Field(["$path"], min_length=1, description="An expression, or a list of them.")
+    id_type: IdType | None = Field(None, description="The type of `_id` in MongoDB. Default: string.")
     required: Texts = Field([], description="Dotted fields whose absence rejects a record.")
     merge: bool = Field(False, description="Whether records that share an id are layers of one entity.")
     fields: Texts = Field([], description="Keep only these dotted fields.")
     ignore: Texts = Field([], description="Drop these dotted fields.")
     check_names: bool = Field(True, description="Whether to look for field names that no record has.")
     types: Types = Field({}, description="Dotted field -> type, [type] for a list, or alternatives.")
+    extended_json: bool = Field(True, description="Whether $oid, $date and the like are BSON values.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
     decimal_mark: DecimalMark | None = Field(None, description="How to read 1,234.")
     parse: HookName | None = Field(None, description="A hook in place of `format` and `records`.")
@@ -87,7 +107,7 @@ class Collection(FormatKeys):
     model: HookName | None = Field(None, description="A pydantic model that validates each record.")
     on_missing: Literal["remove", "keep"] = Field("remove", description="When a record leaves its file.")
     references: dict[str, Text] = Field({}, description="Field -> collection, checked by `verify`.")
-    indexes: Annotated[list[Texts], one_or_many(str | list[str])] = Field([], description="Fields to index.")
+    indexes: Annotated[list[_Index], one_or_many(_IndexSpelling)] = Field([], description="Fields to index.")
     history: bool = Field(False, description="Whether to fill <collection>_history.")
     max_removed: Annotated[int | str | None, BeforeValidator(lambda v: "off" if v is False else v)] = Field(
         None, description="A count, a percentage or off."
@@ -100,7 +120,7 @@ class Collection(FormatKeys):
         if not self.builtin and not any(not glob.startswith("!") for glob in self.files):
             raise ValueError("It needs `files` (a glob such as `data/*.json`) or `builtin`.")
         clashes = {
-            "builtin": ("files", "format", "records", "parse", "id"),
+            "builtin": ("files", "format", "records", "parse", "id", "id_type"),
             "parse": ("records", *FormatKeys.model_fields),
             "model": ("types",),
         }
@@ -115,7 +135,7 @@ class Collection(FormatKeys):
             raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
         for key in ("types", "references", "indexes", "max_removed"):
             try:
-                check_settings(Settings(**{key: getattr(self, key)}))
+                check_settings(Settings(**{key: getattr(self.settings, key)}))
             except UsageError as error:
                 raise ValueError(KeyedError((key,), str(error))) from None
         return self
@@ -150,11 +170,12 @@ class Collection(FormatKeys):
     def settings(self) -> Settings:
         return Settings(
             types=self.types,
-            indexes=self.indexes,
+            indexes=[Index(index.fields, index.unique, index.type).recorded for index in self.indexes],
             history=self.history,
             references=self.references,
             max_removed=self.max_removed,
             max_entities=self.max_entities,
+            id_type=self.id_type or "string",
         )
 
     @property

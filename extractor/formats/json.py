@@ -69,9 +69,20 @@ def read_json(data: bytes, hints: Hints) -> Content:
     try:
         return parse_json(text, 1, _decoder(hints))
     except FileError:
-        if not _has_a_record_per_line(text):
-            raise
-    return _parse_lines(text, _decoder(hints))
+        if _has_a_record_per_line(text):
+            return _parse_lines(text, _decoder(hints))
+        if records := _one_after_another(text, hints):
+            return Content([records])
+        raise
+
+
+def _one_after_another(text: str, hints: Hints) -> list[Any]:
+    """Objects of several lines each, as `mongoexport --pretty` and `jq` write them."""
+    with suppress(msgspec.DecodeError):
+        decoder = msgspec.json.Decoder(float_hook=spelled_float if hints.keep_spelling else None)
+        if "}\n" in text and all(map(is_mapping, values := decoder.decode_lines(text))):
+            return values
+    return []
 
 
 def _refuse_huge_records(text: str, hints: Hints, split: Callable[[str], Iterable[bytes]]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
+from ...shared.records.extended import as_plain, is_wrapper
 from ...shared.records.fields import Record, is_mapping
 from ...shared.records.storable import MAX_ID_BYTES
 from ..config.expressions import as_expression
@@ -105,7 +106,7 @@ def _is_fraction(text: str) -> bool:
 def _fields(record: Record) -> Iterator[tuple[str, ...]]:
     """Its own, and those one level down."""
     for key, value in record.items():
-        if is_mapping(value):
+        if is_mapping(value) and not is_wrapper(value):
             yield from ((key, inner) for inner in value)
         elif key and key != "body":
             yield (key,)
@@ -119,7 +120,7 @@ def _rank(keys: tuple[str, ...]) -> int:
 def _at(value: Any, keys: tuple[str, ...]) -> Any:
     for key in keys:
         value = value.get(key) if is_mapping(value) else None
-    return value
+    return as_plain(value) if is_wrapper(value) else value
 
 
 def file_id(paths: list[str]) -> Id:

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pydantic import BaseModel
-
-from ...shared.errors import UnstorableError, UsageError
+from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_mapping
 from ..config.expressions import File, Parent
 from ..config.schema import Collection
@@ -34,7 +32,7 @@ class MappingHooks:
         hooks = {key: load_hook(spec, folder) for key, spec in specs.items() if spec}
         self._targets = {key: hook.target for key, hook in hooks.items()}
         self.fingerprints = [hook.fingerprint for hook in hooks.values()]
-        self.model = _model_codec(self._targets["model"], config.model) if config.model else None
+        self.model = _model_codec(self._targets["model"]) if config.model else None
 
     def parse(self, file: File, data: bytes) -> list[Record]:
         try:
@@ -75,9 +73,7 @@ def _failure(hook: str, error: BaseException) -> FileError:
     return FileError("hook", f"its `{hook}` hook {cause}", detail=detail)
 
 
-def _model_codec(model: object, spec: str | None) -> "ModelCodec[Any]":
+def _model_codec(model: object) -> "ModelCodec":
     from ..hooks.model_codec import ModelCodec
 
-    if not (isinstance(model, type) and issubclass(model, BaseModel)):
-        raise UsageError(f"The hook `{spec}` is not a pydantic model. Name a subclass of BaseModel.")
     return ModelCodec(model)

@@ -1,14 +1,18 @@
 """`types`: a record's fields -> the values that the log holds for them."""
 
+from base64 import b64encode
 from collections.abc import Callable
 from datetime import UTC, time
 from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
+from ...shared.records.extended import as_plain
 from ...shared.records.fields import Record, is_list
+from ...shared.records.ids import DESCRIPTIONS, spelled_as
+from ...shared.records.natives import from_base64
 from ...shared.records.paths import paths
-from ...shared.records.settings import NULL_MARKERS, FieldType, Types, alternatives
+from ...shared.records.settings import NULL_MARKERS, FieldType, IdType, Types, alternatives
 from ..formats.base import as_written, quoted
 from ..formats.regional import DateOrder, DecimalMark, moment, number_text
 from ..problems import RecordError
@@ -36,6 +40,9 @@ class Coercion:
             "decimal": self._number,
             "date": lru_cache(50_000)(self._date),
             "datetime": self._datetime,
+            "uuid": partial(_id_like, "uuid"),
+            "objectid": partial(_id_like, "objectid"),
+            "binary": _binary,
         }
         self._edits = {field: self._edit(field, kind) for field, kind in types.items()}
 
@@ -69,12 +76,16 @@ class Coercion:
             return [self._value(field, kinds, item) for item in value]
         elif value is None:
             return None
-        elif (text := as_written(value)) is None:
+        elif isinstance(value, bytes) and "binary" in kinds:
+            return b64encode(value).decode()
+        elif (text := as_written(value := as_plain(value))) is None:
             raise RecordError(
                 f"field `{field}` is a mapping, not {' or '.join(kinds)}; type the fields inside it",
                 field=field,
             )
         if (not text or text.isspace()) and (self._delimiter or "string" not in kinds):
+            return None
+        if kinds == ["binary"] and text.strip() in NULL_MARKERS:  # Most of them are base64 too.
             return None
         causes: list[str] = []
         for kind in kinds:
@@ -114,6 +125,19 @@ class Coercion:
 
     def _datetime(self, text: str) -> str:
         return moment(text, self._order).astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def _id_like(kind: IdType, text: str) -> str:
+    if (spelled := spelled_as(text, kind)) is None:
+        raise ValueError(f"is not {DESCRIPTIONS[kind]}")
+    return spelled
+
+
+def _binary(text: str) -> str:
+    try:
+        return b64encode(from_base64(text)).decode()
+    except ValueError:
+        raise ValueError("is not base64") from None
 
 
 def _from_number(value: Any, text: str, kind: FieldType) -> Any:

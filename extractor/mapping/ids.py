@@ -8,10 +8,13 @@ from itertools import islice
 from typing import Any
 
 from ...shared.format.model import Problem
+from ...shared.records.extended import as_plain
 from ...shared.records.fields import Record
+from ...shared.records.ids import DESCRIPTIONS, spelled_as
+from ...shared.records.settings import IdType
 from ...shared.records.storable import MAX_ID_BYTES, check_id
 from ..config.expressions import Parent, compile_expression, nearest_name
-from ..formats.base import as_written
+from ..formats.base import as_written, quoted
 from ..problems import RecordError, shared_id
 from .rows import Rows
 
@@ -22,7 +25,7 @@ def make_id(parts: Sequence[Any]) -> str | None:
         return None if text.isspace() else text
     texts: list[str] = []
     for part in parts:
-        text = as_written(part.value if isinstance(part, Enum) else part)
+        text = as_written(part.value if isinstance(part, Enum) else as_plain(part))
         if not text or text.isspace():
             return None
         texts.append(text if len(parts) == 1 else text.replace("\\", "\\\\").replace("|", "\\|"))
@@ -48,11 +51,23 @@ class SpellingNeeded(Exception):
 class Identifier:
     """A mapping's `id`."""
 
-    def __init__(self, texts: list[str]) -> None:
+    def __init__(self, texts: list[str], id_type: IdType) -> None:
+        self._type: IdType = id_type
         self._texts = texts
         self._parts = [compile_expression(text) for text in texts]
 
     def assign(self, rows: Rows, *, floats_unspelled: bool) -> None:
+        self._assign_texts(rows, floats_unspelled)
+        if self._type != "string":
+            rows.ids = rows.attempt("no-id", self._typed, [*rows.ids])
+
+    def _typed(self, text: str) -> str:
+        if (spelled := spelled_as(text, self._type)) is None:
+            cause = f"has no usable id: it is not {DESCRIPTIONS[self._type]}; mend it, or change `id_type`"
+            raise RecordError(cause, detail=quoted(text))
+        return spelled
+
+    def _assign_texts(self, rows: Rows, floats_unspelled: bool) -> None:
         if len(self._parts) == 1:
             values: list[Any] = (
                 list(rows.keys) if self._texts == ["$key"] else rows.evaluate("no-id", self._parts[0])

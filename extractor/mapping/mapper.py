@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
+from ...shared.records.extended import may_be_extended
 from ...shared.records.fields import Record
-from ...shared.records.settings import alternatives
+from ...shared.records.settings import Settings, alternatives
 from ...shared.text import shortened
 from .. import formats
 from ..config.expressions import File, Parent, fields_read, own_fields, uses
@@ -88,6 +89,16 @@ class Mapper:
         ]
         self.fingerprint = hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 
+    def settings_after(self, recorded: Settings | None) -> Settings:
+        """The config's, with what the files have told so far."""
+        if recorded is None:
+            return self.settings
+        return msgspec.structs.replace(
+            self.settings,
+            id_type=(recorded if self.pipeline.learns_id_type else self.settings).id_type,
+            extended_json=recorded.extended_json and self.config.extended_json,
+        )
+
     def _format_hints(self) -> Hints:
         config = self.config
         ids = [name for text in config.behind(config.id) if own_fields(text) for name in fields_read(text)]
@@ -110,7 +121,7 @@ class Mapper:
     @property
     def required(self) -> list[str]:
         """The fields without which a record is rejected."""
-        fields: dict[str, Any] = self._hooks.model.model.model_fields if self._hooks.model else {}
+        fields: dict[str, Any] = self._hooks.model.own_fields if self._hooks.model else {}
         return [
             *self.config.required,
             *(info.alias or name for name, info in fields.items() if info.is_required()),
@@ -162,10 +173,20 @@ class Mapper:
 
     def _read(self, file: File, data: bytes, hints: Hints, trace: Trace | None) -> Parsed:
         kind = formats.format_for(file.path, self.config.format)
-        return self._locate(file, kind, kind.read(data, hints), spelled=hints.keep_spelling, trace=trace)
+        extended = kind.is_json and self.config.extended_json and may_be_extended(data)
+        return self._locate(
+            file, kind, kind.read(data, hints), spelled=hints.keep_spelling, extended=extended, trace=trace
+        )
 
     def _locate(
-        self, file: File, kind: formats.Format, content: Content, *, spelled: bool, trace: Trace | None = None
+        self,
+        file: File,
+        kind: formats.Format,
+        content: Content,
+        *,
+        spelled: bool,
+        extended: bool = False,
+        trace: Trace | None = None,
     ) -> Parsed:
         rows = self._locator.rows(file, content)
         if rows is None:
@@ -176,5 +197,5 @@ class Mapper:
         # A reader that keeps spellings makes floats itself, and 1e999 is then infinity.
         may_be_nan = kind.has_nan or (kind.drops_spelling and spelled)
         return self.pipeline(
-            rows, Values(kind.cells, content.delimiter, kind.shares_values, may_be_nan, unspelled)
+            rows, Values(kind.cells, content.delimiter, kind.shares_values, may_be_nan, unspelled, extended)
         )

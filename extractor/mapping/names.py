@@ -35,7 +35,7 @@ def named_fields(config: Collection) -> Named:
     by_key = {"rename": [*config.rename.values()], "types": [*config.types], "set": [*config.set]}
     if not config.model:
         by_key["references"] = [*config.references]
-        by_key["indexes"] = [field for fields in config.indexes for field in fields]
+        by_key["indexes"] = [field for index in config.settings.all_indexes for field in index.paths]
     named: Named = defaultdict(list)
     for key, fields in (by_key | {"fields": config.fields, "ignore": config.ignore}).items():
         for field in fields:

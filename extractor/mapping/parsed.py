@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from ...shared.format.model import Problem
+from ...shared.records.settings import IdType
 from ..problems import FileCode, problem
 
 
@@ -30,6 +31,10 @@ class Parsed(Struct):
     unmatched: dict[str, str | None] | None = None
     # Fields that are kept, beside an ignored one that is spelled alike.
     lookalikes: list[str] = []
+    # Whether its records have values of Extended JSON.
+    extended: bool = False
+    # With `id: _id` and no `id_type`: the types that its ids have, in order.
+    id_types: list[IdType] = []
 
     @classmethod
     def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "Parsed":

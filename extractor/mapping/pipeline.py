@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...shared.errors import UsageError
+from ...shared.records.extended import as_plain, converted, id_type_of
 from ...shared.records.fields import Record, is_list
 from ...shared.records.fit import Fit
 from ...shared.records.paths import assigned, paths
-from ...shared.records.settings import Types, check_settings
+from ...shared.records.settings import IdType, Types, check_settings
 from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, storable
 from ..config.expressions import compile_expression, fields_read
 from ..config.schema import Collection
 from ..formats.base import Spelled
 from .calls import MappingHooks
 from .coercion import Coercion
+from .extended import Inspection
 from .ids import Identifier, duplicates
 from .merging import merged, stacked
 from .names import Unmatched, doubtful_expressions, ignored_before_rename, named_fields, respelling, unmatched
@@ -41,6 +43,7 @@ class Values(NamedTuple):
     shared: bool = False
     may_be_nan: bool = True
     floats_unspelled: bool = False
+    may_be_extended: bool = False
 
 
 class Pipeline:
@@ -49,12 +52,19 @@ class Pipeline:
         self._hooks = hooks
         self._types = _BUILTIN_TYPES | config.types if config.builtin else config.types
         types = self._hooks.model.types if self._hooks.model else self._types
-        self.settings = check_settings(msgspec.structs.replace(config.settings, types=types))
+        given_type = config.id_type or (hooks.model and hooks.model.id_type_by(config.id))
+        self.settings = check_settings(
+            msgspec.structs.replace(config.settings, types=types, id_type=given_type or "string")
+        )
+        # Whether the files tell the type of the ids, as they would tell mongoimport.
+        self.learns_id_type = config.id == ["_id"] and config.extended_json and not given_type
         self._fit = Fit(self.settings)
         self._coercion = cache(partial(Coercion, self._types, config.date_order, config.decimal_mark))
 
         expressions = list(config.expressions.values())
-        self._ids = Identifier(_BUILTIN_IDS[config.builtin] if config.builtin else config.id)
+        self._ids = Identifier(
+            _BUILTIN_IDS[config.builtin] if config.builtin else config.id, self.settings.id_type
+        )
         self._set = {field: compile_expression(text) for field, text in config.set.items()}
         self._sieve = Sieve(config.where, config) if config.where else None
         self._ignored = paths(*config.ignore)
@@ -106,11 +116,23 @@ class Pipeline:
         if rows.doubts:
             rows.raise_doubts()
         self._require(rows)
+        ids = (record.get("_id") for record in rows.values) if self.learns_id_type else ()
+        id_types = list(dict[IdType, None]((id_type_of(each), None) for each in ids))
         lookalikes = self._trim(rows)
+        inspection = Inspection()
+        if values.may_be_extended:
+            rows.change("type", inspection)
+        if inspection.found and self._hooks.model:
+            rows.change("model", partial(converted, convert=as_plain))
         self._normalise(rows, values)
         records = self._encoded(rows, values)
         return Parsed(
-            records, rows.tally.problems() if rows.tally else [], unmatched=never_seen, lookalikes=lookalikes
+            records,
+            rows.tally.problems() if rows.tally else [],
+            unmatched=never_seen,
+            lookalikes=lookalikes,
+            extended=inspection.found,
+            id_types=id_types,
         )
 
     def _no_such_column(self, records: list[Record]) -> Unmatched:
@@ -120,13 +142,13 @@ class Pipeline:
         """`where` comes as early as it can, so that `set` needn't work on what it drops."""
         sieve, lacking = self._sieve, Unmatched()
         if sieve and not sieve.reads_set:
-            lacking = sieve(rows, values.delimiter)
+            lacking = sieve(rows, values.delimiter, extended=values.may_be_extended)
         if self._set:
             rows.values = rows.evaluate(
                 "expression", partial(with_set_fields, self._set, nulls=not self.config.merge)
             )
         if sieve and sieve.reads_set:
-            lacking = sieve(rows, values.delimiter)
+            lacking = sieve(rows, values.delimiter, extended=values.may_be_extended)
         if self.config.transform and rows.values:
             self._transform(rows, values)
         return lacking

@@ -1,8 +1,10 @@
 """`where`."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from ...shared.records.extended import as_plain, converted, parsed
 from ...shared.records.fields import Record
 from ...shared.records.paths import paths
 from ...shared.records.settings import Types
@@ -13,6 +15,13 @@ from ..problems import RecordError
 from .coercion import Coercion
 from .names import Unmatched, unmatched
 from .rows import DROPPED, Rows
+
+
+def _unwrapped(record: Record) -> Record:
+    """A decimal is compared as a float, as one in `types` is."""
+    return converted(
+        record, lambda value: float(str(parsed(value))) if "$numberDecimal" in value else as_plain(value)
+    )
 
 
 class Sieve:
@@ -30,17 +39,28 @@ class Sieve:
         }
         self._coercion = cache(partial(Coercion, compared, config.date_order, config.decimal_mark))
 
-    def __call__(self, rows: Rows, delimiter: str | None) -> Unmatched:
+    def __call__(self, rows: Rows, delimiter: str | None, *, extended: bool = False) -> Unmatched:
         """Drops rows, and returns the fields that it reads and no row had.
 
         A row that it can't judge goes on to get its id, so that the problem holds that entity alone.
         """
         lacking = unmatched(rows.values, self.named) if rows.values else {}
-        verdicts = rows.evaluate("expression", partial(self._judge, self._coercion(delimiter)))
+        coercion = self._coercion(delimiter)
+        typed: Callable[[Record], Record] = (
+            (lambda record: coercion(_unwrapped(record))) if extended else coercion
+        )
+        verdicts = rows.evaluate("expression", partial(self._judge, typed))
         rows.doubts = rows.without_dropped(verdicts)
         return lacking
 
-    def _judge(self, typed: Coercion, record: Record, key: str | None, position: int, parent: Parent) -> Any:
+    def _judge(
+        self,
+        typed: Callable[[Record], Record],
+        record: Record,
+        key: str | None,
+        position: int,
+        parent: Parent,
+    ) -> Any:
         try:
             self._refuse_respelling(record)
             seen = typed(record)

@@ -120,7 +120,11 @@ class _Rebuild:
         carried = [name for name, found in verdicts.items() if True in found]
         carried += [name for name, settings in past.head.collections.items() if settings.writer == "program"]
         rewriting.begin(carried)
-        rewriting.state.declare({mapper.name: mapper.settings for mapper in sources.mappers})
+        recorded = past.head.collections
+        rewriting.state.declare(
+            {each.name: each.settings_after(recorded.get(each.name)) for each in sources.mappers}
+        )
+        rewriting.state.sizes_before_rebuild = past.head.trailer.entities
         mixed = {name for name, found in verdicts.items() if len(found) > 1}
         carrying = Carrying(
             rewriting,

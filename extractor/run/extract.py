@@ -61,7 +61,8 @@ def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> Ex
     log_name(log, config.name)
     moved = sources.moved(log)
     settings_changed = any(
-        log.collections().get(mapper.name) != mapper.settings for mapper in sources.mappers
+        (recorded := log.collections().get(mapper.name)) != mapper.settings_after(recorded)
+        for mapper in sources.mappers
     )
     gone = sources.leftovers(log.head.trailer.sources) if log.head else {}
     if not moved and not (options.prune and gone) and not (log.head and settings_changed):

@@ -74,7 +74,7 @@ class Recording:
             prune(self._state, self._writer, gone, self._collections)
 
     def replay(self, replays: dict[SourceJob, Replay]) -> None:
-        self._state.declare({mapper.name: mapper.settings for mapper in self._sources.mappers})
+        self._collections.declare()
         options, collections = self._options, self._collections.mapped
         for job in replays:
             for mapper in job.mappers:

@@ -12,9 +12,12 @@ from .file_problems import report
 
 
 def is_dispute(found: Problem) -> bool:
-    return found.code in ("bad-merge", "disputed-id", "disputed-save") or found.key == _key_by_id(
-        found.collection, found.record
-    )
+    return found.code in (
+        "bad-merge",
+        "disputed-id",
+        "disputed-save",
+        "not-unique",
+    ) or found.key == _key_by_id(found.collection, found.record)
 
 
 def _key_by_id(collection: str, entity_id: str | None) -> str:

@@ -45,6 +45,7 @@ class State:
         self._settings = dict(head.collections if head else {})
         self._cursors = dict(head.trailer.sources if head else {})
         self._sizes = Counter(head.trailer.entities if head else {})
+        self.sizes_before_rebuild: Mapping[str, int] = {}
         still_open, self._claims = fold.ledger.findings()
         self._problems: dict[str, Problem] = {}
         self._by_collection: defaultdict[str, set[str]] = defaultdict(set)

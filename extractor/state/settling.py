@@ -9,15 +9,19 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import cast
 
+from msgspec import structs
+
 from ...shared.format.claims import place_of
 from ...shared.format.model import Claim, Place, Problem
 from ...shared.records.spool import Doc
-from ..problems import shared_id
+from ...shared.records.unique import UniqueValues
+from ..problems import rejection, shared_id
 from .contest import Contest, Say, claim_of, say_of
 from .disputes import Disputes
 from .entities import Kept, State
 from .layers import Layering
 from .says import Says
+from .uniqueness import Clash, Gate
 
 # An id with more claims has its contest kept, and only their changes recorded.
 _FEW_CLAIMS = 4
@@ -54,6 +58,10 @@ class Settler:
         # The ids to settle, each with the first file that touched it, and any further files.
         self._touched: dict[str, Place] = {}
         self._also_touched: defaultdict[str, list[Place]] = defaultdict(list)
+        self._gate: Gate | None = None
+        # The ids whose record a unique index keeps out. They are tried again whenever anything settles.
+        self._waiting: dict[str, Place] = {}
+        self._refused: dict[str, Clash] = {}
         self._restore()
 
     def _restore(self) -> None:
@@ -62,9 +70,10 @@ class Settler:
                 self.says[place][entity_id] = say_of(claim, merging=bool(self._layering))
                 if claim.hold and claim.doc:
                     self.disputes.recall(entity_id, place)
+                    self._waiting[entity_id] = place
             if not claims:
                 self._kept[self._entities[entity_id].place[:2]].add(entity_id)
-            elif len(claims) > 1 and not next(iter(claims.values())).layer:
+            elif len(claims) > 1 and not next(iter(claims.values())).layer and entity_id not in self._waiting:
                 self.disputes.recall(entity_id, self._contest(entity_id).disputed_at)
 
     def tags_kept_no_longer(self, source: str) -> set[str]:
@@ -94,7 +103,52 @@ class Settler:
         for entity_id in () if self._keep_missing else sorted(self._kept.get((source, tag), ())):
             self._touched.setdefault(entity_id, self._entities[entity_id].place)
 
+    def _current_gate(self) -> Gate | None:
+        """A handler can declare an index at any revision."""
+        settings, gate = self._state.settings.get(self._collection), self._gate
+        if settings is None or not any(index.unique for index in settings.all_indexes):
+            self._gate = None
+        else:
+            values = UniqueValues(self._collection, self._state.settings)
+            if not gate or gate.values.rules != values.rules:
+                self._gate = Gate(self._entities, values)
+        return self._gate
+
+    def _offer(self, entity_id: str, places: list[Place]) -> Doc | None:
+        """The record that the entity would have once it is settled, if no index stood in its way."""
+        entity, say = self._entities.get(entity_id), self.says[places[0]].get(entity_id)
+        if isinstance(say, Doc) and not (entity or self._layering or places[1:] or entity_id in self._noted):
+            return say
+        now: dict[Place, Say | None] = {**self._contest(entity_id).says}
+        now.update((place, self.says[place].get(entity_id)) for place in places)
+        says: dict[Place, Say] = {
+            place: say
+            for place, say in now.items()
+            if say is not None and (entity or not isinstance(say, tuple))
+        }
+        if self._layering and says:
+            doc = self._layering.stack(entity_id, says).doc
+        else:
+            doc = (winner := Contest(says.items(), self._sources).winner) and winner[1]
+        return doc or (entity.doc if entity and (says or self._keep_missing) else None)
+
+    def _screen(self) -> None:
+        """Find the ids that a unique index refuses. They, and those that it did, are settled as contests."""
+        gate, touched = self._current_gate(), self._touched
+        # Without an index, layers can only be waiting because they don't fit.
+        for entity_id, place in sorted(self._waiting.items()) if gate or not self._layering else ():
+            touched.setdefault(entity_id, place)
+            self._also_touched.setdefault(entity_id, [])
+        offers = {
+            entity_id: self._offer(entity_id, [place, *self._also_touched.get(entity_id, ())])
+            for entity_id, place in (touched.items() if gate else ())
+        }
+        self._refused = gate.refusals(offers) if gate else {}
+        for entity_id in self._refused:
+            self._also_touched.setdefault(entity_id, [])
+
     def settle(self, action: str = "") -> None:
+        self._screen()
         put, collection, entity_of = self._state.put, self._collection, self._entities.get
         noted, also_touched, says = self._noted, self._also_touched, self.says
         # As lists they take less memory, and the changes can have it.
@@ -157,6 +211,10 @@ class Settler:
             contest.set(place, None)
             touched.append(place)
         self._contests.pop(entity_id, None)
+        if entity_id in self._refused:
+            self._keep_waiting(entity_id, contest)
+            return
+        was_waiting = self._waiting.pop(entity_id, None)
         if self._layering and contest.says:
             self._settle_layers(entity_id, contest, self._layering, action)
             return
@@ -168,11 +226,22 @@ class Settler:
             self._state.put(self._collection, entity_id, winner[1], winner[0], action)
         if len(contest.says) > _FEW_CLAIMS:
             self._contests[entity_id] = contest
-        if self._is_amendable(entity_id, layers=False):
+        if self._is_amendable(entity_id, layers=False) and not was_waiting:
             self._amend(entity_id, {place: claim_of(place, contest.says.get(place)) for place in touched})
         else:
             claims = [claim_of(place, contest.says[place]) for place in sorted(contest.says)]
             self._state.note_claims(self._collection, entity_id, claims)
+
+    def _keep_waiting(self, entity_id: str, contest: Contest) -> None:
+        """The claims keep the record, since the value can come free without a change to its file."""
+        layering, says = self._layering, contest.says
+        places = sorted(says, key=layering.rank if layering else None)
+        top = contest.winner[0] if contest.winner and not layering else places[-1]
+        claims = [structs.replace(claim_of(place, says[place]), layer=bool(layering)) for place in places]
+        claims[places.index(top)].hold = "rejected"
+        self._state.note_claims(self._collection, entity_id, claims)
+        self._waiting[entity_id] = top
+        self.disputes.update(entity_id, top)
 
     def _is_amendable(self, entity_id: str, *, layers: bool) -> bool:
         noted = self._noted.get(entity_id, {})
@@ -197,6 +266,9 @@ class Settler:
         self.disputes.update(entity_id, stack.place if stack.misfit else None)
 
     def _dispute(self, entity_id: str, in_full: bool) -> Problem | None:
+        if clash := self._refused.get(entity_id):
+            found = rejection("not-unique", entity_id, f"{clash}; mend one of the two")
+            return found if entity_id in self._entities else structs.replace(found, ids=[])
         if self._layering:
             return self._layering.stack(entity_id, self._contest(entity_id).says).misfit
         code = (

@@ -130,6 +130,7 @@ class ChangelogWriter:
             draft.add(revision, findings, changes)
             entry = Entry(Point(draft.header.run, self._revisions), revision, findings, draft.header.created)
             Feeding(entry).see(changes)
+            self._fold.ledger.fields.see(changes)
             self._fold.ledger.entries.append(entry)
 
     def _count_problems(self, findings: Findings) -> None:
@@ -177,7 +178,7 @@ class ChangelogWriter:
                 standing = self.log.checkpoint and self.log.checkpoint.note
                 draft.publish(structs.replace(trailer, collections=collections, checkpoint=standing))
                 return
-            checkpoint = next_checkpoint(self.log, self._fold, end, trailer.first, draft.size)
+            checkpoint = next_checkpoint(self.log, self._fold, end, settings, trailer.first, draft.size)
             draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
             _require_not_superseded(self.log, draft)
             clear_checkpoints(self.log, checkpoint)

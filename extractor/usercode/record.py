@@ -6,17 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...shared.errors import UnstorableError
 from ...shared.format.model import Place, RevisionHead
 from ...shared.log.address import Address, open_storage
 from ...shared.log.signing import Signer
 from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
+from ...shared.records.unique import UniqueValues
 from ...shared.text import timestamp
 from ..state.entities import Kept, State
+from ..state.uniqueness import Gate, clash_under_new_index
 from ..state.writer import next_run
 from .repository import Run
-from .workspace import Workspace
+from .workspace import Edit, Workspace
+
+_UNIQUE_ADVICE = "Nothing was recorded. Change or delete one of the two."
 
 
 class _Edited(MutableMapping[str, Kept]):
@@ -53,6 +58,15 @@ class _Edited(MutableMapping[str, Kept]):
         return self._size
 
 
+def _require_unique(state: State, edits: list[Edit]) -> None:
+    """Only what stands at the end counts, so that values can be swapped."""
+    for collection in dict.fromkeys(edit.collection for edit in edits):
+        if (values := UniqueValues(collection, state.settings)).indexes:
+            offers = {edit.id: edit.doc for edit in edits if edit.collection == collection}
+            for entity_id, clash in Gate(state.entities(collection), values).refusals(offers).items():
+                raise UnstorableError(f"In `{collection}`, `{entity_id}` {clash}. {_UNIQUE_ADVICE}")
+
+
 @contextmanager
 def record(
     changelogs: Address = "changelogs",
@@ -81,11 +95,17 @@ def record(
             yield run
         state.begin(recorded)
         place = Place(source)
-        for edit in workspace.hand_over(writer.result):
+        recorded_settings = dict(state.settings)
+        edits = workspace.hand_over(writer.result)
+        _require_unique(state, edits)
+        for edit in edits:
             if edit.doc is None:
                 state.remove(edit.collection, edit.id, edit.action)
             else:
                 state.put(edit.collection, edit.id, edit.doc, place, edit.action)
+        for collection in state.settings:
+            if clash := clash_under_new_index(state, collection, recorded_settings):
+                raise UnstorableError(f"In `{collection}`, {clash}. {_UNIQUE_ADVICE}")
         writer.result.revisions = 1
         writer.add_revision(even_if_empty=False)
         writer.publish(writer.summarise())

@@ -1,26 +1,35 @@
 """The repository that business logic is written against, and ours, which records what it does."""
 
+from base64 import b64encode
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 import msgspec
-from pydantic import BaseModel
 
 from ...shared.errors import UnstorableError, UsageError
-from ...shared.records.fields import Record
+from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.fit import Fit
-from ...shared.records.settings import Settings, WriterKind, check_collection_name, check_settings
+from ...shared.records.ids import DESCRIPTIONS, spelled_as
+from ...shared.records.paths import paths
+from ...shared.records.settings import (
+    Index,
+    Settings,
+    WriterKind,
+    alternatives,
+    check_collection_name,
+    check_settings,
+)
 from ...shared.records.storable import check_id, decode, encode, encode_from_code, storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
+from ..hooks.models import stored_name
 from ..mapping.ids import make_id
 from ..state.result import ExtractResult
 from .workspace import Workspace
 
 Model = TypeVar("Model")
-PydanticModel = TypeVar("PydanticModel", bound=BaseModel)
 
 _action: ContextVar[str] = ContextVar("action", default="")
 
@@ -63,17 +72,7 @@ class Run:
         return self._result
 
     @overload
-    def repository(
-        self,
-        name: str,
-        model: type[PydanticModel],
-        *,
-        id: str | Sequence[str] | Callable[[PydanticModel], Any] = "id",
-        **settings: Any,
-    ) -> Repository[PydanticModel]: ...
-
-    @overload
-    def repository(
+    def repository(  # pyright: ignore[reportOverlappingOverload]
         self,
         name: str,
         model: type[dict[Any, Any]] = dict,
@@ -82,23 +81,36 @@ class Run:
         **settings: Any,
     ) -> Repository[Record]: ...
 
+    @overload
     def repository(
-        self, name: str, model: type[Any] = dict, *, id: Any = "id", **settings: Any
-    ) -> Repository[Any]:
-        """The collection `name`, holding `model`s or plain dicts.
+        self,
+        name: str,
+        model: type[Model],
+        *,
+        id: str | Sequence[str] | Callable[[Model], Any] = "id",
+        **settings: Any,
+    ) -> Repository[Model]: ...
+
+    @overload
+    def repository(
+        self, name: str, model: Any, *, id: str | Sequence[str] | Callable[[Any], Any] = "id", **settings: Any
+    ) -> Repository[Any]: ...
+
+    def repository(self, name: str, model: Any = dict, *, id: Any = "id", **settings: Any) -> Repository[Any]:
+        """The collection `name`, holding plain dicts, or a pydantic model, dataclass or union of them.
 
         `id` is a field's name, a list of them, or a function. `settings` are the collection keys
-        `types`, `indexes`, `history`, `references`, `max_removed` and `max_entities`. One that is
-        left out keeps its recorded value.
+        `id_type`, `types`, `extended_json`, `indexes`, `history`, `references`, `max_removed` and
+        `max_entities`. One that is left out keeps its recorded value.
         """
-        if model is not dict and not issubclass(model, BaseModel):
-            raise UsageError(f"The model of `{name}` must be a pydantic model or dict, not {model.__name__}.")
         codec = None if model is dict else model_codec(model)
+        if codec and not callable(id) and (id_type := codec.id_type_by([id] if isinstance(id, str) else id)):
+            settings = {"id_type": id_type} | settings
         with self._session:
             recorded = self._workspace.settings_of(check_collection_name(name))
             declared = _settings(self._workspace.writer, recorded, codec, settings)
             self._workspace.declare(name, declared)
-            return _Recording(self._session, name, codec, _id_reader(id, codec), Fit(declared))
+            return _Recording(self._session, name, codec, _id_reader(id, codec), declared)
 
     @contextmanager
     def action(self, name: str) -> Generator[None]:
@@ -138,21 +150,23 @@ class _Recording(Generic[Model]):
         self,
         session: _Session,
         name: str,
-        codec: ModelCodec[Any] | None,
+        codec: ModelCodec | None,
         read_id: Callable[[Any], Any],
-        fit: Fit,
+        settings: Settings,
     ) -> None:
         self._session = session
         self._name = name
         self._codec = codec
         self._read_id = read_id
-        self._fit = fit
+        self._fit = Fit(settings)
+        self._settings = settings
+        self._binary = [field for field, kind in settings.types.items() if "binary" in alternatives(kind)]
         self._workspace = session.workspace
         self._shelf = session.workspace.shelf(name)
 
     def save(self, entity: Model, /) -> None:
-        if not isinstance(entity, self._codec.model if self._codec else Mapping):
-            expected = self._codec.model.__name__ if self._codec else "dict"
+        if not isinstance(entity, self._codec.classes if self._codec else Mapping):
+            expected = self._codec.name if self._codec else "dict"
             raise UnstorableError(f"`{self._name}` holds {expected}s, not {type(entity).__name__}s.")
         saved = cast(Any, entity)
         if (entity_id := _as_id(self._read_id(saved))) is None:
@@ -160,19 +174,35 @@ class _Recording(Generic[Model]):
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
             )
         try:
-            doc = storable(encode(self._codec.dump(saved)) if self._codec else encode_from_code(dict(saved)))
+            if (spelled := spelled_as(entity_id, id_type := self._settings.id_type)) is None:
+                raise UnstorableError(f"the id is not {DESCRIPTIONS[id_type]}, as `id_type` asks")
+            entity_id, doc = spelled, storable(self._encode(saved))
             if self._fit.needed:
                 self._fit.checked(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
         with self._session:
             self._workspace.saves[self._name] += 1
+            if (codec := self._codec) and codec.has_factories:
+                before = self._workspace.last_saved(self._name, entity_id)
+                if before and before != doc and codec.differs_only_by_chance(saved, before):
+                    doc = storable(before)
             self._workspace.edit(self._name, entity_id, doc, _action.get())
 
+    def _encode(self, entity: Any) -> bytes:
+        if self._codec:
+            return encode(self._codec.dump(entity))
+        record = dict(entity)
+        return encode_from_code(paths(*self._binary).edited(record, _as_base64) if self._binary else record)
+
+    def _known_id(self, id: Any) -> str:
+        """An entity can be older than the collection's `id_type`, and then has its id as it was given."""
+        text = _as_id(id) or ""
+        return text if text in self._shelf.docs else spelled_as(text, self._settings.id_type) or text
+
     def delete(self, id: Any, /) -> None:
-        entity_id = _as_id(id) or ""
         with self._session:
-            self._workspace.edit(self._name, entity_id, None, _action.get())
+            self._workspace.edit(self._name, self._known_id(id), None, _action.get())
 
     def get(self, id: Any, /) -> Model | None:
         doc = self._doc(id)
@@ -209,48 +239,65 @@ class _Recording(Generic[Model]):
         return self._doc(id) is not None
 
     def _doc(self, id: Any) -> bytes | None:
-        entity_id = _as_id(id) or ""
         with self._session:
-            doc = self._shelf.docs.get(entity_id)
+            doc = self._shelf.docs.get(self._known_id(id))
         return None if doc is None else bytes(doc)
 
     def _load(self, doc: bytes) -> Model:
         return self._codec.load(doc) if self._codec else decode(doc)
 
 
+def _as_base64(value: Any) -> Any:
+    if is_list(value):
+        return list(map(_as_base64, value))
+    return b64encode(value).decode() if isinstance(value, bytes) else value
+
+
 def _as_id(value: Any) -> str | None:
     return make_id(cast(tuple[Any, ...], value) if isinstance(value, tuple) else (value,))
 
 
-def _id_reader(id: Any, codec: ModelCodec[Any] | None) -> Callable[[Any], Any]:
+def _id_reader(id: Any, codec: ModelCodec | None) -> Callable[[Any], Any]:
     if callable(id):
         return id
     readers = [_field_reader(field, codec) for field in ([id] if isinstance(id, str) else id)]
     return readers[0] if len(readers) == 1 else lambda entity: tuple(read(entity) for read in readers)
 
 
-def _field_reader(field: str, codec: ModelCodec[Any] | None) -> Callable[[Any], Any]:
+def _field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], Any]:
     """A model's field goes by its name or its alias."""
     if codec is None:
         return lambda record: record.get(field)
-    fields = codec.model.model_fields
+    fields = codec.own_fields
     name = next(
-        (name for name, info in fields.items() if field in (info.alias, info.serialization_alias)), field
+        (name for name, info in fields.items() if field in (info.alias, stored_name(name, info))), field
     )
-    if name not in fields and not hasattr(codec.model, name):
+    if name not in fields and not any(hasattr(kind, name) for kind in codec.classes):
         hint = did_you_mean(field, fields) or f" It has: {', '.join(fields)}."
-        raise UsageError(f"{codec.model.__name__} has no field `{field}`.{hint}")
+        raise UsageError(f"{codec.name} has no field `{field}`.{hint}")
+    if len(codec.classes) > 1:  # Not each of them need have the field.
+        return lambda entity: getattr(entity, name, None)
     return lambda entity: getattr(entity, name)
 
 
+def _index(given: Any) -> Any:
+    """From any of the config's spellings."""
+    if isinstance(given, Index):
+        return given
+    keys: Record = given if is_mapping(given) else {"fields": given}
+    if unknown := min(keys.keys() - set(Index.__struct_fields__), default=None):
+        raise UsageError(f"`{unknown}` is no key of an index. Use `fields`, `unique` and `type`.")
+    fields = keys.get("fields")
+    return msgspec.convert(keys | {"fields": [fields] if isinstance(fields, str) else fields}, Index).recorded
+
+
 def _settings(
-    writer: WriterKind, recorded: Settings | None, codec: ModelCodec[Any] | None, given: Record
+    writer: WriterKind, recorded: Settings | None, codec: ModelCodec | None, given: Record
 ) -> Settings:
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
     if unknown := min(given.keys() - set(known), default=None):
         raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")
     keys: Record = msgspec.structs.asdict(recorded or Settings()) | given | {"writer": writer}
-    keys["indexes"] = [[index] if isinstance(index, str) else index for index in keys["indexes"]]
     if codec:
         others = {
             field: kind
@@ -259,6 +306,7 @@ def _settings(
         }
         keys["types"] = codec.types | others
     try:
+        keys["indexes"] = list(map(_index, keys["indexes"]))
         return check_settings(msgspec.convert(keys, Settings))
     except msgspec.ValidationError as error:
         raise UsageError(f"A repository's settings are wrong: {error}.") from None

@@ -104,6 +104,13 @@ class Workspace:
             self._shelves[collection] = Shelf(self._saved_before(collection))
         return self._shelves[collection]
 
+    def last_saved(self, collection: str, entity_id: str) -> bytes | None:
+        """A handler that starts over has empty shelves, but the log still has what it saved."""
+        doc = self._shelves[collection].docs.get(entity_id)
+        if doc is None and (entity := self._state.entities(collection).get(entity_id)):
+            return bytes(entity.doc)
+        return None if doc is None else bytes(doc)
+
     def edit(self, collection: str, entity_id: str, doc: Storable | None, action: str) -> None:
         shelf = self._shelves[collection]
         if doc and (redactor := self._state.redactors.get(collection)):

@@ -115,7 +115,9 @@ class PinnedView:
         pins = [pin for pin in self.pins if pin.source in self._stranded_sources]
         if not pins:
             return []
-        self.stranded = Stranded(store, self._log, self._stranded_sources, self.collections(position))
+        self.stranded = Stranded(
+            store, self._log, self._stranded_sources, self.collections(position), position
+        )
         for pin in pins:
             held = next((each for each in position.pins if are_same([each], [pin])), None)
             # An interrupted import may have removed some for a redaction.

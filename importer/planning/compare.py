@@ -1,4 +1,4 @@
-"""The difference between what a store holds and what it should. Reconcile writes it; verify lists it."""
+"""The difference between the history and revision rows that a store holds and those that it should."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping

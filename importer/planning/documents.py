@@ -1,19 +1,20 @@
 """What a store should hold: entities, history rows and revision rows, all as writes."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 import msgspec
 
 from ...shared.format.model import Change, Place, Point, RevisionHead
 from ...shared.log.section import Section
-from ...shared.records.natives import Natives, native_fields
-from ...shared.records.settings import Settings, history_name
+from ...shared.records.settings import Index, Settings, history_name
+from ...shared.state.summary import FieldNames
 from ..stores.base import REVISIONS, Mode, Origin, Write
+from ..stores.layout import OF_REVISIONS, entity_layout, history_layout
 
-HISTORY_INDEX = ["id", "_id"]
-REVISIONS_INDEX = ["source", "revision"]
+HISTORY_INDEX = Index(["id", "_id"])
+REVISIONS_INDEX = Index(["source", "revision"])
 
-_DATE: Natives = {"date": ["datetime"]}
 _to_json = msgspec.json.Encoder().encode
 
 
@@ -28,21 +29,17 @@ class _RevisionRow(msgspec.Struct):
 
 
 class Documents:
-    def __init__(self, log: str, collections: dict[str, Settings]) -> None:
+    def __init__(self, log: str, collections: dict[str, Settings], fields: FieldNames) -> None:
         self._log = log
-        self._natives = {name: native_fields(settings.types) for name, settings in collections.items()}
+        self.layout = cache(partial(entity_layout, collections=collections, fields=fields))
         self._history = {
-            name: _DATE | {f"doc.{field}": kinds for field, kinds in self._natives[name].items()}
-            for name, settings in collections.items()
-            if settings.history
+            name: history_layout(name, collections) for name, kept in collections.items() if kept.history
         }
         self._last: tuple[RevisionHead, Place, Origin] | None = None
 
     def entity(self, mode: Mode, change: Change) -> Write:
-        if mode == "remove":
-            return Write(mode, change.collection, change.id)
-        natives = self._natives.get(change.collection)
-        return Write(mode, change.collection, change.id, change.doc, self._origin(change), natives)
+        origin = None if mode == "remove" else self._origin(change)
+        return Write(mode, change.collection, change.id, change.doc, origin, self.layout(change.collection))
 
     def _origin(self, change: Change) -> Origin:
         """Neighbouring changes mostly share theirs."""
@@ -60,18 +57,11 @@ class Documents:
             numbered = section.revision.first_at or section.point
             prefix, point, date = _row_id(numbered), numbered.number, section.revision.date
             for number, change in enumerate(section.changes(), 1):
-                if natives := self._history.get(change.collection):
+                if layout := self._history.get(change.collection):
                     doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
                     row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
                     name, origin = history_name(change.collection), self._origin(change)
-                    yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, natives)
-
-    def typed_row(self, row: Write) -> Write:
-        """For one that was read back from the store."""
-        natives = next(
-            (kinds for name, kinds in self._history.items() if history_name(name) == row.collection), _DATE
-        )
-        return msgspec.structs.replace(row, natives=natives)
+                    yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, layout)
 
     def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
         """A row per revision, in `_id` order, which turns a tag into a `point`."""
@@ -80,7 +70,9 @@ class Documents:
             named = (revision.source, revision.revision, revision.commit)
             row = _RevisionRow(*named, revision.date, revision.aside, point.run, point.number)
             origin = Origin(self._log, *named, None)
-            yield Write("insert", REVISIONS, f"{self._log}/{_row_id(point)}", _to_json(row), origin, _DATE)
+            yield Write(
+                "insert", REVISIONS, f"{self._log}/{_row_id(point)}", _to_json(row), origin, OF_REVISIONS
+            )
 
 
 def _row_id(point: Point) -> str:

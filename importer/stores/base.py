@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from ...shared.errors import LogError, OperationError
 from ...shared.format.model import Point
-from ...shared.records.natives import Natives
-from ...shared.records.settings import Settings, stored_names
+from ...shared.records.settings import IdType, Index, Settings, stored_names
 from ...shared.records.spool import Doc
-from ...shared.state.summary import Summary
+from ...shared.state.summary import FieldNames, Summary
 from ...shared.text import shortened
+from .layout import OF_ROWS, Layout
 from .tally import Mark, Tally
 
 POSITIONS = "_tagledger_positions"
@@ -80,6 +80,10 @@ class Position(Struct, frozen=True):
     # How many of the log's redactions have also left the store's free space.
     scrubbed: int = 0
     pins: list[Pin] = []
+    # Every top-level field that an import may have written. It only grows, whatever becomes of the log.
+    fields: FieldNames = {}
+    # Collection -> how many finished imports have changed it.
+    changed: dict[str, int] = {}
 
     @property
     def point(self) -> Point:
@@ -117,8 +121,9 @@ class Origin(Struct, frozen=True, gc=False):
     file: str | None
 
 
-# insert: the id is believed free. adopt: it is taken by a document that isn't ours.
-Mode = Literal["insert", "replace", "adopt", "remove"]
+# insert: the id is believed free. adopt: it is taken by a document that isn't ours. mark: ours lacks only
+# its `_origin`.
+Mode = Literal["insert", "replace", "mark", "adopt", "remove"]
 
 
 class Write(Struct, gc=False):
@@ -127,14 +132,35 @@ class Write(Struct, gc=False):
     id: str
     doc: Doc = b""
     origin: Origin | None = None
-    natives: Natives | None = None
+    layout: Layout = OF_ROWS
+    # A stored document whose fields of the application's are to move to this one.
+    carried: bytes = b""
+
+    @property
+    def takes_unmarked(self) -> bool:
+        """The application can replace a document between the plan and the write."""
+        return self.layout.of_entities and self.mode != "insert"
 
 
 class Owner(NamedTuple):
-    """Both are None for the application's own document."""
-
     log: str | None
     source: str | None
+
+
+# A document without `_origin`: the application's own, or one of ours that it has replaced.
+UNMARKED = Owner(None, None)
+# A copy, or one with an `_origin` of the application's.
+APPLICATION = Owner("", None)
+
+# old: with an `_origin` that has no id, as release 1.0.0 wrote it, so it could be a copy.
+Marking = Literal["ours", "old", "none"]
+
+
+class Stored(NamedTuple):
+    id: str
+    id_type: IdType
+    # Spelled as `encode` spells it, if the application has left it alone.
+    data: bytes
 
 
 class Audit(Struct):
@@ -165,7 +191,7 @@ class Clash(NamedTuple):
 
 
 class ValueTakenError(OperationError):
-    """A unique index of the application's refused a document."""
+    """A unique index refused a document."""
 
     def __init__(self, label: str, write: Write, index: str, holder: object | None) -> None:
         other = "another document" if holder is None else f"`{shortened(str(holder))}`"
@@ -185,18 +211,21 @@ class Writer(Protocol):
     def save_position(self, position: Position, audit: Audit | None = None) -> None: ...
 
     def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
-        """Apply batches in order. Repeating one is harmless, and only `adopt` touches a foreign document."""
+        """Apply batches in order. Repeating one is harmless, and the application's fields stay.
+
+        Only `adopt` touches another's document, and `insert` none that is unmarked.
+        """
 
     def untangled(self, writes: list[Write]) -> list[Write] | None:
         """After a ValueTakenError: writes to the same effect that free each unique value before it is taken.
 
-        None if the order wasn't the cause.
+        None if the order wasn't the cause. If they fail too, a second call may know another way.
         """
 
-    def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
+    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
         """Drop our indexes, other than these."""
 
-    def create_index(self, collection: str, fields: list[str]) -> str | None:
+    def create_index(self, collection: str, index: Index) -> str | None:
         """Returns the reason, if the documents or the application's indexes don't allow it."""
 
 
@@ -207,6 +236,8 @@ class Store(Protocol):
     ignores_case: bool
     # Whether an insert can still land after its importer has given up.
     takes_late_inserts: bool
+    # Otherwise every `_id` is text, whatever `id_type` says.
+    has_native_ids: bool
 
     def positions(self) -> dict[str, Position]: ...
 
@@ -214,17 +245,32 @@ class Store(Protocol):
 
     def encode(self, write: Write) -> bytes: ...
 
-    def decode(self, data: bytes) -> tuple[Origin, bytes]:
-        """From what `scan` gives, the `origin` and `doc` of a write that would store it again."""
+    def decode(self, data: bytes, layout: Layout) -> tuple[Origin, bytes]:
+        """From a marked document, the `origin` and `doc` of a write that would store our part again."""
         ...
 
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
-        """The log's documents with after < id <= until, spelled as `encode` spells them."""
+        """The log's rows with after < id <= until, spelled as `encode` spells them."""
         ...
 
-    def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
+    def documents(self, collection: str, log: str) -> Iterator[Stored]:
+        """The log's documents and the unmarked ones, but none that is known to be a copy."""
+        ...
+
+    def marking(self, data: bytes) -> Marking: ...
+
+    def holds(self, data: bytes, write: Write) -> bool:
+        """Whether a stored document has the write's values, whatever the application has added.
+
+        It may lack `_origin`, or the id in that.
+        """
+        ...
+
+    def unmarked_ids(self, collection: str, id_type: IdType) -> Iterator[str]: ...
+
+    def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
         """Whose document has each of these ids, for those that are taken."""
         ...
 
@@ -233,7 +279,7 @@ class Store(Protocol):
         ...
 
     def count(self, collection: str, log: str) -> int:
-        """How many documents `scan` would give."""
+        """How many have the log's `_origin`, less known copies."""
         ...
 
     def mark(self, collection: str) -> Mark:
@@ -268,13 +314,16 @@ def sqlite_path(url: str) -> Path:
 INDEX_PREFIX = "tagledger_index_"
 
 
-def unwanted_indexes(collection: str, names: Iterable[str], keep: list[list[str]]) -> list[str]:
+def unwanted_indexes(collection: str, names: Iterable[str], keep: list[Index]) -> list[str]:
     """Those of a collection's indexes that are ours, and not to be kept."""
-    wanted = {index_name(collection, fields) for fields in keep}
+    wanted = {index_name(collection, index) for index in keep}
     return [name for name in names if name.startswith(INDEX_PREFIX) and name not in wanted]
 
 
-def index_name(collection: str, fields: list[str]) -> str:
+def index_name(collection: str, index: Index) -> str:
     """Our indexes are known by their names, so that the application's are never touched."""
-    digest = sha256(repr((collection, fields)).encode()).hexdigest()[:8]
+    fields = index.fields
+    # A plain one keeps its name from release 1.0.0. That took a `-` for a part of the field's name.
+    kind = () if index == Index([*index.paths]) else (index.unique, index.type)
+    digest = sha256(repr((collection, fields, *kind)).encode()).hexdigest()[:8]
     return f"{INDEX_PREFIX}{'_'.join(fields)[:40]}_{digest}"

@@ -3,26 +3,26 @@
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 import msgspec
 
 from ...shared.errors import OperationError
-from ...shared.records.fields import identified
-from ...shared.records.storable import decode
+from ...shared.records.settings import IdType, Index
 from .base import (
+    APPLICATION,
     IMPORTS,
     POSITIONS,
     REVISIONS,
+    UNMARKED,
     Audit,
     Batch,
     Clash,
-    Origin,
     Owner,
     Position,
     RevisionRow,
+    Stored,
     ValueTakenError,
     Write,
     index_name,
@@ -30,6 +30,19 @@ from .base import (
     unwanted_indexes,
 )
 from .sqlite_file import SqliteFile, quoted
+from .sqlite_rows import (
+    BOTH_LINES,
+    IS_UNMARKED,
+    LOG,
+    NO_COPY,
+    SOURCE,
+    encode,
+    holds,
+    marking,
+    read_back,
+    to_json,
+    with_their_fields,
+)
 from .sqlite_unique import insert_or_name_clash, taken_out
 from .tally import Mark, mark_of
 
@@ -41,20 +54,6 @@ _ADVICE = {
         "one was killed, a user who can only read has to wait for the next."
     ),
 }
-_to_json = msgspec.json.Encoder().encode
-
-
-def _from_origin(key: str) -> str:
-    """The application's rows can have anything in `_origin`."""
-    return f"CASE WHEN json_valid(_origin) THEN json_extract(_origin, '$.{key}') END"
-
-
-_LOG, _SOURCE = _from_origin("log"), _from_origin("source")
-
-
-@lru_cache(1024)
-def _origin_json(origin: Origin | None) -> bytes:
-    return _to_json(origin)
 
 
 @contextmanager
@@ -74,6 +73,11 @@ def open_sqlite(url: str) -> Generator["SqliteStore"]:
 class SqliteStore:
     ignores_case = True
     takes_late_inserts = False
+    has_native_ids = False
+    encode = staticmethod(encode)
+    decode = staticmethod(read_back)
+    marking = staticmethod(marking)
+    holds = staticmethod(holds)
 
     def __init__(self, url: str) -> None:
         self.label = url
@@ -108,44 +112,48 @@ class SqliteStore:
                 for log, doc in self._select("_id, doc", POSITIONS)
             }
 
-    def encode(self, write: Write) -> bytes:
-        doc = bytes(write.doc)
-        if b'"_id"' in doc or b'"_origin"' in doc:
-            record = identified(write.id, decode(doc))
-            del record["_id"]
-            doc = _to_json(record)
-        return b"%s\n%s" % (_origin_json(write.origin), doc)
-
-    def decode(self, data: bytes) -> tuple[Origin, bytes]:
-        origin, _, doc = data.partition(b"\n")
-        return msgspec.json.decode(origin, type=Origin), doc
-
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
         upper, bounds = ("", [after]) if until is None else ("AND _id <= ?", [after, until])
-        rest, values = f"WHERE _id > ? {upper} AND {_LOG} = ?", [*bounds, log]
-        return iter(self._select("_id, CAST(_origin || char(10) || doc AS BLOB)", collection, rest, values))
+        rest, values = f"WHERE _id > ? {upper} AND {LOG} = ?", [*bounds, log]
+        return iter(self._select(f"_id, {BOTH_LINES}", collection, rest, values))
 
-    def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
-        found: dict[str, Owner] = {}
+    def documents(self, collection: str, log: str) -> Iterator[Stored]:
+        rest = f"WHERE typeof(_id) = 'text' AND ({LOG} = ? AND {NO_COPY} OR {IS_UNMARKED})"
+        return map(Stored._make, self._select(f"_id, 'string', {BOTH_LINES}", collection, rest, [log]))
+
+    def unmarked_ids(self, collection: str, id_type: IdType) -> Iterator[str]:
+        rest = f"WHERE typeof(_id) = 'text' AND {IS_UNMARKED}"
+        return (
+            name for (name,) in (() if self.unfit([collection]) else self._select("_id", collection, rest))
+        )
+
+    def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
         if not list(self._select("1", collection, "LIMIT 1")):
-            return found
+            return {}
+        rows = self._by_ids(f"_id, {IS_UNMARKED}, {NO_COPY}, {LOG}, {SOURCE}", collection, ids)
+        return {
+            entity_id: UNMARKED if is_unmarked else Owner(log, source) if log and is_no_copy else APPLICATION
+            for entity_id, is_unmarked, is_no_copy, log, source in rows
+        }
+
+    def _by_ids(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
         for start in range(0, len(ids), _IDS_PER_QUERY):
             some = ids[start : start + _IDS_PER_QUERY]
-            rows = self._select(
-                f"_id, {_LOG}, {_SOURCE}", collection, f"WHERE _id IN ({','.join('?' * len(some))})", some
-            )
-            found |= {entity_id: Owner(log, source) for entity_id, log, source in rows}
-        return found
+            yield from self._select(columns, table, f"WHERE _id IN ({','.join('?' * len(some))})", some)
 
     def census(self, collection: str, log: str) -> dict[str, int]:
-        return dict(self._select(f"{_SOURCE}, count(*)", collection, f"WHERE {_LOG} = ? GROUP BY 1", [log]))
+        return dict(
+            self._select(
+                f"{SOURCE}, count(*)", collection, f"WHERE {LOG} = ? AND {NO_COPY} GROUP BY 1", [log]
+            )
+        )
 
     def count(self, collection: str, log: str) -> int:
         if self.unfit([collection]):
             return 0
-        return self._one("count(*)", collection, f"WHERE _id > '' AND {_LOG} = ?", [log]) or 0
+        return self._one("count(*)", collection, f"WHERE _id > '' AND {LOG} = ? AND {NO_COPY}", [log]) or 0
 
     def mark(self, collection: str) -> Mark:
         """SQLite keeps no count, but adds it up from the pages of the smallest index, reading no row."""
@@ -189,7 +197,7 @@ class SqliteStore:
         named = (
             f"AND ?3 IN ({_field('revision')}, {_field('commit')})" if revision else "ORDER BY _id LIMIT ?3"
         )
-        rest = f"WHERE {_LOG} = ?1 AND {_field('source')} = ?2 {named}"
+        rest = f"WHERE {LOG} = ?1 AND {_field('source')} = ?2 {named}"
         rows = self._select(
             ", ".join(map(_field, RevisionRow._fields)), REVISIONS, rest, [log, source, revision or 1]
         )
@@ -231,7 +239,7 @@ class SqliteStore:
 
     def _put(self, table: str, key: str, row: object) -> None:
         self._create(table)
-        self._db.execute(f"REPLACE INTO {table} (_id, doc) VALUES (?, ?)", [key, _to_json(row).decode()])
+        self._db.execute(f"REPLACE INTO {table} (_id, doc) VALUES (?, ?)", [key, to_json(row).decode()])
 
     def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
         for collection in collections:
@@ -239,19 +247,33 @@ class SqliteStore:
         # Those whose value under a unique index is taken, perhaps by a row that is yet to change.
         put_off: Batch = []
         for batch in batches:
-            for (collection, mode), run in groupby(batch, lambda item: _kind(item[0])):
+            for (collection, mode), run in groupby(batch, _kind):
+                listed = list(run)
                 if mode == "remove":
-                    removals = [(write.id, self._log) for write, _ in run]
-                    self._db.executemany(
-                        f"DELETE FROM {quoted(collection)} WHERE _id = ? AND {_LOG} = ?", removals
-                    )
-                elif not self._upsert(collection, mode, listed := list(run)):
-                    put_off += [item for item in listed if not self._upsert(collection, mode, [item])]
+                    self._remove(collection, listed)
+                    continue
+                if mode != "insert":
+                    listed = self._with_their_fields(listed)
+                if not self._upsert(listed):
+                    put_off += [item for item in listed if not self._upsert([item])]
         self._write_put_off(put_off)
 
-    def _upsert(self, collection: str, mode: str, batch: Batch) -> bool:
-        """Returns False, having done a part, if a unique index refuses."""
-        ours = "" if mode == "adopt" else f"WHERE {_LOG} = json_extract(excluded._origin, '$.log')"
+    def _with_their_fields(self, batch: Batch) -> Batch:
+        """The import holds the write lock, so nothing can change between this and the write."""
+        first = batch[0][0]
+        if (ours := first.layout.fields) is None:
+            return batch
+        old = dict(self._by_ids("_id, doc", first.collection, [write.id for write, _ in batch]))
+        return [(write, with_their_fields(data, old.get(write.id), ours)) for write, data in batch]
+
+    def _remove(self, collection: str, batch: Batch) -> None:
+        statement = f"DELETE FROM {quoted(collection)} WHERE _id = ? AND {_is_ours(batch[0][0], '?')}"
+        self._db.executemany(statement, [(write.id, self._log) for write, _ in batch])
+
+    def _upsert(self, batch: Batch) -> bool:
+        """Of one collection and mode. Returns False, having done a part, if a unique index refuses."""
+        first, log = batch[0][0], "json_extract(excluded._origin, '$.log')"
+        collection, ours = first.collection, "" if first.mode == "adopt" else f"WHERE {_is_ours(first, log)}"
         # Without OR ABORT, a constraint's own ON CONFLICT REPLACE would delete the other row.
         statement = (
             f"INSERT OR ABORT INTO {quoted(collection)} (_id, _origin, doc) VALUES (?, ?, ?) "
@@ -274,7 +296,7 @@ class SqliteStore:
             self._db.execute(
                 f"UPDATE OR IGNORE {quoted(write.collection)} SET doc = '{{}}' WHERE _id = ?", [write.id]
             )
-        self._write_anew([item for item in batch if not self._upsert(*_kind(item[0]), [item])])
+        self._write_anew([item for item in batch if not self._upsert([item])])
 
     def _write_anew(self, batch: Batch) -> None:
         """The last resort, since a deletion sets off the application's triggers. It also names a clash."""
@@ -289,26 +311,42 @@ class SqliteStore:
     def untangled(self, writes: list[Write]) -> None:
         """`write` has seen to that."""
 
-    def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
+    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
         names = [name for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection])]
         # Release 1.0.0 looked for these fields in `doc`, under the same name.
-        keep = [fields for fields in keep if not self._is_misplaced(collection, fields)]
+        keep = [index for index in keep if not self._is_misplaced(collection, index)]
         for name in unwanted_indexes(collection, names, keep):
             self._db.execute(f"DROP INDEX {quoted(name)}")
 
-    def _is_misplaced(self, collection: str, fields: list[str]) -> bool:
+    def _is_misplaced(self, collection: str, index: Index) -> bool:
         rest = "WHERE name = ? AND instr(sql, 'json_extract(doc, ''$._origin')"
-        return any(field.partition(".")[0] == "_origin" for field in fields) and bool(
-            self._one("1", "sqlite_master", rest, [index_name(collection, fields)])
+        return any(field.partition(".")[0] == "_origin" for field in index.paths) and bool(
+            self._one("1", "sqlite_master", rest, [index_name(collection, index)])
         )
 
-    def create_index(self, collection: str, fields: list[str]) -> str | None:
-        name, columns = quoted(index_name(collection, fields)), ", ".join(map(_field, fields))
-        self._db.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {quoted(collection)} ({columns})")
+    def create_index(self, collection: str, index: Index) -> str | None:
+        """SQLite's text and spatial indexes are tables of their own, so those are not built."""
+        if index.type:
+            return None
+        kind, name = "UNIQUE INDEX" if index.unique else "INDEX", quoted(index_name(collection, index))
+        columns = ", ".join(
+            _field(path) + ("" if path == field else " DESC")
+            for path, field in zip(index.paths, index.fields, strict=True)
+        )
+        try:
+            self._db.execute(f"CREATE {kind} IF NOT EXISTS {name} ON {quoted(collection)} ({columns})")
+        except sqlite3.IntegrityError:
+            return "two rows share a value"
+        return None
 
 
-def _kind(write: Write) -> tuple[str, str]:
-    return write.collection, "replace" if write.mode == "insert" else write.mode
+def _kind(item: tuple[Write, bytes]) -> tuple[str, str]:
+    write = item[0]
+    return write.collection, write.mode
+
+
+def _is_ours(write: Write, log: str) -> str:
+    return f"({LOG} = {log} OR {IS_UNMARKED})" if write.takes_unmarked else f"{LOG} = {log}"
 
 
 def _field(dotted: str) -> str:

@@ -24,3 +24,5 @@ class Tally(Struct, frozen=True):
     documents: int
     # Its mark when it was last known to hold them.
     mark: Mark | None = None
+    # The application's copies of documents that release 1.0.0 wrote, which a count takes for ours.
+    copies: int = 0

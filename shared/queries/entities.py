@@ -1,14 +1,18 @@
 """The entities at a point of the log."""
 
 from collections.abc import Iterator
-from itertools import islice, starmap
+from itertools import islice
 from typing import NamedTuple
 
 from ..errors import UsageError
 from ..log.address import Address
 from ..log.chain import Log
-from ..records.fields import Record, identified
+from ..records.extended import as_plain
+from ..records.fields import Record
+from ..records.ids import spelled_as
 from ..records.paths import paths
+from ..records.settings import Settings
+from ..records.shapes import identified, shape_of
 from ..records.storable import decode
 from ..state.points import Points
 from ..state.restore import fold_at
@@ -21,7 +25,9 @@ class Records:
 
     def __init__(self, log: Log, collection: str, at: str | int | None = None) -> None:
         log.require_collection(collection)
-        entities = Points(log).fold(at, [collection]).entities[collection]
+        points = Points(log)
+        self.shape = shape_of(collection, log.collections(points.cut(at)[0]))
+        entities = points.fold(at, [collection]).entities[collection]
         self._docs = {change.id: change.doc for change in entities.changes(to_keep=True)}
 
     def items(self) -> Iterator[tuple[str, Record]]:
@@ -29,7 +35,7 @@ class Records:
 
     def __iter__(self) -> Iterator[Record]:
         """Each with its `_id`."""
-        return starmap(identified, self.items())
+        return (identified(name, record, self.shape) for name, record in self.items())
 
     def __len__(self) -> int:
         return len(self._docs)
@@ -75,7 +81,8 @@ class Dangling(NamedTuple):
 
 def dangling_references(log: Log) -> list[Dangling]:
     """The values of `references` fields that are no entity's id at the head."""
-    references = {name: kept.references for name, kept in log.collections().items() if kept.references}
+    collections = log.collections()
+    references = {name: kept.references for name, kept in collections.items() if kept.references}
     targets = {target for fields in references.values() for target in fields.values()}
     if not targets:
         return []
@@ -86,7 +93,8 @@ def dangling_references(log: Log) -> list[Dangling]:
         record = decode(bytes(change.doc))
         for field, target in references[change.collection].items():
             for value in paths(field).values(record):
-                text = str(value).lower() if isinstance(value, bool) else str(value)
+                text = str(value).lower() if isinstance(value, bool) else str(as_plain(value))
+                text = spelled_as(text, collections.get(target, Settings()).id_type) or text
                 if value not in (None, "") and text not in ids[target]:
                     dangling.append(Dangling(change.collection, change.id, field, target, text))
     return dangling

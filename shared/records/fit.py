@@ -5,11 +5,16 @@ from typing import Any
 
 from ..errors import UnstorableError
 from ..text import shortened
+from .extended import as_plain
 from .fields import is_list, is_mapping
+from .geometry import geometry_flaw
 from .natives import native, native_fields
 from .paths import paths
 from .settings import FieldType, Settings
 from .storable import decode, encode, refuse
+
+# A text index would otherwise refuse a document whose `language` it doesn't know.
+LANGUAGE_FIELD = "_tagledger_language"
 
 
 class UnindexableError(UnstorableError):
@@ -20,20 +25,24 @@ class Fit:
     """The limits that a collection's own settings add."""
 
     def __init__(self, settings: Settings) -> None:
-        self._compound = [fields for fields in settings.indexes if len(fields) > 1]
+        indexes = settings.all_indexes
+        self._compound = [index.paths for index in indexes if len(index.paths) > 1 and not index.type]
+        self._places = [field for index in indexes if index.type == "2dsphere" for field in index.paths]
+        self._has_text = any(index.type == "text" for index in indexes)
         self._natives: dict[str, FieldType] = {
             field: kinds[0] for field, kinds in native_fields(settings.types).items() if len(kinds) == 1
         }
         # A key that holds a dot, as JSON spells it -> the indexed field that could run through it.
         self._dotted_keys = {
             encode({".".join(parts[start:end]): 0})[1:-2]: field
-            for fields in settings.indexes
-            for field in fields
+            for index in indexes
+            for field in index.paths
             for parts in [field.split(".")]
             for start, end in combinations(range(len(parts) + 1), 2)
             if end - start > 1
         }
-        self.needed = bool(self._compound or self._natives or self._dotted_keys)
+        self._decodes = bool(self._compound or self._natives or self._places)
+        self.needed = self._decodes or self._has_text or bool(self._dotted_keys)
 
     def checked(self, doc: bytes) -> bytes:
         for key, field in self._dotted_keys.items():
@@ -42,7 +51,13 @@ class Fit:
                     f"`{field}` can't be indexed, since a database takes its dot for nesting and the field's "
                     "own name has one; give it a plain name with `rename`, and index that"
                 )
-        record = decode(doc) if self._natives or self._compound else None
+        if self._has_text and b'"%s":' % LANGUAGE_FIELD.encode() in doc:
+            refuse([LANGUAGE_FIELD], "has a name that the text index reserves; `rename` it")
+        record = decode(doc) if self._decodes else None
+        for field in self._places:
+            for value in paths(field).found(record):
+                if flaw := geometry_flaw(as_plain(value)):
+                    refuse([field], f"{flaw}, so its 2dsphere index can't take it; mend it, or make it null")
         for field, kind in self._natives.items():
             for value in paths(field).values(record):
                 if isinstance(value, str) and native(value, kind) is None:

@@ -1,30 +1,64 @@
-"""Dates and decimals: text in the log, native values in a database that has them."""
+"""Dates, decimals, UUIDs, ObjectIds and bytes: text in the log, native values in a database that has them."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, Overflow
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from .fields import Record, is_list
+from .ids import spelled_as
 from .paths import paths
 from .settings import FieldType, Types, alternatives
 
 Natives = dict[str, list[FieldType]]
 
+NATIVE_TYPES = frozenset(("decimal", "date", "datetime", "uuid", "objectid", "binary"))
+
 _DECIMAL128 = Context(prec=34, Emin=-6143, Emax=6144, clamp=1, traps=[Inexact, InvalidOperation, Overflow])
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
+class ObjectIdText(str):
+    """Stands for an ObjectId, so that checking one needn't load bson."""
+
+
+def is_object_id(kind: type) -> bool:
+    """An ODM's own kind of ObjectId counts too."""
+    return any(base.__module__ == "bson.objectid" for base in kind.__mro__)
+
+
+def from_base64(text: str) -> bytes:
+    """In either alphabet, with or without padding and line breaks. Raises ValueError."""
+    bare = "".join(text.split()).rstrip("=")
+    return b64decode(bare + "=" * (-len(bare) % 4), altchars="-_", validate=True)
+
+
 def native_fields(types: Types) -> Natives:
     listed: Natives = {field: alternatives(kind) for field, kind in types.items()}
-    return {field: kinds for field, kinds in listed.items() if {"decimal", "date", "datetime"} & set(kinds)}
+    return {field: kinds for field, kinds in listed.items() if NATIVE_TYPES.intersection(kinds)}
+
+
+def native(text: str, kind: FieldType) -> object | None:
+    """The value that `text` stands for, or None where BSON has none."""
+    if kind == "binary":
+        try:
+            return from_base64(text)
+        except ValueError:
+            return None
+    if kind == "int" or kind == "uuid" or kind == "objectid":
+        return (spelled := spelled_as(text, kind)) and _ID_CLASSES[kind](spelled)
+    return _number_or_moment(text, kind)
+
+
+_ID_CLASSES: dict[FieldType, Callable[[str], object]] = {"int": int, "uuid": UUID, "objectid": ObjectIdText}
 
 
 @lru_cache(20_000)
-def native(text: str, kind: FieldType) -> datetime | Decimal | None:
-    """The value that `text` stands for, or None where BSON has none."""
+def _number_or_moment(text: str, kind: FieldType) -> datetime | Decimal | None:
     try:
         if kind == "decimal":
             number = _DECIMAL128.create_decimal(text)
@@ -37,7 +71,7 @@ def native(text: str, kind: FieldType) -> datetime | Decimal | None:
     return None
 
 
-def with_natives(record: Record, natives: Natives, wrap_decimal: Callable[[Decimal], object]) -> Record:
+def with_natives(record: Record, natives: Natives, wrap: Callable[[object], object]) -> Record:
     """Convert the typed fields. Other text stays, since a held entity can be older than its type."""
 
     def convert(value: Any, kinds: list[FieldType]) -> Any:
@@ -46,7 +80,7 @@ def with_natives(record: Record, natives: Natives, wrap_decimal: Callable[[Decim
         if isinstance(value, str):
             for kind in kinds:
                 if (found := native(value, kind)) is not None:
-                    return wrap_decimal(found) if isinstance(found, Decimal) else found
+                    return wrap(found)
         return value
 
     for field, kinds in natives.items():

@@ -19,6 +19,7 @@ import msgspec
 from ..errors import UnstorableError
 from ..text import shortened
 from .fields import Record, is_mapping
+from .natives import is_object_id
 
 # MongoDB allows 16 MiB and 100 levels. The rest is room for `_origin` and a history row's envelope.
 MAX_RECORD_BYTES = 16_000_000
@@ -34,6 +35,8 @@ def _builtin(value: object) -> object:
     for kind in (float, int, str):
         if isinstance(value, kind):
             return kind(cast(Any, value))
+    if is_object_id(type(value)):
+        return str(value)
     raise TypeError(f"{type(value).__name__} is not a JSON value")
 
 
@@ -184,7 +187,7 @@ def _bson_size(value: Any, path: list[str]) -> int:
         entries = value.items()
     elif isinstance(value, list | tuple | set | frozenset):
         entries = ((str(index), item) for index, item in enumerate(cast(list[Any], value)))
-    elif isinstance(value, date | time | Decimal | UUID | Enum):
+    elif isinstance(value, date | time | Decimal | UUID | Enum) or is_object_id(value.__class__):
         return 16
     else:
         refuse(path, f"has the type {type(value).__name__}, which is no JSON value; convert it first")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -56,6 +56,7 @@ class Checkpoint:
         self._spool = spool
         self._remake = remake
         self.ids, self._places = cache(self._id_table), cache(self._place_table)
+        self._taken = cache(self._taken_table)
         # The entity pages that were looked into, and their entities by collection.
         self._loaded: set[int] = set()
         self._by_id: defaultdict[str, dict[str, Change]] = defaultdict(dict)
@@ -69,6 +70,9 @@ class Checkpoint:
 
     def _place_table(self, collection: str) -> _TableReader[Place]:
         return _TableReader(self, self._listing(collection).places, dict[Place, Numbers])
+
+    def _taken_table(self, collection: str) -> _TableReader[bytes]:
+        return _TableReader(self, self._listing(collection).taken, dict[bytes, Numbers])
 
     def read(self, pages: Sequence[Page]) -> Iterator[bytes]:
         done = 0
@@ -126,6 +130,14 @@ class Checkpoint:
     def at(self, collection: str, place: Place) -> Sequence[Change]:
         self._load(self._places(collection).get(place) or ())
         return self._by_place.get((collection, place), ())
+
+    def knows_values(self, collection: str, rules: bytes) -> bool:
+        return self._listing(collection).unique_rules == rules
+
+    def near_values(self, collection: str, digests: Iterable[bytes]) -> Iterator[list[Change]]:
+        """The entities that have these values under a unique index, and their neighbours."""
+        pages = {page for digest in digests for page in self._taken(collection).get(digest) or ()}
+        return self._groups(sorted(pages), collection, to_keep=False)
 
     def places_from(self, collection: str, first: Place) -> Iterator[Place]:
         return self._places(collection).keys_from(first)

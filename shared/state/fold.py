@@ -51,6 +51,14 @@ class Entities:
         found = self._checkpoint.at(self._name, place) if self._checkpoint else ()
         return [change for change in found if change.id not in self.recent]
 
+    def knows_values(self, rules: bytes) -> bool:
+        """Whether the checkpoint can find entities by their values under these unique indexes."""
+        return self._checkpoint is not None and self._checkpoint.knows_values(self._name, rules)
+
+    def unchanged_near(self, digests: Iterable[bytes]) -> Iterator[Change]:
+        for group in self._checkpoint.near_values(self._name, digests) if self._checkpoint else ():
+            yield from (change for change in group if change.id not in self.recent)
+
     def checkpointed_places(self, source: str, tag: str | None) -> Iterator[Place]:
         """In order. None stands for every tag."""
         places = (
@@ -95,6 +103,7 @@ class Fold:
             for batch in section.batches():
                 if feeding:
                     feeding.see(batch)
+                    self.ledger.fields.see(batch)
                 for change in batch:
                     if collections is None or change.collection in collections:
                         change.doc = keep(change.doc)

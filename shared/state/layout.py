@@ -34,9 +34,12 @@ class Listing(Struct):
     # Id -> its page, and then every run that changed it.
     ids: Table[str] = msgspec.field(default_factory=Table[str])
     places: Table[Place] = msgspec.field(default_factory=Table[Place])
+    # The digest of each value under a unique index -> the pages of those that have it, and by which rules.
+    taken: Table[bytes] = msgspec.field(default_factory=Table[bytes])
+    unique_rules: bytes = b""
 
 
-class Contents(Struct, tag="checkpoint-1"):
+class Contents(Struct, tag="checkpoint-2"):
     """A change to any page's bytes needs a new tag. Checkpoints with another are passed over."""
 
     point: Point

@@ -6,6 +6,7 @@ from ..format.claims import ClaimBook, place_of
 from ..format.model import ANY_MARK, ClaimNote, Findings, Point, RevisionHead
 from .checkpoint import Checkpoint
 from .entry import Entry, KnownTags, Opening, follow_problems, follow_tags
+from .field_names import FieldWatch, joined
 from .summarising import Summariser
 from .summary import Summary
 
@@ -24,6 +25,7 @@ class Ledger:
         self._checkpoint = checkpoint
         # The revisions since the checkpoint.
         self.entries: list[Entry] = []
+        self.fields = FieldWatch()
 
     def summary(self, start: Summary | None = None) -> Summary:
         """`start` is the summary before the first entry, where there is no checkpoint to give it."""
@@ -32,6 +34,7 @@ class Ledger:
         summariser = Summariser(start)
         for entry in self.entries:
             summariser.add(entry)
+        summariser.summary.fields = joined(summariser.summary.fields, self.fields.names)
         return summariser.summary
 
     def findings(self) -> tuple[dict[str, Opening], ClaimBook]:

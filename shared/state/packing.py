@@ -2,15 +2,18 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import TypeVar
 
 import msgspec
 
 from ..format.model import Change, Place, Point
 from ..log.pages import PageWriter
+from ..records.settings import Settings
+from ..records.unique import UniqueValues
 from .checkpoint import Numbers
 from .fold import Fold
 from .layout import NO_PAGE, Contents, Key, Listing, Table, encode, encode_entities
@@ -76,8 +79,13 @@ def _id_rows(
             yield name, (NO_PAGE, *runs)
 
 
-def pack(fold: Fold, point: Point, writer: PageWriter) -> bytes:
-    """Write the pages, and return the table of contents. The fold stands at `point`."""
+def _by_digest(taken: list[tuple[bytes, int]]) -> Iterator[tuple[bytes, list[int]]]:
+    taken.sort()
+    return ((digest, [page for _, page in alike]) for digest, alike in groupby(taken, itemgetter(0)))
+
+
+def pack(fold: Fold, point: Point, collections: Mapping[str, Settings], writer: PageWriter) -> bytes:
+    """Write the pages, and return the table of contents. The fold stands at `point`, with these settings."""
     still_open, book = fold.ledger.findings()
     parts = (fold.ledger.summary(), still_open, list(book.notes()), fold.ledger.tags())
     summary, problems, claims, tags = (writer.add(msgspec.json.encode(part)) for part in parts)
@@ -87,9 +95,14 @@ def pack(fold: Fold, point: Point, writer: PageWriter) -> bytes:
     live_ids: defaultdict[str, list[str]] = defaultdict(list)
     their_pages: defaultdict[str, list[int]] = defaultdict(list)
     places: defaultdict[str, dict[Place, list[int]]] = defaultdict(dict)
+    unique = {name: values for name in collections if (values := UniqueValues(name, collections)).rules}
+    taken: dict[str, list[tuple[bytes, int]]] = {name: [] for name in unique}
     for number, changes in enumerate(_entity_pages(fold.changes())):
         data, groups = encode_entities(changes)
         contents.entities.append(writer.add(data))
+        for change in changes if unique else ():
+            if values := unique.get(change.collection):
+                taken[change.collection] += [(each.digest, number) for each in values(change.doc)]
         for collection, place, ids in groups:
             live_ids[collection] += ids
             their_pages[collection] += [number] * len(ids)
@@ -100,5 +113,7 @@ def pack(fold: Fold, point: Point, writer: PageWriter) -> bytes:
             sorted(set(their_pages[name])),
             _table(writer, _id_rows(_trails(fold, name), live_ids[name], their_pages[name])),
             _table(writer, sorted(places.pop(name, {}).items())),
+            _table(writer, _by_digest(taken.pop(name, []))),
+            unique[name].rules if name in unique else b"",
         )
     return encode(contents)

@@ -19,7 +19,7 @@ from .packing import pack
 
 def pack_from_changelogs(log: Log, run: int, writer: PageWriter) -> bytes:
     point = log.changelog(run).end
-    return pack(Fold(Spool()).read(log.sections(until=point)), point, writer)
+    return pack(Fold(Spool()).read(log.sections(until=point)), point, log.collections(point), writer)
 
 
 def _remade(log: Log, run: int) -> TemporaryBytes:

@@ -2,6 +2,9 @@
 
 from msgspec import Struct, field
 
+# Collection -> the top-level fields that its records have ever had; None where they are too many to list.
+FieldNames = dict[str, list[str] | None]
+
 
 class OpenError(Struct, frozen=True, omit_defaults=True):
     source: str
@@ -37,6 +40,7 @@ class Summary(Struct, omit_defaults=True):
     # By collection.
     entities: dict[str, int] = field(default_factory=dict[str, int])
     changes: dict[str, int] = field(default_factory=dict[str, int])
+    fields: FieldNames = field(default_factory=FieldNames)
     sources: dict[str, Arrival] = field(default_factory=dict[str, Arrival])
     # By key.
     errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -11,6 +11,7 @@ from ..errors import LogError, OperationError, TagledgerError
 from ..format.model import CheckpointNote, Point
 from ..log.chain import Log, checkpoint_run
 from ..log.pages import PageFile, PageWriter
+from ..records.settings import Settings
 from .fold import Fold
 from .packing import pack
 from .restore import decode_contents, pack_from_changelogs
@@ -35,23 +36,27 @@ def _is_due(log: Log, fold: Fold, first: int, new_bytes: int) -> bool:
     )
 
 
-def next_checkpoint(log: Log, fold: Fold, point: Point, first: int, new_bytes: int) -> CheckpointNote | None:
+def next_checkpoint(
+    log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], first: int, new_bytes: int
+) -> CheckpointNote | None:
     """The one for the next changelog to name. That ends at `point`, and the fold began at run `first`."""
     if _is_due(log, fold, first, new_bytes):
         # Two extractors can work on the same run, and only one of them publishes it.
         name = f"checkpoint-{point.run:08}-{os.urandom(4).hex()}.bin"
         try:
-            return _write(log, fold, point, name)
+            return _write(log, fold, point, collections, name)
         except OperationError as error:
             logging.getLogger("tagledger").warning("No checkpoint was written, which costs time. %s", error)
     return fold.checkpoint.file.note if fold.checkpoint else None
 
 
-def _write(log: Log, fold: Fold, point: Point, name: str) -> CheckpointNote:
+def _write(
+    log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], name: str
+) -> CheckpointNote:
     file = log.storage.create(name)
     try:
         writer = PageWriter(file.write)
-        note = writer.finish(pack(fold, point, writer), name, point.run)
+        note = writer.finish(pack(fold, point, collections, writer), name, point.run)
         file.commit()
     finally:
         file.discard()

@@ -37,7 +37,10 @@ def test_console_examples_print_what_they_show(project, mongo, page):
 def test_python_examples_run(project, mongo, page):
     lay_out(project, "catalogue").run("sync", "--db", mongo.url)
     for code in blocks(page, "python"):
-        project.run("-c", code.replace("mongodb://localhost/shop", mongo.url), program=[sys.executable])
+        code = code.replace("mongodb://localhost/shop", mongo.url)
+        project.module("test_snippet", code)
+        arguments = ["-m", "pytest", "test_snippet.py"] if "import pytest" in code else ["-c", code]
+        project.run(*arguments, program=[sys.executable])
 
 
 def test_config_examples_are_valid_and_the_readmes_is_the_examples():

@@ -1,16 +1,20 @@
 """What release 1.0.0 wrote must open in every later release. The files in tests/frozen never change."""
 
 import shutil
+import signal
 
 import pytest
 import yaml
 from bson import json_util
 
-from support.databases import contents, records
+from support import databases
+from support.databases import records
 from support.examples import lay_out
 from support.logs import publish
 from support.project import ROOT
-from tagledger.importer import import_changelogs, store_status
+from support.signaller import signalling
+from tagledger.extractor import redact
+from tagledger.importer import import_changelogs, store_status, verify_store
 
 FROZEN = ROOT / "tests/frozen"
 FORMAT_1_KEYS = """
@@ -24,6 +28,14 @@ FORMAT_1_WORDS = "insert update move remove late deleted pruned unread rejected 
 
 def documents(run):
     return list(yaml.safe_load_all((FROZEN / f"changelogs/{run:08}.yaml").read_bytes()))
+
+
+def contents(database):
+    """Release 1.0.0 didn't repeat the id in `_origin`."""
+    found = databases.contents(database)
+    for document in (each for collection in found.values() for each in collection.values()):
+        document.get("_origin", {}).pop("id", None)
+    return found
 
 
 @pytest.fixture
@@ -108,3 +120,43 @@ def test_the_database_opens_goes_on_and_equals_a_replay(frozen, old, new_databas
     publish(frozen.changelogs, {"2": {"title": "Emma"}}, collection="books")
     result = import_changelogs(frozen.changelogs, old.url)
     assert (result.written, result.reconciled, list(records(old, "books"))) == (1, False, ["1", "2"])
+
+
+@pytest.mark.parametrize("killed_at", [None, "return _Import._batches#2"])
+def test_the_applications_writes_are_safe_there_too(frozen, old, killed_at):
+    book = old.documents("books")["1"]
+    old.add("books", "1", views=41)
+    old.put("books", copy := book | {"_id": "copy"})
+    tea = old.documents("teas")["longjing"]
+    old.put(
+        "teas", replaced := {name: value for name, value in tea.items() if name != "_origin"} | {"views": 1}
+    )
+    assert verify_store(frozen.changelogs, old.url).drift == {}
+    publish(frozen.changelogs, {"1": {"pages": 1}, "2": {}}, collection="books")
+    if killed_at:
+        arguments = ["import", "--db", old.url, "--batch-size", "1", "--lease-seconds", "1"]
+        frozen.run(*arguments, program=signalling("KILL", killed_at), expect=-signal.SIGKILL)
+    for reconcile in (False, True):
+        import_changelogs(frozen.changelogs, old.url, reconcile=reconcile)
+        assert (records(old, "books")["1"], old.documents("books")["copy"]) == (
+            {"pages": 1, "views": 41},
+            copy,
+        )
+        assert old.documents("teas")["longjing"].items() >= replaced.items()
+        assert verify_store(frozen.changelogs, old.url).drift == {}
+
+
+@pytest.mark.parametrize("imported_since", [False, True])
+def test_a_redacted_field_leaves_it(frozen, old, imported_since):
+    if imported_since:
+        import_changelogs(frozen.changelogs, old.url)
+        old.add("teas", "longjing", views=41)
+        old.put("teas", old.documents("teas")["longjing"] | {"_id": "copy"})
+    redact(frozen.changelogs, "teas", fields=["price"], cache=frozen.cache)
+    redact(frozen.changelogs, "teas", ids=["uva"], cache=frozen.cache)
+    import_changelogs(frozen.changelogs, old.url)
+    teas = records(old, "teas")
+    assert [name for name, tea in teas.items() if "price" in tea or name == "uva"] == [
+        "copy"
+    ] * imported_since
+    assert ("views" in teas["longjing"]) == imported_since

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 import pytest
+from bson import Binary
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, computed_field, create_model
 
 from support.databases import records
@@ -67,7 +68,7 @@ def test_a_rich_model_round_trips_and_sets_the_types(project, mongo):
             bool(expected_changes),
         )
     import_changelogs(project.changelogs, mongo.url)
-    stored = mongo.documents("products")[str(UUID(int=1))]
+    stored = mongo.documents("products")[Binary.from_uuid(UUID(int=1))]
     assert (stored["offers"][0]["unitPrice"].to_decimal(), stored["seen"]["x"]) == (Decimal("1.10"), moment)
     assert (stored["offers"][0]["from"], stored["labels"]) == (
         datetime(2024, 1, 2, tzinfo=UTC),

@@ -53,7 +53,7 @@ def test_files_in_a_dict_become_a_changelog_in_memory():
         setting = Setting(
             "data", "", route, Walker(trees, [""]), state, writer.result, cache(partial(Claims, state))
         )
-        Replay(setting, None, [MappedCollection(mapper, state)]).plan().record(
+        Replay(setting, None, [MappedCollection(mapper, state, {})]).plan().record(
             writer, "tags", "", 1, no_progress
         )
         writer.publish(writer.summarise())

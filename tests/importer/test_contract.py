@@ -10,6 +10,7 @@ from support.project import items
 from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
 from tagledger.importer.stores.base import Origin, Write
 from tagledger.importer.stores.connect import open_store
+from tagledger.importer.stores.layout import entity_layout
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
 from tagledger.shared.log.chain import Log
 
@@ -34,6 +35,7 @@ def test_a_document_is_its_record_with_id_and_origin(project, repo, database, ap
         "revision": "v2",
         "commit": repo.git("rev-parse", "v2"),
         "file": "a.json",
+        "id": "a",
     }
     assert database.documents("items") == {"a": {"_id": "a", "id": "a", "n": 2, "_origin": origin}}
     assert (result.written, result.removed, result.position.point) == (1, 0, (1, 2))
@@ -140,11 +142,11 @@ def test_verify_lists_drift_and_reconcile_writes_only_that(project, log, databas
     right = contents(database)
     database.delete("items", "e00000")
     database.put("items", right["items"]["e00001"] | {"n": True})
-    database.put("items", right["items"]["e00002"] | {"_id": "copy"})
+    database.put("items", {"_id": "stray", "_origin": right["items"]["e00002"]["_origin"] | {"id": "stray"}})
     database.delete("items_history", row := min(right["items_history"]))
     drift = project.run("verify", "--db", database.url, "--json", expect=5).json["drift"]
     assert drift == {
-        "items": {"missing": ["e00000"], "altered": ["e00001"], "extra": ["copy"]},
+        "items": {"missing": ["e00000"], "altered": ["e00001"], "extra": ["stray"]},
         "items_history": {"missing": [row]},
     }
     result = apply(reconcile=True)
@@ -173,8 +175,11 @@ def test_whatever_the_extractor_publishes_survives_an_insert_an_update_and_verif
     for version in (1, 2):
         publish(log, {name: record | {"v": version} for name, record in AWKWARD.items()}, history=True)
         assert apply().written == len(AWKWARD)
+        for name in AWKWARD.keys() - {"ref"} if version == 1 else ():
+            database.add("items", name, views=1)
         assert verify_store(log, database.url).drift == {}
     stored = records(database)
+    assert [stored[name].pop("views") for name in AWKWARD if name != "ref"] == [1] * (len(AWKWARD) - 1)
     assert stored["own"] == {"_source_id": 7, "_source_source_origin": "there", "_source_origin": 1, "v": 2}
     assert stored["same"] == {"v": 2}
     for name in AWKWARD.keys() - {"own", "same", "ref"}:
@@ -211,8 +216,10 @@ def test_a_foreign_id_needs_adopt(log, database, apply):
 
 @pytest.mark.parametrize("mode", ["insert", "replace"])
 def test_below_the_guard_a_write_still_cannot_take_a_foreign_id(database, mode):
-    database.put("items", {"_id": "a", "n": "theirs"})
-    write = Write(mode, "items", "a", b"{}", Origin("default", "s", "r", None, None))
+    marked = {"_origin": {"log": "other"}} if mode == "replace" else {}
+    database.put("items", {"_id": "a", "n": "theirs"} | marked)
+    layout = entity_layout("items", {}, {})
+    write = Write(mode, "items", "a", b"{}", Origin("default", "s", "r", None, None), layout)
     with (
         pytest.raises(OperationError, match="isn't ours"),
         open_store(database.url) as store,

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.databases import contents
+from support.databases import contents, records
 from support.logs import numbered, publish, without
 from support.signaller import seeded_moments, signalling
 from tagledger.importer import import_changelogs, store_status
@@ -36,6 +36,12 @@ def kill_import(project, database, moment, *options):
     project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
 
 
+def used_by_the_application(database):
+    for name in ("e00020", "e00031", "e00035"):
+        database.add("items", name, views=41)
+    database.put("items", database.documents("items")["e00020"] | {"_id": "copy"})
+
+
 @pytest.mark.parametrize("count", [4, pytest.param(60, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("reconcile", [False, True])
 def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, reconcile, count):
@@ -43,13 +49,16 @@ def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, re
     publish(log, numbered(40, n=1), **SETTINGS)
     publish(log, numbered(30, start=30, n=2) | without(8), **SETTINGS)
     shutil.copytree(log, later)
-    publish(later, without(14, start=46) | numbered(4, n=3), **SETTINGS)
+    publish(later, without(14, start=46) | numbered(4, n=3) | numbered(1, start=35, n=3), **SETTINGS)
     undisturbed = new_database(kind)
     import_changelogs(later, undisturbed.url)
+    used_by_the_application(undisturbed)
 
     def prepared():
         database = new_database(kind)
         import_changelogs(log, database.url, until=2 if reconcile else 1)
+        used_by_the_application(database)
+        database.put("items", {"_id": "e00035", "views": 41} | records(database)["e00035"])
         back = ["--reconcile", "--until", "1", "--allow-removals"] * reconcile
         return database, ["import", "--db", database.url, *QUICKLY, *back]
 

@@ -12,7 +12,11 @@ from support.databases import contents
 from support.project import Project
 from tagledger.importer import import_changelogs
 
-files = st.dictionaries(st.sampled_from("abcd"), st.fixed_dictionaries({"n": st.integers(0, 2)}), max_size=3)
+files = st.dictionaries(
+    st.sampled_from("abcd"),
+    st.fixed_dictionaries({"n": st.integers(0, 2)}, optional={"m": st.just(1)}),
+    max_size=3,
+)
 trees = st.dictionaries(st.sampled_from(["x/1.json", "x/2.json", "y/1.json"]), files, min_size=1)
 harms = st.none() | st.sampled_from(checkpoints.HARMS)
 steps = st.lists(st.tuples(trees, st.booleans(), st.booleans(), st.booleans(), harms), min_size=1, max_size=7)
@@ -42,6 +46,7 @@ def test_folded_imports_equal_applying_each_change(tmp_path, new_database, kind,
         stops += [number] * (stops_here or number == len(steps))
     fresh = new_database(kind)
     import_changelogs(project.changelogs, fresh.url)
+    theirs = {}
     for stop in stops:
         import_changelogs(project.changelogs, database.url, until=f"v{stop}", batch_size=batch_size)
         state, rows = {"x": {}, "y": {}}, []
@@ -49,14 +54,21 @@ def test_folded_imports_equal_applying_each_change(tmp_path, new_database, kind,
             tag = change.revision.revision
             if int(tag[1:]) <= stop:
                 doc = None if change.op == "remove" else json.loads(bytes(change.doc))
-                state[change.collection][change.id] = doc and (doc["n"], tag, change.file)
+                state[change.collection][change.id] = doc and (doc["n"], doc.get("m"), tag, change.file)
                 rows += [(change.id, change.op, doc, tag)] * (change.collection == "x")
         for name, entities in state.items():
             stored = {
-                key: (d["n"], d["_origin"]["revision"], d["_origin"]["file"])
+                key: (d["n"], d.get("m"), d["_origin"]["revision"], d["_origin"]["file"])
                 for key, d in database.documents(name).items()
             }
             assert stored == {key: value for key, value in entities.items() if value}
         history = sorted(database.documents("x_history").items())
         assert [(row["id"], row["op"], row["doc"], row["_origin"]["revision"]) for _, row in history] == rows
+        # The application notes on each document of `y` when it first saw it.
+        theirs = {key: seen for key, seen in theirs.items() if state["y"].get(key)}
+        assert {key: d["seen"] for key, d in database.documents("y").items() if "seen" in d} == theirs
+        for key in database.documents("y"):
+            database.add("y", key, seen=theirs.setdefault(key, stop))
+    for key, seen in theirs.items():
+        fresh.add("y", key, seen=seen)
     assert contents(fresh) == contents(database)

@@ -46,6 +46,12 @@ class Mongo:
     def put(self, collection, document):
         self.db[collection].replace_one({"_id": document["_id"]}, document, upsert=True)
 
+    def add(self, collection, entity_id, **fields):
+        self.db[collection].update_one({"_id": entity_id}, {"$set": fields})
+
+    def increment(self, collection, entity_id, field):
+        self.db[collection].update_one({"_id": entity_id}, {"$inc": {field: 1}})
+
     def delete(self, collection, entity_id):
         self.db[collection].delete_one({"_id": entity_id})
 
@@ -90,6 +96,15 @@ class Sqlite:
         origin = json.dumps(document["_origin"]) if "_origin" in document else None
         self.sql(f'CREATE TABLE IF NOT EXISTS "{collection}" (_id TEXT PRIMARY KEY, doc TEXT, _origin TEXT)')
         self.sql(f'REPLACE INTO "{collection}" VALUES (?, ?, ?)', document["_id"], json.dumps(doc), origin)
+
+    def add(self, collection, entity_id, **fields):
+        self.sql(
+            f'UPDATE "{collection}" SET doc = json_patch(doc, ?) WHERE _id = ?', json.dumps(fields), entity_id
+        )
+
+    def increment(self, collection, entity_id, field):
+        counted = "json_set(doc, ?1, coalesce(json_extract(doc, ?1), 0) + 1)"
+        self.sql(f'UPDATE "{collection}" SET doc = {counted} WHERE _id = ?2', f"$.{field}", entity_id)
 
     def delete(self, collection, entity_id):
         self.sql(f'DELETE FROM "{collection}" WHERE _id = ?', entity_id)

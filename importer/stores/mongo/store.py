@@ -2,16 +2,14 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, cast
 
-import bson
 import msgspec
-from bson import DBRef, Decimal128
 from pymongo.errors import PyMongoError
 
-from ....shared.records.fields import identified, is_mapping
-from ....shared.records.natives import with_natives
+from ....shared.records.bson_documents import bson_id, id_text
+from ....shared.records.settings import IdType
 from ....shared.records.storable import decode
 from ....shared.text import timestamp
 from ..base import (
@@ -20,16 +18,17 @@ from ..base import (
     REVISIONS,
     Audit,
     Clash,
-    Origin,
     Owner,
     Position,
     RevisionRow,
+    Stored,
     Write,
     reading_positions,
 )
 from ..tally import Mark, mark_of
 from .client import Connection, Document
 from .collation import first_clash
+from .documents import ID_RANGES, encode, holds, id_in, marking, of_log, owner, read_back
 from .fence import has_transactions
 from .lease import Lease
 from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
@@ -48,23 +47,13 @@ def open_mongo(url: str) -> Generator["MongoStore"]:
         raise connection.failure(error) from None
 
 
-@lru_cache(1024)
-def _origin_fields(origin: Origin) -> Document:
-    return msgspec.structs.asdict(origin)
-
-
-def _as_json(value: object) -> object:
-    return (
-        dict(value.as_doc())
-        if isinstance(value, DBRef)
-        else int(value)
-        if isinstance(value, int)
-        else str(value)
-    )
-
-
 class MongoStore:
     ignores_case = False
+    has_native_ids = True
+    encode = staticmethod(encode)
+    decode = staticmethod(read_back)
+    marking = staticmethod(marking)
+    holds = staticmethod(holds)
 
     def __init__(self, connection: Connection) -> None:
         self.label = connection.label
@@ -84,71 +73,64 @@ class MongoStore:
     def lease(self, log: str, seconds: float) -> Generator[MongoWriter]:
         lease = Lease(self._connection, self._db, log, seconds)
         with self._connection.client.start_session() as session, lease.held(session.session_id):
-            yield MongoWriter(self._connection, self._db, lease, session, self._hello, self.encode)
-
-    def encode(self, write: Write) -> bytes:
-        assert write.origin
-        record = decode(bytes(write.doc))
-        if write.natives:
-            record = with_natives(record, write.natives, Decimal128)
-        document = identified(write.id, record)
-        document["_origin"] = _origin_fields(write.origin)
-        return bson.encode(document)
-
-    def decode(self, data: bytes) -> tuple[Origin, bytes]:
-        document: Document = cast(Any, bson).decode(data)
-        del document["_id"]
-        origin = msgspec.convert(document.pop("_origin"), Origin)
-        return origin, msgspec.json.encode(document, enc_hook=_as_json)
+            yield MongoWriter(self._connection, self._db, lease, session, self._hello)
 
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
-        """Raw BSON, since decoding turns `{$ref, $id}` into a DBRef. In pages, so each can be retried."""
-        while True:
-            bounds = {"$gt": after} if until is None else {"$gt": after, "$lte": until}
-            page = self._retrying(partial(self._page, collection, {"_id": bounds, "_origin.log": log}))
-            if not page:
-                return
-            start = 0
+        bounds = {"$gt": after} if until is None else {"$gt": after, "$lte": until}
+        return self._pages(collection, bounds, {"_origin.log": log})
+
+    def documents(self, collection: str, log: str) -> Iterator[Stored]:
+        for id_type, bounds in ID_RANGES.items():
+            for key, data in self._pages(collection, bounds, {"$or": [of_log(log), {"_origin": None}]}):
+                yield Stored(key if id_type == "string" else id_text(key), id_type, data)
+
+    def unmarked_ids(self, collection: str, id_type: IdType) -> Iterator[str]:
+        found = self._pages(collection, ID_RANGES[id_type], {"_origin": None}, {"_id": 1})
+        return (id_text(key) for key, _ in found)
+
+    def _pages(
+        self, collection: str, bounds: Document, query: Document, fields: Document | None = None
+    ) -> Iterator[tuple[Any, bytes]]:
+        """Each `_id` with its raw BSON. In pages, so each can be retried."""
+        while page := self._retrying(partial(self._page, collection, {"_id": bounds} | query, fields)):
+            start, key = 0, None
             while start < len(page):
                 document = page[start : start + int.from_bytes(page[start : start + 4], "little")]
-                # The server puts `_id` first: a type byte, the name, the text's length, then the text.
-                after = document[13 : 12 + int.from_bytes(document[9:13], "little")].decode()
-                yield after, document
+                yield (key := id_in(document)), document
                 start += len(document)
+            bounds = {name: bound for name, bound in bounds.items() if name != "$gte"} | {"$gt": key}
 
-    def _page(self, collection: str, query: Document) -> bytes:
+    def _page(self, collection: str, query: Document, fields: Document | None) -> bytes:
         with self._db[collection].find_raw_batches(
-            query, sort=[("_id", 1)], limit=-_DOCUMENTS_PER_PAGE
+            query, fields, sort=[("_id", 1)], limit=-_DOCUMENTS_PER_PAGE
         ) as cursor:
             return next(cast(Iterator[bytes], cursor), b"")
 
-    def owners(self, collection: str, ids: Sequence[str]) -> dict[str, Owner]:
+    def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
         documents = self._db[collection]
         found: dict[str, Owner] = {}
-        if self._retrying(lambda: documents.find_one({"_id": {"$type": "string"}}, {"_id": 1})):
+        anything = {"_id": {"$type": "string"}} if id_type == "string" else {}
+        if self._retrying(lambda: documents.find_one(anything, {"_id": 1})):
             for start in range(0, len(ids), _IDS_PER_QUERY):
-                query = {"_id": {"$in": ids[start : start + _IDS_PER_QUERY]}}
-                fields = {"_origin.log": 1, "_origin.source": 1}
-                for document in self._retrying(
-                    lambda query=query, fields=fields: list(documents.find(query, fields))
-                ):
-                    origin: Document = document["_origin"] if is_mapping(document.get("_origin")) else {}
-                    found[document["_id"]] = Owner(origin.get("log"), origin.get("source"))
+                keys = [bson_id(name, id_type) for name in ids[start : start + _IDS_PER_QUERY]]
+                listed = self._retrying(
+                    lambda keys=keys: list(documents.find({"_id": {"$in": keys}}, ["_origin"]))
+                )
+                found |= {id_text(document["_id"]): owner(document) for document in listed}
         return found
 
     def census(self, collection: str, log: str) -> dict[str, int]:
         pipeline = [
-            {"$match": {"_origin.log": log}},
+            {"$match": of_log(log)},
             {"$group": {"_id": "$_origin.source", "n": {"$sum": 1}}},
         ]
         rows = self._retrying(lambda: list(self._db[collection].aggregate(pipeline)))
         return {row["_id"]: row["n"] for row in rows}
 
     def count(self, collection: str, log: str) -> int:
-        ours = {"_id": {"$gt": ""}, "_origin.log": log}
-        return self._retrying(lambda: self._db[collection].count_documents(ours))
+        return self._retrying(lambda: self._db[collection].count_documents(of_log(log)))
 
     def mark(self, collection: str) -> Mark:
         documents = self._db[collection]
@@ -165,7 +147,13 @@ class MongoStore:
         collated = {"options.collation": {"$exists": True}}
         for found in self._retrying(lambda: list(self._db.list_collections(filter=collated))):
             name = found["name"]
-            new = [write.id for write in writes if write.collection == name and write.mode == "insert"]
+            new = [
+                write.id
+                for write in writes
+                if write.collection == name
+                and write.mode == "insert"
+                and write.layout.shape.id_type == "string"
+            ]
             ids = dict.fromkeys([*self.owners(name, new), *new]) if new else ()
             if same := self._retrying(partial(first_clash, self._db[name], ids)):
                 yield Clash(name, found["options"]["collation"]["locale"], same)

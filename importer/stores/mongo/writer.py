@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -18,23 +17,39 @@ from pymongo import DeleteOne, InsertOne, ReplaceOne, UpdateOne, errors
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
 
-from ..base import IMPORTS, Audit, Batch, Position, ValueTakenError, Write, index_name, unwanted_indexes
+from ....shared.records.fit import LANGUAGE_FIELD
+from ....shared.records.settings import Index
+from ....shared.text import shortened
+from ..base import (
+    IMPORTS,
+    INDEX_PREFIX,
+    Audit,
+    Batch,
+    Position,
+    ValueTakenError,
+    Write,
+    index_name,
+    unwanted_indexes,
+)
+from . import documents
 from .client import Connection, Document, first_error
 from .fence import Fence, Permit, has_transactions
 from .lease import Lease
 from .sizing import TOO_LARGE_FOR_CACHE, Sizer
-from .unique import Key, blockers, givers_first, unique_indexes
+from .unique import Untangler, unique_indexes
 
 # A position keeps these as text, since their keys can hold dots and dollars.
-JSON_FIELDS = ("collections", "summary", "tallies")
+JSON_FIELDS = ("collections", "summary", "tallies", "fields", "changed")
 # Release 1.0.0 moves a position and leaves its summary and tallies, so these note where they were made.
 PLACE_FIELDS = ("run", "revision", "digest")
 
 _INDEX_BUILD_SECONDS = 6 * 3600
 _DUPLICATE_KEY = 11000
 _NAMESPACE_EXISTS = 48
+_NOT_VALID = 121
+_BAD_GEOMETRY = 16755
 # Too many indexes, one like it under another name, or documents that it can't cover.
-_INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746}
+_INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, _BAD_GEOMETRY, _DUPLICATE_KEY}
 _WIRE_VERSION_OF_8_0 = 25
 # A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
 _WRITES_WORTH_INSERTING = 200
@@ -48,13 +63,12 @@ class MongoWriter:
         lease: Lease,
         session: ClientSession,
         hello: Document,
-        encode: Callable[[Write], bytes],
     ) -> None:
         self._connection = connection
         self._db = db
         self._log = lease.log
         self._lease = lease
-        self._encode = encode
+        self._untangler = Untangler(connection, db)
         self._fence = Fence(connection, db, lease, session, transactions=has_transactions(hello))
         self._sizer = Sizer()
         self._process = _server_process(hello)
@@ -131,13 +145,31 @@ class MongoWriter:
         except errors.PyMongoError as error:
             self._sizer.failed(len(piece), error)
             code = first_error(error).get("code")
+            place: int = first_error(error).get("idx", 0)
             if code == TOO_LARGE_FOR_CACHE and len(piece) > 1:
                 return 0
+            if code == _BAD_GEOMETRY and self._drop_geometry_indexes(piece[place][0]):
+                return 0
+            if code == _NOT_VALID:
+                self._untangler.refused(piece[place][0])
             if code == _DUPLICATE_KEY:
                 self._blame_unique_index(piece, first_error(error))
             raise
         self._sizer.succeeded()
         return len(piece)
+
+    def _drop_geometry_indexes(self, refused: Write) -> bool:
+        """The server can refuse a shape that the extractor passed. The data then outranks our index."""
+        indexes = self._connection.retrying(self._db[refused.collection].index_information)
+        ours = [
+            name
+            for name, index in indexes.items()
+            if name.startswith(INDEX_PREFIX) and "2dsphereIndexVersion" in index
+        ]
+        for name in ours:
+            self._lease.require()
+            self._connection.retrying(partial(self._db[refused.collection].drop_index, name))
+        return bool(ours)
 
     def _apply(self, batch: Batch) -> None:
         if self._fence.transactions or len(batch) >= _WRITES_WORTH_INSERTING:
@@ -161,22 +193,12 @@ class MongoWriter:
             raise ValueTakenError(self._connection.label, write, index.name, holder) from None
 
     def untangled(self, writes: list[Write]) -> list[Write] | None:
-        stored: defaultdict[str, list[Write]] = defaultdict(list)
-        for write in writes:
-            if write.mode != "remove":
-                stored[write.collection].append(write)
-        waits_for: defaultdict[Key, list[Key]] = defaultdict(list)
-        for name, listed in stored.items():
-            for index in unique_indexes(self._connection, self._db[name]).values():
-                for write, holders in blockers(index, ((write, self._encode(write)) for write in listed)):
-                    waits_for[name, write.id] += [
-                        (name, found) for found in holders if isinstance(found, str)
-                    ]
-        return givers_first(writes, waits_for) if waits_for else None
+        return self._untangler.untangled(writes)
 
     def _send(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
         runs = [(name, list(run)) for name, run in groupby(batch, lambda item: item[0].collection)]
-        options: Document = {"session": permit.session, "let": permit.let}
+        let = (permit.let or {}) | documents.variables({name: run[0][0].layout for name, run in runs})
+        options: Document = {"session": permit.session, "let": let or None}
         # Recorded order can alternate between collections, which would cost a round trip each time.
         if self._mixed_bulk and len(runs) > 20:
             mixed = [
@@ -217,16 +239,17 @@ class MongoWriter:
     def _operation(self, write: Write, data: bytes, insert: bool, namespace: str | None) -> Any:
         if insert and write.mode == "insert":
             return InsertOne(RawBSONDocument(data), namespace=namespace)
-        ours = {"_id": write.id} if write.mode == "adopt" else {"_id": write.id, "_origin.log": self._log}
+        ours: Document = {"_id": documents.key_of(write, data)}
+        if write.mode != "adopt":
+            marked = {"_origin.log": self._log}
+            ours |= {"$or": [marked, {"_origin": None}]} if write.takes_unmarked else marked
         if write.mode == "remove":
             return DeleteOne(ours, namespace=namespace)
-        # A replacement can't have a top-level `$` key, but a pipeline's literal can.
-        if b'"$' in bytes(write.doc):
-            pipeline = [{"$replaceWith": {"$literal": RawBSONDocument(data)}}]
-            return UpdateOne(ours, pipeline, upsert=True, namespace=namespace)
+        if update := documents.update(write, data):
+            return UpdateOne(ours, update, upsert=True, namespace=namespace)
         return ReplaceOne[RawBSONDocument](ours, RawBSONDocument(data), upsert=True, namespace=namespace)
 
-    def drop_indexes(self, collection: str, keep: list[list[str]]) -> None:
+    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
         indexes = self._connection.retrying(self._db[collection].index_information)
         unwanted = unwanted_indexes(collection, indexes, keep)
         self._sizer.learn(
@@ -237,18 +260,29 @@ class MongoWriter:
             with suppress(errors.OperationFailure):  # The application may have come to depend on it.
                 self._connection.retrying(lambda name=name: self._db[collection].drop_index(name))
 
-    def create_index(self, collection: str, fields: list[str]) -> str | None:
-        keys = [(field, 1) for field in fields]
-        existing = self._connection.retrying(self._db[collection].index_information).values()
-        if any(
-            index["key"] == keys and not {"partialFilterExpression", "sparse"} & set(index)
-            for index in existing
+    def create_index(self, collection: str, index: Index) -> str | None:
+        if index.paths == ("_id",) and not index.type:  # The server's own is unique, and reads both ways.
+            return None
+        name = index_name(collection, index)
+        keys = [
+            (path, index.type or (1 if path == field else -1))
+            for path, field in zip(index.paths, index.fields, strict=True)
+        ]
+        existing = self._connection.retrying(self._db[collection].index_information)
+        if name in existing or any(
+            found["key"] == keys
+            and "partialFilterExpression" not in found
+            and (found.get("unique") if index.unique else "sparse" not in found)
+            for found in existing.values()
         ):
             return None
+        # Sparse, or only one document could lack the field, the application's included.
+        options: Document = {"unique": True, "sparse": True} if index.unique else {}
+        options |= {"language_override": LANGUAGE_FIELD} if index.type == "text" else {}
 
         def build() -> None:
             with pymongo.timeout(_INDEX_BUILD_SECONDS):
-                self._db[collection].create_index(keys, name=index_name(collection, fields))
+                self._db[collection].create_index(keys, name=name, **options)
 
         self._lease.require()
         try:
@@ -256,7 +290,9 @@ class MongoWriter:
         except errors.OperationFailure as error:
             if error.code not in _INDEX_IMPOSSIBLE:
                 raise
-            return str(first_error(error).get("errmsg")).rpartition(":: ")[2]
+            reason = str(first_error(error).get("errmsg")).rpartition(":: ")[2]
+            # It quotes the whole document before the cause.
+            return shortened(reason.rpartition("}  ")[2], 300)
         return None
 
 
