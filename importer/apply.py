@@ -26,13 +26,17 @@ from .limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_
 from .pins.choosing import are_same, wanted_pins
 from .planning import standing
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
-from .planning.guards import GuardError, refusals, unfit_collections
+from .planning.guards import GuardError, Refusal, refusals, unfit_collections
 from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
 from .planning.plan import Plan, make_plan
 from .result import ImportResult
 from .stores.base import REVISIONS, Audit, Batch, Intent, Pin, Position, Store, ValueTakenError, Write, Writer
 from .stores.connect import DEFAULT_DATABASE, open_store
 from .stores.tally import Tally
+
+_REDACTION_WAITS = Refusal(
+    "A redaction waits for this import, and a --pin to the revision that the database has lets it through."
+)
 
 
 class _Options(Struct, frozen=True):
@@ -188,15 +192,22 @@ class _Import:
         pins = wanted_pins(self._points, self._log, position, self._options.pin, self._options.unpin)
         if (superseded := standing.is_superseded(self._log, position)) or self._replaces(position):
             self._log.verify(self._first_read(Position(self._name)))
+            pinned = {pin.source for pin in pins}
+            if superseded and standing.is_past(position, self._points.revisions, self._target, pinned):
+                self._require_leave_to_go_back(position)
             return _Survey(position, others, not superseded, Inventory({}, {}), pins)
         standing.require_same_log(self._log, position, self._store)
         self._log.verify(self._first_read(position))
-        if self._target < position.point and not self._options.reconcile:
+        if self._target < position.point:
+            self._require_leave_to_go_back(position)
+        return _Survey(position, others, False, inventory_of(self._store, self._log, position), pins)
+
+    def _require_leave_to_go_back(self, position: Position) -> None:
+        if not self._options.reconcile:
             raise UsageError(
                 f"{self._store.label} is already past `{self._until}`, at run {position.run}. "
                 "To take it back there, add --reconcile."
             )
-        return _Survey(position, others, False, inventory_of(self._store, self._log, position), pins)
 
     def _first_read(self, position: Position) -> int:
         """The first changelog that an import from there needs. The head vouches for a checkpoint."""
@@ -239,7 +250,8 @@ class _Import:
         if found := refusals(
             plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt
         ):
-            raise GuardError(found)
+            is_waiting = position.run and position.scrubbed < self._redactions
+            raise GuardError([_REDACTION_WAITS, *found] if is_waiting else found)
         result = self._result(position, self._end(plan, intent))
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if losses := describe(survey.inventory.missing):

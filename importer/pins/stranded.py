@@ -36,12 +36,15 @@ class Stranded:
         self.found = Counter[str]()
         self.changes = [change for name in collections for change in self._entities(name)]
         # Each in the order of its ids.
-        histories = (row for name, kept in collections.items() if kept.history for row in self._history(name))
-        self.history_rows = sorted(histories, key=lambda row: row.id)
         self.revision_rows = [
             Write("insert", REVISIONS, row_id, doc, origin, OF_REVISIONS)
             for row_id, origin, doc in self._stored(store.scan(REVISIONS, self._name), OF_REVISIONS)
         ]
+        # A row in another source's revision is the log's to give, which may have numbered it anew.
+        points = {row.id.rpartition("/")[2] for row in self.revision_rows}
+        histories = (row for name, kept in collections.items() if kept.history for row in self._history(name))
+        own = (row for row in histories if row.id.rpartition(".")[0] in points)
+        self.history_rows = sorted(own, key=lambda row: row.id)
 
     def _stored(
         self, found: Iterable[tuple[str, bytes]], layout: Layout

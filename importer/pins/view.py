@@ -1,13 +1,13 @@
 """The log as a pinned database sees it: without a pinned source's later revisions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from msgspec import structs
 
 from ...shared.errors import RefusedError, UsageError
-from ...shared.format.model import START, Change, Point, label
+from ...shared.format.model import START, Change, Point, RevisionHead, label
 from ...shared.log.chain import Log
 from ...shared.log.section import Section
 from ...shared.records.settings import Settings
@@ -26,6 +26,17 @@ def _touched(section: Section) -> set[str]:
     return {*section.revision.counts, *(note.collection for note in section.findings().claims)}
 
 
+def _refuse_twin(pin: Pin, unpinned: Iterable[RevisionHead], hands: Mapping[str, set[str]]) -> None:
+    """A source that is renamed in the config is a new one, which would bring what the pin holds back."""
+    for source in {each.source for each in unpinned if pin.commit and each.commit == pin.commit}:
+        if shared := hands[source] & hands[pin.source]:
+            raise RefusedError(
+                f"`{source}` has the commit of {label(pin.source, pin.revision)} and also feeds "
+                f"`{min(shared)}`, so it would bring what that pin holds back. Nothing was written. "
+                f"Add `--pin {label(source, pin.revision)}`, or `--unpin {pin.source}`."
+            )
+
+
 class PinnedView:
     def __init__(self, log: Log, target: Point, pins: list[Pin]) -> None:
         self._log = log
@@ -37,11 +48,22 @@ class PinnedView:
         self._stranded_sources: list[str] = []
         self._shared: set[str] = set()
         self._folded_until = START
+        # What a `rebuild` carried over lies elsewhere than its revision. Point -> whether it counts.
+        self._carried: dict[Point, bool] = {}
+        # Source -> the first of its revisions that doesn't count.
+        self._departures: dict[str, Point] = {}
 
     def sections(self, after: Point) -> Iterator[Section]:
-        ends = self._ends
-        found = self._log.sections(after, self._target)
-        return (each for each in found if each.point <= ends.get(each.revision.source, each.point))
+        return filter(self._counts, self._log.sections(after, self._target))
+
+    def _counts(self, section: Section) -> bool:
+        point = section.point
+        return self._carried.get(point, point <= self._ends.get(section.revision.source, point))
+
+    def hidden_owners(self, section: Section) -> set[str]:
+        """One source's revision can uncover a record that another made after its pin."""
+        departed = {source for source, point in self._departures.items() if point < section.point}
+        return departed - {section.revision.source}
 
     def collections(self, position: Position) -> dict[str, Settings]:
         """A collection that was pruned stays for as long as a pinned source has had a hand in it."""
@@ -80,6 +102,7 @@ class PinnedView:
             if point is None:
                 self._stranded_sources.append(pin.source)
                 hands[pin.source].update(pin.collections)
+            self._place_others(pin.source, point, known)
         for section in log.sections(until=self._target) if self.pins else ():
             hands[section.revision.source] |= _touched(section)
         sources = Counter(chain.from_iterable(hands.values()))
@@ -89,8 +112,27 @@ class PinnedView:
             for pin in self.pins
             for names in [hands[pin.source]]
         ]
+        for pin in self.pins:
+            _refuse_twin(pin, (each for each in known.values() if each.source not in self._ends), hands)
         # A starting state is whole only at its end.
         self._folded_until = max((point for point, each in known.items() if each.folded), default=START)
+
+    def _place_others(self, source: str, end: Point | None, known: dict[Point, RevisionHead]) -> None:
+        own = {point: each for point, each in known.items() if each.source == source}
+        if end is None:
+            self._departures[source] = START
+            return
+        read = {point: each for point, each in own.items() if each.aside != "carried"}
+        if later := [point for point in read if point > end]:
+            self._departures[source] = min(later)
+        by_commit = {each.commit: point <= end for point, each in reversed(read.items()) if each.commit}
+        for point in own.keys() - read.keys():
+            self._carried[point] = by_commit.get(own[point].commit or "", own[point].date <= own[end].date)
+
+    def _until_pin(self, source: str) -> Iterator[Section]:
+        end = max(self._ends[source], self._folded_until)
+        found = self._log.sections(until=max([end, *self._carried]))
+        return (each for each in found if self._carried.get(each.point, each.point <= end))
 
     def state(self, store: Store, position: Position) -> tuple[Fold, list[Change], Summary]:
         """After `survey`: the revisions that count, the entities, and what they add up to."""
@@ -100,10 +142,12 @@ class PinnedView:
         live = [change for change in chain(fold.changes(), kept) if change.collection not in shared]
         if shared:
             located = [source for source in ends if source not in self._stranded_sources]
-            found = [candidates(log, self._target, shared, lambda source: source not in ends)]
-            found += [
-                candidates(log, max(ends[name], self._folded_until), shared, name.__eq__) for name in located
-            ]
+            found = [candidates(log, log.sections(until=self._target), shared, lambda name: name not in ends)]
+            found += [candidates(log, self._until_pin(name), shared, name.__eq__) for name in located]
+            for section in self.sections(START):
+                if (hidden := self.hidden_owners(section)) and shared & section.revision.counts.keys():
+                    for change in (change for change in section.changes() if change.owner in hidden):
+                        summary.changes[change.collection] -= 1
             live += winners(chain(*found, ((True, change) for change in kept if change.collection in shared)))
         summary.entities = dict.fromkeys(summary.entities, 0) | Counter(change.collection for change in live)
         self._add_stranded(summary, position.summary or Summary())

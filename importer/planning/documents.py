@@ -1,6 +1,6 @@
 """What a store should hold: entities, history rows and revision rows, all as writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 import msgspec
@@ -49,15 +49,18 @@ class Documents:
             last = self._last = (revision, change.place, origin)
         return last[2]
 
-    def history_rows(self, sections: Iterable[Section]) -> Iterator[Write]:
+    def history_rows(
+        self, sections: Iterable[Section], hidden: Callable[[Section], set[str]]
+    ) -> Iterator[Write]:
         """A row per change, in one pass. Each collection's come in `_id` order."""
         for section in sections if self._history else ():
             if self._history.keys().isdisjoint(section.revision.counts):
                 continue
             numbered = section.revision.first_at or section.point
             prefix, point, date = _row_id(numbered), numbered.number, section.revision.date
+            owners = hidden(section)
             for number, change in enumerate(section.changes(), 1):
-                if layout := self._history.get(change.collection):
+                if (layout := self._history.get(change.collection)) and change.place.source not in owners:
                     doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
                     row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
                     name, origin = history_name(change.collection), self._origin(change)

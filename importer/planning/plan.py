@@ -94,7 +94,8 @@ class Plan(Struct, frozen=True):
     def rows(self) -> Iterator[Write]:
         """The writes to history and revision rows. They are streamed, since they grow with the log."""
         documents = Documents(self.position.log, self.collections, self.fields)
-        history = documents.history_rows(self.view.sections(START if self.reconcile else self.position.point))
+        sections = self.view.sections(START if self.reconcile else self.position.point)
+        history = documents.history_rows(sections, self.view.hidden_owners)
         revisions = documents.revision_rows(self.ledger.revisions())
         if stranded := self.view.stranded:
             history = merge(history, stranded.history_rows, key=attrgetter("id"))

@@ -1,7 +1,9 @@
 """Whether a store's position lies on this log."""
 
+from collections.abc import Collection, Mapping
+
 from ...shared.errors import LogError, UsageError
-from ...shared.format.model import Point
+from ...shared.format.model import Point, RevisionHead
 from ...shared.log.chain import Log
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import Summary
@@ -31,6 +33,19 @@ def is_superseded(log: Log, position: Position) -> bool:
     """Whether it was built from a past that the log has replaced since."""
     mark = _mark(position)
     return mark.run > 0 and log.has_superseded(mark.run, mark.digest)
+
+
+def is_past(
+    position: Position, revisions: Mapping[Point, RevisionHead], target: Point, pinned: Collection[str]
+) -> bool:
+    """Whether a store that was built from a replaced past has a revision that now lies after the target."""
+    stands = {at: each for at, each in revisions.items() if each.source not in pinned and not each.aside}
+    later = [each for point, each in stands.items() if point > target]
+    if position.summary is None:
+        return any(each.first_at and each.first_at <= position.point for each in later)
+    has = {(source, each.revision, each.commit) for source, each in position.summary.sources.items()}
+    has -= {(each.source, each.revision, each.commit) for point, each in stands.items() if point <= target}
+    return any((each.source, each.revision, each.commit) in has for each in later)
 
 
 def own_intent(log: Log, position: Position) -> Intent | None:

@@ -204,6 +204,7 @@ class SqliteStore:
         return [RevisionRow(*row) for row in rows]
 
     def scrub(self) -> None:
+        self._db.execute("PRAGMA cache_spill = 1")  # Or the copy is held in memory, as an import's pages are.
         self._db.execute("VACUUM")
         (is_busy, *_) = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if is_busy:

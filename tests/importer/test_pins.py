@@ -211,3 +211,79 @@ def outline(database):
         name: {key: json.dumps(document["_origin"]) for key, document in documents.items()}
         for name, documents in contents(database).items()
     }
+
+
+def test_what_a_rebuild_carries_over_ends_at_the_pin_too(project, database):
+    for number in (1, 2):
+        project.repo.commit({"a.json": items("a", v=number), "b.json": items("b", v=number)}, f"v{number}")
+    kept, dropped = ({name: {"files": f"{name}.json", "id": "id"}} for name in "ab")
+    project.write_config(sources={"data": project.repo}, collections=kept | dropped)
+    project.run("sync", "--db", database.url, "--pin", "data@v1")
+    project.write_config(sources={"data": project.repo}, collections=kept)
+    project.run("rebuild", "--yes")
+    project.run("import", "--db", database.url)
+    assert records(database, "b") == {"b": {"id": "b", "v": 1}}
+
+
+def test_a_renamed_source_does_not_slip_past_a_pin(project, database):
+    for number in (1, 2):
+        project.repo.commit({"a.json": items("a", v=number)}, f"v{number}")
+    collections = {"items": {"files": "a.json", "id": "id"}}
+    project.write_config(sources={"data": project.repo}, collections=collections)
+    project.run("sync", "--db", database.url, "--pin", "data@v1")
+    project.write_config(sources={"shop": project.repo}, collections=collections)
+    assert "`--pin shop@v1`" in project.run("sync", "--db", database.url, expect=4).err
+    project.run("import", "--db", database.url, "--pin", "shop@v1")
+    assert records(database) == {"a": {"id": "a", "v": 1}}
+
+
+@pytest.mark.parametrize("overruled_first", [False, True])
+@pytest.mark.parametrize("fate", ["kept", "held", "removed"])
+def test_a_later_release_of_a_pinned_source_takes_nothing_from_another(
+    tmp_path, database, fate, overruled_first
+):
+    two = Two(tmp_path, **{"on_missing": "keep"} if fate == "kept" else {"history": True})
+    two.release("shop", 1, {"both/x.json": items("m")}).release("rules", 1, {"both/x.json": items("k", v=1)})
+    two.bring(database, pin="shop@v1")
+    steps = [("rules", "{bad" if fate == "held" else items("n")), ("shop", items("k", "m", v="unapproved"))]
+    for source, content in reversed(steps) if overruled_first else steps:
+        two.release(source, 2, {"both/x.json": content}).bring(database)
+    assert records(database, "both").get("k") == (None if fate == "removed" else {"id": "k", "v": 1})
+    two.release("rules", 3, {"both/x.json": items("n")}).bring(database)
+    assert ("k" in records(database, "both")) == (fate == "kept")
+
+
+def test_history_has_nothing_from_after_the_pin(tmp_path, database):
+    two = Two(tmp_path, history=True)
+    two.release("rules", 1, {"both/x.json": items("k", v=1)}).release(
+        "shop", 1, {"both/x.json": items("k", "n")}
+    )
+    two.bring(database, pin="rules@v1")
+    two.release("rules", 2, {"both/x.json": items("k", v="unapproved")})
+    two.release("shop", 2, {"both/x.json": items("n")}).bring(database)
+    assert "unapproved" not in str(database.documents("both_history"))
+    compact(two.release("rules", 3).changelogs, before="rules@v3")
+    two.bring(database)
+    assert two.bring(database).idle and records(database, "both")["k"] == {"id": "k", "v": 1}
+    assert "unapproved" not in str(database.documents("both_history"))
+
+
+@pytest.mark.parametrize("command", ["compact", "rebuild"])
+def test_until_takes_nothing_back_unasked_after_the_past_is_replaced(two, database, command):
+    two.bring(database)
+    two.run(command, "--yes")
+    with pytest.raises(UsageError, match="already past `rules@v1`"):
+        two.bring(database, until="rules@v1")
+    assert versions(database) == [2, 2]
+
+
+def test_a_refusal_says_that_a_redaction_waits(project, database):
+    project.repo.commit({"a.json": items(*map(str, range(30)), token="hunter2")}, "v1")
+    project.configure()
+    project.run("sync", "--db", database.url)
+    project.repo.commit({"a.json": items("1", token="hunter2")}, "v2")
+    project.extract()
+    project.run("redact", "items", "--field", "token", "--yes")
+    assert "A redaction waits" in project.run("import", "--db", database.url, expect=4).err
+    project.run("import", "--db", database.url, "--pin", "data@v1")
+    assert records(database) == {str(number): {"id": str(number)} for number in range(30)}
