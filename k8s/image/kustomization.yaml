@@ -4,4 +4,4 @@ kind: Component
 images:
   - name: tagledger
     newName: tagledger
-    newTag: 1.0.0
+    newTag: 2.0.0
