@@ -138,3 +138,31 @@ def test_a_sharded_collection_through_mongos(project, tmp_path):
             sum(shard["count"] for shard in shards),
             all(shard["count"] for shard in shards),
         ) == (2, 199, True)
+
+
+@pytest.mark.parametrize("signal_name", ["STOP", "KILL"])
+@pytest.mark.parametrize("kind", ["standalone", "replicated"])
+def test_neither_of_two_batches_in_flight_outlives_the_lease(project, database, kind, signal_name):
+    log = publish(project.changelogs, numbered(4000, n=0))
+    import_changelogs(log, database.url)
+    publish(log, numbered(4000, n=1))
+    arguments = ("import", "--db", database.url, "--batch-size", "1000", "--lease-seconds", "1")
+    if signal_name == "KILL":
+        project.run(
+            *arguments, program=signalling("KILL", "return MongoWriter._send#2"), expect=-signal.SIGKILL
+        )
+    else:
+        frozen = frozen_import(project, database, "call MongoWriter._commit#2", *arguments[3:])
+    import_changelogs(publish(log, numbered(4000, n=2)), database.url)
+    if signal_name == "STOP":
+        assert woken(frozen, expect=1).err
+    assert records(database) == numbered(4000, n=2)
+
+
+@pytest.mark.parametrize("is_unique", [False, True])
+def test_batches_overlap_unless_a_unique_index_ties_them(project, new_database, is_unique):
+    database = new_database("replicated")
+    database.db.items.create_index("id", unique=is_unique, sparse=True)
+    import_changelogs(publish(project.changelogs, numbered(4000)), database.url, batch_size=1000)
+    second_lane = database.db["_tagledger_leases"].find_one({"_id.lane": 1})
+    assert (second_lane.get("batches", 0), records(database)) == (0 if is_unique else 2, numbered(4000))

@@ -109,7 +109,7 @@ def test_sigterm_releases_the_lease(project, mongo):
     publish(project.changelogs, numbered(100))
     arguments = ["import", "--db", mongo.url, "--batch-size", "7", "--lease-seconds", "600"]
     project.run(*arguments, program=signalling("TERM", "return _Import._batches#3"), expect=143)
-    assert mongo.db["_tagledger_leases"].find_one()["holder"] is None
+    assert mongo.db["_tagledger_leases"].find_one("default")["holder"] is None
     assert "Waiting" not in project.run(*arguments).err
     assert len(mongo.documents("items")) == 100
 

@@ -39,6 +39,7 @@ class Fence:
         db: Database[Document],
         lease: Lease,
         session: ClientSession,
+        lane: int,
         *,
         transactions: bool,
     ) -> None:
@@ -47,6 +48,7 @@ class Fence:
         self._db = db
         self._lease = lease
         self._session = session
+        self._lane = lane
 
     def attempt(self, action: Action) -> None:
         if self.transactions:
@@ -54,10 +56,12 @@ class Fence:
         else:
             self._before_deadline(action)
 
-    def update_position(self, update: Document, permit: Permit) -> None:
-        mine = {"_id": self._lease.log, "token": self._lease.token}
+    def update(self, update: Document, permit: Permit) -> None:
+        """Change the document that has the lane's token. The first lane's is the position."""
+        collection, key = self._lease.fence_of(self._lane)
+        mine = key | {"token": self._lease.token}
         if (
-            not self._db[POSITIONS]
+            not self._db[collection]
             .update_one(mine, update, session=permit.session, let=permit.let)
             .matched_count
         ):
@@ -74,7 +78,7 @@ class Fence:
             ReadConcern("local"), WriteConcern("majority"), self._db.read_preference
         ):
             try:
-                self.update_position({"$inc": {"batches": 1}}, permit := Permit(self._session))
+                self.update({"$inc": {"batches": 1}}, permit := Permit(self._session))
                 action(permit)
             except errors.NetworkTimeout:
                 self._stop_at_server()  # Or the abort would queue behind it.
@@ -109,11 +113,11 @@ class Fence:
 
     def _outlast(self, void_at: float) -> None:
         """Nothing more is sent, by us or by the next importer, while an unanswered write could land."""
-        self._lease.release_early = False
+        self._lease.unanswered.add(self._lane)
         if not self._connection.stopping.wait(max(0, void_at - time.monotonic())):
             self._stop_at_server()
             self.note_doubt()
-            self._lease.release_early = True
+            self._lease.unanswered.discard(self._lane)
 
     def _stop_at_server(self) -> None:
         with suppress(errors.PyMongoError):

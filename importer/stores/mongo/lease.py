@@ -8,6 +8,7 @@ import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import pymongo
@@ -22,6 +23,9 @@ from .client import Connection, Document
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 3
+# Each lane is a session of its own, which sends one batch at a time.
+_SESSIONS = ("session", "second_session")
+LANES = len(_SESSIONS)
 
 _logger = logging.getLogger("tagledger")
 
@@ -35,20 +39,20 @@ class Lease:
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{os.urandom(4).hex()}"
         self._expiry = {"$add": ["$$NOW", int(seconds * 1000)]}
         self.token = 0
-        # False while a write that was sent under it could still land.
-        self.release_early = True
+        # The lanes with a write that could still land. Until there is none, the lease isn't given up.
+        self.unanswered: set[int] = set()
 
     @contextmanager
-    def held(self, session_id: Any) -> Generator[None]:
+    def held(self, sessions: list[Any]) -> Generator[None]:
         stop = threading.Event()
         try:
-            self._acquire(session_id)
+            self._acquire(sessions)
             threading.Thread(target=self._keep_alive, args=(stop,), daemon=True).start()
             self._raise_fence()
             yield
         finally:
             stop.set()
-            if self.release_early:
+            if not self.unanswered:
                 self._release()
 
     def _release(self) -> None:
@@ -60,9 +64,9 @@ class Lease:
     def _mine(self) -> Document:
         return {"_id": self.log, "holder": self._holder}
 
-    def _acquire(self, session_id: Any) -> None:
+    def _acquire(self, sessions: list[Any]) -> None:
         started, patience = time.monotonic(), None
-        while not (lease := self._connection.retrying(lambda: self._try(session_id))):
+        while not (lease := self._connection.retrying(lambda: self._try(sessions))):
             other = self._connection.retrying(lambda: self._db[LEASES].find_one({"_id": self.log})) or {}
             if patience is None:
                 patience = other.get("seconds", self.seconds) + _GRACE_SECONDS
@@ -75,35 +79,42 @@ class Lease:
             time.sleep(_POLL_SECONDS)
         self.token = lease["token"]
         # A dead or frozen holder's open transaction would block us until the server's own limit.
-        if lease.get("previous_session"):
+        if previous := [lease[f"previous_{name}"] for name in _SESSIONS if lease.get(f"previous_{name}")]:
             with suppress(PyMongoError):
-                self._db.client.admin.command("killSessions", [lease["previous_session"]])
+                self._db.client.admin.command("killSessions", previous)
 
-    def _try(self, session_id: Any) -> Document | None:
+    def _try(self, sessions: list[Any]) -> Document | None:
         leases = self._db[LEASES]
         with suppress(DuplicateKeyError):
             leases.update_one({"_id": self.log}, {"$setOnInsert": {"expires": _LONG_AGO}}, upsert=True)
-        fence = self._db[POSITIONS].find_one({"_id": self.log}, {"token": 1}) or {}
+        fences = [
+            self._db[name].find_one(key, {"token": 1}) for name, key in map(self.fence_of, range(LANES))
+        ]
         free = {
             "_id": self.log,
             "$or": [{"holder": self._holder}, {"$expr": {"$lte": ["$expires", "$$NOW"]}}],
         }
-        taken = {
+        taken: Document = {
             "holder": {"$literal": self._holder},
             "seconds": self.seconds,
             "expires": self._expiry,
-            "token": {"$add": [{"$max": ["$token", fence.get("token", 0)]}, 1]},
-            "previous_session": "$session",
-            "session": {"$literal": session_id},
+            "token": {
+                "$add": [{"$max": ["$token", 0, *(fence.get("token") for fence in fences if fence)]}, 1]
+            },
         }
+        for name, session in zip(_SESSIONS, sessions, strict=True):
+            taken |= {f"previous_{name}": f"${name}", name: {"$literal": session}}
         return leases.find_one_and_update(free, [{"$set": taken}], return_document=ReturnDocument.AFTER)
 
     def _raise_fence(self) -> None:
         """From here on, no earlier holder's transaction or position can be written."""
         raised = {"$max": {"token": self.token}}
-        self._connection.retrying(
-            lambda: self._db[POSITIONS].update_one({"_id": self.log}, raised, upsert=True)
-        )
+        for collection, key in map(self.fence_of, range(LANES)):
+            self._connection.retrying(partial(self._db[collection].update_one, key, raised, upsert=True))
+
+    def fence_of(self, lane: int) -> tuple[str, Document]:
+        """Where its token is. Two transactions that wrote the same document would conflict."""
+        return (LEASES, {"_id": {"log": self.log, "lane": lane}}) if lane else (POSITIONS, {"_id": self.log})
 
     def renew(self) -> datetime | None:
         """The server's time, unless the lease is lost."""

@@ -1,7 +1,7 @@
 """The MongoDB store: its documents, and reading them."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, cast
 
@@ -30,7 +30,7 @@ from .client import Connection, Document
 from .collation import first_clash
 from .documents import ID_RANGES, encode, holds, id_in, marking, of_log, owner, read_back
 from .fence import has_transactions
-from .lease import Lease
+from .lease import LANES, Lease
 from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
 
 _IDS_PER_QUERY = 5000
@@ -72,8 +72,10 @@ class MongoStore:
     @contextmanager
     def lease(self, log: str, seconds: float) -> Generator[MongoWriter]:
         lease = Lease(self._connection, self._db, log, seconds)
-        with self._connection.client.start_session() as session, lease.held(session.session_id):
-            yield MongoWriter(self._connection, self._db, lease, session, self._hello)
+        with ExitStack() as stack:
+            sessions = [stack.enter_context(self._connection.client.start_session()) for _ in range(LANES)]
+            stack.enter_context(lease.held([session.session_id for session in sessions]))
+            yield MongoWriter(self._connection, self._db, lease, sessions, self._hello)
 
     def scan(
         self, collection: str, log: str, after: str = "", until: str | None = None

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -53,6 +54,7 @@ _INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, _BAD_GEOMETRY, _DUPLI
 _WIRE_VERSION_OF_8_0 = 25
 # A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
 _WRITES_WORTH_INSERTING = 200
+_WRITES_WORTH_A_LANE = 1000
 
 
 class MongoWriter:
@@ -61,7 +63,7 @@ class MongoWriter:
         connection: Connection,
         db: Database[Document],
         lease: Lease,
-        session: ClientSession,
+        sessions: Sequence[ClientSession],
         hello: Document,
     ) -> None:
         self._connection = connection
@@ -69,7 +71,13 @@ class MongoWriter:
         self._log = lease.log
         self._lease = lease
         self._untangler = Untangler(connection, db)
-        self._fence = Fence(connection, db, lease, session, transactions=has_transactions(hello))
+        self._fences = [
+            Fence(connection, db, lease, session, lane, transactions=has_transactions(hello))
+            for lane, session in enumerate(sessions)
+        ]
+        self._fence = self._fences[0]
+        # Collections with an index that can refuse a write, which is mended one batch at a time.
+        self._tied: set[str] = set()
         self._sizer = Sizer()
         self._process = _server_process(hello)
         self._mixed_bulk = hello.get("maxWireVersion", 0) >= _WIRE_VERSION_OF_8_0
@@ -94,7 +102,7 @@ class MongoWriter:
             if audit:
                 row = msgspec.to_builtins(audit) | {"started": datetime.fromisoformat(audit.started)}
                 self._db[IMPORTS].replace_one(key, row, upsert=True, session=permit.session, let=permit.let)
-            self._fence.update_position({"$set": fields}, permit)
+            self._fence.update({"$set": fields}, permit)
 
         if audit:
             self._create([IMPORTS])
@@ -116,32 +124,44 @@ class MongoWriter:
                         raise
 
     def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
-        """The next batch is encoded while the last is in flight."""
+        """The next batch is encoded while the last are in flight."""
         self._create(collections)
-        in_flight: Future[None] | None = None
-        with ThreadPoolExecutor(1) as sender, _quick_thread_switches():
+        in_flight = deque[Future[None]]()
+        lane, shared = 0, None
+        with ThreadPoolExecutor(len(self._fences)) as senders, _quick_thread_switches():
             try:
                 for batch in batches:
-                    if in_flight:
-                        in_flight.result()
-                    in_flight = sender.submit(self._commit, batch)
-                if in_flight:
-                    in_flight.result()
+                    before, shared = shared, self._unordered_collection(batch)
+                    may_overlap = shared is not None and shared == before
+                    while len(in_flight) > (len(self._fences) - 1 if may_overlap else 0):
+                        in_flight[0].result()
+                        in_flight.popleft()
+                    lane = (lane + 1) % len(self._fences) if may_overlap else 0
+                    in_flight.append(senders.submit(self._commit, self._fences[lane], batch))
+                for sent in in_flight:
+                    sent.result()
             except BaseException:
-                if in_flight and not in_flight.done():
+                if not all(sent.done() for sent in in_flight):
                     self._connection.stopping.set()
                 raise
 
-    def _commit(self, batch: Batch) -> None:
+    def _unordered_collection(self, batch: Batch) -> str | None:
+        """Set if the batch can land before or after its like. A removal can be making way for a write."""
+        name = batch[0][0].collection
+        is_free = len(batch) >= _WRITES_WORTH_A_LANE and name not in self._tied
+        is_free = is_free and all(write.collection == name and write.mode != "remove" for write, _ in batch)
+        return name if is_free else None
+
+    def _commit(self, fence: Fence, batch: Batch) -> None:
         done = 0
         while done < len(batch):
-            done += self._connection.retrying(partial(self._commit_piece, batch, done))
+            done += self._connection.retrying(partial(self._commit_piece, fence, batch, done))
 
-    def _commit_piece(self, batch: Batch, start: int) -> int:
+    def _commit_piece(self, fence: Fence, batch: Batch, start: int) -> int:
         """Returns how many writes it took."""
         piece = self._sizer.piece(batch, start)
         try:
-            self._apply(piece)
+            self._apply(fence, piece)
         except errors.PyMongoError as error:
             self._sizer.failed(len(piece), error)
             code = first_error(error).get("code")
@@ -171,16 +191,16 @@ class MongoWriter:
             self._connection.retrying(partial(self._db[refused.collection].drop_index, name))
         return bool(ours)
 
-    def _apply(self, batch: Batch) -> None:
-        if self._fence.transactions or len(batch) >= _WRITES_WORTH_INSERTING:
+    def _apply(self, fence: Fence, batch: Batch) -> None:
+        if fence.transactions or len(batch) >= _WRITES_WORTH_INSERTING:
             try:
-                self._fence.attempt(partial(self._send, batch, insert=True))
+                fence.attempt(partial(self._send, batch, insert=True))
                 return
             except errors.PyMongoError as error:
                 # An earlier attempt may have got part of the way. Upserts are safe to repeat.
                 if first_error(error).get("code") != _DUPLICATE_KEY:
                     raise
-        self._fence.attempt(partial(self._send, batch, insert=False))
+        fence.attempt(partial(self._send, batch, insert=False))
 
     def _blame_unique_index(self, batch: Batch, detail: Document) -> None:
         place: int = detail["idx"]
@@ -255,6 +275,8 @@ class MongoWriter:
         self._sizer.learn(
             collection, (dict(index) for name, index in indexes.items() if name not in unwanted)
         )
+        if any(index.get("unique") or "2dsphereIndexVersion" in index for index in indexes.values()):
+            self._tied.add(collection)
         for name in unwanted:
             self._lease.require()
             with suppress(errors.OperationFailure):  # The application may have come to depend on it.
