@@ -10,12 +10,16 @@ from typing import NamedTuple, TypeVar
 
 from ..shared.errors import OperationError
 from .planning.readiness import obstacle
-from .stores.base import Position
+from .stores.base import Position, Store
 from .stores.connect import open_store
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
+
+
+def _finished(store: Store, log: str | None) -> list[Position]:
+    return [each for each in store.positions().values() if each.run and log in (None, each.log)]
 
 
 class _Wait:
@@ -28,7 +32,7 @@ class _Wait:
         """None while the data hasn't arrived. Raises once the time is up."""
         try:
             with open_store(self._db) as store:
-                positions = [p for p in store.positions().values() if p.run and self._log in (None, p.log)]
+                positions = _finished(store, self._log)
                 reason = obstacle(store, positions, self._sources)
             if reason is None:
                 return positions
@@ -102,7 +106,7 @@ class _Watch:
     def look(self) -> list[NewData]:
         try:
             with open_store(self._db) as store:
-                positions = [p for p in store.positions().values() if p.run and self._log in (None, p.log)]
+                positions = _finished(store, self._log)
         except OperationError as error:
             logging.getLogger("tagledger").info("Waiting: %s", error)
             return []

@@ -1,8 +1,12 @@
-"""Keeping Python's own tidying out of the way: of bulk work, and of a quick exit."""
+"""Memory in bulk work, and keeping Python's own tidying out of the way of a quick exit."""
 
 import gc
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Process:
@@ -22,3 +26,10 @@ def relaxed_collector() -> Generator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """itertools has it from Python 3.12 on."""
+    remaining = iter(items)
+    while some := list(islice(remaining, size)):
+        yield some

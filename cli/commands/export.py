@@ -5,11 +5,12 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Annotated, Any, Literal, cast
 
 import typer
 
+from ...shared.memory import batched
 from ...shared.queries.entities import Records, existing_fields
 from ...shared.records.fields import Record
 from ...shared.records.paths import paths
@@ -83,10 +84,9 @@ def _json(records: Iterable[Record]) -> Iterator[bytes]:
 def _yaml(records: Iterable[Record]) -> Iterator[bytes]:
     from ..output.block_yaml import dump_list
 
-    remaining = iter(records)
-    yield dump_list(list(islice(remaining, 500)))
-    while some := list(islice(remaining, 500)):
-        yield dump_list(some)
+    batches = batched(records, 500)
+    yield dump_list(next(batches, list[Record]()))
+    yield from map(dump_list, batches)
 
 
 def _csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]:
@@ -95,8 +95,7 @@ def _csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]:
     rows = (
         [_field(record, column) if fields else record.get(column) for column in columns] for record in records
     )
-    remaining = chain([columns], rows)
-    while some := list(islice(remaining, 500)):
+    for some in batched(chain([columns], rows), 500):
         text = io.StringIO()
         csv.writer(text).writerows(map(_cell, row) for row in some)
         lines = text.getvalue()

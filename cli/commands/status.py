@@ -12,7 +12,7 @@ from ...shared.log.trusting import require_trusted
 from ...shared.queries.entities import dangling_references
 from ...shared.queries.status import LogStatus, log_status
 from ...shared.state.upkeep import check_checkpoints
-from ...shared.text import a_few, counted, short_digest, shortened
+from ...shared.text import a_few, counted, short_digest
 from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, TrustFile, locate
 from ..output.messages import say
 from ..output.summaries import MOST_LISTED, first_problems, open_problems
@@ -200,11 +200,7 @@ def verify_command(
     else:
         lines = [f"{counted(log.runs - log.first + 1, 'changelog')} in {log}: whole, and in one chain."]
         lines += [f"{name} {_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
-        lines += [
-            f"{item.collection} {item.id}: `{item.field}` refers to `{shortened(item.value)}`, which "
-            f"{item.target} lacks."
-            for item in dangling[: 4 * MOST_LISTED]
-        ]
+        lines += [f"{item.text}." for item in dangling[: 4 * MOST_LISTED]]
         lines += _store_lines(store) if store else []
         lines += [
             f"{name}: {len(ids):,} {kind}: {a_few(ids, 10)}"

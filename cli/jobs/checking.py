@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...extractor.check.preview import Request, preview
 from ...extractor.check.result import CheckResult, Refusal
-from ...extractor.config.load import load_config
+from ...extractor.config.load import as_config
 from ...extractor.config.schema import DEFAULT_CONFIG, Config
 from ...extractor.run.extract import default_cache
 from ...extractor.run.sources import Options
@@ -37,7 +37,7 @@ def check(
 
     Findings raise nothing: see the result's `exit_code`.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = as_config(config)
     log = None if base is not None else _log(config, changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
     options = Options(cache_folder, [source] if source else [], True, False, False, workers, progress)

@@ -53,7 +53,7 @@ def _sections(result: "CheckResult", *, full: bool) -> dict[str, list[_Finding]]
         ],
         "New errors": [of(problem) for problem in result.problems if problem.severity == "error"],
         "References that would dangle": [
-            placed(_Finding("error", each.text, each.file, each.file), each.source)
+            placed(_Finding("error", each.dangling.text, each.file, each.file), each.source)
             for each in result.dangling
         ],
         "New warnings": [of(problem) for problem in result.problems if problem.severity == "warning"],

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...shared.format.model import Change, RevisionHead, short_revision, totals
 from ...shared.queries.diff import Difference
-from ...shared.queries.outline import entity_counts, growth
+from ...shared.queries.outline import entity_counts
 from ...shared.queries.overview import Overview
 from .fields import MOST_FIELDS, shown_field
 
@@ -51,7 +51,7 @@ def _revision(revision: RevisionHead) -> dict[str, Any]:
     return {
         "label": revision.label,
         "date": revision.date[:10],
-        "growth": growth(revision),
+        "growth": revision.growth,
         **totals(revision.counts),
     }
 

@@ -59,8 +59,7 @@ class Rehearsal:
         self.unread: set[str] = set()
 
     def on_log(self, log: Log, candidate: Candidate | None) -> Rehearsed:
-        assert log.head
-        cursors = log.head.trailer.sources
+        cursors = log.cursors
         edited = [
             job for job in self._others() if job.name not in cursors or job.is_edited(cursors[job.name])
         ]

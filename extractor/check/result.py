@@ -15,7 +15,6 @@ from ...shared.queries.entities import Dangling, dangling_references
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.state.restore import head_ledger
 from ...shared.state.versions import last_versions
-from ...shared.text import shortened
 
 NOT_SHOWN = "(not shown)"
 
@@ -32,11 +31,6 @@ class Reference(NamedTuple):
     dangling: Dangling
     source: str
     file: str
-
-    @property
-    def text(self) -> str:
-        collection, entity_id, name, target, value = self.dangling
-        return f"{collection} {entity_id}: `{name}` refers to `{shortened(value)}`, which {target} lacks"
 
 
 @dataclass
@@ -125,7 +119,7 @@ def changes_between(before: Log, after: Log) -> list[Difference]:
 
 def _edited(before: Log, after: Log) -> set[str]:
     """The collections that are read by other rules than before."""
-    old, new = (log.head.trailer.sources if log.head else {} for log in (before, after))
+    old, new = before.cursors, after.cursors
     names = {
         name
         for source in old.keys() & new.keys()

@@ -23,6 +23,10 @@ def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
     return checked_config(ConfigKeys(Path(path)))
 
 
+def as_config(config: Config | StrPath) -> Config:
+    return config if isinstance(config, Config) else load_config(config)
+
+
 def checked_config(file: ConfigKeys) -> Config:
     path = file.path
     try:

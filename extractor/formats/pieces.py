@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
+from ...shared.records.storable import top_level
 from .table import HEADER_SEARCH_ROWS, LOOKS_LIKE_COMMENT, TOTAL_WORDS
 
 _decode_list = msgspec.json.Decoder(list[Raw]).decode
-_decode_mapping = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_either = msgspec.json.Decoder(list[Raw] | dict[str, Raw]).decode
 
 
@@ -34,7 +34,7 @@ class Pieces(NamedTuple):
 def split_json(data: bytes, key: str | None, by_key: bool) -> Pieces | None:
     """`key` is the one at the top that holds the records."""
     try:
-        inner = _decode_mapping(data.decode())[key] if key else data
+        inner = top_level(data.decode())[key] if key else data
         found = _decode_either(inner) if by_key else _decode_list(inner)
     except (msgspec.DecodeError, KeyError, UnicodeError, RecursionError):
         return None

@@ -117,9 +117,9 @@ class Mirror:
             if found[commit_id][0] == b"commit"
         ]
 
-    def first_parents(self, tip: str, after: str | None, most: int = -1) -> tuple[list[Commit], bool]:
+    def first_parents(self, tip: str, after: str | None) -> tuple[list[Commit], bool]:
         """The commits up to `tip`, oldest first, and whether they go on from `after`."""
-        limits = [f"--max-count={most}", tip, *([f"^{after}"] if after else [])]
+        limits = [tip, *([f"^{after}"] if after else [])]
         listed = self.git.run("rev-list", "--first-parent", "--parents", "--ignore-missing", *limits, "--")
         chain = [line.split() for line in reversed(listed.decode().splitlines())]
         continues = chain[0][1:2] == [after] if chain else tip == after

@@ -115,11 +115,8 @@ def _subfolders(paths: list[str]) -> list[list[str]]:
 
 def _by_purpose(paths: list[str]) -> list[list[str]]:
     parts = _subfolders(paths)
-    if 1 < len(parts) <= MOST_PURPOSE_FOLDERS:
-        return [inner for part in parts for inner in _by_purpose(part)]
     # Among many folders, one that has most of the files is no entity's.
-    largest = max(parts, key=len)
-    if len(parts) > 1 and len(largest) * 2 > len(paths):
+    if len(parts) > 1 and (len(parts) <= MOST_PURPOSE_FOLDERS or max(map(len, parts)) * 2 > len(paths)):
         return [inner for part in parts for inner in _by_purpose(part)]
     return [paths]
 

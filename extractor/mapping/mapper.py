@@ -13,7 +13,7 @@ from ...shared.records.settings import Settings, alternatives
 from ...shared.text import shortened
 from .. import formats
 from ..config.expressions import File, Parent, fields_read, own_fields, uses
-from ..config.schema import Collection
+from ..config.schema import Collection, Config
 from ..digest import READING_RULES
 from ..formats.base import OUT_OF_MEMORY, Content, Hints
 from ..globs import Globs
@@ -199,3 +199,10 @@ class Mapper:
         return self.pipeline(
             rows, Values(kind.cells, content.delimiter, kind.shares_values, may_be_nan, unspelled, extended)
         )
+
+
+def mappers_of(config: Config) -> list[Mapper]:
+    return [
+        Mapper(name, keys, config.folder, config.sources_of(keys))
+        for name, keys in config.collections.items()
+    ]

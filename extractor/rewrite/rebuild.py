@@ -13,7 +13,7 @@ from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
 from ...shared.state.restore import head_ledger
 from ...shared.text import a_few, counted
-from ..config.load import load_config
+from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..readers.collection import Collections
@@ -44,7 +44,7 @@ def rebuild(
 
     With `prune`, what has left the config goes, and its past with it.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = as_config(config)
     terms = Terms.of(cache, dry_run, signing_key, trust, confirm, progress)
     with (
         exits_as_errors(),
@@ -115,7 +115,7 @@ class _Rebuild:
         # Collection -> for each source that had a hand in it, whether that is carried over.
         verdicts: defaultdict[str, set[bool]] = defaultdict(set)
         for section in past.sections("sorting"):
-            for name in {*section.revision.counts, *(note.collection for note in section.findings().claims)}:
+            for name in section.collections():
                 verdicts[name].add(self._is_carried(section.revision.source, name))
         carried = [name for name, found in verdicts.items() if True in found]
         carried += [name for name, settings in past.head.collections.items() if settings.writer == "program"]

@@ -14,7 +14,7 @@ from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
 from ...shared.state.upkeep import clear_superseded
 from ...shared.text import a_few
-from ..config.load import load_config
+from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..state.result import ExtractResult
@@ -44,7 +44,7 @@ def extract(
 
     A source that fails doesn't stop the others, so it raises nothing: see the result's `failures`.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config = as_config(config)
     storage = open_storage(config.log_address if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
     options = Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
@@ -64,7 +64,7 @@ def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> Ex
         (recorded := log.collections().get(mapper.name)) != mapper.settings_after(recorded)
         for mapper in sources.mappers
     )
-    gone = sources.leftovers(log.head.trailer.sources) if log.head else {}
+    gone = sources.leftovers(log.cursors)
     if not moved and not (options.prune and gone) and not (log.head and settings_changed):
         result = ExtractResult(dry_run=options.dry_run)
         if not options.dry_run:

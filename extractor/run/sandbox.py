@@ -19,11 +19,11 @@ from ...shared.progress import no_progress
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
 from ...shared.text import a_few
-from ..config.load import config_from, load_config, mistake_at
+from ..config.load import as_config, config_from, mistake_at
 from ..config.schema import DEFAULT_CONFIG, Config, KeyedError
 from ..hooks.failures import exits_as_errors
 from ..hooks.load import load_handler
-from ..mapping.mapper import Mapper
+from ..mapping.mapper import mappers_of
 from ..readers.base import Setting
 from ..readers.collection import Collections
 from ..readers.walk import Walker
@@ -95,14 +95,11 @@ class Sandbox:
         """A dict needs no `sources`. The log stays in memory, unless `changelogs` names an empty folder."""
         if isinstance(config, dict):
             config = config_from({"sources": {"data": "."}} | config)
-        self._config = config = config if isinstance(config, Config) else load_config(config)
+        self._config = config = as_config(config)
         self._storage = InMemory() if changelogs is None else open_storage(Path(changelogs))
         if self._storage.names():
             raise UsageError(f"{changelogs} is not empty, and a sandbox starts a log. Name a new folder.")
-        self._mappers = [
-            Mapper(name, keys, config.folder, config.sources_of(keys))
-            for name, keys in config.collections.items()
-        ]
+        self._mappers = mappers_of(config)
         self._trees = _Trees()
         self._releases: dict[str, list[Commit]] = {name: [] for name in config.sources}
 

@@ -81,7 +81,7 @@ class SourceJob:
 
     def is_current(self, log: Log) -> bool:
         """Whether there is nothing to record, judged by the head's trailer or by a note in the cache."""
-        if log.head is None or (cursor := log.head.trailer.sources.get(self.name)) is None:
+        if (cursor := log.cursors.get(self.name)) is None:
             return False
         if (
             cursor.refs == self.refs_digest

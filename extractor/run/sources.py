@@ -12,7 +12,7 @@ from ...shared.progress import Progress
 from ...shared.text import a_few, did_you_mean
 from ..config.schema import Config
 from ..hooks.load import load_handler
-from ..mapping.mapper import Mapper
+from ..mapping.mapper import mappers_of
 from .source import SourceJob
 
 T = TypeVar("T")
@@ -34,10 +34,7 @@ class Sources:
     def __init__(self, config: Config, options: Options) -> None:
         self.config = config
         self.options = options
-        self.mappers = [
-            Mapper(name, keys, config.folder, config.sources_of(keys))
-            for name, keys in config.collections.items()
-        ]
+        self.mappers = mappers_of(config)
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self.jobs = {

@@ -59,7 +59,7 @@ def next_run(
     """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
     with locked_log(storage, dry_run=dry_run, signer=signer) as log:
         name, fold = log_name(log, name), fold_at(log, spool=Spool(cache))
-        state = State(fold, log.runs + 1, log.head, log.head.trailer.redactions if log.head else [])
+        state = State(fold, log.runs + 1, log.head, log.redactions)
         with closing(ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)) as writer:
             yield state, writer
 
@@ -165,7 +165,7 @@ class ChangelogWriter:
     def publish(self, trailer: Trailer, *, even_if_empty: bool = False) -> None:
         """A run with nothing to record writes nothing."""
         settings = dict(self._state.settings)
-        learnt = _lasting(trailer.sources) != _lasting(self.log.head.trailer.sources if self.log.head else {})
+        learnt = _lasting(trailer.sources) != _lasting(self.log.cursors)
         is_news = self._revisions or learnt or settings != self.log.collections()
         if self._writes and (is_news or even_if_empty):
             draft = self._begun()

@@ -22,7 +22,7 @@ class _Overruled:
     """
 
     def __init__(self, log: Log) -> None:
-        self._cursors = log.changelog(log.runs).trailer.sources
+        self._cursors = log.cursors
         self.records: dict[Key, Change] = {}
         # Id -> the keys of the errors that hold it.
         self.holds: dict[Key, set[str]] = {}

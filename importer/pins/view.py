@@ -22,10 +22,6 @@ from .contested import candidates, winners
 from .stranded import Stranded
 
 
-def _touched(section: Section) -> set[str]:
-    return {*section.revision.counts, *(note.collection for note in section.findings().claims)}
-
-
 def _refuse_twin(pin: Pin, unpinned: Iterable[RevisionHead], hands: Mapping[str, set[str]]) -> None:
     """A source that is renamed in the config is a new one, which would bring what the pin holds back."""
     for source in {each.source for each in unpinned if pin.commit and each.commit == pin.commit}:
@@ -79,7 +75,7 @@ class PinnedView:
         if self.pins and (position.summary is None or position.summary.abridged):
             return False
         for section in self._log.sections(position.point, self._target) if self.pins else ():
-            revision, touched = section.revision, _touched(section)
+            revision, touched = section.revision, section.collections()
             for pin in self.pins:
                 is_own = revision.source == pin.source
                 if (pin.shared or not is_own) and not touched.isdisjoint(pin.collections):
@@ -104,7 +100,7 @@ class PinnedView:
                 hands[pin.source].update(pin.collections)
             self._place_others(pin.source, point, known)
         for section in log.sections(until=self._target) if self.pins else ():
-            hands[section.revision.source] |= _touched(section)
+            hands[section.revision.source] |= section.collections()
         sources = Counter(chain.from_iterable(hands.values()))
         self._shared = {name for pin in self.pins for name in hands[pin.source] if sources[name] > 1}
         self.pins = [

@@ -1,33 +1,14 @@
 """The difference between the history and revision rows that a store holds and those that it should."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
-from ..stores.base import Store, Write
-
-T = TypeVar("T")
-Drift = Literal["missing", "altered", "extra"]
+from ...shared.memory import batched
+from ..stores.base import Mode, Store, Write
 
 _ROWS_PER_RANGE = 2000
-
-
-def differences(
-    stored: Iterable[tuple[str, bytes]], expected: Mapping[str, T], encode: Callable[[T], bytes]
-) -> dict[str, Drift]:
-    """By id."""
-    found: dict[str, Drift] = dict.fromkeys(expected, "missing")
-    for entity_id, data in stored:
-        if entity_id not in expected:
-            found[entity_id] = "extra"
-        elif encode(expected[entity_id]) != data:
-            found[entity_id] = "altered"
-        else:
-            del found[entity_id]
-    return found
 
 
 def row_differences(
@@ -37,15 +18,22 @@ def row_differences(
     compared_until = dict.fromkeys(collections, "")
 
     def mending(name: str, expected: dict[str, Write], until: str | None) -> Iterator[Write]:
-        stored = store.scan(name, log, compared_until[name], until)
-        for row_id, drift in differences(stored, expected, store.encode).items():
-            if drift == "extra":
-                yield Write("remove", name, row_id)
+        modes: dict[str, Mode] = dict.fromkeys(expected, "insert")
+        for row_id, data in store.scan(name, log, compared_until[name], until):
+            if row_id not in expected:
+                modes[row_id] = "remove"
+            elif store.encode(expected[row_id]) != data:
+                modes[row_id] = "replace"
             else:
-                yield structs.replace(expected[row_id], mode="replace" if drift == "altered" else "insert")
+                del modes[row_id]
+        for row_id, mode in modes.items():
+            yield (
+                Write(mode, name, row_id)
+                if mode == "remove"
+                else structs.replace(expected[row_id], mode=mode)
+            )
 
-    remaining = iter(rows)
-    while some := list(islice(remaining, _ROWS_PER_RANGE)):
+    for some in batched(rows, _ROWS_PER_RANGE):
         ranges: defaultdict[str, dict[str, Write]] = defaultdict(dict)
         for row in some:
             ranges[row.collection][row.id] = row

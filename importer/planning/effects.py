@@ -30,9 +30,9 @@ Effects = defaultdict[str, Effect]
 State = dict[str, dict[str, Change]]
 
 
-def note_effect(effects: Effects, write: Write, owner: Owner | None) -> None:
+def note_effect(effects: Effects, write: Write, owner: Owner) -> None:
     """Against the store, where `owner` has the document now."""
-    if write.mode == "remove" and owner:
+    if write.mode == "remove":
         effects[write.collection].gone[str(owner.source)].append(write.id)
     elif write.mode == "adopt":
         effects[write.collection].foreign.append(write.id)
@@ -40,7 +40,7 @@ def note_effect(effects: Effects, write: Write, owner: Owner | None) -> None:
 
 def spare_redacted(effects: Effects, log: Log) -> None:
     """Whoever redacted an entity has approved its removal."""
-    for name, redactor in redactors(log.changelog(log.runs).trailer.redactions).items():
+    for name, redactor in redactors(log.redactions).items():
         for ids in effects[name].gone.values() if name in effects else ():
             ids[:] = filterfalse(redactor.erases, ids)
 

@@ -77,7 +77,7 @@ class Past:
 
     @cached_property
     def _is_erased(self) -> Callable[[Key], bool]:
-        by_collection = redactors(self._log.changelog(self._log.runs).trailer.redactions)
+        by_collection = redactors(self._log.redactions)
         return lambda key: key[0] in by_collection and by_collection[key[0]].erases(key[1])
 
     def copies(self, collection: str, ids: Collection[str], present: int) -> set[str]:

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
-from itertools import chain, islice
+from itertools import chain
 from operator import attrgetter
 
 from msgspec import Struct
 
 from ...shared.format.model import START, Change, Point
 from ...shared.log.chain import Log
+from ...shared.memory import batched
 from ...shared.records.settings import IdType, Index, Settings, history_name, stored_names
 from ...shared.records.shapes import shape_of
 from ...shared.records.spool import Spool
@@ -214,8 +215,7 @@ def _fields(log: Log, position: Position, summary: Summary) -> FieldNames:
     if before is None and (position.run or position.intent) and was_built_from(log, position):
         intent = own_intent(log, position)
         before = summary_at(log, max(position.point, intent.point if intent else START), position)
-    redactions = log.changelog(log.runs).trailer.redactions
-    redacted: list[FieldNames] = [{each.collection: each.fields} for each in redactions]
+    redacted: list[FieldNames] = [{each.collection: each.fields} for each in log.redactions]
     return joined(position.fields, before.fields if before else {}, summary.fields, *redacted)
 
 
@@ -224,8 +224,8 @@ def _writes(
 ) -> tuple[list[Write], Effects]:
     writes: list[Write] = []
     effects: Effects = defaultdict(Effect)
-    remaining, log = iter(changes), position.log
-    while some := list(islice(remaining, _CHANGES_PER_LOOKUP)):
+    log = position.log
+    for some in batched(changes, _CHANGES_PER_LOOKUP):
         ids: defaultdict[str, list[str]] = defaultdict(list)
         for change in some:
             ids[change.collection].append(change.id)

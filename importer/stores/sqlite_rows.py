@@ -9,13 +9,12 @@ import msgspec
 from ...shared.records.extended import as_plain, converted, may_be_extended
 from ...shared.records.fields import Record, is_mapping
 from ...shared.records.shapes import identified
-from ...shared.records.storable import decode
+from ...shared.records.storable import decode, top_level
 from .base import Marking, Origin, Write
 from .layout import Layout
 
 to_json = msgspec.json.Encoder().encode
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def _from_origin(key: str) -> str:
@@ -83,7 +82,7 @@ def holds(data: bytes, write: Write) -> bool:
 def with_their_fields(data: bytes, old_doc: Any, ours: frozenset[str]) -> bytes:
     """Each is kept as the application spelled it."""
     try:
-        old = _top_level(old_doc or b"")
+        old = top_level(old_doc or b"")
     except (ValueError, TypeError):
         return data
     if ours.issuperset(old):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from ..records.storable import yaml_safe
+from ..records.storable import top_level, yaml_safe
 from .model import NO_FINDINGS, Change, Findings, Op, Place, RevisionHead
 
 T = TypeVar("T")
@@ -37,7 +37,6 @@ class _Line(Struct, omit_defaults=True, gc=False):
 
 
 _encoder = msgspec.json.Encoder()
-_decode_entries = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
 shared_place = lru_cache(100_000)(Place)
@@ -45,7 +44,7 @@ shared_place = lru_cache(100_000)(Place)
 
 def encode_fields(fields: Struct) -> bytes:
     lines: list[bytes] = []
-    for key, value in _decode_entries(_encoder.encode(fields)).items():
+    for key, value in top_level(_encoder.encode(fields)).items():
         spelled = _encode_items(_decode_items(value)) if key in _LISTS else b" " + bytes(value)
         lines.append(b"%s:%s\n" % (key.encode(), spelled))
     return yaml_safe(b"".join(lines))

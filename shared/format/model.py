@@ -105,6 +105,10 @@ class RevisionHead(Struct, frozen=True, omit_defaults=True):
     def label(self) -> str:
         return label(self.source, self.revision)
 
+    @property
+    def growth(self) -> dict[str, int]:
+        return {name: each.get("insert", 0) - each.get("remove", 0) for name, each in self.counts.items()}
+
 
 class Change(Struct, gc=False):
     op: Op

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from ..errors import LogError, UsageError
-from ..format.model import START, Point
+from ..format.model import START, Cursor, Point, Redaction
 from ..records.settings import Settings
 from ..text import a_few, did_you_mean, short_digest
 from .address import Address, open_storage
@@ -151,6 +151,14 @@ class Log:
     def end(self) -> Point:
         return self.head.end if self.head else START
 
+    @property
+    def cursors(self) -> dict[str, Cursor]:
+        return self.head.trailer.sources if self.head else {}
+
+    @property
+    def redactions(self) -> list[Redaction]:
+        return self.head.trailer.redactions if self.head else []
+
     @cached_property
     def checkpoint(self) -> PageFile | None:
         """The one that the head names, if it is there."""
@@ -183,7 +191,7 @@ class Log:
             raise UsageError(f"The log in {self} has no collection `{name}`.{hint}")
 
     def require_source(self, name: str) -> None:
-        if self.head is None or name not in self.head.trailer.sources:
+        if name not in self.cursors:
             known = dict.fromkeys(section.revision.source for section in self.sections())
             if name not in known:
                 hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."

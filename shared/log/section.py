@@ -61,3 +61,7 @@ class Section:
         return (
             self.changelog.decoded(self._fields, Findings) if _FINDINGS.search(self._fields) else Findings()
         )
+
+    def collections(self) -> set[str]:
+        """Those whose entities or claims it changes."""
+        return {*self.revision.counts, *(note.collection for note in self.findings().claims)}

@@ -16,7 +16,7 @@ from ..records.shapes import identified, shape_of
 from ..records.storable import decode
 from ..state.points import Points
 from ..state.restore import fold_at
-from ..text import did_you_mean
+from ..text import did_you_mean, shortened
 from .deltas import leaves
 
 
@@ -77,6 +77,11 @@ class Dangling(NamedTuple):
     field: str
     target: str
     value: str
+
+    @property
+    def text(self) -> str:
+        collection, entity_id, name, target, value = self
+        return f"{collection} {entity_id}: `{name}` refers to `{shortened(value)}`, which {target} lacks"
 
 
 def dangling_references(log: Log) -> list[Dangling]:

@@ -109,7 +109,7 @@ class Index:
             self._last_changes.append(self.changes)
             self._points.append(section.point)
             self.mended += [
-                ProblemHistory(each.problem, each.revision, each.run, each.recorded, [], section.revision)
+                ProblemHistory.of(each, section.revision)
                 for each in follow_problems(self._still_open, Entry.of(section))
             ]
         if self.end == START:  # Most pages walk this, so it should be in the cache, and not the last records.

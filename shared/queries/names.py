@@ -3,11 +3,8 @@
 import re
 from functools import lru_cache
 
-import msgspec
-from msgspec import Raw
-
 from ..records.fields import is_mapping
-from ..records.storable import decode
+from ..records.storable import decode, top_level
 from ..text import shortened
 
 # Best first.
@@ -16,7 +13,6 @@ _NAMING_KEYS = (
     r"(full|common|official|short|english).?name(.en)?|(name|title|label).en|.*display.?name",
 )
 _LONGEST = 100
-_top_level = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 @lru_cache(4096)
@@ -26,7 +22,7 @@ def _candidates(keys: tuple[str, ...]) -> list[str]:
 
 def readable_name(doc: bytes) -> str:
     """Empty if the record has none. Of a name in several languages, the English one."""
-    fields = _top_level(doc) if doc else {}
+    fields = top_level(doc) if doc else {}
     for key in _candidates(tuple(fields)):
         value = decode(fields[key])
         if is_mapping(value):

@@ -46,14 +46,10 @@ def by_date(release: Release) -> tuple[str, Point]:
     return release.head.date, release.point
 
 
-def growth(head: RevisionHead) -> dict[str, int]:
-    return {name: counts.get("insert", 0) - counts.get("remove", 0) for name, counts in head.counts.items()}
-
-
 def entity_counts(releases: Iterable[Release]) -> Counter[str]:
     counts = Counter[str]()
     for release in releases:
-        counts.update(growth(release.head))
+        counts.update(release.head.growth)
     return counts
 
 
@@ -150,8 +146,7 @@ def _recorded_addresses(log: Log) -> dict[str, object]:
     """Source -> whatever the built-in collection has as its `url`."""
     if _BUILT_IN_ADDRESSES not in log.collections():
         return {}
-    sources = log.head.trailer.sources if log.head else {}
     # A collection of that name with more entities than that is the user's own.
-    if log.head and log.head.trailer.entities.get(_BUILT_IN_ADDRESSES, 0) > len(sources):
+    if log.head and log.head.trailer.entities.get(_BUILT_IN_ADDRESSES, 0) > len(log.cursors):
         return {}
     return {name: record.get("url") for name, record in Records(log, _BUILT_IN_ADDRESSES).items()}

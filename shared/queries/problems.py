@@ -23,6 +23,10 @@ class ProblemHistory(Struct):
     held: list[str]
     closed: RevisionHead | None = None
 
+    @classmethod
+    def of(cls, opening: Opening, closed: RevisionHead | None = None) -> "ProblemHistory":
+        return cls(opening.problem, opening.revision, opening.run, opening.recorded, [], closed)
+
     def as_json(self) -> dict[str, Any]:
         fields = {name: value or None for name, value in msgspec.structs.asdict(self.problem).items()}
         del fields["marks"], fields["detail"]
@@ -41,16 +45,14 @@ class ProblemHistory(Struct):
 
 def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
     """The open ones in the order in which they opened, after any that are closed."""
-
-    def history(opening: Opening, closed: RevisionHead | None = None) -> ProblemHistory:
-        return ProblemHistory(opening.problem, opening.revision, opening.run, opening.recorded, [], closed)
-
     still_open, book = head_ledger(log).findings()
-    _fill_in_held(histories := [*map(history, still_open.values())], book)
+    _fill_in_held(histories := [*map(ProblemHistory.of, still_open.values())], book)
     so_far: dict[str, Opening] = {}
     entries = map(Entry.of, log.sections() if closed_too else ())
     return [
-        history(each, entry.revision) for entry in entries for each in follow_problems(so_far, entry)
+        ProblemHistory.of(each, entry.revision)
+        for entry in entries
+        for each in follow_problems(so_far, entry)
     ] + histories
 
 

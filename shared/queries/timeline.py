@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ..format.model import Op
-from .outline import Release, growth
+from .outline import Release
 
 _MOST_PERIODS = 72
 _MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120, "two centuries": 2400}
@@ -62,6 +62,6 @@ def timeline(shown: Sequence[Release], all_so_far: Sequence[Release] = ()) -> Ti
         changes[release.head.source][bisect_left(days, day)].update(release.counts)
     grown: dict[str, list[int]] = {}
     for day, release in _days_in_force(all_so_far, days[-1]):
-        for name, count in growth(release.head).items():
+        for name, count in release.head.growth.items():
             grown.setdefault(name, [0] * len(days))[bisect_left(days, day)] += count
     return Timeline(unit, days, changes, {name: [*accumulate(grown[name])] for name in sorted(grown)})

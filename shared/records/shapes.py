@@ -30,7 +30,7 @@ def shape_of(name: str, collections: Mapping[str, Settings]) -> Shape:
     return Shape(natives, settings.id_type, settings.extended_json)
 
 
-def identified(entity_id: str, record: Record, shape: Shape | None = None) -> Record:
+def identified(entity_id: str, record: Record, shape: Shape) -> Record:
     """The record with `_id` in front, and its own `_id` and `_origin` moved out of the way."""
     if "_id" not in record and "_origin" not in record:
         return {"_id": entity_id, **record}
@@ -44,8 +44,8 @@ def identified(entity_id: str, record: Record, shape: Shape | None = None) -> Re
     return document
 
 
-def _is_the_id(value: object, entity_id: str, shape: Shape | None) -> bool:
-    if shape is None or shape.id_type == "string":
+def _is_the_id(value: object, entity_id: str, shape: Shape) -> bool:
+    if shape.id_type == "string":
         return value == entity_id
     return spelled_as(str(as_plain(value) if shape.extended else value), shape.id_type) == entity_id
 

@@ -45,6 +45,8 @@ _to_msgpack = msgspec.msgpack.Encoder(
     enc_hook=lambda value: float(value) if isinstance(value, float) else None
 ).encode
 decode = msgspec.json.Decoder().decode
+# A mapping whose values stay as they are spelled.
+top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 _PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from ..format.model import Change
+from ..records.storable import top_level
 from .summary import FieldNames
 
 # Where the keys are data, they have no end, and a position has to stay small.
@@ -20,7 +21,6 @@ _CHARACTERS_AROUND_A_NAME = 3
 _MOST_NAMES_FOR_A_STRUCT = 64
 _CHANGES_AT_ONCE = 2000
 
-_top_level = msgspec.json.Decoder(dict[str, Raw]).decode
 _COLLECTION = attrgetter("collection")
 
 
@@ -75,6 +75,6 @@ class FieldWatch:
             except ValueError:
                 pass
         names: set[str] = set()
-        deque(map(names.update, map(_top_level, map(bytes, docs))), 0)
+        deque(map(names.update, map(top_level, map(bytes, docs))), 0)
         if not known.issuperset(names):
             self._names[collection] = known.union(names) if _fit(names.union(known)) else None

@@ -6,29 +6,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import TypeVar
 
 import msgspec
 
 from ..format.model import Change, Place, Point
 from ..log.pages import PageWriter
+from ..memory import batched
 from ..records.settings import Settings
 from ..records.unique import UniqueValues
 from .checkpoint import Numbers
 from .fold import Fold
 from .layout import NO_PAGE, Contents, Key, Listing, Table, encode, encode_entities
 
-T = TypeVar("T")
-
 # Small enough to fetch for one entity's sake, and large enough to keep the table of contents short.
 ITEMS_PER_PAGE = 1000
 _RECORD_BYTES_PER_PAGE = 250_000
-
-
-def _cut(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while some := list(islice(remaining, ITEMS_PER_PAGE)):
-        yield some
 
 
 def _entity_pages(changes: Iterable[Change]) -> Iterator[list[Change]]:
@@ -46,7 +38,7 @@ def _entity_pages(changes: Iterable[Change]) -> Iterator[list[Change]]:
 
 def _table(writer: PageWriter, rows: Iterable[tuple[Key, Numbers | list[int]]]) -> Table[Key]:
     table = Table[Key]()
-    for some in _cut(rows):
+    for some in batched(rows, ITEMS_PER_PAGE):
         table.firsts.append(some[0][0])
         table.pages.append(writer.add(encode(dict(some))))
     return table
@@ -89,7 +81,7 @@ def pack(fold: Fold, point: Point, collections: Mapping[str, Settings], writer: 
     still_open, book = fold.ledger.findings()
     parts = (fold.ledger.summary(), still_open, list(book.notes()), fold.ledger.tags())
     summary, problems, claims, tags = (writer.add(msgspec.json.encode(part)) for part in parts)
-    revisions = [writer.add(encode(some)) for some in _cut(fold.ledger.revisions())]
+    revisions = [writer.add(encode(some)) for some in batched(fold.ledger.revisions(), ITEMS_PER_PAGE)]
     contents = Contents(point, summary, problems, claims, tags, revisions, [], {})
     # By collection.
     live_ids: defaultdict[str, list[str]] = defaultdict(list)

@@ -40,10 +40,9 @@ class Summariser:
     def add(self, entry: Entry) -> None:
         summary, revision = self.summary, entry.revision
         summary.revisions += 1
-        for name, counts in revision.counts.items():
-            grown = counts.get("insert", 0) - counts.get("remove", 0)
+        for name, grown in revision.growth.items():
             summary.entities[name] = summary.entities.get(name, 0) + grown
-            summary.changes[name] = summary.changes.get(name, 0) + sum(counts.values())
+            summary.changes[name] = summary.changes.get(name, 0) + sum(revision.counts[name].values())
         arrival = self._arrival(revision.source)
         for name, several in entry.fed.items():
             arrival.fed[name] = several or arrival.fed.get(name, False)
