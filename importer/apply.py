@@ -146,7 +146,7 @@ class _Import:
 
     @property
     def _redactions(self) -> int:
-        return len(self._log.changelog(self._log.runs).trailer.redactions)
+        return len(self._log.redactions)
 
     def _scrub(self) -> None:
         """It is noted only afterwards, so that the next import does it if this one is killed."""

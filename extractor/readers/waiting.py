@@ -17,7 +17,7 @@ class WaitingRoom:
     def __init__(self, folder: Path | None) -> None:
         self._spool = Spool(folder, BYTES_IN_MEMORY)
         # The file that was looked at last. Each is gone through in one go.
-        self._last: dict[int, dict[str, bytes]] = {}
+        self._last: dict[object, dict[str, bytes]] = {}
 
     def admit(self, parsed: Parsed, file_size: int) -> Parsed:
         """The file's size and its first record tell roughly what its records take."""
@@ -30,16 +30,18 @@ class WaitingRoom:
 
 
 class _Waiting(Mapping[str, bytes]):
-    def __init__(self, data: Spooled, count: int, last: dict[int, dict[str, bytes]]) -> None:
+    def __init__(self, data: Spooled, count: int, last: dict[object, dict[str, bytes]]) -> None:
         self._data = data
         self._count = count
         self._last = last
+        # Not its address, which the next file can get once this one is freed.
+        self._key = object()
 
     def _loaded(self) -> dict[str, bytes]:
-        if id(self) not in self._last:
+        if self._key not in self._last:
             self._last.clear()
-            self._last[id(self)] = msgspec.msgpack.decode(bytes(self._data))
-        return self._last[id(self)]
+            self._last[self._key] = msgspec.msgpack.decode(bytes(self._data))
+        return self._last[self._key]
 
     def __len__(self) -> int:
         return self._count

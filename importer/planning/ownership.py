@@ -1,7 +1,9 @@
 """Which documents are ours where `_origin` can't tell: the application has dropped it, or copied it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
+from math import inf
 
 from ...shared.format.model import Point
 from ...shared.format.redacting import redactors
@@ -73,7 +75,16 @@ class Past:
                         found[key] = change.owner
                     elif first_at:
                         found.pop(key, None)
-        return found
+        claimed = Counter(name for name, _ in found)
+        doubtful = {name for name, count in claimed.items() if count > self._most_unmarked(name)}
+        return {key: source for key, source in found.items() if key[0] not in doubtful or not source}
+
+    def _most_unmarked(self, collection: str) -> float:
+        """Any more are the application's own, under ids that the log has come to use since."""
+        position = self._position
+        if position.summary is None or position.interrupted:
+            return inf
+        return position.summary.entities.get(collection, 0) - self._store.count(collection, position.log)
 
     @cached_property
     def _is_erased(self) -> Callable[[Key], bool]:

@@ -173,6 +173,16 @@ def test_what_only_a_replaced_past_had_is_still_ours(project, log, database, app
 
 
 @both_stores
+def test_a_replaced_past_takes_no_document_of_the_application(project, log, database, apply):
+    apply({"a": {"n": 1}})
+    database.put("items", {"_id": "theirs", "n": 5})
+    compact(publish(publish(log, {"theirs": {"n": 1}}), {"b": {}}), before=3, cache=project.cache)
+    with pytest.raises(RefusedError, match=r"\(theirs\).*--adopt"):
+        apply()
+    assert records(database)["theirs"] == {"n": 5}
+
+
+@both_stores
 def test_endless_keys_are_not_listed_and_the_import_says_so(database, apply):
     assert "too many different top-level fields" in apply({"a": numbered(12_000)}).notes[0]
     assert (apply({"a": {"n": 1}}).notes, records(database)) == ([], {"a": {"n": 1}})

@@ -13,6 +13,7 @@ from tagledger.importer.stores.connect import open_store
 from tagledger.importer.stores.layout import entity_layout
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
 from tagledger.shared.log.chain import Log
+from tagledger.shared.version import VERSION
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_a_document_is_its_record_with_id_and_origin(project, repo, database, ap
         0,
         1,
         1,
-        "1.0.0",
+        VERSION,
     )
     before = contents(database, bookkeeping=True)
     assert apply().written == 0

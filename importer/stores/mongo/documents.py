@@ -15,7 +15,7 @@ from ....shared.records.bson_documents import bson_document, bson_id, id_text
 from ....shared.records.extended import as_plain
 from ....shared.records.fields import is_list, is_mapping
 from ....shared.records.settings import IdType
-from ....shared.records.storable import decode
+from ....shared.records.storable import decode, top_level
 from ..base import APPLICATION, UNMARKED, Marking, Origin, Owner, Write
 from ..layout import Layout
 from .client import Document
@@ -35,7 +35,6 @@ _TEXT, _INT32, _INT64 = 0x02, 0x10, 0x12
 _length = struct.Struct("<i").pack
 # With more, naming those that a document lacks costs more than a pipeline does.
 _MOST_FIELDS_TO_UNSET = 100
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def of_log(log: str) -> Document:
@@ -181,7 +180,7 @@ def update(write: Write, data: bytes) -> Document | list[Document] | None:
     if ours is None and not has_dollar and not is_int:
         return None
     if ours is not None and _are_paths(ours) and not has_dollar and not write.carried:
-        present = opened(data) if b'"_id"' in doc or b'"_origin"' in doc else _top_level(doc)
+        present = opened(data) if b'"_id"' in doc or b'"_origin"' in doc else top_level(doc)
         absent = ours.difference(present, ("_id", "_origin"))
         return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
     parts: list[Document] = [{"_id": "$_id"}, {"$literal": document}]

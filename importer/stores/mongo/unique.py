@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from random import getrandbits
 from typing import Any, NamedTuple, cast
 
@@ -12,6 +11,7 @@ from msgspec import structs
 from pymongo.collection import Collection
 from pymongo.database import Database
 
+from ....shared.memory import batched
 from ....shared.records.bson_documents import id_text
 from ....shared.records.fields import is_mapping
 from ....shared.records.paths import assigned, paths
@@ -102,8 +102,7 @@ def unique_indexes(connection: Connection, collection: Collection[Document]) -> 
 
 def blockers(index: UniqueIndex, writes: Iterable[tuple[Write, bytes]]) -> Iterator[tuple[Write, list[Any]]]:
     """Each write whose value is taken, with the ids that have it."""
-    remaining = iter(writes)
-    while some := list(islice(remaining, _WRITES_PER_QUERY)):
+    for some in batched(writes, _WRITES_PER_QUERY):
         if index.holders(some):
             yield from ((item[0], holders) for item in some if (holders := index.holders([item])))
 
