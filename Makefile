@@ -8,6 +8,7 @@ demo: .venv/.runtime
 	$(BIN)/python examples/demo.py .demo
 
 test: .venv/.dev
+	$(BIN)/python -m compileall -q cli extractor importer shared
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q -rs
 
 check: .venv/.dev

@@ -1,7 +1,9 @@
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -46,18 +48,26 @@ def repo(project):
 
 
 @pytest.fixture(scope="session")
-def standalone(tmp_path_factory):
+def quick_folder(tmp_path_factory):
+    """In memory where there is room, since a server on a disk spends half of a test waiting for it."""
+    has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 6e9
+    with TemporaryDirectory(dir="/dev/shm" if has_room else tmp_path_factory.getbasetemp()) as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def standalone(quick_folder):
     if url := os.environ.get("TAGLEDGER_TEST_MONGODB_URI"):
         yield url
         return
-    with Server(tmp_path_factory.mktemp("standalone")) as server:
+    with Server(quick_folder / "standalone") as server:
         server.admin("ping")
         yield server.url
 
 
 @pytest.fixture(scope="session")
-def replicated(tmp_path_factory):
-    with replica_set(tmp_path_factory.mktemp("replicated"), 1) as (_, addresses):
+def replicated(quick_folder):
+    with replica_set(quick_folder / "replicated", 1) as (_, addresses):
         yield f"mongodb://{addresses}/?replicaSet=rs"
 
 

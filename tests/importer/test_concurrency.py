@@ -164,5 +164,5 @@ def test_batches_overlap_unless_a_unique_index_ties_them(project, new_database, 
     database = new_database("replicated")
     database.db.items.create_index("id", unique=is_unique, sparse=True)
     import_changelogs(publish(project.changelogs, numbered(4000)), database.url, batch_size=1000)
-    second_lane = database.db["_tagledger_leases"].find_one({"_id.lane": 1})
+    second_lane = database.db["_tagledger_leases"].find_one("default/1")
     assert (second_lane.get("batches", 0), records(database)) == (0 if is_unique else 2, numbered(4000))

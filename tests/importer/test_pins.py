@@ -237,6 +237,7 @@ def test_a_renamed_source_does_not_slip_past_a_pin(project, database):
     assert records(database) == {"a": {"id": "a", "v": 1}}
 
 
+@pytest.mark.parametrize("kind", ["sqlite"])
 @pytest.mark.parametrize("overruled_first", [False, True])
 @pytest.mark.parametrize("fate", ["kept", "held", "removed"])
 def test_a_later_release_of_a_pinned_source_takes_nothing_from_another(

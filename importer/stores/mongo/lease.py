@@ -114,7 +114,7 @@ class Lease:
 
     def fence_of(self, lane: int) -> tuple[str, Document]:
         """Where its token is. Two transactions that wrote the same document would conflict."""
-        return (LEASES, {"_id": {"log": self.log, "lane": lane}}) if lane else (POSITIONS, {"_id": self.log})
+        return (LEASES, {"_id": f"{self.log}/{lane}"}) if lane else (POSITIONS, {"_id": self.log})
 
     def renew(self) -> datetime | None:
         """The server's time, unless the lease is lost."""
