@@ -7,9 +7,10 @@ LOWEST := .venv/lowest
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py .demo
 
+# Three workers even on two cores, since many tests wait for a server or a lease.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q cli extractor importer shared
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q -rs
+	$(BIN)/pytest -n 3 --dist worksteal -q -rs
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -23,7 +23,10 @@ def git(clone, *arguments):
     return subprocess.check_output(["git", f"--git-dir={clone}", *arguments], text=True)
 
 
-@pytest.mark.parametrize("case", cases.CASES)
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.soak] * (case == "browser-compat-data")) for case in cases.CASES],
+)
 def test_the_counts_are_the_naive_readers(project, corpus, mongo, case):
     name, _, _, expected = cases.CASES[case]
     result = (
