@@ -14,6 +14,8 @@ from ...shared.state.versions import Key
 # Whether a file has the record now, which beats one that is only held or kept; and the record.
 Candidate = tuple[bool, Change]
 
+_SKIP_NO_RECORD = ("disputed-id", "missing-field", "shared-id")
+
 
 class _Overruled:
     """The last records of the sources that count, for ids that another source has taken over.
@@ -39,7 +41,7 @@ class _Overruled:
 
     def hold(self, key: Key, place: Place) -> None:
         """The file has stopped giving the id, which an error about other ids doesn't explain."""
-        errors = self._errors[place].values()
+        errors = (each for each in self._errors[place].values() if each.code not in _SKIP_NO_RECORD)
         self.holds.setdefault(key, {each.key for each in errors if not each.ids or key[1] in each.ids})
 
     def lasting(self) -> Iterator[Change]:

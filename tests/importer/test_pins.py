@@ -205,6 +205,15 @@ def test_any_sequence_ends_equal_to_a_fresh_import_with_the_same_pins(tmp_path, 
         assert outline(database) == outline(fresh)
 
 
+def test_a_dispute_over_another_id_holds_no_record_that_was_dropped(tmp_path, new_database):
+    two, database = Two(tmp_path, history=False), new_database("sqlite")
+    two.release("shop", 1, {"both/x.json": items("m", v=0)}).bring(database, pin="shop@v1")
+    two.release("rules", 1, {"both/x.json": items("k", "m", v=1), "both/a.json": items("m", v=2)})
+    two.release("shop", 2, {"both/x.json": items("k", v=3)})
+    two.release("rules", 2, {"both/x.json": items("m", v=1), "both/a.json": items("m", v=2)}).bring(database)
+    assert set(records(database, "both")) == {"m"}
+
+
 def outline(database):
     """What both kinds of database spell alike."""
     return {
