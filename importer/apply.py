@@ -140,13 +140,16 @@ class _Import:
 
     def run(self) -> ImportResult:
         result = self._catch_up()
-        if not self._options.dry_run and result.position.run and result.position.scrubbed < self._redactions:
+        if not self._options.dry_run and self._awaits_redaction(result.position):
             self._scrub()
         return result
 
     @property
     def _redactions(self) -> int:
         return len(self._log.redactions)
+
+    def _awaits_redaction(self, position: Position) -> bool:
+        return position.run > 0 and position.scrubbed < self._redactions
 
     def _scrub(self) -> None:
         """It is noted only afterwards, so that the next import does it if this one is killed."""
@@ -250,8 +253,7 @@ class _Import:
         if found := refusals(
             plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt
         ):
-            is_waiting = position.run and position.scrubbed < self._redactions
-            raise GuardError([_REDACTION_WAITS, *found] if is_waiting else found)
+            raise GuardError([_REDACTION_WAITS, *found] if self._awaits_redaction(position) else found)
         result = self._result(position, self._end(plan, intent))
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if losses := describe(survey.inventory.missing):
@@ -282,10 +284,12 @@ class _Import:
             and revision.counts
             and revision.source not in (named.source, *pinned)
         }
+        if not others:
+            return []
         advice = f"To choose for each source, use `--pin {named.label}`, and pin the others too."
         return [
             f"This also brings what was recorded before {named.label}: {a_few([*others.values()])}. {advice}"
-        ] * bool(others)
+        ]
 
     def _intent(self, survey: _Survey, plan: Plan) -> Intent:
         earlier, (run, revision) = standing.own_intent(self._log, survey.position), self._target
@@ -302,6 +306,8 @@ class _Import:
 
     def _end(self, plan: Plan, intent: Intent) -> Position:
         position = plan.position
+        # A new database has never held what was redacted before.
+        scrubbed = position.scrubbed if position.run or position.intent else self._redactions
         return structs.replace(
             position,
             run=intent.run,
@@ -315,11 +321,7 @@ class _Import:
             was_in_doubt=self._store.takes_late_inserts and (position.was_in_doubt or position.interrupted),
             summary=abridged(plan.summary),
             fields=plan.fields,
-            scrubbed=0
-            if plan.switches
-            else position.scrubbed
-            if position.run or position.intent
-            else self._redactions,
+            scrubbed=0 if plan.switches else scrubbed,
         )
 
     def _carry_out(self, writer: Writer, plan: Plan, intent: Intent, result: ImportResult) -> None:
