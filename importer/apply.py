@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -16,23 +16,22 @@ from ..shared.log.storage import StrPath
 from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
 from ..shared.progress import Progress, no_progress
-from ..shared.records.settings import Index, history_name, stored_names
 from ..shared.state.points import Points
 from ..shared.state.restore import open_checkpoint
 from ..shared.state.summarising import abridged
 from ..shared.text import a_few, timestamp
 from ..shared.version import VERSION
-from .limits import LEASE_SECONDS, MAX_BATCH_BYTES, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
+from .limits import LEASE_SECONDS, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
 from .pins.choosing import are_same, wanted_pins
 from .planning import standing
-from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.guards import GuardError, Refusal, refusals, unfit_collections
 from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
 from .planning.plan import Plan, make_plan
 from .result import ImportResult
-from .stores.base import REVISIONS, Audit, Batch, Intent, Pin, Position, Store, ValueTakenError, Write, Writer
+from .stores.base import REVISIONS, Audit, Intent, Pin, Position, Store, Writer
 from .stores.connect import DEFAULT_DATABASE, open_store
 from .stores.tally import Tally
+from .writing import write_plan
 
 _REDACTION_WAITS = Refusal(
     "A redaction waits for this import, and a --pin to the revision that the database has lets it through."
@@ -336,64 +335,13 @@ class _Import:
         writer.save_position(
             structs.replace(plan.position, intent=intent, tallies=at_least, fields=plan.fields)
         )
-        self._write(writer, plan, result)
+        write_plan(writer, plan, result, self._options.batch_size, self._options.progress)
         tallies = tallies_after(self._store, self._log, result.position, expected, plan.copies)
         changed = _changed(plan, result.collections)
         result.position = structs.replace(
             result.position, finished=timestamp(), tallies=tallies, changed=changed
         )
         writer.save_position(result.position, self._audit(plan, result))
-
-    def _write(self, writer: Writer, plan: Plan, result: ImportResult) -> None:
-        """An old index could reject a new document, and a new one is quicker to build afterwards."""
-        indexes: dict[str, list[Index]] = {name: [] for name in plan.stored}
-        for name, settings in plan.collections.items():
-            indexes[name] = settings.all_indexes
-            if settings.history:
-                indexes[history_name(name)] = [HISTORY_INDEX]
-        for name, wanted in indexes.items():
-            writer.drop_indexes(name, plan.indexes_to_keep(name) if name in plan.collections else wanted)
-        collections = [*stored_names(plan.collections), REVISIONS]
-        writes: list[Write] | None = plan.writes
-        for tries_left in (2, 1, 0):
-            try:
-                writer.write(collections, self._all_batches(writes, plan, result))
-                break
-            except ValueTakenError:
-                if not tries_left or (writes := writer.untangled(plan.writes)) is None:
-                    raise
-        for name, wanted in (indexes | {REVISIONS: [REVISIONS_INDEX]}).items():
-            for index in wanted:
-                if reason := writer.create_index(name, index):
-                    result.notes.append(
-                        f"The index on {', '.join(index.fields)} of `{name}` was not built: {reason}."
-                    )
-
-    def _all_batches(self, writes: list[Write], plan: Plan, result: ImportResult) -> Iterator[Batch]:
-        """Entities have batches to themselves, so that rows can't split a small import in two."""
-        done = result.history_rows = 0
-        for batch in self._batches(writes):
-            yield batch
-            done += len(batch)
-            self._options.progress("writing", done, len(writes))
-        for batch in self._batches(plan.rows()):
-            result.history_rows += sum(write.collection != REVISIONS for write, _ in batch)
-            # Rows have no order across collections, and each turn to another costs a round trip.
-            yield sorted(batch, key=lambda item: item[0].collection)
-
-    def _batches(self, writes: Iterable[Write]) -> Iterator[Batch]:
-        encode, most = self._store.encode, self._options.batch_size
-        batch: Batch = []
-        size = 0
-        for write in writes:
-            data = b"" if write.mode == "remove" else encode(write)
-            size += len(data)
-            if batch and (size > MAX_BATCH_BYTES or len(batch) == most):
-                yield batch
-                batch, size = [], len(data)
-            batch.append((write, data))
-        if batch:
-            yield batch
 
     def _result(self, start: Position, end: Position) -> ImportResult:
         pending = standing.pending_runs(self._log, end.point)

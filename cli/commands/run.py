@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ...importer.limits import LEASE_SECONDS, MAX_BATCH_WRITES
-from ..jobs.job import ExtractOptions, ImportOptions, Job, OneOff
+from ..jobs.job import ExtractOptions, ImportOptions, Job
 from ..options import (
     Cache,
     Changelogs,
@@ -121,11 +121,7 @@ def extract_command(
       tagledger extract
       tagledger extract ../mime-db --files db.json --id '$key'
     """
-    one_off = OneOff(
-        repo, collection, {"follow": follow, "tags": tags}, _mapping(files, ids, records, history)
-    )
-    job = Job("extract", config, changelogs, trust, dry_run, summary, metrics)
-    return job.run(ExtractOptions(one_off, sources or [], strict, prune, workers, cache, signing_key), None)
+    return _run("extract", locals())
 
 
 def import_command(
@@ -135,8 +131,8 @@ def import_command(
     adopt: Adopt = False,
     reconcile: Reconcile = False,
     replace_log: ReplaceLog = None,
-    pins: Pins = None,
-    unpins: Unpins = None,
+    pin: Pins = None,
+    unpin: Unpins = None,
     batch_size: BatchSize = MAX_BATCH_WRITES,
     lease_seconds: LeaseSeconds = LEASE_SECONDS,
     dry_run: DryRun = False,
@@ -155,19 +151,7 @@ def import_command(
       tagledger import --db mongodb://localhost/catalogue
       tagledger import --reconcile --until v1.2.0 --dry-run
     """
-    importing = ImportOptions(
-        db,
-        until,
-        allow_removals,
-        adopt,
-        reconcile,
-        replace_log,
-        pins or [],
-        unpins or [],
-        batch_size,
-        lease_seconds,
-    )
-    return Job("import", config, changelogs, trust, dry_run, summary, metrics).run(None, importing)
+    return _run("import", locals())
 
 
 def sync_command(
@@ -189,8 +173,8 @@ def sync_command(
     adopt: Adopt = False,
     reconcile: Reconcile = False,
     replace_log: ReplaceLog = None,
-    pins: Pins = None,
-    unpins: Unpins = None,
+    pin: Pins = None,
+    unpin: Unpins = None,
     batch_size: BatchSize = MAX_BATCH_WRITES,
     lease_seconds: LeaseSeconds = LEASE_SECONDS,
     dry_run: DryRun = False,
@@ -211,27 +195,17 @@ def sync_command(
       tagledger sync --db mongodb://localhost/catalogue
       tagledger sync ../countries --files 'data/*.csv' --id code --follow commits
     """
-    one_off = OneOff(
-        repo, collection, {"follow": follow, "tags": tags}, _mapping(files, ids, records, history)
-    )
-    return Job("sync", config, changelogs, trust, dry_run, summary, metrics).run(
-        ExtractOptions(one_off, sources or [], strict, prune, workers, cache, signing_key),
-        ImportOptions(
-            db,
-            until,
-            allow_removals,
-            adopt,
-            reconcile,
-            replace_log,
-            pins or [],
-            unpins or [],
-            batch_size,
-            lease_seconds,
-        ),
-    )
+    return _run("sync", locals())
 
 
-def _mapping(
-    files: list[str] | None, ids: list[str] | None, records: list[str] | None, history: bool
-) -> dict[str, Any]:
-    return {"files": files, "id": ids, "records": records, "history": history}
+def _run(command: str, given: dict[str, Any]) -> int:
+    """`given` are the command's parameters, by name."""
+
+    def named(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names}
+
+    job = Job(command, **named("config", "changelogs", "trust", "dry_run", "summary", "metrics"))
+    return job.run(
+        None if command == "import" else ExtractOptions(**named(*ExtractOptions._fields)),
+        None if command == "extract" else ImportOptions(**named(*ImportOptions._fields)),
+    )

@@ -23,16 +23,18 @@ from ..signals import Stopped
 _SEVERITY = [0, 5, 1, 4, 2, 3]
 
 
-class OneOff(NamedTuple):
-    repository: str | None
-    collection: str | None
-    source: dict[str, Any]
-    mapping: dict[str, Any]
-
-
 class ExtractOptions(NamedTuple):
-    one_off: OneOff
-    sources: list[str]
+    # These describe a one-off.
+    repo: str | None
+    collection: str | None
+    follow: str | None
+    tags: list[str] | None
+    files: list[str] | None
+    ids: list[str] | None
+    records: list[str] | None
+    history: bool
+
+    sources: list[str] | None
     strict: bool
     prune: bool
     workers: int | None
@@ -47,8 +49,8 @@ class ImportOptions(NamedTuple):
     adopt: bool
     reconcile: bool
     replace_log: str | None
-    pin: list[str]
-    unpin: list[str]
+    pin: list[str] | None
+    unpin: list[str] | None
     batch_size: int
     lease_seconds: float
 
@@ -124,11 +126,17 @@ class Job:
         from ...extractor.config.load import checked_config, one_off_config
         from ...extractor.run.extract import default_cache, extract
 
-        repository, collection, source, mapping = options.one_off
-        if repository:
-            config = one_off_config(repository, collection, source, mapping)
+        source = {"follow": options.follow, "tags": options.tags}
+        mapping = {
+            "files": options.files,
+            "id": options.ids,
+            "records": options.records,
+            "history": options.history,
+        }
+        if options.repo:
+            config = one_off_config(options.repo, options.collection, source, mapping)
             self._location = self._one_off_location(config.log_address)
-        elif collection or any(source.values()) or any(mapping.values()):
+        elif options.collection or any(source.values()) or any(mapping.values()):
             raise UsageError(
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
             )
@@ -144,7 +152,7 @@ class Job:
                 config,
                 changelogs=self._overlay or self._location.storage,
                 cache=options.cache,
-                sources=options.sources,
+                sources=options.sources or (),
                 dry_run=self._dry_run,
                 strict=options.strict,
                 prune=options.prune,
@@ -178,7 +186,9 @@ class Job:
         trust = self._signer.trust if self._signer else self._trust_file
         try:
             with watching() as progress:
-                keys: dict[str, Any] = options._replace(db=self._db)._asdict()
+                keys: dict[str, Any] = options._replace(
+                    db=self._db, pin=options.pin or [], unpin=options.unpin or []
+                )._asdict()
                 result = import_changelogs(
                     self._overlay or storage,
                     name=name,
@@ -220,6 +230,9 @@ def _repeated_command(options: ImportOptions, folder: str, trust: Path | None) -
         if value := getattr(options, name):
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
     words += [
-        word for name in ("pin", "unpin") for value in getattr(options, name) for word in (f"--{name}", value)
+        word
+        for name in ("pin", "unpin")
+        for value in getattr(options, name) or ()
+        for word in (f"--{name}", value)
     ]
     return shlex.join(words)

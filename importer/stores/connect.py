@@ -36,6 +36,6 @@ def open_store(url: str) -> AbstractContextManager[Store]:
         from .mongo.store import open_mongo
 
         return open_mongo(url)
-    from .sqlite import open_sqlite
+    from .sqlite.store import open_sqlite
 
     return open_sqlite(url)

@@ -16,15 +16,12 @@ WRITING = (
     "MongoWriter.",
     "Lease.",
     "Fence.",
-    "SqliteStore.write",
-    "SqliteStore.save",
-    "SqliteStore._put",
-    "SqliteStore._upsert",
+    "SqliteWriter.",
     "SqliteFile.transaction",
     "_Import._carry_out",
     "SqliteStore.lease",
-    "_Import._write",
-    "_Import._all",
+    "write_plan",
+    "_all_batches",
 )
 # How often these come up depends on the clock.
 HEARTBEAT = ("renew", "_keep_alive", "_mine")
@@ -69,7 +66,7 @@ def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, re
         seed=count + reconcile,
         within=lambda place: any(part in place for part in WRITING) and not place.endswith(HEARTBEAT),
     )
-    for moment in ["call _Import._audit#1", "return _Import._batches#3", *moments]:
+    for moment in ["call _Import._audit#1", "return _batches#3", *moments]:
         database, arguments = prepared()
         project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
         import_changelogs(later, database.url)
@@ -108,7 +105,7 @@ def test_an_interruption_does_not_weaken_the_guard(project, mongo):
 def test_sigterm_releases_the_lease(project, mongo):
     publish(project.changelogs, numbered(100))
     arguments = ["import", "--db", mongo.url, "--batch-size", "7", "--lease-seconds", "600"]
-    project.run(*arguments, program=signalling("TERM", "return _Import._batches#3"), expect=143)
+    project.run(*arguments, program=signalling("TERM", "return _batches#3"), expect=143)
     assert mongo.db["_tagledger_leases"].find_one("default")["holder"] is None
     assert "Waiting" not in project.run(*arguments).err
     assert len(mongo.documents("items")) == 100

@@ -15,7 +15,7 @@ from tagledger.shared import RefusedError
 # Modes don't bind root, so it becomes another user, once it has loaded what it needs.
 AS_A_READER = """
 import os, sqlite3, sys
-import tagledger.importer.stores.sqlite
+import tagledger.importer.stores.sqlite.store
 from tagledger.importer import wait_for_import
 if os.getuid() == 0:
     os.setgid(65534)

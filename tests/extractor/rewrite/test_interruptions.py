@@ -85,7 +85,7 @@ def test_an_import_killed_before_it_has_cleared_the_free_pages(released, moment)
     assert b"hunter2" not in (released.path / "tagledger.db").read_bytes()
 
 
-@pytest.mark.parametrize("moment", ["call make_plan#1", "call _Import._write#1"])
+@pytest.mark.parametrize("moment", ["call make_plan#1", "call write_plan#1"])
 def test_an_importer_meanwhile_ends_at_the_old_log_or_retries(released, new_database, mongo, moment):
     import_changelogs(released.changelogs, (old := new_database("standalone")).url)
     importer = released.start("import", "--db", mongo.url, program=signalling("STOP", moment))

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import suppress
 from typing import Any
 
-from .sqlite_file import quoted
+from .file import quoted
 
 Row = dict[str, Any]
 

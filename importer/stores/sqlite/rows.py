@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from ...shared.records.extended import as_plain, converted, may_be_extended
-from ...shared.records.fields import Record, is_mapping
-from ...shared.records.shapes import identified
-from ...shared.records.storable import decode, top_level
-from .base import Marking, Origin, Write
-from .layout import Layout
+from ....shared.records.extended import as_plain, converted, may_be_extended
+from ....shared.records.fields import Record, is_mapping
+from ....shared.records.shapes import identified
+from ....shared.records.storable import decode, top_level
+from ..base import Marking, Origin, Write
+from ..layout import Layout
 
 to_json = msgspec.json.Encoder().encode
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
@@ -28,6 +28,16 @@ NO_COPY = f"(coalesce({_from_origin('id')}, _id) = _id OR instr(CAST(_id AS BLOB
 IS_UNMARKED = "_origin IS NULL"
 # What `encode` gives. The application's JSON can have line breaks, but none inside a text.
 BOTH_LINES = "CAST(replace(coalesce(_origin, ''), char(10), ' ') || char(10) || coalesce(doc, '') AS BLOB)"
+
+
+def field(dotted: str) -> str:
+    """Spelled as a query would spell it, since SQLite matches an index by its expression's text."""
+    if dotted in ("_id", "_origin"):
+        return dotted
+    column = "_origin" if dotted.startswith("_origin.") else "doc"
+    keys = dotted.removeprefix("_origin.").split(".")
+    path = ".".join(key if key.isidentifier() else f'"{key}"' for key in keys)
+    return "json_extract({}, '$.{}')".format(column, path.replace("'", "''"))
 
 
 @lru_cache(1024)

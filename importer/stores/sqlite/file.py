@@ -2,13 +2,15 @@
 
 import os
 import sqlite3
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from ...shared.errors import OperationError
-from .base import sqlite_path
+from ....shared.errors import OperationError
+from ..base import sqlite_path
 
 _BUSY_SECONDS = 30
+_IDS_PER_QUERY = 900
 _CACHE_KIB = 32_000
 # Readers are locked out from the moment that changed pages leave memory for the file.
 _CHANGED_KIB_KEPT = 256_000
@@ -59,6 +61,25 @@ class SqliteFile:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+
+    def select(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Iterable[Any]:
+        """Reading never creates the file, and a table that isn't there is empty."""
+        if not self.exists():
+            return ()
+        try:
+            return self.connection.execute(f"SELECT {columns} FROM {quoted(table)} {rest}", values)
+        except sqlite3.OperationalError as error:
+            if str(error).startswith("no such table"):
+                return ()
+            raise
+
+    def one(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Any:
+        return next(iter(self.select(columns, table, rest, values)), [None])[0]
+
+    def by_ids(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            some = ids[start : start + _IDS_PER_QUERY]
+            yield from self.select(columns, table, f"WHERE _id IN ({','.join('?' * len(some))})", some)
 
     def leave_wal_mode(self, unless_other_than: set[str]) -> None:
         """An application with tables of its own may want that mode. One that has the file open keeps it."""
