@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from math import inf
 
 from ...shared.format.model import Point
 from ...shared.format.redacting import redactors
@@ -79,11 +78,11 @@ class Past:
         doubtful = {name for name, count in claimed.items() if count > self._most_unmarked(name)}
         return {key: source for key, source in found.items() if key[0] not in doubtful or not source}
 
-    def _most_unmarked(self, collection: str) -> float:
+    def _most_unmarked(self, collection: str) -> int:
         """Any more are the application's own, under ids that the log has come to use since."""
         position = self._position
-        if position.summary is None or position.interrupted:
-            return inf
+        if position.summary is None or position.interrupted:  # There is no count, so the guard has to ask.
+            return 0
         return position.summary.entities.get(collection, 0) - self._store.count(collection, position.log)
 
     @cached_property

@@ -182,6 +182,17 @@ def test_a_replaced_past_takes_no_document_of_the_application(project, log, data
     assert records(database)["theirs"] == {"n": 5}
 
 
+@pytest.mark.parametrize("position", [{"summarised": None}, {"doubts": 1}], ids=["1.0.0", "interrupted"])
+def test_nor_does_it_where_the_position_has_no_sure_count(project, log, mongo, position):
+    import_changelogs(publish(log, {"a": {"n": 1}}), mongo.url)
+    mongo.db["_tagledger_positions"].update_one({}, {"$set": position})
+    mongo.put("items", {"_id": "theirs", "n": 5})
+    compact(publish(publish(log, {"theirs": {"n": 1}}), {"b": {}}), before=3, cache=project.cache)
+    with pytest.raises(RefusedError, match=r"\(theirs\).*--adopt"):
+        import_changelogs(log, mongo.url)
+    assert records(mongo)["theirs"] == {"n": 5}
+
+
 @both_stores
 def test_endless_keys_are_not_listed_and_the_import_says_so(database, apply):
     assert "too many different top-level fields" in apply({"a": numbered(12_000)}).notes[0]
