@@ -29,6 +29,7 @@ def init_command(
       tagledger init https://github.com/jshttp/mime-db
       tagledger init ../catalogue --config catalogue.yaml
     """
+    from ...extractor.config.load import safe_name
     from ...extractor.init.starter import starter_config
     from ...extractor.init.suggest import suggest
 
@@ -41,7 +42,9 @@ def init_command(
     url = repo if "${" in repo else suggestion.url
     if url.startswith("/") and not os.path.isabs(repo):
         url = os.path.relpath(url, path.resolve().parent)
-    path.write_text(starter_config(suggestion, url), encoding="utf-8")
+    has_neighbour = path.name != DEFAULT_CONFIG.name and (path.parent / DEFAULT_CONFIG).exists()
+    log = (safe_name(path.stem) or suggestion.source) if has_neighbour else None
+    path.write_text(starter_config(suggestion, url, log), encoding="utf-8")
     if "@" in repo and "@" not in url:
         say(
             "The URL's credentials were left out of the config. Give them with `token_file` or ${VAR}.",

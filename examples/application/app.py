@@ -1,6 +1,10 @@
-"""A shop on Beanie: python app.py mongodb://localhost/shop
+"""A shop on Beanie. It counts views on imported documents, from the release v1 until v3 has arrived.
 
-It waits for its data, and counts views on imported documents until the release v3 has arrived.
+In this folder:
+
+    python ../make_repo.py . && tagledger sync --db mongodb://localhost/shop --until v1
+    python app.py mongodb://localhost/shop
+    tagledger import --db mongodb://localhost/shop      # in a second terminal
 """
 
 import asyncio

@@ -61,6 +61,7 @@ _VARIABLE_INSIDE = lazy_pattern(
 _ENCLOSED = lazy_pattern(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
 _COMPARES = lazy_pattern(r"[=!]=|[<>]|&&")
 _COULD_BE_A_COLUMN = lazy_pattern(r"\$\w+|\w+ ?\(\w*\)")
+_MEANT_AS_CODE = lazy_pattern(r"^(true|false|-?[\d.]+)$|[<>]|!=| [=*+] ")
 MAX_EXPRESSION_CHARACTERS = 2000
 
 
@@ -119,8 +120,14 @@ def _is_over_the_record(text: str) -> bool:
 
 
 def unless_a_column(text: str) -> UsageError | None:
-    """The mistake in `size(cm)` or `$id`, if no record turns out to have a field of just that name."""
-    query = _query(text) if _is_over_the_record(text) else None
+    """The mistake in `size(cm)`, `$id` or `a > 5`, unless a record has a field of just that name."""
+    if not _is_over_the_record(text):
+        return None
+    if (query := _query(text)) is None and _MEANT_AS_CODE.search(text):
+        return UsageError(
+            f"`{text}` is neither a field nor valid JMESPath. Numbers, true and false go in backticks, and "
+            "text in single quotes. It has `==`, `&&` and `||`; arithmetic takes a `transform` hook."
+        )
     return query if isinstance(query, UsageError) else None
 
 

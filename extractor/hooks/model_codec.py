@@ -1,6 +1,6 @@
 """Users' models <-> records. A model is a pydantic model, a dataclass, or a union of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from datetime import date, datetime
 from decimal import Decimal
@@ -167,13 +167,12 @@ class ModelCodec:
     def _dump(self, entity: Any) -> Record:
         to_python = partial(self._adapter.serializer.to_python, entity, by_alias=True, round_trip=True)
         try:
-            record: Record = to_python(mode="json")
-        except ValueError as error:
-            check(to_python())
-            raise UnstorableError(f"the {self.name} can't be written as JSON: {error}") from None
+            record: Record = to_python(mode="json", warnings="error")
+        except ValueError:
+            record = self._if_it_reads_back(partial(to_python, warnings=False))
         # pydantic turns NaN in a loosely typed field into null.
         if self._loose:
-            refuse_nan(to_python())
+            refuse_nan(to_python(warnings=False))
         for field in self._secrets:
             if "**********" in paths(field).values(record):
                 raise UnstorableError(
@@ -182,6 +181,17 @@ class ModelCodec:
         if any(map(type.__subclasses__, self._declared)):
             for instance in instances(record, entity):
                 self._refuse_lost_fields(instance)
+        return record
+
+    def _if_it_reads_back(self, to_python: Callable[..., Record]) -> Record:
+        """pydantic doesn't validate an assignment, so a field can hold a value of another type."""
+        try:
+            self.load(encode(record := to_python(mode="json")))
+        except ValidationError as error:
+            raise UnstorableError(f"it is no valid {self.name}: {invalid_fields(error)[0]}") from None
+        except ValueError as error:
+            check(to_python())
+            raise UnstorableError(f"the {self.name} can't be written as JSON: {error}") from None
         return record
 
     def _refuse_lost_fields(self, instance: Instance) -> None:

@@ -36,10 +36,15 @@ def _keys(item: Suggested) -> list[str]:
     return [f"{_yaml(item.name)}:", *(f"  {key}: {_yaml(value)}" for key, value in item.keys.items())]
 
 
-def starter_config(suggestion: Suggestion, url: str) -> str:
+def starter_config(suggestion: Suggestion, url: str, log: str | None = None) -> str:
+    """`log` names one of its own, for a config that shares its folder with another."""
     lines = [
         "# `tagledger sync` reads this file. `tagledger schema` describes every key.",
-        "changelogs: changelogs",
+        *(
+            [f"name: {_yaml(log)}", f"changelogs: {_yaml(f'changelogs-{log}')}"]
+            if log
+            else ["changelogs: changelogs"]
+        ),
         "",
         "sources:",
         f"  {_yaml(suggestion.source)}:",

@@ -76,11 +76,28 @@ def _has(record: Record, field: str, keys: list[str]) -> bool:
 
 
 def _elsewhere(field: str, records: list[Record], named: Named) -> str:
-    """For a name in `ignore`: a field at any depth that its last part was probably meant for."""
-    last = field.rpartition(".")[2]
-    level = [
-        ("", record) for record in records[:_RECORDS_SEARCHED] if "ignore" in named[field] and last.strip("*")
-    ]
+    """For a name in `ignore`: the field, or the list of fields, that it was probably meant for."""
+    if "ignore" not in named[field]:
+        return ""
+    if meant := _at_any_depth(field.rpartition(".")[2], records, named):
+        return meant
+    # Words can also be one column's name, so there every one has to be a field.
+    for names, enough in ((re.split(r"\s*[,;]\s*", field), any), (field.split(), all)):
+        found = [_at_any_depth(_last_name(name), records, named) for name in names]
+        if enough(found):
+            return found[0] if len(found) == 1 else f"[{', '.join(filter(None, found))}]"
+    return ""
+
+
+def _last_name(field: str) -> str:
+    """Of a path in any common spelling: `a.b`, `a/b`, `a[0].b` or `a['b']`."""
+    return next(
+        (part for part in reversed(re.split(r"""[./\\\[\]'"]""", field)) if part.strip("0123456789*")), ""
+    )
+
+
+def _at_any_depth(last: str, records: list[Record], named: Named) -> str:
+    level = [("", record) for record in records[:_RECORDS_SEARCHED] if last.strip("*")]
     ignored = paths(*(name for name, keys in named.items() if "ignore" in keys))
     level = [(above, ignored.without(record)) for above, record in level]
     for _ in range(_LEVELS_SEARCHED):
@@ -154,7 +171,7 @@ def judge(name: str, config: Collection, never_seen: Unmatched, *, first_read: b
         key = named[field][-1]
         note = f"`{field}` {'is null in every record' if key == 'set' else 'is in no record'}."
         note += f" Did you mean `{meant}`?" if meant else ""
-        if compared.get(field):
+        if compared.get(field) or (key == "set" and not meant):
             note += " Text goes in single quotes, and true, false and numbers in backticks."
         if first_read:
             harmful = (

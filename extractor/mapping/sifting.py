@@ -66,7 +66,12 @@ class Sieve:
             seen = typed(record)
         except RecordError as error:
             return error
-        verdict = self._expression(seen, key, position, parent)
+        try:
+            verdict = self._expression(seen, key, position, parent)
+        except RecordError as error:
+            raise RecordError(
+                f"{error}; text is compared as a number once it is in `types`", detail=error.detail
+            ) from None
         return None if verdict or (not isinstance(verdict, bool) and verdict == 0) else DROPPED
 
     def _refuse_respelling(self, record: Record) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 
 from ...shared.format.model import Place, Reading
 from ...shared.records.settings import IdType, Settings
+from ...shared.text import did_you_mean
 from ..config.schema import Config, KeyedError
 from ..mapping.extended import learnt
 from ..mapping.mapper import Mapper
@@ -70,6 +71,12 @@ class MappedCollection:
         notes = judge(name, self.mapper.config, never_seen, first_read=self._first_read)
         if self._is_new and not self._state.size(name):
             notes.append(f"collections.{name}: the mapping gives no entity.")
+        known = self._state.settings
+        notes += [
+            f"collections.{name}.references: there is no collection `{target}`.{did_you_mean(target, known)}"
+            for target in self.mapper.config.references.values()
+            if self._is_new and target not in known
+        ]
         id_type = self._state.settings[name].id_type
         if self._id_types - {id_type} and (id_type, self._id_types) != ("string", {"int"}):
             notes.append(

@@ -47,7 +47,8 @@ def extract(
     config = as_config(config)
     storage = open_storage(config.log_address if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
-    options = Options(cache_folder, list(sources), dry_run, strict, prune, workers, progress)
+    chosen = [sources] if isinstance(sources, str) else list(sources)
+    options = Options(cache_folder, chosen, dry_run, strict, prune, workers, progress)
     signer = Signer.of(signing_key, trust)
     with relaxed_collector(), exits_as_errors():
         return run_sources(Sources(config, options), storage, signer)

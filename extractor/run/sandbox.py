@@ -54,7 +54,9 @@ class _Trees:
 
     def add(self, after: str | None, files: Mapping[str, Any]) -> str:
         tree = dict(self._trees[after])
-        apply_difference(tree, {path: self._keep(content) for path, content in files.items()})
+        apply_difference(
+            tree, {Path(path).as_posix(): self._keep(content) for path, content in files.items()}
+        )
         self._trees[name := _digest(ascii(sorted(tree.items())).encode())] = tree
         return name
 

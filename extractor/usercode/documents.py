@@ -51,4 +51,6 @@ def _as_json(value: Any, moments: str = "datetime") -> Any:
     if isinstance(value, bytes):
         is_uuid = getattr(value, "subtype", 0) == _UUID_SUBTYPE
         return str(UUID(bytes=bytes(value))) if is_uuid else urlsafe_b64encode(value).decode()
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    return int(value) if isinstance(value, int) else str(value)

@@ -197,6 +197,10 @@ class _Recording(Generic[Model]):
 
     def _known_id(self, id: Any) -> str:
         """An entity can be older than the collection's `id_type`, and then has its id as it was given."""
+        if isinstance(id, self._codec.classes if self._codec else Mapping):
+            raise UsageError(
+                f"`{self._name}` was given a whole entity in place of its id. Pass the id alone."
+            )
         text = _as_id(id) or ""
         return text if text in self._shelf.docs else spelled_as(text, self._settings.id_type) or text
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...shared.format.model import short_revision
 from ...shared.state.summary import Arrival, OpenError
-from ...shared.text import counted
+from ...shared.text import a_few, counted
 from ..stores.base import Position, RevisionRow, Store
 from .inventory import describe, take_inventory
 
@@ -17,7 +18,7 @@ def obstacle(store: Store, positions: list[Position], wanted: Sequence[str]) -> 
     suppliers: dict[str, Position] = {}
     for name in wanted:
         source, _, revision = name.partition("@")
-        reason = f"{store.label} has no finished import of {name}. Check the importer."
+        reason = f"{store.label} has no finished import of {name}. {_advice(positions, source)}"
         for position in positions:
             if rows := _rows(store, position, source, revision):
                 if (why := _kept_back(store, position, source, revision, rows)) is None:
@@ -27,6 +28,18 @@ def obstacle(store: Store, positions: list[Position], wanted: Sequence[str]) -> 
         else:
             return reason
     return next(filter(None, (_loss(store, position) for position in suppliers.values() or positions)), None)
+
+
+def _advice(positions: list[Position], source: str) -> str:
+    if pin := next((pin for position in positions for pin in position.pins if pin.source == source), None):
+        return f"It pins {source} at {short_revision(pin.revision)}, until an import with --pin or --unpin."
+    stands = {
+        name: f"{name}@{short_revision(arrival.revision)}"
+        for position in positions
+        for name, arrival in (position.summary.sources.items() if position.summary else ())
+    }
+    has = stands.get(source) or a_few(stands.values())
+    return f"It stands at {has}. Check the name, and the importer." if has else "Check the importer."
 
 
 def _loss(store: Store, position: Position) -> str | None:

@@ -18,6 +18,8 @@ def check_url(url: str) -> str:
             f"The database URL is {'not one that tagledger knows' if url else 'empty'}. Set --db or "
             "TAGLEDGER_DB to mongodb://HOST/DATABASE, mongodb+srv://HOST/DATABASE or sqlite:///PATH."
         )
+    if url == "sqlite:///:memory:":
+        raise UsageError("An SQLite database in memory would be gone after the import. Name a file.")
     return url
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from support.logs import rewrite
 from support.project import items
-from tagledger.shared import read_entities
+from tagledger.extractor import Sandbox
+from tagledger.shared import UsageError, read_entities
 
 
 @pytest.fixture
@@ -246,3 +247,20 @@ def test_a_tables_id_need_read_no_column(mapped):
     assert list(
         mapped({"a.csv": "a,b\n1,2\n"}, id="hash(@)", where="$stem != 'x\ny' && $stem == 'a'").values()
     ) == [{"a": "1", "b": "2"}]
+
+
+@pytest.mark.parametrize(
+    "keys", [{"where": "n > 5"}, {"where": "n = 5"}, *({"set": {"x": code}} for code in (True, 5, "n * 2"))]
+)
+def test_code_that_jmespath_lacks_is_refused_unless_it_names_a_column(keys):
+    config = {"collections": {"items": {"files": "*.json", "id": "id"} | keys}}
+    with pytest.raises(UsageError, match="is neither a field nor valid JMESPath"):
+        Sandbox(config).release({"a.json": items("a", n=7)})
+    columns = dict.fromkeys(["n > 5", "n = 5", "true", "5", "n * 2"], 1)
+    assert Sandbox(config).release({"a.json": items("a", **columns)}).entities["items"]["a"].get("x", 1) == 1
+
+
+def test_a_reference_to_no_collection_is_noted():
+    kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "references": {"of": "item"}}}})
+    (note,) = kit.release({"a.json": items("a", of="a")}).result.notes
+    assert "no collection `item`. Did you mean `items`?" in note

@@ -297,3 +297,12 @@ def test_it_says_why_nothing_can_sync(project, repo, files, cause):
     repo.commit(files)
     with pytest.raises(UsageError, match=cause):
         suggest(str(repo), project.cache)
+
+
+def test_a_config_beside_another_gets_a_log_of_its_own(project, repo):
+    repo.commit({"a.json": [{"id": "a"}, {"id": "b"}]}, "v1")
+    project.configure().run("sync")
+    project.run("init", repo, "--config", "other.yaml")
+    project.run("sync", "--config", "other.yaml")
+    assert (project.path / "changelogs-other/00000001.yaml").exists()
+    assert len(project.files()) == 1

@@ -4,6 +4,8 @@ import pytest
 
 from support.project import items
 from support.repos import Repo
+from tagledger.extractor import Sandbox
+from tagledger.shared import UsageError
 
 SECRET = "S3CRET"
 
@@ -205,3 +207,26 @@ def test_a_record_that_where_cannot_judge_is_rejected(project, repo, content, ke
     repo.commit({"a.json" if content.startswith("[") else "a.csv": content}, "v1")
     assert project.configure(files="*", fields=["id", "name"], **keys).extract().exit_code == 5
     assert SECRET not in written(project)
+
+
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ("token, password", "[token, login.password]"),
+        ("token;pin", "[token]"),
+        ("token password", "[token, login.password]"),
+        ("login/password", "login.password"),
+        ("login['password']", "login.password"),
+        ("token[0]", "token"),
+    ],
+)
+def test_a_list_or_path_in_another_spelling_is_a_slip_in_ignore(slip, meant):
+    kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "ignore": slip}}})
+    with pytest.raises(UsageError) as raised:
+        kit.release({"a.json": items("a", token=[SECRET], login={"password": SECRET})})
+    assert f"Did you mean `{meant}`?" in str(raised.value)
+
+
+def test_a_column_of_several_words_that_is_yet_to_come_is_no_slip():
+    kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "ignore": "date of birth"}}})
+    assert kit.release({"./a.json": items("a", date=1)}).entities["items"] == {"a": {"id": "a", "date": 1}}

@@ -192,3 +192,27 @@ def test_the_kit_records_what_an_extract_of_a_repository_does(project, repo, tmp
         Sandbox(project.config, changelogs=tmp_path / "kit")
     with pytest.raises(UsageError, match="source="):
         kit.release({}, source="other")
+
+
+class Sized(BaseModel):
+    id: str
+    size: int
+
+
+def test_an_integer_of_64_bits_is_read_back_from_mongodb(project, mongo):
+    with record(project.changelogs) as run:
+        run.repository("items", Sized).save(large := Sized(id="a", size=2**40))
+    import_changelogs(project.changelogs, mongo.url)
+    assert from_document(Sized, mongo.db.items.find_one()) == large
+
+
+def test_an_assignment_of_the_wrong_type_is_refused_and_so_is_an_entity_for_an_id(project):
+    with record(project.changelogs) as run:
+        sized = run.repository("items", Sized)
+        sized.save(entity := Sized(id="a", size=1))
+        entity.size = "many"
+        with pytest.raises(UnstorableError, match=r"`a` to `items`.*`size`"):
+            sized.save(entity)
+        with pytest.raises(UsageError, match="in place of its id"):
+            sized.delete(entity)
+    assert project.entities() == {"a": {"id": "a", "size": 1}}
