@@ -1,6 +1,7 @@
 """SIGINT and SIGTERM as an exception, so that a run cleans up after itself."""
 
 import signal
+from collections.abc import Callable
 from typing import NoReturn
 
 from ..shared.errors import Interruption
@@ -17,6 +18,6 @@ def _stop(number: int, _: object) -> NoReturn:
     raise Stopped(number)
 
 
-def stop_on_signals() -> None:
-    signal.signal(signal.SIGTERM, _stop)
-    signal.signal(signal.SIGINT, _stop)
+def on_signals(handler: Callable[[int, object], object] = _stop) -> None:
+    signal.signal(signal.SIGTERM, handler)
+    signal.signal(signal.SIGINT, handler)

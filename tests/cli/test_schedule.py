@@ -109,3 +109,10 @@ def test_sigterm_in_mid_run_stops_the_child_cleanly(project, repo):
     process.send_signal(signal.SIGTERM)
     assert "Stopped by SIGTERM" in finish(process).err
     assert (Path(f"/proc/{child}").exists(), project.files()) == (False, [])
+
+
+def test_a_signal_that_comes_as_a_run_exits_changes_nothing(project, repo):
+    repo.commit({"a.json": "{}"}, "v1")
+    at_exit = "import atexit, signal\natexit.register(signal.raise_signal, signal.SIGTERM)\n"
+    project.module("hooks", at_exit + "def parse(*_):\n    return [{'id': 'a'}]")
+    assert project.configure(parse="hooks:parse").run("extract").err == ""
