@@ -1,5 +1,5 @@
-# Add this to an overlay's `components`. Its CronJobs then check the log against the ConfigMap tagledger-trust,
-# and those that extract sign with the Secret tagledger-signing.
+# Add this to an overlay's `components`. Whatever extracts or imports then checks the log against the ConfigMap
+# tagledger-trust, and whatever extracts signs with the Secret tagledger-signing.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -7,3 +7,8 @@ patches:
     target: { kind: CronJob }
   - path: key.yaml
     target: { kind: CronJob, name: tagledger-(extract|sync).* }
+  # A Job or Deployment has its pod template two levels higher.
+  - path: trust-template.yaml
+    target: { kind: Job|Deployment, name: tagledger-(replay|sync).* }
+  - path: key-template.yaml
+    target: { kind: Deployment, name: tagledger-sync.* }

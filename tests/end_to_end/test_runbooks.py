@@ -4,10 +4,12 @@ import shlex
 import shutil
 
 import pytest
+import yaml
 
 from support.cluster import Cluster
 from support.databases import records
 from support.examples import lay_out
+from support.manifests import job_spec, rendered, workloads
 from support.project import ROOT, finish, items
 from support.runbooks import follow, steps
 from tagledger.importer import import_changelogs, verify_store
@@ -150,3 +152,18 @@ def test_the_tutorials_release(project):
     author = {"GIT_AUTHOR_NAME": "Test", "GIT_AUTHOR_EMAIL": "test@example.com"}
     assert '"8.70" → "8.90"' in follow(project, *steps("tutorial.md", "4. Make a release"), env=author).out
     assert project.entities("teas", at="v1.12.0")["keemun"]["price"] == "8.90"
+
+
+@pytest.mark.parametrize("overlay", ["replay", "live", "sync"])
+def test_the_signed_component_reaches_every_workload(tmp_path, overlay):
+    shutil.copytree(ROOT / "k8s", tmp_path / "k8s")
+    keys = (folder := tmp_path / "k8s/overlays" / overlay) / "kustomization.yaml"
+    listed = yaml.safe_load(keys.read_text())
+    keys.write_text(yaml.safe_dump(listed | {"components": [*listed.get("components", []), "../../signed"]}))
+    for name, workload in workloads(rendered(folder)).items():
+        (container,) = job_spec(workload)["template"]["spec"]["containers"]
+        variables = {each["name"] for each in container["env"]}
+        assert {"TAGLEDGER_CHANGELOGS", "TAGLEDGER_TRUST"} <= variables, name
+        assert ("TAGLEDGER_SIGNING_KEY" in variables) == bool({"extract", "sync"} & {*container["args"]}), (
+            name
+        )
