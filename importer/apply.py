@@ -24,7 +24,7 @@ from ..shared.version import VERSION
 from .limits import LEASE_SECONDS, MAX_BATCH_WRITES, MAX_LEASE_SECONDS
 from .pins.choosing import are_same, wanted_pins
 from .planning import standing
-from .planning.guards import GuardError, Refusal, refusals, unfit_collections
+from .planning.guards import GuardError, Refusal, doubts, refusals, unfit_collections
 from .planning.inventory import Inventory, describe, expected_documents, inventory_of, tallies_after
 from .planning.plan import Plan, make_plan
 from .result import ImportResult
@@ -139,16 +139,13 @@ class _Import:
 
     def run(self) -> ImportResult:
         result = self._catch_up()
-        if not self._options.dry_run and self._awaits_redaction(result.position):
+        if not self._options.dry_run and result.position.awaits(self._log.redactions):
             self._scrub()
         return result
 
     @property
     def _redactions(self) -> int:
         return len(self._log.redactions)
-
-    def _awaits_redaction(self, position: Position) -> bool:
-        return position.run > 0 and position.scrubbed < self._redactions
 
     def _scrub(self) -> None:
         """It is noted only afterwards, so that the next import does it if this one is killed."""
@@ -249,10 +246,14 @@ class _Import:
         intent = self._intent(survey, plan)
         # Where only the store tells what is lost, an interrupted import's approval carries over whole.
         approval = intent if survey.replaces or plan.by_store else self._options
-        if found := refusals(
-            plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt
-        ):
-            raise GuardError([_REDACTION_WAITS, *found] if self._awaits_redaction(position) else found)
+        found = refusals(plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt)
+        found += () if self._options.reconcile or standing.own_intent(self._log, position) else doubts(plan)
+        if found:
+            raise GuardError(
+                [_REDACTION_WAITS, *found]
+                if position.awaits(self._log.redactions) and not plan.switches
+                else found
+            )
         result = self._result(position, self._end(plan, intent))
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if losses := describe(survey.inventory.missing):

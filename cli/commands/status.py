@@ -207,16 +207,16 @@ def verify_command(
             for name in drift
             for kind, ids in drift[name].items()
         ]
-        lines += (
-            ["Its documents equal the log at that run."]
-            if store and store.position.run and not (drift or store.superseded)
-            else []
-        )
+        if store and store.position.run and not (drift or store.superseded):
+            unchecked = any(pin["kept_by"] == "database" for pin in store.pins)
+            lines.append(f"Its {'other ' if unchecked else ''}documents equal the log at that run.")
         print_lines(map(Style().plain, lines))
     differing = sum(len(ids) for kinds in drift.values() for ids in kinds.values())
     findings = [counted(len(dangling), "dangling reference")] if dangling else []
     if superseded := log.superseded_files():
-        findings.append(f"{counted(len(superseded), 'superseded file')}, which the next `extract` deletes")
+        findings.append(
+            f"{counted(len(superseded), 'superseded file')}, which the next `extract` or `copy` deletes"
+        )
     findings += [counted(len(damaged), "damaged checkpoint")] if damaged else []
     findings += _store_findings(store, pending=False)
     findings += [counted(differing, "document that differs", "documents that differ")] if differing else []

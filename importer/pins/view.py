@@ -164,9 +164,10 @@ class PinnedView:
             lost = held.entities - self.stranded.found[pin.source] if held and not position.interrupted else 0
             if held is None or lost > 0:
                 lack = f"has lost {counted(lost, 'document')} of it" if held else "never had all of it"
+                waiting = ", and a redaction waits" if position.awaits(self._log.redactions) else ""
                 raise RefusedError(
                     f"The log no longer has {label(pin.source, pin.revision)}, and {store.label} {lack}. "
-                    "Nothing was written. Pin another revision, or use --unpin."
+                    f"Nothing was written{waiting}. Pin another revision, or use --unpin."
                 )
         return self.stranded.changes
 

@@ -11,6 +11,7 @@ from ...shared.text import a_few, counted, shortened
 from ..stores.base import IMPORTS, POSITIONS, REVISIONS, Position, Store
 from .effects import approved_point
 from .inventory import expected_documents
+from .ownership import Past
 from .plan import Plan
 from .standing import summary_at
 
@@ -62,6 +63,26 @@ def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt:
             )
             found.append(Refusal(reason, "--adopt"))
     return found
+
+
+def doubts(plan: Plan) -> Iterator[Refusal]:
+    """What the log can't settle, and so could leave removed or redacted data in the store."""
+    position, redactions = plan.position, len(plan.log.redactions)
+    if plan.switches and position.scrubbed > redactions:
+        yield Refusal(
+            f"{plan.store.label} has followed {counted(position.scrubbed, 'redaction')} and this log has "
+            f"{redactions}, so the switch can bring erased data back. Repeat them on this log first.",
+            "--reconcile",
+        )
+    past = Past(plan.store, plan.log, position)
+    for name in position.collections:
+        if ids := past.unaccounted(name):
+            yield Refusal(
+                f"Some of our documents in `{name}` are gone or have lost `_origin`, and the log's past was "
+                f"replaced since. Those that it no longer names would stay as the application's "
+                f"({_sample(ids)}). Delete any that were imported.",
+                "--reconcile",
+            )
 
 
 def unfit_collections(store: Store, collections: dict[str, Settings]) -> list[Refusal]:

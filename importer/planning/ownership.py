@@ -78,6 +78,14 @@ class Past:
         doubtful = {name for name, count in claimed.items() if count > self._most_unmarked(name)}
         return {key: source for key, source in found.items() if key[0] not in doubtful or not source}
 
+    def unaccounted(self, collection: str) -> list[str]:
+        """The unmarked documents among which some of ours may be, whose ids only a replaced past had."""
+        if not self._is_superseded or (lacking := self._most_unmarked(collection)) <= 0:
+            return []
+        ids = self._store.unmarked_ids(collection, self._position.collections[collection].id_type)
+        claimed = self.claim(keys := [(collection, entity_id) for entity_id in ids])
+        return [key[1] for key in keys if key not in claimed] if len(claimed) < lacking else []
+
     def _most_unmarked(self, collection: str) -> int:
         """Any more are the application's own, under ids that the log has come to use since."""
         position = self._position

@@ -8,7 +8,7 @@ from ...shared.log.chain import Log
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import Summary
 from ...shared.text import short_digest
-from ..stores.base import Intent, Position, Store
+from ..stores.base import POSITIONS, Intent, Position, Store
 
 # Enough to tell two chains apart, and small enough for an audit row of 100,000 runs.
 _KEPT_DIGITS = 16
@@ -86,10 +86,12 @@ def _lags(log: Log, position: Position, store: Store) -> bool:
 
 def refuse_lagging_copy(log: Log, position: Position, store: Store) -> None:
     if _lags(log, position, store):
+        pins = "".join(f" --pin {pin.source}@{pin.revision}" for pin in position.pins)
         raise LogError(
             f"{log.locate(log.runs + 1)} is missing: this copy of the log `{position.log}` lags behind "
             f"{store.label}, which has imported it up to run {position.run}. Bring the copy up to date, and "
-            "retry. If the newer files are lost for good, run `tagledger extract` on it first."
+            "retry. If the newer files are lost for good, run `tagledger extract` on it first; if that adds "
+            f"none, delete the log's entry in {POSITIONS}, and import with --reconcile{pins}."
         )
 
 
@@ -107,8 +109,8 @@ def require_same_log(log: Log, position: Position, store: Store) -> None:
     )
     raise LogError(
         f"{found} is not the changelog that {store.label} was built from ({evidence}). Check --changelogs "
-        "and --db; two logs in one database need different `name`s. To rebuild the database from this folder "
-        f"instead, run `tagledger import --replace-log {log.changelog(log.runs).digest}`."
+        "and --db; two logs in one database need different `name`s. To rebuild the database from this log "
+        f"instead, import again with `--replace-log {log.changelog(log.runs).digest}`."
     )
 
 

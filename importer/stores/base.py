@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from ...shared.errors import LogError, OperationError
-from ...shared.format.model import Point
+from ...shared.format.model import Point, Redaction
 from ...shared.records.settings import IdType, Index, Settings, stored_names
 from ...shared.records.spool import Doc
 from ...shared.state.summary import FieldNames, Summary
@@ -97,6 +97,10 @@ class Position(Struct, frozen=True):
     @property
     def interrupted(self) -> bool:
         return self.intent is not None or self.doubts > self.doubts_settled
+
+    def awaits(self, redactions: Sequence[Redaction]) -> bool:
+        """Whether the store may still hold what one of them erased."""
+        return self.run > 0 and self.scrubbed < len(redactions)
 
     def as_json(self) -> dict[str, Any]:
         return {"log": self.log, "run": self.run, "revision": self.revision, "digest": self.digest or None}

@@ -12,7 +12,7 @@ from ..records.paths import is_within, paths
 from ..records.storable import Storable, decode, encode, storable
 from .model import ClaimNote, Problem, Redaction
 
-_REDACTED = "is at fault; the details were redacted"
+_REDACTED = "was at fault in a way that is redacted; `tagledger rebuild` judges it again"
 _EXAMPLE = "record "
 # Of a joined id.
 _PARTS = re.compile(r"(?s)(?:[^|\\]|\\.)+")

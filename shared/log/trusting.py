@@ -29,6 +29,12 @@ def objection(changelog: Changelog, trust: Trust) -> str | None:
     return "has a signature that doesn't fit its content"
 
 
+def _way_back(log: Log) -> str:
+    if log.first == log.runs > 1:
+        return "restore the log from a backup, since this file has taken the place of all before it"
+    return "delete it"
+
+
 def require_trusted(log: Log, trust: Trust | None) -> None:
     """From here on, the log gives only changelogs that this head vouches for."""
     if trust is None or log.head is None:
@@ -36,7 +42,7 @@ def require_trusted(log: Log, trust: Trust | None) -> None:
     if cause := objection(log.head, trust):
         raise LogError(
             f"{log.head} {cause}, so nothing of the log was used. If it is yours, mend --trust or run "
-            "`tagledger sign`. If not, delete it, and find out who can write there."
+            f"`tagledger sign`. If not, {_way_back(log)}, and find out who can write there."
         )
     log.anchor_to_head()
 
@@ -61,7 +67,7 @@ def require_own_head(log: Log, signer: Signer | None) -> None:
     elif cause := objection(head, signer.trust):
         raise LogError(
             f"{head} {cause}, so nothing was signed on top of it. If an earlier key of yours signed it, name "
-            "that in --trust. If someone else appended it, delete it. To vouch for the log as it is, check "
-            f"it and run `tagledger sign {head.digest}` with this key."
+            f"that in --trust. If someone else appended it, {_way_back(log)}. To vouch for the log as it is, "
+            f"check it and run `tagledger sign {head.digest}` with this key."
         )
     log.anchor_to_head()

@@ -15,7 +15,7 @@ Types = dict[str, FieldType | list[FieldType]]
 WriterKind = Literal["mapping", "handler", "program"]
 
 # How databases, R and pandas write a missing value. They are null in a field that can't be text.
-NULL_MARKERS = frozenset(("null", "NULL", "NA", "N/A", "NaN", "\\N"))
+NULL_MARKERS = frozenset(("null", "NULL", "Null", "NA", "N/A", "n/a", "NaN", "\\N"))
 
 MAX_INDEXES = 40
 MAX_INDEX_FIELDS = 32

@@ -16,7 +16,7 @@ from ..log.signing import Trust
 from ..log.storage import Storage, StrPath
 from ..log.trusting import require_trusted
 from ..progress import Progress, no_progress
-from ..text import short_digest
+from ..text import counted, short_digest
 from .restore import decode_contents
 from .upkeep import clear_superseded
 
@@ -78,8 +78,8 @@ class _Copy:
             )
         elif missing and not self._result.dry_run:
             self._clear_checkpoints()
-        if log.first > 1 and not self._result.dry_run:
-            clear_superseded(Log(self._target))
+        if log.first > 1 and not self._result.dry_run and (deleted := clear_superseded(Log(self._target))):
+            self._result.notes.append(f"Deleted {counted(len(deleted), 'superseded file')} there.")
 
     def _require_same_past(self) -> None:
         """The target's files from before the base are deleted, so they must be those that it supersedes."""

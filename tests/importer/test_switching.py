@@ -8,6 +8,7 @@ import pytest
 from support.databases import contents, records
 from support.logs import digest, publish
 from support.project import ROOT, items
+from tagledger.extractor import redact
 from tagledger.importer import import_changelogs, store_status
 from tagledger.shared import LogError, RefusedError, UsageError
 
@@ -103,3 +104,15 @@ def test_a_log_made_after_the_first_release_had_passed_its_head_is_no_lagging_co
     import_changelogs(publish(log, {"a": {"n": 3}}), database.url)
     import_changelogs(again, database.url, replace_log=digest(again, 1))
     assert records(database) == {"a": {"n": 2}}
+
+
+def test_a_switch_to_a_backup_undoes_no_redaction_unasked(project, log, database):
+    backup = first_runs(log, 4, "backup")
+    redact(log, "items", fields=["n"], cache=project.cache)
+    import_changelogs(log, database.url)
+    publish(publish(backup, {"b": {}}), {"c": {}})
+    with pytest.raises(RefusedError, match="can bring erased data back"):
+        import_changelogs(backup, database.url, replace_log=digest(backup, 6), allow_removals=True)
+    redact(backup, "items", fields=["n"], cache=project.cache)
+    import_changelogs(backup, database.url, replace_log=digest(backup, 7))
+    assert records(database) == {"a": {}, "b": {}, "c": {}}

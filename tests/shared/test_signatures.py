@@ -11,7 +11,7 @@ from support.checkpoints import checkpoints, forced
 from support.keys import Key, listing
 from support.project import items
 from support.storages import put
-from tagledger.extractor import record, sign_log
+from tagledger.extractor import compact, record, sign_log
 from tagledger.importer import import_changelogs, verify_store
 from tagledger.shared import LogError, UsageError, copy_log, read_entities
 from tagledger.shared.log.address import open_storage
@@ -97,6 +97,16 @@ def test_a_foreign_head_is_neither_imported_nor_copied_nor_signed_upon(
             attempt()
     assert (verify_store(log, db).position.run, Log(log).runs) == (1, 3)
     assert not (project.path / "copy").exists()
+
+
+def test_nobody_is_told_to_delete_a_head_that_is_the_whole_log(project, log, db, ours, theirs):
+    for name in "ab":
+        save(log, name, ours)
+    compact(log, signing_key=theirs.private, trust=ours.public, cache=project.cache)
+    for attempt in (lambda: import_changelogs(log, db, trust=ours.public), lambda: save(log, "c", ours)):
+        with pytest.raises(LogError, match="restore the log from a backup") as raised:
+            attempt()
+        assert "delete it" not in str(raised.value)
 
 
 def test_the_commands_take_options_or_variables_and_exit_3(project, repo, log, ours, theirs):
