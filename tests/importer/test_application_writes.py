@@ -204,6 +204,15 @@ def test_an_unmarked_document_whose_past_is_gone_is_not_left_unnoticed(project, 
     assert records(database).keys() == {"a", "b", "c"}
 
 
+@pytest.mark.parametrize("field", ["n", "$n"])
+def test_a_large_update_keeps_their_fields_and_marks_ours_again(database, apply, field):
+    apply(numbered(300, old=1))
+    database.add("items", "e00001", views=1)
+    database.put("items", {"_id": "e00002", "old": 1})
+    apply(numbered(280, **{field: 2}) | without(20, start=280))
+    assert records(database) == numbered(280, **{field: 2}) | {"e00001": {field: 2, "views": 1}}
+
+
 @both_stores
 def test_endless_keys_are_not_listed_and_the_import_says_so(database, apply):
     assert "too many different top-level fields" in apply({"a": numbered(12_000)}).notes[0]

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from msgspec import structs
 
 from support.databases import contents, records
 from support.logs import numbered, publish, without
@@ -10,7 +11,7 @@ from support.project import items
 from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
 from tagledger.importer.stores.base import Origin, Write
 from tagledger.importer.stores.connect import open_store
-from tagledger.importer.stores.layout import entity_layout
+from tagledger.importer.stores.layout import OF_ROWS, entity_layout
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
 from tagledger.shared.log.chain import Log
 from tagledger.shared.version import VERSION
@@ -216,7 +217,8 @@ def test_a_foreign_id_needs_adopt(log, database, apply):
 
 
 @pytest.mark.parametrize("mode", ["insert", "replace"])
-def test_below_the_guard_a_write_still_cannot_take_a_foreign_id(database, mode):
+@pytest.mark.parametrize("others", [0, 300])
+def test_below_the_guard_a_write_still_cannot_take_a_foreign_id(database, mode, others):
     marked = {"_origin": {"log": "other"}} if mode == "replace" else {}
     database.put("items", {"_id": "a", "n": "theirs"} | marked)
     layout = entity_layout("items", {}, {})
@@ -226,8 +228,12 @@ def test_below_the_guard_a_write_still_cannot_take_a_foreign_id(database, mode):
         open_store(database.url) as store,
         store.lease("default", 5) as writer,
     ):
-        writer.write(["items"], [[(Write("remove", "items", "a"), b"")], [(write, store.encode(write))]])
-    assert records(database) == {"a": {"n": "theirs"}}
+        writes = [write, *(structs.replace(write, id=str(number)) for number in range(others))]
+        removals = [
+            (Write("remove", "items", each.id, layout=layout if marked else OF_ROWS), b"") for each in writes
+        ]
+        writer.write(["items"], [removals, [(each, store.encode(each)) for each in writes]])
+    assert records(database)["a"] == {"n": "theirs"}
 
 
 def test_100_cut_to_5_is_refused_until_a_later_run_restores_them(project, log, database, apply):

@@ -32,7 +32,7 @@ ID_RANGES: dict[IdType, Document] = {
 }
 _NO_COPY = {"$eq": [{"$ifNull": ["$_origin.id", "$_id"]}, "$_id"]}
 _TEXT, _INT32, _INT64 = 0x02, 0x10, 0x12
-_length = struct.Struct("<i").pack
+_length, _length_at = struct.Struct("<i").pack, struct.Struct("<i").unpack_from
 # With more, naming those that a document lacks costs more than a pipeline does.
 _MOST_FIELDS_TO_UNSET = 100
 
@@ -62,13 +62,16 @@ def encode(write: Write, *, with_id: bool = True) -> bytes:
     assert write.origin
     doc, layout, origin = bytes(write.doc), write.layout, _origin_elements(write.origin)
     record, shape = decode(doc), layout.shape
+    key = write.id
     if shape.natives or shape.extended or shape.id_type != "string" or "_id" in record or "_origin" in record:
         record = bson_document(write.id, record, shape, doc)
-        element = _elements({"": record.pop("_id")})
-        kind, key = element[:1], element[2:]
-    else:
-        text = write.id.encode() + b"\0"
+        key = record.pop("_id")
+    if type(key) is str:
+        text = key.encode() + b"\0"
         kind, key = b"\2", _length(len(text)) + text
+    else:
+        element = _elements({"": key})
+        kind, key = element[:1], element[2:]
     if write.carried and (ours := layout.fields) is not None:
         record |= {name: value for name, value in opened(write.carried).items() if name not in ours}
     if with_id and layout.of_entities:
@@ -87,12 +90,12 @@ def read_back(data: bytes, layout: Layout) -> tuple[Origin, bytes]:
 
     def as_json(value: Any) -> object:
         if isinstance(value, dict | RawBSONDocument):
-            return {name: as_json(item) for name, item in cast(Document, value).items()}
+            return {name: as_json(item) for name, item in cast("Document", value).items()}
         if is_list(value):
             return list(map(as_json, value))
         if value is None or (type(value) in (str, int, float, bool) and not layout.shape.extended):
             return value
-        wrapper = cast(Any, json_util).default(value, json_util.CANONICAL_JSON_OPTIONS)
+        wrapper = cast("Any", json_util).default(value, json_util.CANONICAL_JSON_OPTIONS)
         return wrapper if layout.shape.extended else as_plain(wrapper)
 
     return origin, msgspec.json.encode(as_json(record))
@@ -102,11 +105,21 @@ def opened(data: bytes) -> Document:
     return dict(RawBSONDocument(data, RAW))
 
 
-def id_in(data: bytes) -> Any:
+def _id_in(data: bytes) -> Any:
     """The server puts `_id` first: a type byte, the name, and for text its length and the text."""
     if data[4] == _TEXT:
-        return data[13 : 12 + int.from_bytes(data[9:13], "little")].decode()
+        return data[13 : 12 + _length_at(data, 9)[0]].decode()
     return opened(data)["_id"]
+
+
+def keyed(page: bytes) -> list[tuple[Any, bytes]]:
+    """Each of these documents, which stand one after another, with its `_id`."""
+    found: list[tuple[Any, bytes]] = []
+    start = 0
+    while start < len(page):
+        data = page[start : (start := start + _length_at(page, start)[0])]
+        found.append((_id_in(data), data))
+    return found
 
 
 def marking(data: bytes) -> Marking:
@@ -135,7 +148,7 @@ def holds(data: bytes, write: Write) -> bool:
 def _comparable(value: Any) -> object:
     """An ODM writes keys in its own order, and integers in its own size. 1, 1.0 and true stay apart."""
     if isinstance(value, dict | RawBSONDocument):
-        return {name: _comparable(item) for name, item in cast(Document, value).items()}
+        return {name: _comparable(item) for name, item in cast("Document", value).items()}
     if is_list(value):
         return list(map(_comparable, value))
     return (
@@ -147,9 +160,11 @@ def _comparable(value: Any) -> object:
     )
 
 
-def variable(collection: str) -> str:
+def _variable(collection: str, fields: frozenset[str], let: Document) -> str:
     """Holds the collection's fields, so that a command states them once."""
-    return f"ours{crc32(collection.encode()):x}"
+    if (name := f"ours{crc32(collection.encode()):x}") not in let:
+        let[name] = {"$literal": sorted(fields)}
+    return f"$${name}"
 
 
 @lru_cache(1024)
@@ -159,19 +174,13 @@ def _are_paths(fields: frozenset[str]) -> bool:
     )
 
 
-def variables(layouts: dict[str, Layout]) -> Document:
-    return {
-        variable(name): {"$literal": sorted(each.fields)} for name, each in layouts.items() if each.fields
-    }
-
-
 def _without_id(data: bytes) -> RawBSONDocument:
     """For an integer. The server finds 5 in either size, but takes the other size for a change of `_id`."""
     rest = data[13 if data[4] == _INT32 else 17 :]
     return RawBSONDocument(_length(len(rest) + 4) + rest)
 
 
-def update(write: Write, data: bytes) -> Document | list[Document] | None:
+def update(write: Write, data: bytes, let: Document) -> Document | list[Document] | None:
     """One atomic change that spares the application's fields. None where a plain replacement will do."""
     doc, ours, is_int = bytes(write.doc), write.layout.fields, data[4] in (_INT32, _INT64)
     document = _without_id(data) if is_int else RawBSONDocument(data)
@@ -185,7 +194,7 @@ def update(write: Write, data: bytes) -> Document | list[Document] | None:
         return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
     parts: list[Document] = [{"_id": "$_id"}, {"$literal": document}]
     if ours is not None:
-        is_theirs = {"$not": {"$in": ["$$this.k", f"$${variable(write.collection)}"]}}
+        is_theirs = {"$not": {"$in": ["$$this.k", _variable(write.collection, ours, let)]}}
         theirs = {"$filter": {"input": {"$objectToArray": "$$ROOT"}, "cond": is_theirs}}
         parts.append({"$arrayToObject": theirs})
     return [{"$replaceWith": {"$mergeObjects": parts}}]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from typing import NamedTuple
 
 from pymongo import WriteConcern, errors
@@ -14,7 +15,7 @@ from ..base import POSITIONS
 from .client import Connection, Document, first_error
 from .lease import Lease
 
-_CONVERSION_FAILURE = 241
+_ROOT_OF_A_NEGATIVE = 28714
 _EXCEEDED_TIME_LIMIT = 262
 
 
@@ -91,14 +92,14 @@ class Fence:
         """
         lease = self._lease
         window = min(lease.seconds, self._connection.timeout_seconds or lease.seconds)
-        deadline = {"$add": [lease.require(), int(window * 1000)]}
+        deadline = lease.require() + timedelta(seconds=window)
         void_at = time.monotonic() + window
-        # The variable is never used: working it out is what fails.
-        let = {"timely": {"$toInt": {"$cond": [{"$lt": ["$$NOW", deadline]}, "0", "late"]}}}
+        # The variable is never used: working it out is what fails. Each write does that, so it is short.
+        let = {"timely": {"$sqrt": {"$subtract": [deadline, "$$NOW"]}}}
         try:
             action(Permit(self._session, let))
         except errors.PyMongoError as error:
-            if first_error(error).get("code") == _CONVERSION_FAILURE:
+            if first_error(error).get("code") == _ROOT_OF_A_NEGATIVE:
                 raise errors.ExecutionTimeout(
                     late := f"a write took over {window:g} s to arrive",
                     _EXCEEDED_TIME_LIMIT,

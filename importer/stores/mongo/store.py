@@ -28,7 +28,7 @@ from ..base import (
 from ..tally import Mark, mark_of
 from .client import Connection, Document
 from .collation import first_clash
-from .documents import ID_RANGES, encode, holds, id_in, marking, of_log, owner, read_back
+from .documents import ID_RANGES, encode, holds, keyed, marking, of_log, owner, read_back
 from .fence import has_transactions
 from .lease import LANES, Lease
 from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
@@ -96,19 +96,17 @@ class MongoStore:
         self, collection: str, bounds: Document, query: Document, fields: Document | None = None
     ) -> Iterator[tuple[Any, bytes]]:
         """Each `_id` with its raw BSON. In pages, so each can be retried."""
-        while page := self._retrying(partial(self._page, collection, {"_id": bounds} | query, fields)):
-            start, key = 0, None
-            while start < len(page):
-                document = page[start : start + int.from_bytes(page[start : start + 4], "little")]
-                yield (key := id_in(document)), document
-                start += len(document)
-            bounds = {name: bound for name, bound in bounds.items() if name != "$gte"} | {"$gt": key}
+        while page := keyed(self._retrying(partial(self._page, collection, {"_id": bounds} | query, fields))):
+            yield from page
+            if (last := page[-1][0]) == bounds.get("$lte"):
+                return
+            bounds = {name: bound for name, bound in bounds.items() if name != "$gte"} | {"$gt": last}
 
     def _page(self, collection: str, query: Document, fields: Document | None) -> bytes:
         with self._db[collection].find_raw_batches(
             query, fields, sort=[("_id", 1)], limit=-_DOCUMENTS_PER_PAGE
         ) as cursor:
-            return next(cast(Iterator[bytes], cursor), b"")
+            return next(cast("Iterator[bytes]", cursor), b"")
 
     def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
         documents = self._db[collection]

@@ -37,7 +37,7 @@ class UniqueIndex(NamedTuple):
     spec: Document
 
     def _values(self, data: bytes) -> dict[str, list[Any]]:
-        document = cast(Any, bson).decode(data, _ANY_DATE)
+        document = cast("Any", bson).decode(data, _ANY_DATE)
         return {field: indexed_values(document, field.split(".")) for field, _ in self.spec["key"]}
 
     def our_fields(self, write: Write) -> list[str]:

@@ -52,8 +52,9 @@ _BAD_GEOMETRY = 16755
 # Too many indexes, one like it under another name, or documents that it can't cover.
 _INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, _BAD_GEOMETRY, _DUPLICATE_KEY}
 _WIRE_VERSION_OF_8_0 = 25
-# A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
-_WRITES_WORTH_INSERTING = 200
+# A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline. An update by
+# `_id` alone is over twice as fast as one that also matches the owner, but needs a look beforehand.
+_WRITES_WORTH_A_SHORT_CUT = 200
 _WRITES_WORTH_A_LANE = 1000
 
 
@@ -192,7 +193,7 @@ class MongoWriter:
         return bool(ours)
 
     def _apply(self, fence: Fence, batch: Batch) -> None:
-        if fence.transactions or len(batch) >= _WRITES_WORTH_INSERTING:
+        if fence.transactions or len(batch) >= _WRITES_WORTH_A_SHORT_CUT:
             try:
                 fence.attempt(partial(self._send, batch, insert=True))
                 return
@@ -217,17 +218,19 @@ class MongoWriter:
 
     def _send(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
         runs = [(name, list(run)) for name, run in groupby(batch, lambda item: item[0].collection)]
-        let = (permit.let or {}) | documents.variables({name: run[0][0].layout for name, run in runs})
-        options: Document = {"session": permit.session, "let": let or None}
+        # The server works out each variable anew for each write, so only those in use are sent.
+        let = dict(permit.let or {})
         # Recorded order can alternate between collections, which would cost a round trip each time.
         if self._mixed_bulk and len(runs) > 20:
             mixed = [
-                self._operation(write, data, insert, f"{self._db.name}.{write.collection}")
+                self._operation(write, data, let, insert, f"{self._db.name}.{write.collection}")
                 for write, data in batch
             ]
             concern = None if self._fence.transactions else self._db.write_concern
             try:
-                cast(Any, self._db.client).bulk_write(mixed, write_concern=concern, **options)
+                cast("Any", self._db.client).bulk_write(
+                    mixed, write_concern=concern, session=permit.session, let=let or None
+                )
             except errors.ClientBulkWriteException as error:
                 raise error.error if isinstance(error.error, errors.PyMongoError) else error from None
             return
@@ -237,8 +240,13 @@ class MongoWriter:
                 if insert and all(write.mode == "insert" for write, _ in run):
                     self._insert(name, run, permit.session)
                 else:
-                    operations = [self._operation(write, data, insert, None) for write, data in run]
-                    cast(Any, self._db[name]).bulk_write(operations, **options)
+                    by_id = insert and self._are_ours(name, run, permit.session)
+                    operations = [
+                        self._operation(write, data, let, insert, by_id=by_id) for write, data in run
+                    ]
+                    cast("Any", self._db[name]).bulk_write(
+                        operations, session=permit.session, let=let or None
+                    )
             except errors.BulkWriteError as error:
                 # `idx` is the place in the batch, as a mixed bulk reports it.
                 first_error(error).update(collection=name, idx=sent + first_error(error).get("index", 0))
@@ -256,16 +264,34 @@ class MongoWriter:
         if failure := reply.get("writeConcernError"):
             raise errors.WriteConcernError(failure.get("errmsg"), failure.get("code"), failure)
 
-    def _operation(self, write: Write, data: bytes, insert: bool, namespace: str | None) -> Any:
+    def _are_ours(self, name: str, run: Batch, session: ClientSession) -> bool:
+        """Whether no id has a document of another owner. In a transaction, that lasts until the commit."""
+        if len(run) < _WRITES_WORTH_A_SHORT_CUT or not run[0][0].layout.of_entities:
+            return False
+        keys = [documents.key_of(write, data) for write, data in run if write.mode != "insert"]
+        foreign = {"_id": {"$in": keys}, "_origin.log": {"$ne": self._log}, "_origin": {"$ne": None}}
+        return self._db[name].find_one(foreign, {"_id": 1}, session=session) is None
+
+    def _operation(
+        self,
+        write: Write,
+        data: bytes,
+        let: Document,
+        insert: bool,
+        namespace: str | None = None,
+        *,
+        by_id: bool = False,
+    ) -> Any:
+        """It adds the variables that it needs to `let`."""
         if insert and write.mode == "insert":
             return InsertOne(RawBSONDocument(data), namespace=namespace)
         ours: Document = {"_id": documents.key_of(write, data)}
-        if write.mode != "adopt":
+        if write.mode != "adopt" and not by_id:
             marked = {"_origin.log": self._log}
             ours |= {"$or": [marked, {"_origin": None}]} if write.takes_unmarked else marked
         if write.mode == "remove":
             return DeleteOne(ours, namespace=namespace)
-        if update := documents.update(write, data):
+        if update := documents.update(write, data, let):
             return UpdateOne(ours, update, upsert=True, namespace=namespace)
         return ReplaceOne[RawBSONDocument](ours, RawBSONDocument(data), upsert=True, namespace=namespace)
 
