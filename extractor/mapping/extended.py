@@ -21,7 +21,8 @@ class Inspection:
     def __call__(self, record: Record) -> Record:
         for field, value in record.items():
             try:
-                self._look(value)
+                if isinstance(value, (dict, list)):
+                    self._look(value)
             except MalformedError as error:
                 raise RecordError(
                     f"field `{shortened(field)}` has a malformed `{error}`; mend it, or set "

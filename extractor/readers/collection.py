@@ -1,7 +1,7 @@
 """What the readers of one collection share across its sources."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from ...shared.format.model import Place, Reading
 from ...shared.records.settings import IdType, Settings
@@ -108,6 +108,7 @@ class Collections:
         mapper = mapped.mapper
         ranks = {source: rank for rank, source in enumerate(mapper.sources)}
 
+        @lru_cache(10_000)
         def rank(place: Place) -> tuple[int, int, Place]:
             return ranks.get(place.source, -1), mapper.files.rank(place.file), place
 

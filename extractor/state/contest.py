@@ -1,6 +1,5 @@
 """Several places' claims to one id."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Literal, cast
 
@@ -46,7 +45,7 @@ class Contest:
         self.says: dict[Place, Say] = {}
         self.unread: set[Place] = set()
         # Each distinct record with its number of places, for the lower rank and for the higher.
-        self._docs = (Counter[Doc](), Counter[Doc]())
+        self._docs: tuple[dict[Doc, int], dict[Doc, int]] = ({}, {})
         self._winner: Place | None = None
         for place, say in says:
             self.set(place, say)
@@ -64,7 +63,7 @@ class Contest:
         if say is not None:
             self.says[place] = say
         if isinstance(say, Doc):
-            docs[say] += 1
+            docs[say] = docs.get(say, 0) + 1
             self._winner = max(place, self._winner or place, key=self._rank)
         elif place == self._winner:
             self._winner = max(self._live(), key=self._rank, default=None)
@@ -75,7 +74,7 @@ class Contest:
     @property
     def winner(self) -> tuple[Place, Kept] | None:
         """The last record, by source, tag and path."""
-        return self._winner and (self._winner, cast(Kept, self.says[self._winner]))
+        return self._winner and (self._winner, cast("Kept", self.says[self._winner]))
 
     @property
     def disputed_at(self) -> Place | None:

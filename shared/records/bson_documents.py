@@ -9,7 +9,7 @@ from bson import Binary, Decimal128, Int64, ObjectId
 from .extended import converted, may_be_extended, parsed
 from .fields import Record
 from .ids import stored_type
-from .natives import ObjectIdText, native, with_natives
+from .natives import ObjectIdText, native
 from .settings import IdType
 from .shapes import Shape, identified
 
@@ -41,9 +41,7 @@ def bson_document(entity_id: str, record: Record, shape: Shape, doc: bytes | Non
     if shape.extended and (doc is None or may_be_extended(doc)):
         document = converted(document, parsed)
     if shape.natives:
-        document = with_natives(document, shape.natives, _wrapped)
-    elif shape.id_type == "string":
-        return document
+        document = shape.converter(_wrapped)(document)
     document["_id"] = key = bson_id(entity_id, shape.id_type)
     if shape.extended and isinstance(key, int) and record.get("_id") == {"$numberLong": entity_id}:
         document["_id"] = Int64(key)

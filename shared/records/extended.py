@@ -5,7 +5,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, TypeGuard
 from uuid import UUID
@@ -22,6 +22,7 @@ _KEYS = frozenset(f"${name}" for name in _NAMES.split())
 _PAIRS = ({"$binary", "$type"}, {"$code", "$scope"})
 _MARK = re.compile(rb"\$(%s)\b" % _NAMES.replace(" ", "|").encode())
 _UUID_SUBTYPE = 4
+_LONGEST_REMEMBERED = 50
 
 
 class MalformedError(ValueError):
@@ -50,22 +51,35 @@ def _bson() -> tuple[Any, Any]:
 
 def parsed(wrapper: Record) -> Any:
     """The BSON value. Raises MalformedError."""
-    bson, options = _bson()
+    key, inner = next(iter(wrapper.items()))
+    is_short_text = len(wrapper) == 1 and type(inner) is str and len(inner) <= _LONGEST_REMEMBERED
+    return _parsed_text(key, inner) if is_short_text else _parsed(wrapper)
 
-    def inside_out(value: Any) -> Any:
-        if not is_mapping(value):
-            return value
-        return bson.json_util.object_hook({key: inside_out(item) for key, item in value.items()}, options)
 
+@lru_cache(20_000)
+def _parsed_text(key: str, text: str) -> Any:
+    """Dates repeat, and an id is asked for by several steps."""
+    return _parsed({key: text})
+
+
+def _parsed(wrapper: Record) -> Any:
+    bson = _bson()[0]
     try:
-        value = inside_out(wrapper)
+        value = _inside_out(wrapper)
         # A null or an empty `$oid` would get a fresh ObjectId.
         if is_mapping(value) or not wrapper.get("$oid", True):
             raise ValueError
-        bson.encode({"": value})
+        if not isinstance(value, (bson.ObjectId, datetime)):
+            bson.encode({"": value})
     except Exception:  # The library lets each type's own errors through.
         raise MalformedError(min(wrapper)) from None
     return value
+
+
+def _inside_out(mapping: Record) -> Any:
+    bson, options = _bson()
+    inner = {key: _inside_out(item) if is_mapping(item) else item for key, item in mapping.items()}
+    return bson.json_util.object_hook(inner, options)
 
 
 def converted(value: Any, convert: Callable[[Record], Any]) -> Any:

@@ -19,6 +19,7 @@ Natives = dict[str, list[FieldType]]
 NATIVE_TYPES = frozenset(("decimal", "date", "datetime", "uuid", "objectid", "binary"))
 
 _DECIMAL128 = Context(prec=34, Emin=-6143, Emax=6144, clamp=1, traps=[Inexact, InvalidOperation, Overflow])
+_MOST_REMEMBERED_TEXTS = 4000
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -71,18 +72,29 @@ def _number_or_moment(text: str, kind: FieldType) -> datetime | Decimal | None:
     return None
 
 
-def with_natives(record: Record, natives: Natives, wrap: Callable[[object], object]) -> Record:
-    """Convert the typed fields. Other text stays, since a held entity can be older than its type."""
+def with_natives(natives: Natives, wrap: Callable[[object], object]) -> Callable[[Record], Record]:
+    """It converts the typed fields. Other text stays, since a held entity can be older than its type."""
+    steps = [(paths(field).edited, _converter(kinds, wrap)) for field, kinds in natives.items()]
 
-    def convert(value: Any, kinds: list[FieldType]) -> Any:
-        if is_list(value):
-            return [convert(item, kinds) for item in value]
+    def converted(record: Record) -> Record:
+        for edited, convert in steps:
+            record = edited(record, convert)
+        return record
+
+    return converted
+
+
+def _converter(kinds: list[FieldType], wrap: Callable[[object], object]) -> Callable[[Any], Any]:
+    @lru_cache(0 if "binary" in kinds else _MOST_REMEMBERED_TEXTS)
+    def from_text(text: str) -> object:
+        for kind in kinds:
+            if (found := native(text, kind)) is not None:
+                return wrap(found)
+        return text
+
+    def convert(value: Any) -> Any:
         if isinstance(value, str):
-            for kind in kinds:
-                if (found := native(value, kind)) is not None:
-                    return wrap(found)
-        return value
+            return from_text(value)
+        return [*map(convert, value)] if is_list(value) else value
 
-    for field, kinds in natives.items():
-        record = paths(field).edited(record, lambda value, kinds=kinds: convert(value, kinds))
-    return record
+    return convert

@@ -61,10 +61,6 @@ class Paths:
         others = [text for text in self._ends if not text.startswith(f"{ANY}.")]
         return paths(*others, *self._rests[ANY]) if ANY in self._rests else self
 
-    def _keys(self, mapping: Record) -> Iterable[str]:
-        """The keys at which a path ends or goes on."""
-        return mapping if self._wild else [key for key in self._named if key in mapping]
-
     def _ends_at(self, key: str) -> bool:
         if self._ends_anywhere or key in self._ends:
             return True
@@ -73,15 +69,25 @@ class Paths:
     def _below(self, key: str) -> "Paths | None":
         return self._below_named.get(key) or self._below_named.get(ANY)
 
+    def _steps_in(self, keys: Iterable[str]) -> "list[tuple[str, Paths | None]]":
+        """Those at which a path ends or goes on, each with what is left of the paths below it."""
+        return [
+            (key, None if ends else self._below(key))
+            for key in keys
+            if (ends := self._ends_at(key)) or self._below(key)
+        ]
+
+    @cached_property
+    def _named_steps(self) -> "list[tuple[str, Paths | None]]":
+        return self._steps_in(self._named)
+
     def edited(self, value: Any, edit: Callable[[Any], Any]) -> Any:
         """A copy with `edit` applied to each value that a path names."""
         if is_mapping(value):
             copy = dict(value)
-            for key in self._keys(value):
-                if self._ends_at(key):
-                    copy[key] = edit(value[key])
-                elif below := self._below(key):
-                    copy[key] = below.edited(value[key], edit)
+            for key, below in self._steps_in(value) if self._wild else self._named_steps:
+                if key in value:
+                    copy[key] = below.edited(value[key], edit) if below else edit(value[key])
             return copy
         if is_list(value):
             return [
@@ -118,10 +124,10 @@ class Paths:
         if not is_mapping(value):
             return value
         kept = dict(value)
-        for key in self._keys(value):
-            if self._ends_at(key):
-                del kept[key]
-            elif below := self._below(key):
+        for key, below in self._steps_in(value) if self._wild else self._named_steps:
+            if not below:
+                kept.pop(key, None)
+            elif key in value:
                 kept[key] = below.without(value[key])
         return kept
 
@@ -159,7 +165,8 @@ class Paths:
         if is_list(value):
             return max([list[str](), *map(self._in_items.separate_lists, value)], key=len)
         lists: list[str] = []
-        for key in self._keys(value) if is_mapping(value) else ():
+        keys = (value if self._wild else filter(value.__contains__, self._named)) if is_mapping(value) else ()
+        for key in keys:
             inner = below.separate_lists(value[key]) if (below := self._below(key)) else []
             lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
         return lists

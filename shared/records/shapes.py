@@ -1,20 +1,26 @@
 """How a collection's records become documents."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 
 from msgspec import Struct
 
 from .extended import as_plain
 from .fields import Record
 from .ids import spelled_as
-from .natives import NATIVE_TYPES, Natives, native_fields
+from .natives import NATIVE_TYPES, Natives, native_fields, with_natives
 from .settings import IdType, Settings
 
 
-class Shape(Struct, frozen=True):
+class Shape(Struct, frozen=True, dict=True):
     natives: Natives = {}
     id_type: IdType = "string"
     extended: bool = False
+
+    @cached_property
+    def converter(self) -> Callable[[Callable[[object], object]], Callable[[Record], Record]]:
+        """`with_natives` for its fields, made once for each way of wrapping their values."""
+        return cache(partial(with_natives, self.natives))
 
 
 def shape_of(name: str, collections: Mapping[str, Settings]) -> Shape:

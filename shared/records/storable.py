@@ -10,7 +10,6 @@ from collections.abc import Collection
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
-from operator import eq
 from typing import Any, NewType, NoReturn, cast
 from uuid import UUID
 
@@ -34,7 +33,7 @@ Storable = NewType("Storable", bytes)
 def _builtin(value: object) -> object:
     for kind in (float, int, str):
         if isinstance(value, kind):
-            return kind(cast(Any, value))
+            return kind(cast("Any", value))
     if is_object_id(type(value)):
         return str(value)
     raise TypeError(f"{type(value).__name__} is not a JSON value")
@@ -53,11 +52,11 @@ _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb
 _STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
 _PLAIN = bytes(range(0x7F))
 _SHAPES = bytes.maketrans(b"123456789-{", b"0000000000[")
-_QUOTES = bytes(byte if byte in b'"\0' else ord("k") for byte in range(256))
 # What follows tells a number from the digits of a hash or a UUID.
-_EXPONENT = re.compile(rb"e0(?<=0e0)0*+[,\]}]")
+_EXPONENT = re.compile(rb"0e0++[,\]}]")
 _LONG_NUMBER = b"0" * 19
-_LONG_KEY = b"k" * (MAX_KEY_BYTES + 1) + b"\0"
+_LONG_NUMBER_UNQUOTED = re.compile(rb"[:,\[]" + _LONG_NUMBER)
+_LONG_KEY = re.compile(rb'":(?<=[^"]{%d}":)' % (MAX_KEY_BYTES + 1))
 # A BSON array item costs its index as a key, so BSON can be several times the size of the JSON.
 _SURELY_SMALL_BYTES = MAX_RECORD_BYTES // 10
 
@@ -91,7 +90,10 @@ def encode_all(records: list[Record], *, nan_free: bool, from_code: bool) -> lis
         if nan_free or not _is_suspicious(records, from_code=from_code):
             return docs
         # Other bytes can look like the marks. What reads back equal has been through no such change.
-        return docs if all(map(eq, map(decode, docs), records)) else None
+        marked = (
+            each for each in zip(docs, records, strict=True) if _is_suspicious(each[1], from_code=from_code)
+        )
+        return docs if all(decode(doc) == record for doc, record in marked) else None
     except (TypeError, ValueError, RecursionError):
         return None
 
@@ -113,13 +115,17 @@ def _is_suspicious(value: object, *, from_code: bool) -> bool:
 
 
 def _has_odd_value(data: bytes, shape: bytes) -> bool:
-    return bool(_EXPONENT.search(shape)) or _LONG_NUMBER in shape or (0x5C in data and b"\\u0000" in data)
+    return bool(
+        _EXPONENT.search(shape)
+        or (_LONG_NUMBER in shape and _LONG_NUMBER_UNQUOTED.search(shape))
+        or (0x5C in data and b"\\u0000" in data)
+    )
 
 
 def _has_long_key(data: bytes) -> bool:
     """With escapes out of the way, a key is what ends with a quote and a colon."""
     unescaped = data.replace(b"\\\\", b"kk").replace(b'\\"', b"kk") if 0x5C in data else data
-    return _LONG_KEY in unescaped.replace(b'":', b"\0k").translate(_QUOTES)
+    return _LONG_KEY.search(unescaped) is not None
 
 
 def are_plainly_storable(docs: Collection[bytes]) -> bool:
@@ -149,7 +155,7 @@ def storable(data: bytes) -> Storable:
             raise UnstorableError(f"the record can't be read back: {error}") from None
         if _EXPONENT.search(shape):
             data = _STRING_OR_EXPONENT.sub(_exponent_for_yaml, data)
-    return cast(Storable, data)
+    return cast("Storable", data)
 
 
 def yaml_safe(json: bytes) -> bytes:
@@ -188,7 +194,7 @@ def _bson_size(value: Any, path: list[str]) -> int:
     if is_mapping(value):
         entries = value.items()
     elif isinstance(value, list | tuple | set | frozenset):
-        entries = ((str(index), item) for index, item in enumerate(cast(list[Any], value)))
+        entries = ((str(index), item) for index, item in enumerate(cast("list[Any]", value)))
     elif isinstance(value, date | time | Decimal | UUID | Enum) or is_object_id(value.__class__):
         return 16
     else:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, cast
 
 from .extended import as_plain, converted, parsed
 from .fields import Record, is_list, is_mapping
-from .natives import with_natives
 from .settings import Settings
 from .shapes import shape_of
 from .spool import Doc
 from .storable import decode, encode
 
 _MISSING: Any = object()
+_SCALARS = frozenset((str, int, float))
 
 
 class Taken(NamedTuple):
@@ -30,7 +30,7 @@ class Taken(NamedTuple):
 
 def _spelled(value: object) -> object:
     if isinstance(value, tuple):
-        return tuple(map(_spelled, cast(tuple[object, ...], value)))
+        return tuple(map(_spelled, cast("tuple[object, ...]", value)))
     if isinstance(value, int | float | Decimal):
         return [f"{part:x}" for part in value.as_integer_ratio()]
     return value.isoformat() if isinstance(value, datetime) else value
@@ -51,7 +51,7 @@ class UniqueValues:
         record: Record = decode(bytes(doc))
         if self.shape.extended:
             record = converted(record, _unwrapped)
-        record = with_natives(record, self.shape.natives, _comparable)
+        record = self.shape.converter(_comparable)(record)
         return {Taken(fields, values) for fields in self.indexes for values in _rows(record, fields)}
 
 
@@ -70,6 +70,10 @@ def _comparable(value: object) -> object:
 
 def _rows(record: Record, fields: tuple[str, ...]) -> Iterator[tuple[Hashable, ...]]:
     """A record that lacks all the fields is not in the index. Otherwise, one that it lacks counts as null."""
+    plain = tuple(map(record.get, fields))
+    if _SCALARS.issuperset(map(type, plain)) and "." not in "".join(fields):
+        yield plain
+        return
     for row in _entries(record, [field.split(".") for field in fields]):
         if any(value is not _MISSING for value in row):
             yield tuple(None if value is _MISSING else value for value in row)
