@@ -83,6 +83,24 @@ SOURCES = {
         {},
     ),
     "`set` and a joined `id`": (as_json, {"set": {"file": "$stem"}, "id": ["name", "id"], "ignore": "stock"}),
+    "`where`, `rename` and `required`": (
+        as_json,
+        {"where": "stock < `50`", "rename": {"name": "title"}, "required": "title"},
+    ),
+    "`merge` of two layers": (
+        lambda records: as_json(records) | {"b.json": [{"id": r["id"], "stock": 0} for r in records]},
+        {"merge": True},
+    ),
+    "A unique index": (as_json, {"indexes": [{"fields": "name", "unique": True}]}),
+    "Extended JSON with ObjectIds": (
+        lambda records: as_json(
+            [
+                r | {"_id": {"$oid": r["id"][1:].zfill(24)}, "added": {"$date": r["added"] + "T00:00:00Z"}}
+                for r in records
+            ]
+        ),
+        {"id": "_id"},
+    ),
     "`$tag` in the id": (as_json, {"id": ["$tag", "id"]}),
     "`transform`": (as_json, {"transform": "hooks:transform"}),
     "`model`": (as_json, {"model": "hooks:Product"}),
