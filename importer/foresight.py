@@ -68,5 +68,5 @@ def foreseen_refusals(before: Log, after: Log) -> list[Refusal]:
         collections=before.collections(),
         summary=replica.fold.ledger.summary(),
     )
-    plan = make_plan(cast(Store, replica), after, position, after.end, [], reconcile=False)
+    plan = make_plan(cast("Store", replica), after, position, after.end, [], reconcile=False)
     return refusals(plan, [], allow_removals=False, adopt=False)

@@ -17,7 +17,7 @@ class _LazyPattern:
 
 def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
     """Compiling one takes up to a millisecond."""
-    return cast(re.Pattern[str], _LazyPattern(pattern, flags))
+    return cast("re.Pattern[str]", _LazyPattern(pattern, flags))
 
 
 def lazy_names(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:

@@ -62,7 +62,7 @@ def _ejson(records: Records, fields: list[str]) -> Iterator[bytes]:
 
     from ...shared.records.bson_documents import bson_document
 
-    dumps = cast(Any, json_util).dumps
+    dumps = cast("Any", json_util).dumps
     for entity_id, record in records.items():
         document = bson_document(entity_id, record, records.shape)
         chosen = paths(*fields).only(document) if fields else document

@@ -35,7 +35,7 @@ def send_metrics(target: str, summary: Summary) -> None:
     group = {key: summary[key] for key in ("log", "command", "database") if summary[key]}
     families = list(_families(summary, group))
     if is_url(target):
-        cast(Any, exposition).pushadd_to_gateway(
+        cast("Any", exposition).pushadd_to_gateway(
             target, "tagledger", _registry(families), group, handler=_pusher
         )
     else:

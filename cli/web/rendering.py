@@ -61,14 +61,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    cast(dict[str, Any], environment.filters).update(
+    cast("dict[str, Any]", environment.filters).update(
         number="{:,}".format,
         counted=counted,
         printable=printable,
         short=short_revision,
         readable_name=readable_name,
     )
-    cast(dict[str, Any], environment.globals).update(
+    cast("dict[str, Any]", environment.globals).update(
         OPS=OPS, MARKS=MARKS, fields=fields, remark=remark, inline=cache(_Inline)
     )
     return environment

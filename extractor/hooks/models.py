@@ -81,24 +81,24 @@ class Instance(NamedTuple):
 
 def _parts(dumped: Any, original: Any) -> Iterator[tuple[Any, Any]]:
     """Each key or place of what was dumped, with its original. A serializer may have changed the shape."""
-    if is_model(kind := cast(Any, type(original))):
+    if is_model(kind := cast("Any", type(original))):
         for name, info in fields_of(kind).items() if is_mapping(dumped) else ():
             if (key := stored_name(name, info)) in dumped:
                 yield key, getattr(original, name)
     elif is_mapping(dumped) and is_mapping(original) and len(dumped) == len(original):
         yield from zip(dumped, original.values(), strict=True)
     elif is_list(dumped) and isinstance(original, list | tuple | AbstractSet):
-        items = list(cast(list[Any], original))
+        items = list(cast("list[Any]", original))
         yield from enumerate(items) if len(items) == len(dumped) else ()
 
 
 def _rooted(original: Any) -> Any:
-    return _rooted(cast(Any, original).root) if isinstance(original, RootModel) else original
+    return _rooted(cast("Any", original).root) if isinstance(original, RootModel) else original
 
 
 def instances(dumped: Any, original: Any, path: tuple[str | int, ...] = ()) -> Iterator[Instance]:
     original = _rooted(original)
-    if is_model(cast(Any, type(original))) and is_mapping(dumped):
+    if is_model(cast("Any", type(original))) and is_mapping(dumped):
         yield Instance(original, dumped, path)
     for key, inner in _parts(dumped, original):
         if isinstance(dumped[key], dict | list):

@@ -116,8 +116,7 @@ class Pipeline:
         if rows.doubts:
             rows.raise_doubts()
         self._require(rows)
-        ids = (record.get("_id") for record in rows.values) if self.learns_id_type else ()
-        id_types = list(dict[IdType, None]((id_type_of(each), None) for each in ids))
+        id_types = _id_types(rows.values) if self.learns_id_type else []
         lookalikes = self._trim(rows)
         inspection = Inspection()
         if values.may_be_extended:
@@ -215,6 +214,10 @@ class Pipeline:
         for found in duplicates(rows, docs) if len(records) < len(docs) else ():
             rows.tally.add(found)
         return records
+
+
+def _id_types(records: list[Record]) -> list[IdType]:
+    return list(dict[IdType, None]((id_type_of(record.get("_id")), None) for record in records))
 
 
 def _as_an_id_would_be(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from msgspec import Struct, structs
@@ -14,6 +15,8 @@ from ..trees import LINK, Contents
 
 # Below this, a file is parsed sooner than compared.
 LEAST_BYTES = 2000
+# A file that is mapped whole each time only saves passing on its unchanged records.
+_TIMES_LARGER_IF_WHOLE = 200
 # Of the files whose last version a process remembers. Each takes several times its size.
 _MOST_REMEMBERED_BYTES = 24_000_000
 
@@ -52,14 +55,20 @@ def answers(contents: Contents, tasks: Sequence[Task], sizes: Mapping[str, int])
     refusals = [_refusal(task, sizes) for task in tasks]
     wanted = [task for task, refusal in zip(tasks, refusals, strict=True) if not refusal]
     data = contents.read([task.content for task in wanted])
-    to_come = Counter(task.key for task in wanted if sizes[task.content] >= LEAST_BYTES)
+    is_compared = [
+        not refusal
+        and sizes[task.content] >= LEAST_BYTES * (1 if task.mapper.is_local else _TIMES_LARGER_IF_WHOLE)
+        for task, refusal in zip(tasks, refusals, strict=True)
+    ]
+    to_come = Counter(task.key for task in compress(tasks, is_compared))
     remembered: dict[tuple[str, str], tuple[Versions, int]] = {}
     room = _MOST_REMEMBERED_BYTES
-    for task, refusal in zip(tasks, refusals, strict=True):
-        if refusal or (size := sizes[task.content]) < LEAST_BYTES:
+    for task, refusal, compared in zip(tasks, refusals, is_compared, strict=True):
+        if not compared:
             yield refusal or task.mapper(task.file, next(data))
             continue
         to_come[key := task.key] -= 1
+        size = sizes[task.content]
         versions, held = remembered.pop(key, (None, 0))
         room += held
         is_last = not to_come[key] or size > room or task.mapper.reads_everything

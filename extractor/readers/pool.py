@@ -107,7 +107,7 @@ def _in_pool(
             process.start()
             stack.callback(process.join)
             # In a group of its own, a worker can be ended together with whatever its hooks have started.
-            pid = cast(int, process.pid)
+            pid = cast("int", process.pid)
             with suppress(ProcessLookupError):
                 os.setpgid(pid, pid)
             stack.enter_context(lifeline(pid))

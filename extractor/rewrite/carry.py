@@ -94,7 +94,7 @@ class Carrying:
             }
         else:
             entity = self._old.entities[collection].get(entity_id)
-            says = {entity.place: cast(Say, entity.doc)} if entity else {}
+            says = {entity.place: cast("Say", entity.doc)} if entity else {}
         return {place: say for place, say in says.items() if self._is_carried(place.source, collection)}
 
     def _settle(self, touched: dict[tuple[str, str], str]) -> None:

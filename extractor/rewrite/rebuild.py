@@ -20,7 +20,6 @@ from ..readers.collection import Collections
 from ..run.recording import Recording
 from ..run.source import SourceJob
 from ..run.sources import Options, Sources
-from ..state.writer import log_name
 from .carry import Carrying
 from .lasting import restore_lasting
 from .result import Confirm, RewriteResult
@@ -50,7 +49,7 @@ def rebuild(
         exits_as_errors(),
         opened_past(config.log_address if changelogs is None else changelogs, terms) as past,
     ):
-        log_name(past.log, config.name)
+        past.log.name(config.name)
         sources = Sources(config, Options(terms.cache, [], dry_run, False, prune, workers, progress))
         with past.rewriting("rebuild") as rewriting:
             _Rebuild(rewriting, sources).run()

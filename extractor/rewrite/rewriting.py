@@ -20,7 +20,6 @@ from ...shared.progress import Progress
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
 from ...shared.state.restore import fold_at, revisions
-from ...shared.state.upkeep import clear_superseded
 from ..run.extract import default_cache
 from ..state.entities import State
 from ..state.writer import ChangelogWriter, locked_log
@@ -134,7 +133,7 @@ class Rewriting:
                 terms.confirm(result)
             self.writer.publish(trailer, even_if_empty=True)
             result.changelog = self.writer.result.changelog
-            result.deleted = len(clear_superseded(self.past.log.listed_again()))
+            result.deleted = len(self.past.log.listed_again().clear_superseded())
         return result
 
     def _difference(self) -> dict[str, dict[Op, int]]:

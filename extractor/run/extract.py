@@ -12,13 +12,11 @@ from ...shared.log.storage import Storage, StrPath
 from ...shared.log.trusting import require_own_head
 from ...shared.memory import relaxed_collector
 from ...shared.progress import Progress, no_progress
-from ...shared.state.upkeep import clear_superseded
 from ...shared.text import a_few
 from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..state.result import ExtractResult
-from ..state.writer import log_name, next_run
 from .sources import Options, Sources
 
 
@@ -59,7 +57,7 @@ def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> Ex
     log = Log(storage, missing_ok=True)
     if signer:  # Also with nothing to record, so that a foreign head is noticed at once.
         require_own_head(log, signer)
-    log_name(log, config.name)
+    log.name(config.name)
     moved = sources.moved(log)
     settings_changed = any(
         (recorded := log.collections().get(mapper.name)) != mapper.settings_after(recorded)
@@ -69,13 +67,14 @@ def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> Ex
     if not moved and not (options.prune and gone) and not (log.head and settings_changed):
         result = ExtractResult(dry_run=options.dry_run)
         if not options.dry_run:
-            clear_superseded(log)
+            log.clear_superseded()
         if log.head:
             result.describe_state(log.head.trailer)
         if options.strict:
             result.refuse_errors()
     else:
         # Most runs have nothing to record, and needn't import all that it takes.
+        from ..state.writer import next_run
         from .recording import Recording
 
         run = next_run(storage, config.name, options.cache, dry_run=options.dry_run, signer=signer)

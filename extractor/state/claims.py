@@ -190,7 +190,7 @@ class Claims:
         """The records that differ from what their file said before, once they are vouched for."""
         differ = map(ne, map(says.get, records), records.values()) if says else repeat(True)
         changed = dict(compress(records.items(), differ))
-        updates = cast(dict[str, Say | None], changed)
+        updates = cast("dict[str, Say | None]", changed)
         unstorable: list[Problem] = []
         docs, keep = changed.values(), self._state.keep
         if not (are_plainly_storable(docs) and self._state.spool.takes(sum(map(len, docs)))):

@@ -19,7 +19,7 @@ class Says(dict[Place, dict[str, Say]]):
         self._recent: defaultdict[Place, dict[str, Say]] = defaultdict(dict)
         for entity_id, change in entities.recent.items():
             if change.op != "remove" and entity_id not in noted:
-                self._recent[change.place][entity_id] = cast(Say, change.doc)
+                self._recent[change.place][entity_id] = cast("Say", change.doc)
         for source, tag, file in self._recent:
             self._files[source][tag].add(file)
 
@@ -27,7 +27,7 @@ class Says(dict[Place, dict[str, Say]]):
         says = self[place] = self._recent.pop(place, {})
         for change in self._entities.unchanged_at(place):
             if change.id not in self._noted:
-                says[change.id] = cast(Say, change.doc)
+                says[change.id] = cast("Say", change.doc)
         self._files[place.source][place.tag].add(place.file)
         return says
 

@@ -197,7 +197,7 @@ class Settler:
                 self._sources,
             )
         entity = self._entities.get(entity_id)
-        return Contest([(entity.place, cast(Kept, entity.doc))] if entity else [], self._sources)
+        return Contest([(entity.place, cast("Kept", entity.doc))] if entity else [], self._sources)
 
     def _settle_contested(self, entity_id: str, touched: list[Place], action: str) -> None:
         entity, contest = self._entities.get(entity_id), self._contest(entity_id)

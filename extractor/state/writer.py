@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ...shared.errors import UsageError
 from ...shared.format.model import FORMAT, OPS, Base, Counts, Cursor, Findings, Header, Point, Trailer
 from ...shared.log.chain import FILE_NAME, Log
 from ...shared.log.draft import Draft
@@ -21,23 +20,13 @@ from ...shared.records.spool import Spool
 from ...shared.state.entry import Entry, Feeding
 from ...shared.state.fold import Fold
 from ...shared.state.restore import fold_at
-from ...shared.state.upkeep import clear_checkpoints, clear_superseded, next_checkpoint
+from ...shared.state.upkeep import clear_checkpoints, next_checkpoint
 from ...shared.text import timestamp
 from .entities import State
 from .result import ExtractResult
 
 _PROBLEMS_IN_TRAILER = 20
 _ACTIONS_PER_REVISION = 20
-
-
-def log_name(log: Log, wanted: str | None) -> str:
-    name = log.head.header.log if log.head else wanted or "default"
-    if wanted and wanted != name:
-        raise UsageError(
-            f"The log in {log} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
-            "Restore the name, or use another changelog folder."
-        )
-    return name
 
 
 @contextmanager
@@ -48,7 +37,7 @@ def locked_log(storage: Storage, *, dry_run: bool, signer: Signer | None) -> Gen
         if signer or not dry_run:
             require_own_head(log, signer)
         if not dry_run:
-            clear_superseded(log)
+            log.clear_superseded()
         yield log
 
 
@@ -58,7 +47,7 @@ def next_run(
 ) -> Generator[tuple[State, "ChangelogWriter"]]:
     """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
     with locked_log(storage, dry_run=dry_run, signer=signer) as log:
-        name, fold = log_name(log, name), fold_at(log, spool=Spool(cache))
+        name, fold = log.name(name), fold_at(log, spool=Spool(cache))
         state = State(fold, log.runs + 1, log.head, log.redactions)
         with closing(ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)) as writer:
             yield state, writer

@@ -42,7 +42,7 @@ def _as_json(value: Any, moments: str = "datetime") -> Any:
     if type(value).__name__ == "DBRef":
         value = value.as_doc()
     if isinstance(value, Mapping):
-        return {key: _as_json(item) for key, item in cast(Record, value).items()}
+        return {key: _as_json(item) for key, item in cast("Record", value).items()}
     if is_list(value):
         return [_as_json(item, moments) for item in value]
     if isinstance(value, datetime):

@@ -168,7 +168,7 @@ class _Recording(Generic[Model]):
         if not isinstance(entity, self._codec.classes if self._codec else Mapping):
             expected = self._codec.name if self._codec else "dict"
             raise UnstorableError(f"`{self._name}` holds {expected}s, not {type(entity).__name__}s.")
-        saved = cast(Any, entity)
+        saved = cast("Any", entity)
         if (entity_id := _as_id(self._read_id(saved))) is None:
             raise UnstorableError(
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
@@ -258,7 +258,7 @@ def _as_base64(value: Any) -> Any:
 
 
 def _as_id(value: Any) -> str | None:
-    return make_id(cast(tuple[Any, ...], value) if isinstance(value, tuple) else (value,))
+    return make_id(cast("tuple[Any, ...]", value) if isinstance(value, tuple) else (value,))
 
 
 def _id_reader(id: Any, codec: ModelCodec | None) -> Callable[[Any], Any]:

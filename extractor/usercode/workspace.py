@@ -47,7 +47,7 @@ class _Index:
 def _key(value: Any) -> Hashable:
     """Equal values have equal keys. Those that can't be hashed share one."""
     try:
-        hash(value := frozenset(cast(set[Any], value)) if isinstance(value, set) else value)
+        hash(value := frozenset(cast("set[Any]", value)) if isinstance(value, set) else value)
     except TypeError:
         return _Index
     return value

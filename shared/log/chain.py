@@ -98,6 +98,12 @@ class Log:
             *(name for name in checkpoints if not (current and current.file == name)),
         ]
 
+    def clear_superseded(self) -> list[str]:
+        """Unlike an old checkpoint, these can hold what was redacted, so a failure is not passed over."""
+        for name in (names := self.superseded_files()):
+            self.storage.delete(name)
+        return names
+
     def has_superseded(self, run: int, digest: str) -> bool:
         """Whether the changelog with that digest was part of this log's past."""
         base = self.changelog(self.first).header.base if run < self.first else None
@@ -181,6 +187,16 @@ class Log:
             each.collections.get(collection) or each.header.collections.get(collection) for each in changelogs
         )
         return next(filter(None, found), None)
+
+    def name(self, wanted: str | None) -> str:
+        """Raise UsageError if it has another name than the wanted one."""
+        name = self.head.header.log if self.head else wanted or "default"
+        if wanted and wanted != name:
+            raise UsageError(
+                f"The log in {self} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
+                "Restore the name, or use another changelog folder."
+            )
+        return name
 
     def require_collection(self, name: str) -> None:
         """Raise UsageError unless some run has the collection."""

@@ -18,7 +18,6 @@ from ..log.trusting import require_trusted
 from ..progress import Progress, no_progress
 from ..text import counted, short_digest
 from .restore import decode_contents
-from .upkeep import clear_superseded
 
 
 @dataclass
@@ -78,7 +77,7 @@ class _Copy:
             )
         elif missing and not self._result.dry_run:
             self._clear_checkpoints()
-        if log.first > 1 and not self._result.dry_run and (deleted := clear_superseded(Log(self._target))):
+        if log.first > 1 and not self._result.dry_run and (deleted := Log(self._target).clear_superseded()):
             self._result.notes.append(f"Deleted {counted(len(deleted), 'superseded file')} there.")
 
     def _require_same_past(self) -> None:

@@ -72,13 +72,6 @@ def clear_checkpoints(log: Log, current: CheckpointNote | None) -> None:
                 log.storage.delete(name)
 
 
-def clear_superseded(log: Log) -> list[str]:
-    """Unlike an old checkpoint, these can hold what was redacted, so a failure is not passed over."""
-    for name in (names := log.superseded_files()):
-        log.storage.delete(name)
-    return names
-
-
 Verdict = Literal["sound", "damaged", "unused"]
 
 
