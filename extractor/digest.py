@@ -4,7 +4,7 @@ import hashlib
 
 # Part of every fingerprint. Raise it when the same repository and config come to read differently, and
 # every log catches up at its next run.
-READING_RULES = 2
+READING_RULES = 3
 
 
 def digest_of(*parts: object) -> str:

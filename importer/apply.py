@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from ..shared.errors import OperationError, UsageError
 from ..shared.format.model import START
+from ..shared.format.redacting import erasures
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
 from ..shared.log.signing import Trust
@@ -33,9 +34,8 @@ from .stores.connect import DEFAULT_DATABASE, open_store
 from .stores.tally import Tally
 from .writing import write_plan
 
-_REDACTION_WAITS = Refusal(
-    "A redaction waits for this import, and a --pin to the revision that the database has lets it through."
-)
+_REDACTION_WAITS = "A redaction waits for this import"
+_WAY_ROUND = ", and a --pin to the revision that the database has lets it through"
 
 
 class _Options(Struct, frozen=True):
@@ -247,13 +247,12 @@ class _Import:
         # Where only the store tells what is lost, an interrupted import's approval carries over whole.
         approval = intent if survey.replaces or plan.by_store else self._options
         found = refusals(plan, survey.others, allow_removals=approval.allow_removals, adopt=approval.adopt)
-        found += () if self._options.reconcile or standing.own_intent(self._log, position) else doubts(plan)
-        if found:
-            raise GuardError(
-                [_REDACTION_WAITS, *found]
-                if position.awaits(self._log.redactions) and not plan.switches
-                else found
-            )
+        is_settled = self._options.reconcile or standing.own_intent(self._log, position)
+        unsettled = [] if is_settled else [*doubts(plan)]
+        if found := found + unsettled:
+            if position.awaits(self._log.redactions) and not plan.switches:
+                found.insert(0, Refusal(f"{_REDACTION_WAITS}{'' if unsettled else _WAY_ROUND}."))
+            raise GuardError(found)
         result = self._result(position, self._end(plan, intent))
         result.reconciled, result.collections = plan.reconcile, plan.counts()
         if losses := describe(survey.inventory.missing):
@@ -322,6 +321,7 @@ class _Import:
             summary=abridged(plan.summary),
             fields=plan.fields,
             scrubbed=0 if plan.switches else scrubbed,
+            erased=erasures(self._log.redactions),
         )
 
     def _carry_out(self, writer: Writer, plan: Plan, intent: Intent, result: ImportResult) -> None:

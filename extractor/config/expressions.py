@@ -125,8 +125,9 @@ def unless_a_column(text: str) -> UsageError | None:
         return None
     if (query := _query(text)) is None and _MEANT_AS_CODE.search(text):
         return UsageError(
-            f"`{text}` is neither a field nor valid JMESPath. Numbers, true and false go in backticks, and "
-            "text in single quotes. It has `==`, `&&` and `||`; arithmetic takes a `transform` hook."
+            f"`{text}` is neither a field nor valid JMESPath. Numbers, true and false go in backticks, text "
+            "in single quotes, and a field that may be absent in double quotes. It has `==`, `&&` and `||`; "
+            "arithmetic takes a `transform` hook."
         )
     return query if isinstance(query, UsageError) else None
 

@@ -164,10 +164,10 @@ class ModelCodec:
             sort_sets(record, entity)
         return record
 
-    def _dump(self, entity: Any) -> Record:
+    def _dump(self, entity: Any, *, was_validated: bool = False) -> Record:
         to_python = partial(self._adapter.serializer.to_python, entity, by_alias=True, round_trip=True)
         try:
-            record: Record = to_python(mode="json", warnings="error")
+            record: Record = to_python(mode="json", warnings=False if was_validated else "error")
         except ValueError:
             record = self._if_it_reads_back(partial(to_python, warnings=False))
         # pydantic turns NaN in a loosely typed field into null.
@@ -186,12 +186,16 @@ class ModelCodec:
     def _if_it_reads_back(self, to_python: Callable[..., Record]) -> Record:
         """pydantic doesn't validate an assignment, so a field can hold a value of another type."""
         try:
-            self.load(encode(record := to_python(mode="json")))
-        except ValidationError as error:
-            raise UnstorableError(f"it is no valid {self.name}: {invalid_fields(error)[0]}") from None
+            record = to_python(mode="json")
         except ValueError as error:
             check(to_python())
             raise UnstorableError(f"the {self.name} can't be written as JSON: {error}") from None
+        try:
+            self.load(encode(record))
+        except ValidationError as error:
+            # An excluded field, or a default of None, is the model's own doing.
+            if any(item["type"] != "missing" and item["input"] is not None for item in error.errors()):
+                raise UnstorableError(f"it is no valid {self.name}: {invalid_fields(error)[0]}") from None
         return record
 
     def _refuse_lost_fields(self, instance: Instance) -> None:
@@ -271,7 +275,7 @@ class ModelCodec:
             field = str(next(iter(error.errors()[0]["loc"]), ""))
             known = field if field in self.fields else ""
             raise RecordError(f"is no valid {self.name}: {causes}", field=known, detail=detail) from None
-        dumped = self._dump(entity)
+        dumped = self._dump(entity, was_validated=True)
         # A file's records must follow from the file alone.
         for instance, key, factory in list(self._made_up(dumped, entity, record)):
             if is_volatile(factory):

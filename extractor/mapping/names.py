@@ -81,19 +81,19 @@ def _elsewhere(field: str, records: list[Record], named: Named) -> str:
         return ""
     if meant := _at_any_depth(field.rpartition(".")[2], records, named):
         return meant
-    # Words can also be one column's name, so there every one has to be a field.
-    for names, enough in ((re.split(r"\s*[,;]\s*", field), any), (field.split(), all)):
-        found = [_at_any_depth(_last_name(name), records, named) for name in names]
+    # Words, or `Cost/unit`, can also be one column's name, so there every part has to be a field.
+    for names, enough in ((re.split(r"\s*[,;]\s*", field), any), (field.split() or [field], all)):
+        found = [_at_the_end_of(name, records, named) for name in names]
         if enough(found):
             return found[0] if len(found) == 1 else f"[{', '.join(filter(None, found))}]"
     return ""
 
 
-def _last_name(field: str) -> str:
-    """Of a path in any common spelling: `a.b`, `a/b`, `a[0].b` or `a['b']`."""
-    return next(
-        (part for part in reversed(re.split(r"""[./\\\[\]'"]""", field)) if part.strip("0123456789*")), ""
-    )
+def _at_the_end_of(path: str, records: list[Record], named: Named) -> str:
+    """For a path in any common spelling: `a.b`, `a/b`, `a[0].b` or `a['b']`."""
+    parts = [part for part in re.split(r"""[./\\\[\]'"]""", path) if part.strip("0123456789*")]
+    found = [_at_any_depth(part, records, named) for part in parts]
+    return found[-1] if found and all(found) else ""
 
 
 def _at_any_depth(last: str, records: list[Record], named: Named) -> str:

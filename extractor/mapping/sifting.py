@@ -69,6 +69,8 @@ class Sieve:
         try:
             verdict = self._expression(seen, key, position, parent)
         except RecordError as error:
+            if "not supported between" not in error.detail:
+                raise
             raise RecordError(
                 f"{error}; text is compared as a number once it is in `types`", detail=error.detail
             ) from None

@@ -13,7 +13,7 @@ from .effects import approved_point
 from .inventory import expected_documents
 from .ownership import Past
 from .plan import Plan
-from .standing import summary_at
+from .standing import lost_redactions, summary_at
 
 # By default, a source may lose this many entities, or a third of what it has if that is more.
 FREE_REMOVALS = 10
@@ -67,11 +67,11 @@ def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt:
 
 def doubts(plan: Plan) -> Iterator[Refusal]:
     """What the log can't settle, and so could leave removed or redacted data in the store."""
-    position, redactions = plan.position, len(plan.log.redactions)
-    if plan.switches and position.scrubbed > redactions:
+    position = plan.position
+    if plan.switches and (lost := lost_redactions(plan.log, position)):
         yield Refusal(
-            f"{plan.store.label} has followed {counted(position.scrubbed, 'redaction')} and this log has "
-            f"{redactions}, so the switch can bring erased data back. Repeat them on this log first.",
+            f"This log lacks redactions that {plan.store.label} has followed ({lost}), so the switch can "
+            "bring erased data back. Repeat them on this log first.",
             "--reconcile",
         )
     past = Past(plan.store, plan.log, position)

@@ -82,9 +82,22 @@ class Past:
         """The unmarked documents among which some of ours may be, whose ids only a replaced past had."""
         if not self._is_superseded or (lacking := self._most_unmarked(collection)) <= 0:
             return []
-        ids = self._store.unmarked_ids(collection, self._position.collections[collection].id_type)
-        claimed = self.claim(keys := [(collection, entity_id) for entity_id in ids])
-        return [key[1] for key in keys if key not in claimed] if len(claimed) < lacking else []
+        store, id_type = self._store, self._position.collections[collection].id_type
+        keys = [(collection, entity_id) for entity_id in store.unmarked_ids(collection, id_type)]
+        if len(claimed := self.claim(keys)) in (len(keys), lacking):
+            return []
+        imported = self._surely_imported(collection)
+        deleted = len(imported) - len(store.owners(collection, imported, id_type))
+        return [key[1] for key in keys if key not in claimed] if len(claimed) + deleted < lacking else []
+
+    def _surely_imported(self, collection: str) -> list[str]:
+        """The entities that the base still shows as they were at the position."""
+        is_live: dict[str, bool] = {}
+        for section in self._log.sections(until=self._log.changelog(self._log.first).end):
+            if (first_at := section.revision.first_at) and first_at <= self._position.point:
+                own = (change for change in section.changes() if change.collection == collection)
+                is_live |= {change.id: change.op != "remove" for change in own}
+        return [entity_id for entity_id in is_live if is_live[entity_id]]
 
     def _most_unmarked(self, collection: str) -> int:
         """Any more are the application's own, under ids that the log has come to use since."""

@@ -1,13 +1,15 @@
 """Whether a store's position lies on this log."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 from ...shared.errors import LogError, UsageError
 from ...shared.format.model import Point, RevisionHead
+from ...shared.format.redacting import erasures
 from ...shared.log.chain import Log
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import Summary
-from ...shared.text import short_digest
+from ...shared.text import a_few, short_digest
 from ..stores.base import POSITIONS, Intent, Position, Store
 
 # Enough to tell two chains apart, and small enough for an audit row of 100,000 runs.
@@ -84,15 +86,26 @@ def _lags(log: Log, position: Position, store: Store) -> bool:
     return log.head.header.created <= position.finished
 
 
+def lost_redactions(log: Log, position: Position) -> str:
+    """Those that the store has followed and the log lacks, as a list in words."""
+    return a_few([f"`{name}`" for name in Counter(position.erased) - Counter(erasures(log.redactions))])
+
+
 def refuse_lagging_copy(log: Log, position: Position, store: Store) -> None:
-    if _lags(log, position, store):
-        pins = "".join(f" --pin {pin.source}@{pin.revision}" for pin in position.pins)
-        raise LogError(
-            f"{log.locate(log.runs + 1)} is missing: this copy of the log `{position.log}` lags behind "
-            f"{store.label}, which has imported it up to run {position.run}. Bring the copy up to date, and "
-            "retry. If the newer files are lost for good, run `tagledger extract` on it first; if that adds "
-            f"none, delete the log's entry in {POSITIONS}, and import with --reconcile{pins}."
-        )
+    if not _lags(log, position, store):
+        return
+    pins = "".join(f" --pin {pin.source}@{pin.revision}" for pin in position.pins)
+    way_on = (
+        f"repeat their redactions on it ({lost}), and import again"
+        if (lost := lost_redactions(log, position))
+        else "run `tagledger extract` on it first; if that adds none, delete the log's entry in "
+        f"{POSITIONS}, and import with --reconcile{pins}"
+    )
+    raise LogError(
+        f"{log.locate(log.runs + 1)} is missing: this copy of the log `{position.log}` lags behind "
+        f"{store.label}, which has imported it up to run {position.run}. Bring the copy up to date, and "
+        f"retry. If the newer files are lost for good, {way_on}."
+    )
 
 
 def require_same_log(log: Log, position: Position, store: Store) -> None:

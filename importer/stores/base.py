@@ -79,6 +79,8 @@ class Position(Struct, frozen=True):
     tallies: dict[str, Tally] = {}
     # How many of the log's redactions have also left the store's free space.
     scrubbed: int = 0
+    # The `erasures` of the log, as of the last import.
+    erased: dict[str, int] = {}
     pins: list[Pin] = []
     # Every top-level field that an import may have written. It only grows, whatever becomes of the log.
     fields: FieldNames = {}

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
@@ -126,6 +126,15 @@ class Redactor:
     def _may_tell(self, example: str) -> bool:
         name = example.removeprefix(_EXAMPLE)
         return bool(self._erased) and name != example and (name.endswith("…") or self.erases(name))
+
+
+def erasures(redactions: Iterable[Redaction]) -> dict[str, int]:
+    """What was erased -> for how many ids. Another log that repeats the redactions has the same."""
+    found = Counter[str]()
+    for each in redactions:
+        for name in [f"{each.collection}.{field}" for field in each.fields] or [each.collection]:
+            found[f"{name} by id" if each.ids else name] += len(each.ids) or 1
+    return dict(found)
 
 
 def _may_have(doc: bytes, field: str) -> bool:

@@ -227,6 +227,7 @@ def test_a_list_or_path_in_another_spelling_is_a_slip_in_ignore(slip, meant):
     assert f"Did you mean `{meant}`?" in str(raised.value)
 
 
-def test_a_column_of_several_words_that_is_yet_to_come_is_no_slip():
-    kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "ignore": "date of birth"}}})
+@pytest.mark.parametrize("name", ["date of birth", "Cost/date", " "])
+def test_a_column_of_several_words_that_is_yet_to_come_is_no_slip(name):
+    kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "ignore": name}}})
     assert kit.release({"./a.json": items("a", date=1)}).entities["items"] == {"a": {"id": "a", "date": 1}}

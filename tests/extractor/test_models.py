@@ -216,3 +216,16 @@ def test_an_assignment_of_the_wrong_type_is_refused_and_so_is_an_entity_for_an_i
         with pytest.raises(UsageError, match="in place of its id"):
             sized.delete(entity)
     assert project.entities() == {"a": {"id": "a", "size": 1}}
+
+
+class Sloppy(BaseModel):
+    id: str
+    price: Decimal = 0
+    note: str = None
+    password: str = Field(exclude=True)
+
+
+def test_a_default_of_another_type_is_the_models_own_affair(project):
+    with record(project.changelogs) as run:
+        run.repository("items", Sloppy).save(Sloppy(id="a", password="x"))
+    assert project.entities() == {"a": {"id": "a", "note": None, "price": 0}}

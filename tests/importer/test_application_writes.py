@@ -204,6 +204,16 @@ def test_an_unmarked_document_whose_past_is_gone_is_not_left_unnoticed(project, 
     assert records(database).keys() == {"a", "b", "c"}
 
 
+@both_stores
+def test_a_deleted_document_that_the_log_still_names_raises_no_doubt(project, log, database, apply):
+    apply({name: {"secret": 1} for name in "ab"})
+    database.delete("items", "b")
+    database.put("items", {"_id": "theirs"})
+    redact(log, "items", fields=["secret"], cache=project.cache)
+    apply()
+    assert records(database) == {"a": {}, "b": {}, "theirs": {}}
+
+
 @pytest.mark.parametrize("field", ["n", "$n"])
 def test_a_large_update_keeps_their_fields_and_marks_ours_again(database, apply, field):
     apply(numbered(300, old=1))

@@ -110,8 +110,10 @@ def test_a_switch_to_a_backup_undoes_no_redaction_unasked(project, log, database
     backup = first_runs(log, 4, "backup")
     redact(log, "items", fields=["n"], cache=project.cache)
     import_changelogs(log, database.url)
-    publish(publish(backup, {"b": {}}), {"c": {}})
-    with pytest.raises(RefusedError, match="can bring erased data back"):
+    with pytest.raises(LogError, match=r"repeat their redactions on it \(`items.n`\)"):
+        import_changelogs(backup, database.url)
+    redact(publish(backup, {"b": {}, "c": {"m": 1}}), "items", fields=["m"], cache=project.cache)
+    with pytest.raises(RefusedError, match=r"\(`items.n`\), so the switch can bring erased data back"):
         import_changelogs(backup, database.url, replace_log=digest(backup, 6), allow_removals=True)
     redact(backup, "items", fields=["n"], cache=project.cache)
     import_changelogs(backup, database.url, replace_log=digest(backup, 7))

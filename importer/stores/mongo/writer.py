@@ -40,7 +40,7 @@ from .sizing import TOO_LARGE_FOR_CACHE, Sizer
 from .unique import Untangler, unique_indexes
 
 # A position keeps these as text, since their keys can hold dots and dollars.
-JSON_FIELDS = ("collections", "summary", "tallies", "fields", "changed")
+JSON_FIELDS = ("collections", "summary", "tallies", "fields", "changed", "erased")
 # Release 1.0.0 moves a position and leaves its summary and tallies, so these note where they were made.
 PLACE_FIELDS = ("run", "revision", "digest")
 
