@@ -10,7 +10,7 @@ from ...shared.format.model import Follow
 from ..config.load import one_off_config, source_name
 from ..git.tags import SeveralFamiliesError
 from ..run.source import SourceJob
-from ..trees import LINK
+from ..trees import LINK, TreeError
 
 # Tags have stopped when the newest commit is this much younger than the newest tag.
 TAGS_STOPPED_AFTER = timedelta(days=365)
@@ -26,7 +26,7 @@ class Snapshot:
         self.source = job.name
         self.url = job.mirror.remote.shown
         self.commit = job.fetching(lambda: job.route(None, {}, set)).newest
-        self._mirror = job.mirror
+        self._mirror, self._failure = job.mirror, job.failure
         self._sizes: dict[str, int] = {}
 
     @cached_property
@@ -36,7 +36,10 @@ class Snapshot:
 
     def sizes(self, paths: Sequence[str]) -> dict[str, int]:
         """It fetches those that the cache lacks, in one request."""
-        self._sizes |= self._mirror.fetch([*{self.blobs[path] for path in paths}.difference(self._sizes)])
+        try:
+            self._sizes |= self._mirror.fetch([*{self.blobs[path] for path in paths}.difference(self._sizes)])
+        except TreeError as error:
+            raise self._failure(error) from None
         return {path: self._sizes[self.blobs[path]] for path in paths}
 
     def read(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:

@@ -8,6 +8,9 @@ from ..problems import FileError, RecordError
 from .parsed import Parsed
 from .rows import Rows
 
+# More than these are data, and comparing them costs more than reading the file.
+_KEYS_SEARCHED = 50
+
 
 class Locator:
     def __init__(self, steps: list[str], other_expressions: list[str]) -> None:
@@ -51,6 +54,6 @@ class Locator:
         if not self._texts:
             return Parsed(absence="holds no data")
         keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
-        hint = did_you_mean(self._texts[0], set(keys) - {self._texts[0]})
+        hint = did_you_mean(self._texts[0], set(keys[:_KEYS_SEARCHED]) - {self._texts[0]})
         detail = f"Its keys: {a_few(keys)}" if keys and not hint else ""
         return Parsed(absence=f"has nothing at `{' > '.join(self._texts)}`.{hint}", absence_detail=detail)

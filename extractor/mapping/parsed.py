@@ -1,6 +1,7 @@
 """What reading one file yields. Plain data, so that it can come back from another process."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 
 from msgspec import Struct
 
@@ -9,14 +10,67 @@ from ...shared.records.settings import IdType
 from ..problems import FileCode, problem
 
 
-class Succeeding(dict[str, bytes]):
+class LazyRecords(Mapping[str, bytes]):
+    """A file's records, which are put together only when they are gone through."""
+
+    @abstractmethod
+    def _whole(self) -> dict[str, bytes]: ...
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole())
+
+    def __getitem__(self, entity_id: str) -> bytes:
+        return self._whole()[entity_id]
+
+    def keys(self) -> KeysView[str]:
+        return self._whole().keys()
+
+    def values(self) -> ValuesView[bytes]:
+        return self._whole().values()
+
+    def items(self) -> ItemsView[str, bytes]:
+        return self._whole().items()
+
+
+class Splice(Struct):
+    """A stretch of a file's ids, and those that take its place. None stands for a row that is no record."""
+
+    start: int
+    stop: int
+    ids: list[str | None]
+
+
+class Succeeding(LazyRecords):
     """A file's records, with how they differ from those of its version before."""
 
-    # Stands for this version, without keeping its records alive.
-    token: object
-    follows: object | None
-    changed: Mapping[str, bytes]
-    removed: list[str]
+    def __init__(
+        self,
+        before: "Succeeding | None",
+        changed: Mapping[str, bytes],
+        removed: list[str],
+        splice: Splice | None,
+    ) -> None:
+        # Stands for this version, without keeping its records alive.
+        self.token = object()
+        self.follows: object | None = None if before is None else before.token
+        self.changed = changed
+        self.removed = removed
+        self.unordered: dict[str, bytes] = {} if before is None else before.unordered.copy()
+        self.unordered.update(changed)
+        for entity_id in removed:
+            del self.unordered[entity_id]
+        order: list[str | None] = [] if before is None else before._order
+        self._order = order[: splice.start] + splice.ids + order[splice.stop :] if splice else order
+        self._ordered: dict[str, bytes] | None = None
+
+    def _whole(self) -> dict[str, bytes]:
+        if self._ordered is None:
+            ids = [*filter(None, self._order)]
+            self._ordered = dict(zip(ids, map(self.unordered.__getitem__, ids), strict=True))
+        return self._ordered
+
+    def __len__(self) -> int:
+        return len(self.unordered)
 
 
 class Parsed(Struct):

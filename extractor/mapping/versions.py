@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 from .. import formats
 from ..config.expressions import File, key_levels
 from .mapper import Mapper, Trace
-from .parsed import Parsed
+from .parsed import Parsed, Splice
 
 if TYPE_CHECKING:
     from ..formats.pieces import Pieces
@@ -33,8 +33,8 @@ class Difference(Struct):
     # Its `records` are those that are new or changed, in the file's order.
     parsed: Parsed
     removed: list[str]
-    # Every id, unless they are the same as before, and in the same order.
-    order: list[str] | None
+    # None if the ids are the same as before, and in the same order.
+    splice: Splice | None
 
 
 def _splitter(mapper: Mapper, path: str) -> "Callable[[bytes], Pieces | None] | None":
@@ -94,6 +94,7 @@ class Versions:
         self._mapper = mapper
         self._split = _splitter(mapper, path)
         self._records: dict[str, bytes] = {}
+        self._order: list[str | None] = []
         self._known: _Known | None = None
         # Where splitting doesn't pay, it is tried ever more rarely.
         self._patience, self._skipping = 1, 0
@@ -116,13 +117,13 @@ class Versions:
             self._known = _Known(pieces, *found)
         if self._skipping < 0 and (known or not self._known):
             self._skipping, self._patience = self._patience - 1, min(2 * self._patience, _MOST_SKIPPED)
-        old_order = known and [*filter(None, known.ids)]
         old, new = self._records, dict(parsed.records)
-        self._records = new
+        old_order, order = self._order, self._known.ids if self._known else list[str | None](new)
+        self._records, self._order = new, order
         changed = dict(compress(new.items(), map(ne, map(old.get, new), new.values())))
-        order = None if (ids := [*new]) == (old_order or [*old]) else ids
-        removed = [] if order is None else [*(old.keys() - new.keys())]
-        return Difference(structs.replace(parsed, records=changed), removed, order)
+        splice = None if order == old_order else Splice(0, len(old_order), order)
+        removed = [*(old.keys() - new.keys())] if splice else []
+        return Difference(structs.replace(parsed, records=changed), removed, splice)
 
     def _piecewise(self, file: File, known: _Known, pieces: "Pieces") -> Difference | None:
         before, size = known.pieces, len(pieces.items)
@@ -151,7 +152,8 @@ class Versions:
             return None
         for number, entity_id in zip(chosen, found[0], strict=True):
             ids[number] = entity_id
-        new_ids = [*filter(None, ids[head : size - tail])]
+        middle = ids[head : size - tail]
+        new_ids = [*filter(None, middle)]
         gone, records = {*filter(None, old_ids)}, self._records
         if len({*new_ids}) < len(new_ids) or not records.keys().isdisjoint({*new_ids} - gone):
             return None  # Two records share an id.
@@ -159,6 +161,6 @@ class Versions:
         records |= changed
         for name in (removed := [*gone.difference(new_ids)]):
             del records[name]
-        self._known = _Known(pieces, ids, known.outline)
-        order = None if new_ids == [*filter(None, old_ids)] else [*filter(None, ids)]
-        return Difference(structs.replace(parsed, records=changed), removed, order)
+        self._known, self._order = _Known(pieces, ids, known.outline), ids
+        splice = None if middle == old_ids else Splice(head, old_end, middle)
+        return Difference(structs.replace(parsed, records=changed), removed, splice)

@@ -91,12 +91,7 @@ class Listener:
         if isinstance(answer, Parsed):
             return answer
         difference, before = answer.difference, self._last.pop(task.key, None)
-        records = Succeeding(before or ())
-        records.update(difference.parsed.records)
-        if (order := difference.order) is not None and before is not None:
-            records = Succeeding(zip(order, map(records.__getitem__, order), strict=True))
-        records.token, records.follows = object(), None if before is None else before.token
-        records.changed, records.removed = difference.parsed.records, difference.removed
+        records = Succeeding(before, difference.parsed.records, difference.removed, difference.splice)
         if not answer.is_last:
             self._last[task.key] = records
         return structs.replace(difference.parsed, records=records)

@@ -1,12 +1,11 @@
 """A revision is read whole before any of it is recorded. Meanwhile a large one's records wait on disk."""
 
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from pathlib import Path
 
 import msgspec
 
 from ...shared.records.spool import Spool, Spooled
-from ..mapping.parsed import Parsed
+from ..mapping.parsed import LazyRecords, Parsed, Succeeding
 
 BYTES_IN_MEMORY = 30_000_000
 # What a record's id, and its entry in a dict, take beside the record itself.
@@ -20,16 +19,19 @@ class WaitingRoom:
         self._last: dict[object, dict[str, bytes]] = {}
 
     def admit(self, parsed: Parsed, file_size: int) -> Parsed:
-        """The file's size and its first record tell roughly what its records take."""
+        """The file's size and one of its records tell roughly what its records take."""
         records = parsed.records
-        each = len(next(iter(records.values()), b"")) + _BYTES_PER_RECORD
+        sample = records.unordered if isinstance(records, Succeeding) else records
+        each = len(next(iter(sample.values()), b"")) + _BYTES_PER_RECORD
         if self._spool.takes(max(file_size, len(records) * each)):
             return parsed
-        waiting = _Waiting(self._spool.write(msgspec.msgpack.encode(records)), len(records), self._last)
+        waiting = _Waiting(
+            self._spool.write(msgspec.msgpack.encode(dict(records.items()))), len(records), self._last
+        )
         return msgspec.structs.replace(parsed, records=waiting)
 
 
-class _Waiting(Mapping[str, bytes]):
+class _Waiting(LazyRecords):
     def __init__(self, data: Spooled, count: int, last: dict[object, dict[str, bytes]]) -> None:
         self._data = data
         self._count = count
@@ -37,7 +39,7 @@ class _Waiting(Mapping[str, bytes]):
         # Not its address, which the next file can get once this one is freed.
         self._key = object()
 
-    def _loaded(self) -> dict[str, bytes]:
+    def _whole(self) -> dict[str, bytes]:
         if self._key not in self._last:
             self._last.clear()
             self._last[self._key] = msgspec.msgpack.decode(bytes(self._data))
@@ -45,18 +47,3 @@ class _Waiting(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return self._count
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loaded())
-
-    def __getitem__(self, entity_id: str) -> bytes:
-        return self._loaded()[entity_id]
-
-    def keys(self) -> KeysView[str]:
-        return self._loaded().keys()
-
-    def values(self) -> ValuesView[bytes]:
-        return self._loaded().values()
-
-    def items(self) -> ItemsView[str, bytes]:
-        return self._loaded().items()
