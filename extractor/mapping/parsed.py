@@ -55,13 +55,16 @@ class Succeeding(LazyRecords):
         self.follows: object | None = None if before is None else before.token
         self.changed = changed
         self.removed = removed
-        self.unordered: dict[str, bytes] = {} if before is None else before.unordered.copy()
+        self.unordered: dict[str, bytes] = (
+            {} if before is None else (before._ordered or before.unordered).copy()
+        )
         self.unordered.update(changed)
         for entity_id in removed:
             del self.unordered[entity_id]
         order: list[str | None] = [] if before is None else before._order
         self._order = order[: splice.start] + splice.ids + order[splice.stop :] if splice else order
-        self._ordered: dict[str, bytes] | None = None
+        is_in_order = before is None or (splice is None and before._ordered is not None)
+        self._ordered: dict[str, bytes] | None = self.unordered if is_in_order else None
 
     def _whole(self) -> dict[str, bytes]:
         if self._ordered is None:

@@ -11,7 +11,7 @@ from .entry import Entry, Feeding
 from .ledger import Ledger
 
 # Changes that were overtaken are dropped once they weigh this much, and as much as the rest.
-_LEAST_WASTE = 20_000_000
+_LEAST_WASTE = 8_000_000
 _BYTES_PER_CHANGE = 50
 
 
