@@ -24,7 +24,7 @@ def test_pinned_databases_follow_a_signed_log_in_a_bucket_through_redact_and_com
         return [finish(process) for process in started]
 
     for n in (1, 2, 3):
-        repo.commit({"a.json": items("a", "erased", n=n, phone=SECRET)}, f"v{n}")
+        repo.commit({"a.json": items("a", "private-id", n=n, phone=SECRET)}, f"v{n}")
     project.configure(history=True).run("extract", env=extractor)
     on_both("import", "--pin", "data@v{n}")
     for database in pinned.values():
@@ -32,17 +32,17 @@ def test_pinned_databases_follow_a_signed_log_in_a_bucket_through_redact_and_com
         assert SECRET in str(database.documents("items_history"))
 
     project.run("redact", "items", "--field", "phone", "--yes", env=extractor)
-    project.run("redact", "items", "--id", "erased", "--yes", env=extractor)
+    project.run("redact", "items", "--id", "private-id", "--yes", env=extractor)
     project.run("compact", "--before", "v2", "--yes", env=extractor)
     on_both("import")
     for n, database in pinned.items():
         assert records(database) == {"a": {"id": "a", "n": n, "views": 41}}
         everything = str(contents(database, bookkeeping=True))
-        assert SECRET not in everything and "erased" not in everything
+        assert SECRET not in everything and "private-id" not in everything
     assert SECRET.encode() not in pinned[1].path.read_bytes()
     on_both("verify")
 
-    repo.commit({"a.json": items("a", "erased", n=4, phone=SECRET)}, "v4")
+    repo.commit({"a.json": items("a", "private-id", n=4, phone=SECRET)}, "v4")
     project.run("extract", env=extractor)
     on_both("import", "--unpin", "data")
     for database in pinned.values():
