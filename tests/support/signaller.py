@@ -57,7 +57,10 @@ def _run(name, moment):
         place = f"{event} {code.co_qualname}" + (f" {argument.__name__}" if event.startswith("c_") else "")
         seen[place] += 1
         if f"{place}#{seen[place]}" == moment:
-            os.kill(pid, getattr(signal, f"SIG{name}"))
+            if name == "STOP":  # Sent to the process, it would let this thread go on until another took it.
+                signal.raise_signal(signal.SIGSTOP)
+            else:
+                os.kill(pid, getattr(signal, f"SIG{name}"))
 
     threading.setprofile(watch)
     sys.setprofile(watch)
