@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from ..shared.errors import OperationError, UsageError
+from ..shared.failpoints import failpoint
 from ..shared.format.model import START
 from ..shared.format.redacting import erasures
 from ..shared.log.address import Address
@@ -149,7 +150,9 @@ class _Import:
 
     def _scrub(self) -> None:
         """It is noted only afterwards, so that the next import does it if this one is killed."""
+        failpoint("import.before-scrub")
         self._store.scrub()
+        failpoint("import.after-scrub")
         with self._store.lease(self._name, self._options.lease_seconds) as writer:
             position = self._store.positions()[self._name]
             writer.save_position(structs.replace(position, scrubbed=self._redactions))
@@ -160,6 +163,7 @@ class _Import:
             return self._import(None, survey)
         if self._is_done(survey) and survey.inventory.tallies == survey.position.tallies:
             return self._result(survey.position, survey.position)
+        failpoint("import.before-lease")
         with self._store.lease(self._name, self._options.lease_seconds) as writer:
             result = self._import(writer, self._survey())
             # A doubt that came up meanwhile is settled now, so that success means what it says.
@@ -242,6 +246,7 @@ class _Import:
             raise GuardError(unfit)
         self._options.progress("planning", 0, 1)
         reconcile = self._options.reconcile or survey.replaces or survey.in_doubt
+        failpoint("import.before-plan")
         plan = make_plan(self._store, self._log, position, self._target, survey.pins, reconcile=reconcile)
         intent = self._intent(survey, plan)
         # Where only the store tells what is lost, an interrupted import's approval carries over whole.
@@ -342,6 +347,7 @@ class _Import:
         result.position = structs.replace(
             result.position, finished=timestamp(), tallies=tallies, changed=changed
         )
+        failpoint("import.before-position")
         writer.save_position(result.position, self._audit(plan, result))
 
     def _result(self, start: Position, end: Position) -> ImportResult:

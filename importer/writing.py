@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..shared.failpoints import failpoint
 from ..shared.progress import Progress
 from ..shared.records.settings import Index, history_name, stored_names
 from .limits import MAX_BATCH_BYTES
@@ -13,6 +14,7 @@ from .stores.base import REVISIONS, Batch, Store, ValueTakenError, Write, Writer
 
 def write_plan(writer: Writer, plan: Plan, result: ImportResult, batch_size: int, progress: Progress) -> None:
     """An old index could reject a new document, and a new one is quicker to build afterwards."""
+    failpoint("import.before-write")
     indexes: dict[str, list[Index]] = {name: [] for name in plan.stored}
     for name, settings in plan.collections.items():
         indexes[name] = settings.all_indexes
@@ -60,8 +62,10 @@ def _batches(store: Store, writes: Iterable[Write], most: int) -> Iterator[Batch
         data = b"" if write.mode == "remove" else encode(write)
         size += len(data)
         if batch and (size > MAX_BATCH_BYTES or len(batch) == most):
+            failpoint("import.between-batches")
             yield batch
             batch, size = [], len(data)
         batch.append((write, data))
+    failpoint("import.between-batches")
     if batch:
         yield batch

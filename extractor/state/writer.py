@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from ...shared.failpoints import failpoint
 from ...shared.format.model import FORMAT, OPS, Base, Counts, Cursor, Findings, Header, Point, Trailer
 from ...shared.log.chain import FILE_NAME, Log
 from ...shared.log.draft import Draft
@@ -46,6 +47,7 @@ def next_run(
     storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool, signer: Signer | None = None
 ) -> Generator[tuple[State, "ChangelogWriter"]]:
     """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
+    failpoint("extract.before-lock")
     with locked_log(storage, dry_run=dry_run, signer=signer) as log:
         name, fold = log.name(name), fold_at(log, spool=Spool(cache))
         state = State(fold, log.runs + 1, log.head, log.redactions)
@@ -104,6 +106,7 @@ class ChangelogWriter:
 
     def add_revision(self, *, even_if_empty: bool) -> None:
         """Write out the revision that the state has gathered."""
+        failpoint("extract.before-revision")
         revision, changes, findings = self._state.take()
         if not (even_if_empty or changes or findings.problems or findings.resolved or findings.claims):
             return

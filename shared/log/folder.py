@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import OperationError
+from ..failpoints import failpoint
 from .locks import file_lock
 from .storage import NameTakenError, Stamp, StrPath
 
@@ -58,6 +59,7 @@ class Folder:
         return TemporaryFile(self._path / name, locked=self._locked)
 
     def delete(self, name: str) -> None:
+        failpoint("folder.before-delete")
         (self._path / name).unlink(missing_ok=True)
 
     @contextmanager
@@ -104,13 +106,17 @@ class TemporaryFile:
         except OSError:
             with _disk_errors(self._folder):
                 raise
+        failpoint("folder.after-write")
 
     def commit(self) -> None:
         with _disk_errors(self._folder):
             self._file.flush()
+            failpoint("folder.before-sync")
             os.fsync(self._file.fileno())
             self._file.close()
+            failpoint("folder.before-link")
             self._link()
+            failpoint("folder.after-link")
             _sync_folder(self._folder)
 
     def discard(self) -> None:

@@ -9,6 +9,7 @@ from operator import itemgetter
 
 import msgspec
 
+from ..failpoints import failpoint
 from ..format.model import Change, Place, Point
 from ..log.pages import PageWriter
 from ..memory import batched
@@ -100,6 +101,7 @@ def pack(fold: Fold, point: Point, collections: Mapping[str, Settings], writer: 
             their_pages[collection] += [number] * len(ids)
             if number not in (pages := places[collection].setdefault(place, []))[-1:]:
                 pages.append(number)
+    failpoint("checkpoint.half-written")
     for name in sorted(parts[0].changes):
         contents.collections[name] = Listing(
             sorted(set(their_pages[name])),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from ..errors import LogError, OperationError, TagledgerError
+from ..failpoints import failpoint
 from ..format.model import CheckpointNote, Point
 from ..log.chain import Log, checkpoint_run
 from ..log.pages import PageFile, PageWriter
@@ -41,6 +42,7 @@ def next_checkpoint(
 ) -> CheckpointNote | None:
     """The one for the next changelog to name. That ends at `point`, and the fold began at run `first`."""
     if _is_due(log, fold, first, new_bytes):
+        failpoint("checkpoint.before-write")
         # Two extractors can work on the same run, and only one of them publishes it.
         name = f"checkpoint-{point.run:08}-{os.urandom(4).hex()}.bin"
         try:

@@ -12,10 +12,10 @@ from support.signaller import seeded_moments, signalling, wait_until_stopped
 from tagledger.shared.log.chain import Log
 
 PUBLISHING = [
-    "c_return TemporaryFile.write write#2",
-    "c_call TemporaryFile.commit fsync#1",
-    "c_call TemporaryFile._link link#1",
-    "c_return TemporaryFile._link link#1",
+    "folder.after-write#2",
+    "folder.before-sync#1",
+    "folder.before-link#1",
+    "folder.after-link#1",
 ]
 
 
@@ -38,7 +38,7 @@ def test_killed_anywhere_the_log_stays_whole_and_the_next_run_finishes(pending, 
         shutil.rmtree(pending.cache)
         shutil.copytree(pending.path / "first_cache", pending.cache)
 
-    moments = seeded_moments(pending, ["extract"], count, seed=3, within=lambda place: True)
+    moments = seeded_moments(pending, ["extract"], count, seed=3)
     undisturbed = pending.changes()
     for moment in [*PUBLISHING, *moments]:
         reset()
@@ -48,7 +48,7 @@ def test_killed_anywhere_the_log_stays_whole_and_the_next_run_finishes(pending, 
         assert (pending.changes(), len(pending.files())) == (undisturbed, 2), moment
 
 
-@pytest.mark.parametrize("moment", ["call renamed_since#1", "call next_run#9"])
+@pytest.mark.parametrize("moment", ["extract.renamed-since#1", "extract.before-lock#9"])
 def test_a_crash_point_that_is_never_reached_fails_its_test(pending, moment):
     with pytest.raises(AssertionError, match="never came"):
         pending.run("extract", program=signalling("KILL", moment), expect=None)
@@ -87,7 +87,7 @@ def test_two_extractors_cannot_fork_the_log_even_without_the_lock(pending):
 
 
 def test_a_run_that_looked_before_another_published_does_not_roll_back(pending, repo):
-    slow = pending.start("extract", program=signalling("STOP", "call next_run#1"))
+    slow = pending.start("extract", program=signalling("STOP", "extract.before-lock#1"))
     wait_until_stopped(slow)
     repo.commit({"c.json": items("c")}, "v4")
     pending.extract()
@@ -120,7 +120,7 @@ def test_the_pool_goes_with_its_parent(project, repo, name, code):
         "extract",
         "--workers",
         "2",
-        program=signalling(name, "call ChangelogWriter.add_revision#1"),
+        program=signalling(name, "extract.before-revision#1"),
         expect=code,
     )
     assert project.run("extract", "--json").json["revisions"] == 4

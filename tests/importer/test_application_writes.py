@@ -256,7 +256,7 @@ def test_so_does_one_under_a_validator_that_takes_no_stand_in(log, mongo):
 def test_so_does_one_that_is_killed_half_way(project, log, mongo):
     expected = swapping(log, mongo)
     arguments = ["import", "--db", mongo.url, "--batch-size", "1", "--lease-seconds", "1"]
-    project.run(*arguments, program=signalling("KILL", "call MongoWriter._commit#3"), expect=-signal.SIGKILL)
+    project.run(*arguments, program=signalling("KILL", "mongo.before-batch#3"), expect=-signal.SIGKILL)
     assert records(mongo)["a"]["code"] not in ("1", "2")
     import_changelogs(log, mongo.url)
     assert records(mongo) == expected

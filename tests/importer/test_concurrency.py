@@ -47,10 +47,10 @@ def test_a_live_holder_keeps_its_lease(project, database):
 @pytest.mark.parametrize(
     "moment",
     [
-        "call MongoWriter._commit#2",
-        "call MongoWriter._send#2",
-        "return MongoWriter._send#2",
-        "call _Import._audit#1",
+        "mongo.before-batch#2",
+        "mongo.before-send#2",
+        "mongo.after-send#2",
+        "import.before-position#1",
     ],
 )
 @pytest.mark.parametrize("kind", ["standalone", "replicated"])
@@ -77,7 +77,7 @@ def test_a_reader_never_sees_half_of_a_small_import(project, new_database):
     def versions():
         return [database.db[collection].distinct("n") for collection in ("one", "two")]
 
-    frozen = frozen_import(project, database, "return MongoWriter._send#1")
+    frozen = frozen_import(project, database, "mongo.after-send#1")
     assert versions() == [[1], [1]]
     woken(frozen)
     assert versions() == [[2], [2]]
@@ -96,7 +96,7 @@ def test_a_primary_that_steps_down_and_one_that_is_killed(project, tmp_path):
     ):
         for version, fault in enumerate(["step down", "kill"]):
             publish(project.changelogs, numbered(50, start=version * 10, n=version), history=True)
-            frozen = frozen_import(project, database, "return MongoWriter._send#2", "--batch-size", "10")
+            frozen = frozen_import(project, database, "mongo.after-send#2", "--batch-size", "10")
             primary = next(member for member in members if member.admin("hello")["isWritablePrimary"])
             if fault == "kill":
                 primary.kill()
@@ -112,7 +112,7 @@ def test_a_standalone_that_is_killed_and_restarted(project, tmp_path):
     with Server(tmp_path / "server") as server, closing(Mongo(server.url)) as database:
         server.admin("ping")
         publish(project.changelogs, numbered(50))
-        frozen = frozen_import(project, database, "return MongoWriter._send#2", "--batch-size", "10")
+        frozen = frozen_import(project, database, "mongo.after-send#2", "--batch-size", "10")
         server.kill()
         server.start()
         server.admin("ping")
@@ -148,11 +148,9 @@ def test_neither_of_two_batches_in_flight_outlives_the_lease(project, database, 
     publish(log, numbered(4000, n=1))
     arguments = ("import", "--db", database.url, "--batch-size", "1000", "--lease-seconds", "1")
     if signal_name == "KILL":
-        project.run(
-            *arguments, program=signalling("KILL", "return MongoWriter._send#2"), expect=-signal.SIGKILL
-        )
+        project.run(*arguments, program=signalling("KILL", "mongo.after-send#2"), expect=-signal.SIGKILL)
     else:
-        frozen = frozen_import(project, database, "call MongoWriter._commit#2", *arguments[3:])
+        frozen = frozen_import(project, database, "mongo.before-batch#2", *arguments[3:])
     import_changelogs(publish(log, numbered(4000, n=2)), database.url)
     if signal_name == "STOP":
         assert woken(frozen, expect=1).err

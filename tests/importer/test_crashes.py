@@ -12,19 +12,7 @@ from tagledger.importer import import_changelogs, store_status
 from tagledger.shared.log.chain import Log
 
 SETTINGS = {"history": True, "indexes": ["n"]}
-WRITING = (
-    "MongoWriter.",
-    "Lease.",
-    "Fence.",
-    "SqliteWriter.",
-    "SqliteFile.transaction",
-    "_Import._carry_out",
-    "SqliteStore.lease",
-    "write_plan",
-    "_all_batches",
-)
-# How often these come up depends on the clock.
-HEARTBEAT = ("renew", "_keep_alive", "_mine")
+WRITING = ("importer/stores/", "importer/writing.py")
 QUICKLY = ["--batch-size", "7", "--lease-seconds", "1"]
 
 
@@ -64,9 +52,10 @@ def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, re
         prepared()[1],
         count,
         seed=count + reconcile,
-        within=lambda place: any(part in place for part in WRITING) and not place.endswith(HEARTBEAT),
+        after="import.before-lease",
+        within=WRITING,
     )
-    for moment in ["call _Import._audit#1", "return _batches#3", *moments]:
+    for moment in ["import.before-position#1", "import.between-batches#3", *moments]:
         database, arguments = prepared()
         project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
         import_changelogs(later, database.url)
@@ -88,7 +77,7 @@ def test_an_approval_outlives_a_kill(project, mongo, approval):
     else:
         shutil.rmtree(log)
         words += [Log(publish(log, numbered(30, n=1))).head.digest, "--allow-removals"]
-    kill_import(project, mongo, "call MongoWriter._commit#2", *words)
+    kill_import(project, mongo, "mongo.before-batch#2", *words)
     project.run("import", "--db", mongo.url)
     project.run("verify", "--db", mongo.url)
 
@@ -97,7 +86,7 @@ def test_an_interruption_does_not_weaken_the_guard(project, mongo):
     log = publish(project.changelogs, numbered(90))
     import_changelogs(log, mongo.url)
     publish(log, without(28))
-    kill_import(project, mongo, "call _Import._audit#1")
+    kill_import(project, mongo, "import.before-position#1")
     publish(log, without(38))
     assert "38 of the 90" in project.run("import", "--db", mongo.url, expect=4).err
 
@@ -105,7 +94,7 @@ def test_an_interruption_does_not_weaken_the_guard(project, mongo):
 def test_sigterm_releases_the_lease(project, mongo):
     publish(project.changelogs, numbered(100))
     arguments = ["import", "--db", mongo.url, "--batch-size", "7", "--lease-seconds", "600"]
-    project.run(*arguments, program=signalling("TERM", "return _batches#3"), expect=143)
+    project.run(*arguments, program=signalling("TERM", "import.between-batches#3"), expect=143)
     assert mongo.db["_tagledger_leases"].find_one("default")["holder"] is None
     assert "Waiting" not in project.run(*arguments).err
     assert len(mongo.documents("items")) == 100
@@ -113,7 +102,7 @@ def test_sigterm_releases_the_lease(project, mongo):
 
 def test_a_killed_first_import_still_marks_the_store_as_its_logs(project, mongo):
     publish(project.changelogs, numbered(100))
-    kill_import(project, mongo, "call _Import._audit#1")
+    kill_import(project, mongo, "import.before-position#1")
     other = publish(project.path / "other", {"a": {}}, collection="theirs")
     project.run("import", "--db", mongo.url, "--changelogs", other, expect=3)
     assert len(mongo.documents("items")) == 100
@@ -123,6 +112,6 @@ def test_a_killed_way_back_leaves_the_way_forward_open(project, mongo):
     log = publish(publish(project.changelogs, numbered(100)), without(90))
     import_changelogs(log, mongo.url)
     back = ["--reconcile", "--until", "1", "--allow-removals"]
-    kill_import(project, mongo, "call _Import._audit#1", *back)
+    kill_import(project, mongo, "import.before-position#1", *back)
     import_changelogs(log, mongo.url)
     assert len(mongo.documents("items")) == 10

@@ -55,7 +55,7 @@ def test_the_approval_outlives_a_kill(project, mongo):
     renamed_after_an_import(project, mongo)
     arguments = ["import", "--db", mongo.url, "--lease-seconds", "1"]
     project.run(*arguments, expect=4)
-    killed = signalling("KILL", "call _Import._audit#1")
+    killed = signalling("KILL", "import.before-position#1")
     project.run(*arguments, "--allow-removals", program=killed, expect=-signal.SIGKILL)
     project.run(*arguments)
     assert records(mongo)["a"] == {"id": "a", "cost": 1}

@@ -194,20 +194,9 @@ def test_killed_while_a_checkpoint_is_written_or_cleared(large, repo, count):
     large.extract()
     release(3)
     shutil.copytree(large.changelogs, large.path / "before")
-    writing = (
-        "pack",
-        "_write",
-        "next_checkpoint",
-        "clear_checkpoints",
-        "TemporaryFile",
-        "_table",
-        "_id_rows",
-    )
-    moments = seeded_moments(
-        large, ["extract"], count, 1, lambda place: any(part in place for part in writing)
-    )
+    moments = seeded_moments(large, ["extract"], count, 1, after="checkpoint.before-write")
     right = large.changes()
-    named = ["call _table#1", "c_return TemporaryFile._link link#1", "call Folder.delete#1"]
+    named = ["checkpoint.half-written#1", "folder.after-link#1", "folder.before-delete#1"]
     for moment in [*named, *moments]:
         reset()
         large.run("extract", program=signalling("KILL", moment), expect=-signal.SIGKILL)

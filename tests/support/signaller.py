@@ -1,7 +1,10 @@
 """Runs tagledger, and sends the process a real signal at a chosen moment, so that no test needs a timer.
 
-signaller.py survey FILE ARGUMENTS...            writes how often each moment came
-signaller.py KILL 'call Plan.rows#1' ARGUMENTS...   signals at that moment's first time
+signaller.py KILL 'import.before-write#1' ARGUMENTS...   signals when that failpoint is first reached
+signaller.py survey FILE ARGUMENTS...                    writes down every moment of an undisturbed run
+
+A test spells out only failpoints. `seeded_moments` also draws moments from the calls and returns of a
+survey, so that a kill can come where nobody thought of putting a failpoint.
 """
 
 import json
@@ -13,10 +16,8 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-_ROOT = Path(__file__).parents[2]
-_WATCHED = tuple(
-    str(_ROOT / part) for part in ("extractor", "importer", "shared/log/folder.py", "shared/state")
-)
+_ROOT = f"{Path(__file__).parents[2]}/"
+_WATCHED = tuple(_ROOT + part for part in ("extractor", "importer", "shared/log/folder.py", "shared/state"))
 assert all(map(os.path.exists, _WATCHED))
 _SYSTEM_CALLS = {"write", "flush", "fsync", "link", "unlink", "execute", "executemany"}
 
@@ -25,15 +26,22 @@ def signalling(name, moment):
     return sys.executable, __file__, name, moment
 
 
-def seeded_moments(project, arguments, count, seed, within):
-    """Moments of an undisturbed run. Each place in the code is as likely as any other, however hot."""
-    survey = project.path / "survey.json"
-    project.run(*arguments, program=signalling("survey", str(survey)))
-    seen = {place: times for place, times in json.loads(survey.read_text()).items() if within(place)}
+def seeded_moments(project, arguments, count, seed, after=None, within=("",)):
+    """Moments of an undisturbed run, from the failpoint `after` on, in files under the paths `within`.
+
+    Each place in the code is as likely as any other, however often it runs.
+    """
+    path = project.path / "survey.json"
+    project.run(*arguments, program=signalling("survey", str(path)))
+    survey = json.loads(path.read_text())
+    earlier = survey["at_failpoints"][after] if after else {}
+    times = {place: range(earlier.get(place, 0) + 1, total + 1) for place, total in survey["calls"].items()}
+    places = sorted(place for place in times if times[place] and place.startswith(within))
+    for prefix in within:
+        assert any(place.startswith(prefix) for place in places), f"Nothing ran in {prefix}."
     chance = random.Random(seed)
-    places = sorted(seen)
     return [
-        f"{place}#{chance.randint(1, seen[place])}"
+        f"{place}#{chance.choice(times[place])}"
         for place in chance.sample(places * (count // len(places) + 1), count)
     ]
 
@@ -45,16 +53,11 @@ def wait_until_stopped(process):
 
 def _run(name, moment):
     from tagledger.cli.main import main
+    from tagledger.shared.failpoints import on_failpoint
 
-    seen, pid = Counter(), os.getpid()
+    failpoints, calls, calls_at_failpoints, pid = Counter(), Counter(), {}, os.getpid()
 
-    def watch(frame, event, argument):
-        code = frame.f_code
-        if not code.co_filename.startswith(_WATCHED) or not code.co_flags & 1 or "<" in code.co_name:
-            return
-        if event.startswith("c_") and argument.__name__ not in _SYSTEM_CALLS:
-            return
-        place = f"{event} {code.co_qualname}" + (f" {argument.__name__}" if event.startswith("c_") else "")
+    def reach(seen, place):
         seen[place] += 1
         if f"{place}#{seen[place]}" == moment:
             if name == "STOP":  # Sent to the process, it would let this thread go on until another took it.
@@ -62,17 +65,35 @@ def _run(name, moment):
             else:
                 os.kill(pid, getattr(signal, f"SIG{name}"))
 
-    threading.setprofile(watch)
-    sys.setprofile(watch)
+    def reach_failpoint(place):
+        calls_at_failpoints.setdefault(place, dict(calls))
+        reach(failpoints, place)
+
+    def watch(frame, event, argument):
+        code = frame.f_code
+        if not code.co_filename.startswith(_WATCHED) or not code.co_flags & 1 or "<" in code.co_name:
+            return
+        if event.startswith("c_") and argument.__name__ not in _SYSTEM_CALLS:
+            return
+        if threading.current_thread().daemon:  # How often a heartbeat runs depends on the clock.
+            return
+        system_call = f" {argument.__name__}" if event.startswith("c_") else ""
+        reach(calls, f"{code.co_filename.removeprefix(_ROOT)} {code.co_qualname} {event}{system_call}")
+
+    on_failpoint(reach_failpoint)
+    if name == "survey" or " " in moment:
+        threading.setprofile(watch)
+        sys.setprofile(watch)
     try:
         main()
     finally:
         sys.setprofile(None)
+        place, _, wanted = moment.partition("#")
         if name == "survey":
-            Path(moment).write_text(json.dumps(seen))
-        elif seen[place := moment.partition("#")[0]] < int(moment.partition("#")[2]):
+            Path(moment).write_text(json.dumps({"calls": calls, "at_failpoints": calls_at_failpoints}))
+        elif (times := (failpoints + calls)[place]) < int(wanted):
             # As a traceback, which fails a test whatever exit code it expects.
-            raise AssertionError(f"The moment `{moment}` never came: it was there {seen[place]} times.")
+            raise AssertionError(f"The moment `{moment}` never came: it was there {times} times.")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pymongo import DeleteOne, InsertOne, ReplaceOne, UpdateOne, errors
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
 
+from ....shared.failpoints import failpoint
 from ....shared.records.fit import LANGUAGE_FIELD
 from ....shared.records.settings import Index
 from ....shared.text import shortened
@@ -154,6 +155,7 @@ class MongoWriter:
         return name if is_free else None
 
     def _commit(self, fence: Fence, batch: Batch) -> None:
+        failpoint("mongo.before-batch")
         done = 0
         while done < len(batch):
             done += self._connection.retrying(partial(self._commit_piece, fence, batch, done))
@@ -217,6 +219,11 @@ class MongoWriter:
         return self._untangler.untangled(writes)
 
     def _send(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
+        failpoint("mongo.before-send")
+        self._send_commands(batch, permit, insert=insert)
+        failpoint("mongo.after-send")
+
+    def _send_commands(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
         runs = [(name, list(run)) for name, run in groupby(batch, lambda item: item[0].collection)]
         # The server works out each variable anew for each write, so only those in use are sent.
         let = dict(permit.let or {})

@@ -40,16 +40,11 @@ def test_killed_anywhere(released, command, count):
         return [(change.op, change.id, change.doc) for change in released.changes()]
 
     shutil.copytree(released.changelogs, released.path / "before")
-    old, watched = (
-        story(),
-        ("Rewriting", "Past", "_Rebuild", "TemporaryFile", "Folder", "clear_", "ChangelogWriter"),
-    )
-    moments = seeded_moments(
-        released, COMMANDS[command], count, 1, lambda place: any(map(place.__contains__, watched))
-    )
+    old, watched = story(), ("extractor/rewrite/", "shared/log/")
+    moments = seeded_moments(released, COMMANDS[command], count, 1, within=watched)
     new = story()
     assert old != new
-    for moment in ["c_return TemporaryFile._link link#1", "call Folder.delete#3", *moments]:
+    for moment in ["folder.after-link#1", "folder.before-delete#3", *moments]:
         shutil.rmtree(released.changelogs)
         shutil.copytree(released.path / "before", released.changelogs)
         import_changelogs(released.changelogs, (database := Sqlite(released.path)).url)
@@ -70,22 +65,22 @@ def test_killed_anywhere(released, command, count):
 def test_an_idle_extract_finishes_the_deleting(released):
     released.extract()
     released.run(
-        *COMMANDS["redact"], program=signalling("KILL", "call Folder.delete#2"), expect=-signal.SIGKILL
+        *COMMANDS["redact"], program=signalling("KILL", "folder.before-delete#2"), expect=-signal.SIGKILL
     )
     assert (len(released.files()), released.extract().changelog) == (4, None)
     assert [name for name in os.listdir(released.changelogs) if name[0] != "."] == ["00000005.yaml"]
 
 
-@pytest.mark.parametrize("moment", ["call _Import._scrub#1", "return SqliteStore.scrub#1"])
+@pytest.mark.parametrize("moment", ["import.before-scrub#1", "import.after-scrub#1"])
 def test_an_import_killed_before_it_has_cleared_the_free_pages(released, moment):
     released.run("import")
     released.run(*COMMANDS["redact"])
     released.run("import", program=signalling("KILL", moment), expect=-signal.SIGKILL)
-    released.run("import", program=signalling("KILL", "return SqliteStore.scrub#1"), expect=-signal.SIGKILL)
+    released.run("import", program=signalling("KILL", "import.after-scrub#1"), expect=-signal.SIGKILL)
     assert b"hunter2" not in (released.path / "tagledger.db").read_bytes()
 
 
-@pytest.mark.parametrize("moment", ["call make_plan#1", "call write_plan#1"])
+@pytest.mark.parametrize("moment", ["import.before-plan#1", "import.before-write#1"])
 def test_an_importer_meanwhile_ends_at_the_old_log_or_retries(released, new_database, mongo, moment):
     import_changelogs(released.changelogs, (old := new_database("standalone")).url)
     importer = released.start("import", "--db", mongo.url, program=signalling("STOP", moment))
