@@ -9,7 +9,18 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import OPS, Base, Change, Findings, Op, Point, Redaction, RevisionHead, Rewriter
+from ...shared.format.model import (
+    OPS,
+    Base,
+    Change,
+    Findings,
+    Op,
+    Point,
+    Redaction,
+    RevisionHead,
+    Rewriter,
+    classify_change,
+)
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
 from ...shared.log.section import Section
@@ -137,18 +148,10 @@ class Rewriting:
         return result
 
     def _difference(self) -> dict[str, dict[Op, int]]:
-        state, counts = self.state, defaultdict[str, Counter[str]](Counter)
+        state, counts = self.state, defaultdict[str, Counter[Op | None]](Counter)
         for old in fold_at(self.past.log).changes():
             new = state.entities(old.collection).get(old.id)
-            op = (
-                "remove"
-                if new is None
-                else "update"
-                if new.doc != old.doc
-                else "move"
-                if new.place != old.place
-                else ""
-            )
+            op = classify_change(old.doc, new and new.doc, moved=new is not None and new.place != old.place)
             counts[old.collection][op] += 1
         for name in state.settings:
             counts[name]["insert"] = state.size(name) - counts[name].total() + counts[name]["remove"]

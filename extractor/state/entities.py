@@ -17,6 +17,7 @@ from ...shared.format.model import (
     Problem,
     Redaction,
     RevisionHead,
+    classify_change,
 )
 from ...shared.format.redacting import redactors
 from ...shared.log.changelog import Changelog
@@ -175,13 +176,11 @@ class State:
     def put(self, collection: str, entity_id: str, doc: Kept, place: Place, action: str = "") -> None:
         old = self._fold.entities[collection].get(entity_id)
         if old is None:
-            op = "insert"
+            op = classify_change(None, doc, moved=False)
             self._sizes[collection] += 1
-        elif old.doc != doc:
-            op = "update"
-        elif old.place != place:
-            op = "move"
         else:
+            op = classify_change(old.doc, doc, moved=old.place != place)
+        if op is None:
             return
         self._changes.append(
             change := Change(op, collection, entity_id, place, doc, action, self._revision, self._run)

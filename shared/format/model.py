@@ -46,6 +46,21 @@ _NO_DOC = Raw()
 _DIGITS = 12
 
 
+def classify_change(old_doc: Doc | None, new_doc: Doc | None, *, moved: bool) -> Op | None:
+    """Return the operation that turns one version of an entity into another, or None if they are the same.
+
+    A doc of None means that the entity doesn't exist. `moved` says whether the versions come from different
+    places. The browser's index states the same rule in SQL.
+    """
+    if old_doc is None:
+        return None if new_doc is None else "insert"
+    if new_doc is None:
+        return "remove"
+    if old_doc != new_doc:
+        return "update"
+    return "move" if moved else None
+
+
 def totals(counts: Mapping[str, Counts]) -> Counts:
     return {op: sum(each.get(op, 0) for each in counts.values()) for op in OPS}
 

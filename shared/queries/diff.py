@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Raw, Struct
 
 from ..errors import UsageError
-from ..format.model import OPS, Change, Counts, Op, Point
+from ..format.model import OPS, Change, Counts, Op, Point, classify_change
 from ..log.chain import Log
 from ..records.fields import Record
 from ..records.spool import Spool
@@ -93,15 +93,10 @@ def between(before: Change | None, after: Change | None) -> Difference | None:
     """What two versions of one entity amount to. A removal counts as no version."""
     action = after.action if after else ""
     before, after = (change if change and change.op != "remove" else None for change in (before, after))
-    if before and after:
-        if before.doc == after.doc and (before.owner, before.file) == (after.owner, after.file):
-            return None
-        return Difference(
-            "move" if before.doc == after.doc else "update", after.collection, after.id, before, after, action
-        )
-    if after:
-        return Difference("insert", after.collection, after.id, None, after, action)
-    return Difference("remove", before.collection, before.id, before, None, action) if before else None
+    moved = bool(before and after and (before.owner, before.file) != (after.owner, after.file))
+    op = classify_change(before and before.doc, after and after.doc, moved=moved)
+    version = after or before
+    return Difference(op, version.collection, version.id, before, after, action) if op and version else None
 
 
 def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference]:

@@ -15,7 +15,7 @@ from ..state.entry import Entry, Opening, follow_problems
 from .names import readable_name
 from .problems import ProblemHistory
 
-# What two rows, `old` and `new`, amount to: `between` in SQL. Either can be missing.
+# What two rows, `old` and `new`, amount to: `classify_change` in SQL. Either can be missing.
 NET_OP = """CASE
     WHEN old.digest IS NULL THEN iif(new.digest IS NULL, NULL, 'insert')
     WHEN new.digest IS NULL THEN 'remove'
