@@ -1,11 +1,12 @@
 """A collection that a pinned source shares with another: each source's records as of its own point."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import chain
 
 from ...shared.errors import UsageError
 from ...shared.format.claims import ClaimBook, place_of
-from ...shared.format.model import Change, Findings, Place, Problem
+from ...shared.format.model import Change, Findings, Place, Point, Problem
 from ...shared.log.chain import Log
 from ...shared.log.section import Section
 from ...shared.records.spool import Spool
@@ -108,3 +109,21 @@ def winners(found: Iterable[Candidate]) -> list[Change]:
         if rival is None or (is_live, change.place) > (rival[0], rival[1].place):
             best[key] = is_live, change
     return [change for _, change in best.values()]
+
+
+def shared_entities(
+    log: Log,
+    target: Point,
+    collections: Collection[str],
+    pinned: Collection[str],
+    sections_by_source: Mapping[str, Iterable[Section]],
+    kept: Iterable[Change],
+) -> list[Change]:
+    """Return the entities of collections that a pinned source shares with another source.
+
+    Each pinned source counts as of the end of its sections, and every other source as of `target`. `kept`
+    holds the database's own entities of the pinned sources whose revision the log no longer has.
+    """
+    found = [candidates(log, log.sections(until=target), collections, lambda name: name not in pinned)]
+    found += [candidates(log, each, collections, name.__eq__) for name, each in sections_by_source.items()]
+    return winners(chain(*found, ((True, change) for change in kept if change.collection in collections)))

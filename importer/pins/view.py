@@ -18,7 +18,7 @@ from ...shared.state.summary import Summary
 from ...shared.text import counted
 from ..stores.base import Pin, Position, Store
 from .choosing import are_same, locate
-from .contested import candidates, winners
+from .contested import shared_entities
 from .stranded import Stranded
 
 
@@ -138,13 +138,12 @@ class PinnedView:
         live = [change for change in chain(fold.changes(), kept) if change.collection not in shared]
         if shared:
             located = [source for source in ends if source not in self._stranded_sources]
-            found = [candidates(log, log.sections(until=self._target), shared, lambda name: name not in ends)]
-            found += [candidates(log, self._until_pin(name), shared, name.__eq__) for name in located]
+            sections_by_source = {name: self._until_pin(name) for name in located}
+            live += shared_entities(log, self._target, shared, ends.keys(), sections_by_source, kept)
             for section in self.sections(START):
                 if (hidden := self.hidden_owners(section)) and shared & section.revision.counts.keys():
                     for change in (change for change in section.changes() if change.owner in hidden):
                         summary.changes[change.collection] -= 1
-            live += winners(chain(*found, ((True, change) for change in kept if change.collection in shared)))
         summary.entities = dict.fromkeys(summary.entities, 0) | Counter(change.collection for change in live)
         self._add_stranded(summary, position.summary or Summary())
         owned = Counter(change.owner for change in live)
