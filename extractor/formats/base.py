@@ -1,11 +1,12 @@
-"""What every format reader takes and gives.
+"""The types that every format's reader and splitter take and return, and the helpers that they share.
 
-A problem's cause goes into a log that can't forget, so it quotes nothing of the file. Its `detail` may.
+A problem's cause is written to the changelog for good, so it must quote nothing from the file. Only its
+`detail`, which is printed but not recorded, may do that.
 """
 
-import re
+from collections.abc import Callable, Hashable, Sequence
 from io import IncrementalNewlineDecoder
-from typing import Any
+from typing import Any, NamedTuple
 
 import webencodings
 from msgspec import Struct, field
@@ -19,41 +20,95 @@ TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"
 OUT_OF_MEMORY = "needs more memory than the run has; split the file, or allow more"
 BLANK = "is blank; delete the file if its records should go"
 
-_CONFLICT = re.compile(r"<<<<<<< (?<![^\n].{8})")
 
-
-class Hints(Struct, frozen=True):
-    """What the mapping knows about the file."""
+class ReadHints(Struct, frozen=True):
+    """What a mapping tells a format's reader about a file. Each reader uses the fields that concern it."""
 
     encoding: str | None = None
     delimiter: str | None = None
+    # The columns that the id is made from. A table's header is the row that has one of them.
     id_columns: tuple[str, ...] = ()
+    # The columns that the config mentions. A header's cell matches one whatever its letter case.
     named_columns: tuple[str, ...] = ()
+    # Whether the JSON readers must return a SpelledNumber for a number such as 1.10.
     keep_spelling: bool = False
+    # The column names of a table that has no header.
     columns: tuple[str, ...] = ()
+    # The cell texts that stand for null.
     nulls: tuple[str, ...] = ()
-    # None is the format's own default, and "" is no comments.
+    # The prefix of comment lines. None means the format's own default, and "" means no comments.
     comment: str | None = None
     sheet: str | None = None
+    # The XML elements that are lists even when they occur once.
     lists: tuple[str, ...] = ()
-    # The one key at the top that the mapping looks at. The others' values needn't be built.
-    only: str | None = None
+    # The only top-level key that the mapping looks at, if any. A reader may skip the other keys.
+    only_key: str | None = None
+    # The XML elements that are read as their whole text, in place of their children.
     texts: tuple[str, ...] = ()
+    # The steps of the mapping's `records`, along which the XML reader makes lists.
     records: tuple[str, ...] = ()
-    # The file is a record or a list of them, and nothing makes them smaller before they are stored.
+    # Whether the file is a record or a list of records that the mapping stores without shrinking them.
     stored_whole: bool = False
 
 
-class Content(Struct):
+class FileContent(Struct):
+    """The values that a format's reader has parsed from one file."""
+
+    # The top-level values. There is one, except in a YAML stream, which can have any number.
     documents: list[Any]
-    # The line of each item, when the one document is a list of rows.
+    # The line number of each item, when the only top-level value is a list of rows.
     lines: list[int] | None = None
+    # The defects that left the rest of the file readable, such as a bad row.
     problems: list[Problem] = field(default_factory=list[Problem])
+    # The character between the cells, if the file is a table.
     delimiter: str | None = None
 
 
-def text_of(data: bytes, hints: Hints) -> str:
-    """The file's text, with every kind of line end as LF."""
+class FilePieces(NamedTuple):
+    """A file cut into unparsed pieces, such as lines or list items, that should each hold one record.
+
+    This is all that a format supplies so that only a file's changed records are mapped; `mapping.versions`
+    does the rest. A splitter may cut in the wrong places, since the pieces are used only if the format's
+    reader then finds one row for each. But it must return None for a file in which a piece's meaning can
+    depend on any piece other than the leading ones, since that would go unnoticed.
+    """
+
+    # The bytes of each piece, in the file's order.
+    items: Sequence[Any]
+    # The key of each piece, if the records are the entries of a dict.
+    keys: Sequence[str] | None
+    # Builds a smaller file of the same format from the pieces with the given ascending indexes.
+    assemble: Callable[[list[int]], bytes]
+    # How many of the first pieces the reader needs in order to read the rest, as when it seeks a header.
+    leading_count: int = 0
+
+    def identities(self, start: int, end: int) -> list[Hashable]:
+        """Return a value for each piece in the range. Two are equal if the pieces' bytes and keys are."""
+        contents = map(bytes, self.items[start:end])
+        return list(contents if self.keys is None else zip(self.keys[start:end], contents, strict=True))
+
+
+def split_lines(data: bytes, records_key: str | None, by_key: bool) -> FilePieces | None:
+    """Cut a file into a piece for each line, without the empty lines at its end. See `Format.split`."""
+    lines = data.split(b"\n")
+    while lines and lines[-1] in (b"", b"\r"):
+        lines.pop()
+    # A NUL is the sign of UTF-16, in which a line doesn't end with one byte.
+    if records_key or not lines or 0 in lines[0]:
+        return None
+
+    def assemble(indexes: list[int]) -> bytes:
+        return b"\n".join([*map(lines.__getitem__, indexes), b""])
+
+    # The first line is always needed, since it may have a BOM.
+    return FilePieces(lines, None, assemble, leading_count=1)
+
+
+def decode_text(data: bytes, hints: ReadHints) -> str:
+    """Decode a file, and turn every kind of line end into LF. Raise FileError if it is undecodable or blank.
+
+    A BOM decides the encoding, else the hints do, else it is UTF-8.
+    """
     try:
         text, _ = webencodings.decode(data, hints.encoding or "utf-8", errors="strict")
     except UnicodeDecodeError as error:
@@ -67,85 +122,88 @@ def text_of(data: bytes, hints: Hints) -> str:
     return IncrementalNewlineDecoder(None, translate=True).decode(text, final=True) if "\r" in text else text
 
 
-def plain_text_of(data: bytes, hints: Hints) -> str:
-    """For formats that have so little syntax that they would take any damage for data."""
-    text = text_of(data, hints)
-    refuse_nul(text)
-    if conflict := _CONFLICT.search(text):
-        raise FileError("syntax", "has a merge conflict; resolve it", line_at(text, conflict.start()))
-    return text
-
-
-def lines_of(text: str) -> list[str]:
-    """Files that were joined have a BOM each."""
+def text_lines(text: str) -> list[str]:
+    """Split text into lines, and drop the BOM that starts a line where two files were concatenated."""
     return text.replace("\n\ufeff", "\n").split("\n")
 
 
 def refuse_nul(text: str) -> None:
+    """Raise FileError if the text has a NUL near its start, which is the sign of UTF-16 read as UTF-8."""
     if "\0" in text[:100]:
         raise FileError(
             "encoding", "holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1
         )
 
 
-def line_at(text: str, offset: int) -> int:
+def line_number_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def near(text: str, offset: int) -> str:
-    """A `detail` that shows the text at an error."""
-    shown = text[offset : offset + 30].partition("\n")[0].strip()
-    return f"at `{shown}`" if shown else ""
+def excerpt_at(text: str, offset: int) -> str:
+    """Return a problem's `detail` that quotes the text at the offset, or "" if the line ends there."""
+    excerpt = text[offset : offset + 30].partition("\n")[0].strip()
+    return f"at `{excerpt}`" if excerpt else ""
 
 
-def quoted(text: str) -> str:
+def quote(text: str) -> str:
+    """Return the text shortened and in backticks, for use in a message."""
     return f"`{shortened(text)}`"
 
 
-def repeated_key(key: str, line: int | None) -> Problem:
-    return problem("repeated-key", "repeats a key; the last one wins", line, detail=quoted(key))
+def repeated_key_problem(key: str, line: int | None) -> Problem:
+    return problem("repeated-key", "repeats a key; the last one wins", line, detail=quote(key))
 
 
-class Spelled:
-    """A number that remembers how it was written (`1.10`, `008`), for ids and text fields."""
+class SpelledNumber:
+    """A number that keeps its spelling, which is the text that the file has for it (`1.10`, `0x1F`).
+
+    Ids and fields typed as text take the spelling, so that `1.10` doesn't become `1.1`.
+    """
 
     text: str
 
 
-class SpelledInt(Spelled, int):
-    pass
+class SpelledInt(SpelledNumber, int):
+    """An int that keeps its spelling."""
 
 
-class SpelledFloat(Spelled, float):
-    pass
+class SpelledFloat(SpelledNumber, float):
+    """A float that keeps its spelling."""
 
 
-class NumberText(str):
-    """A spreadsheet's number. It is text like any cell, but `decimal_mark` doesn't apply to it."""
+class NumericCell(str):
+    """The text of a workbook's cell that holds a number. `decimal_mark` doesn't apply to it."""
 
 
-# JMESPath's functions tell types apart by the class's name.
-SpelledInt.__name__, SpelledFloat.__name__, NumberText.__name__ = "int", "float", "str"
+# JMESPath's functions tell types apart by the class's name, so these take the names of their base types.
+SpelledInt.__name__, SpelledFloat.__name__, NumericCell.__name__ = "int", "float", "str"
 
 
-def spelled(number: int | float, text: str) -> int | float:
+def attach_spelling(number: int | float, text: str) -> int | float:
+    """Return the number as a SpelledNumber with this text. An int in its usual spelling stays a plain int."""
     if isinstance(number, int) and str(number) == text:
         return number
-    remembering = SpelledInt(number) if isinstance(number, int) else SpelledFloat(number)
-    remembering.text = text
-    return remembering
+    spelled_number = SpelledInt(number) if isinstance(number, int) else SpelledFloat(number)
+    spelled_number.text = text
+    return spelled_number
 
 
-def spelled_float(text: str) -> int | float:
-    return spelled(float(text), text)
+def parse_spelled_float(text: str) -> int | float:
+    return attach_spelling(float(text), text)
 
 
-def as_written(value: object) -> str | None:
-    """A scalar's text; None for null, lists and mappings."""
+def scalar_to_text(value: object) -> str | None:
+    """Return a scalar as text, in the file's spelling if that was kept, or None for null or a container."""
     if isinstance(value, str):
         return value
-    if isinstance(value, Spelled):
+    if isinstance(value, SpelledNumber):
         return value.text
     if isinstance(value, bool):
         return "true" if value else "false"
     return None if value is None or isinstance(value, dict | list | tuple | set) else str(value)
+
+
+Hints = ReadHints  # RENAMED
+Content = FileContent  # RENAMED
+Spelled = SpelledNumber  # RENAMED
+as_written = scalar_to_text  # RENAMED

@@ -1,4 +1,4 @@
-"""CSV and TSV: text -> rows of cells."""
+"""Read CSV and TSV files: find the delimiter, and parse the text into rows of cells for `table`."""
 
 import csv
 import io
@@ -9,79 +9,129 @@ from itertools import chain, islice
 
 from ...shared.records.storable import MAX_RECORD_BYTES
 from ..problems import FileError
-from .base import Content, Hints, refuse_nul, text_of
-from .table import LOOKS_LIKE_COMMENT, Header, Row, find_header, tabulate, top_rows
+from .base import FileContent, FilePieces, ReadHints, decode_text, refuse_nul, split_lines
+from .table import (
+    HEADER_SEARCH_ROWS,
+    LOOKS_LIKE_COMMENT,
+    TOTAL_WORDS,
+    TableHeader,
+    TableRow,
+    find_header,
+    table_to_records,
+    top_rows,
+)
 
 DELIMITERS = ",;\t|"
+_TAB_FIRST = "\t,;|"
 
 _CHUNK_CHARACTERS = 65_536
 _QUOTED = r'"(?:[^"]++|"")*+"'
-# Between tabs: a cell that starts with a quote, unless it simply ends with one too.
+# Matches a tab-separated cell that starts with a quote, unless it is plainly a well-formed quoted cell.
 _ODD_CELL = re.compile(r'"(?<![^\t\n]")(?!(?:[^"\t\n]++|"")*+"(?![^\t\n]))[^\t\n]*+')
 _QUOTED_CELL = re.compile(rf"{_QUOTED}(?![^\t\n])")
 
-# No record can hold more, and a stray quote then costs no more than this.
+# No record can hold a longer cell, and the limit bounds how much text a stray quote can swallow.
 csv.field_size_limit(MAX_RECORD_BYTES)
 
 
-def read_csv(data: bytes, hints: Hints) -> Content:
-    return _read(text_of(data, hints), hints, hints.delimiter or DELIMITERS)
+def read_csv(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a table with any of the usual delimiters, preferring the comma."""
+    return _read_table(decode_text(data, hints), hints, hints.delimiter or DELIMITERS)
 
 
-def read_tsv(data: bytes, hints: Hints) -> Content:
-    return _read(text_of(data, hints), hints, hints.delimiter or "\t" + DELIMITERS.replace("\t", ""))
+def read_tsv(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a table with any of the usual delimiters, preferring the tab."""
+    return _read_table(decode_text(data, hints), hints, hints.delimiter or _TAB_FIRST)
 
 
-def _read(text: str, hints: Hints, delimiters: str) -> Content:
-    header = _header(text, hints, delimiters)
-    # A preamble needn't be valid CSV.
-    start = sum(map(len, islice(_lines(text), header.line - 1)))
+def split_table(data: bytes, records_key: str | None, by_key: bool) -> FilePieces | None:
+    """Cut a table into lines, or return None if a row's meaning may depend on rows far from it.
+
+    The lines in which the reader seeks the header are the leading pieces. See `Format.split`.
+    """
+    pieces = split_lines(data, records_key, by_key)
+    if pieces is None:
+        return None
+    top = pieces.items[: HEADER_SEARCH_ROWS + 1]
+    depends_on_other_rows = (
+        # Comments don't count among the rows that are searched, so the header could lie further down.
+        any(LOOKS_LIKE_COMMENT.match(line.decode(errors="replace").lstrip('\ufeff" ')) for line in top)
+        # Between tabs, later lines decide whether a quote opens a cell.
+        or (any(b"\t" in line for line in top) and b'"' in data)
+        # Whether the last row is a row of totals depends on all the others.
+        or re.search(rf"(?i)\b(?:{TOTAL_WORDS})\b", pieces.items[-1].decode(errors="replace"))
+    )
+    return None if depends_on_other_rows else pieces._replace(leading_count=len(top))
+
+
+def _read_table(text: str, hints: ReadHints, delimiters: str) -> FileContent:
+    """Read a table's text as records. `delimiters` are the characters to try, the preferred one first."""
+    header = _detect_header(text, hints, delimiters)
+    # The lines above the header are cut off unparsed, since they needn't be valid CSV.
+    start = sum(map(len, islice(_iter_lines(text), header.line - 1)))
     text = text[start:]
-    # Spaces around the cells are layout, when the header shows that the file is typed like that.
+    # If the header's cells are padded with spaces, such spaces are layout throughout the file.
     if len(header.cells) > 1 and any(cell != cell.strip(" \t") for cell in header.cells):
-        text = _unpadded(text, header.delimiter)
+        text = _strip_padding(text, header.delimiter)
     if header.delimiter == "\t" and '"' in text:
         width = len(hints.columns or header.cells)
-        text = "".join(_with_literal_quotes(text, range(1 if hints.columns else width, width + 1)))
-    rows = _rows(text, header, hints.comment)
+        text = "".join(_escape_literal_quotes(text, range(1 if hints.columns else width, width + 1)))
+    rows = _parse_rows(text, header, hints.comment)
     if not hints.columns:
         header = header._replace(cells=next(rows)[1])
-    return tabulate(header, rows, hints)
+    return table_to_records(header, rows, hints)
 
 
-def _header(text: str, hints: Hints, delimiters: str) -> Header:
-    readings = {delimiter: _lenient_rows(text, delimiter, hints.comment) for delimiter in delimiters}
+def _detect_header(text: str, hints: ReadHints, delimiters: str) -> TableHeader:
+    """Return the table's header, and with it the delimiter.
+
+    If the config gives `columns`, the file has no header. The first row then stands in for it, split by the
+    delimiter with which the most rows fit those columns.
+    """
+    rows_by_delimiter = {
+        delimiter: _parse_rows_leniently(text, delimiter, hints.comment) for delimiter in delimiters
+    }
     if not hints.columns:
         try:
-            return find_header(readings, hints)
+            return find_header(rows_by_delimiter, hints)
         except FileError:
             refuse_nul(text)
             raise
     refuse_nul(text)
     tops = {
-        delimiter: [cells for _, cells in top_rows(rows) if cells] for delimiter, rows in readings.items()
+        delimiter: [cells for _, cells in top_rows(rows) if cells]
+        for delimiter, rows in rows_by_delimiter.items()
     }
     width = len(hints.columns)
-    best = max(tops, key=lambda mark: sum(len(row) > 1 and not any(row[width:]) for row in tops[mark]))
-    return Header(1, tops[best][0] if tops[best] else [""], best)
+    best = max(
+        tops, key=lambda delimiter: sum(len(row) > 1 and not any(row[width:]) for row in tops[delimiter])
+    )
+    return TableHeader(1, tops[best][0] if tops[best] else [""], best)
 
 
-def _lines(text: str) -> Iterator[str]:
-    """A StringIO takes four bytes for each character, so each gets only a piece."""
+def _iter_lines(text: str) -> Iterator[str]:
+    """Iterate over the lines with their line ends.
 
-    def pieces() -> Iterator[io.StringIO]:
+    The text is fed to StringIO in chunks, because a StringIO takes four bytes for each character.
+    """
+
+    def chunks() -> Iterator[io.StringIO]:
         start = 0
         while start < len(text):
             end = text.find("\n", start + _CHUNK_CHARACTERS) + 1 or len(text)
             yield io.StringIO(text[start:end])
             start = end
 
-    return chain.from_iterable(pieces())
+    return chain.from_iterable(chunks())
 
 
-def _lenient_rows(text: str, delimiter: str, comment: str | None) -> Iterator[Row]:
-    """For finding the header. A quote in a comment opens no cell."""
-    lines, number = _lines(text), 1
+def _parse_rows_leniently(text: str, delimiter: str, comment: str | None) -> Iterator[TableRow]:
+    """Yield rows for the header search, and stop silently at a CSV error.
+
+    A line that looks like a comment is parsed alone, so that a quote in it can't swallow the next lines.
+    """
+    lines = _iter_lines(text)
+    number = 1
     with suppress(csv.Error):
         for line in lines:
             reader = csv.reader(
@@ -92,67 +142,77 @@ def _lenient_rows(text: str, delimiter: str, comment: str | None) -> Iterator[Ro
             number += reader.line_num or 1
 
 
-def _rows(text: str, header: Header, comment: str | None) -> Iterator[Row]:
+def _parse_rows(text: str, header: TableHeader, comment: str | None) -> Iterator[TableRow]:
+    """Yield the rows of text that starts at the header's line. Raise FileError if the quoting is bad.
+
+    A comment line gives an empty row.
+    """
     line = header.line
 
-    def uncommented(prefix: str) -> Iterator[str]:
-        for number, content in enumerate(_lines(text), header.line):
-            # Any other line than a row's first is inside a quoted cell.
+    def blank_out_comments(prefix: str) -> Iterator[str]:
+        for number, content in enumerate(_iter_lines(text), header.line):
+            # Only a row's first line can be a comment. Its other lines are inside a quoted cell.
             yield "\n" if number == line and content.lstrip(" ").startswith(prefix) else content
 
     reader = csv.reader(
-        uncommented(comment) if comment else _lines(text), delimiter=header.delimiter, strict=True
+        blank_out_comments(comment) if comment else _iter_lines(text), delimiter=header.delimiter, strict=True
     )
-    first_line = line
+
     try:
         for cells in reader:
             yield line, cells
-            line = first_line + reader.line_num
+            line = header.line + reader.line_num
     except csv.Error:
         limit = f"{MAX_RECORD_BYTES // 1_000_000} million characters"
         cause = f"has a quote that is stray or never closed, or a cell of over {limit}"
         raise FileError("syntax", cause, line) from None
 
 
-def _unpadded(text: str, delimiter: str) -> str:
-    """Spaces inside quotes stay."""
+def _strip_padding(text: str, delimiter: str) -> str:
+    """Remove the spaces and tabs around each cell. Those inside quotes stay."""
     if '"' not in text:  # The usual `a, b` needs no pattern, which is slow.
         text = text.replace(f"{delimiter} ", delimiter)
-        edges = (f"{delimiter} ", f" {delimiter}", " \n", "\n ", "\t")
-        if not any(map(text.__contains__, edges)) and " " not in (text[0], text[-1]):
+        padding_signs = (f"{delimiter} ", f" {delimiter}", " \n", "\n ", "\t")
+        if not any(map(text.__contains__, padding_signs)) and " " not in (text[0], text[-1]):
             return text
-    space, edge = "[ ]" if delimiter == "\t" else r"[ \t]", rf"[^{re.escape(delimiter)}\n]"
+    space = "[ ]" if delimiter == "\t" else r"[ \t]"
+    cell_character = rf"[^{re.escape(delimiter)}\n]"
     padding = re.compile(
-        rf'(?=[ \t"])(?:(?<!{edge})(?:{space}*+({_QUOTED}){space}*+(?!{edge})|{space}++)'
-        rf"|(?<!{space}){space}++(?!{edge}))"
+        rf'(?=[ \t"])(?:(?<!{cell_character})(?:{space}*+({_QUOTED}){space}*+(?!{cell_character})|{space}++)'
+        rf"|(?<!{space}){space}++(?!{cell_character}))"
     )
     return "".join(filter(None, padding.split(text)))
 
 
-def _with_literal_quotes(text: str, widths: range) -> Iterator[str]:
-    """Between tabs a quote is often just a character: an inch mark, a ditto, `"Weird Al" Yankovic`.
+def _escape_literal_quotes(text: str, widths: range) -> Iterator[str]:
+    """Yield tab-separated text in parts, with CSV quoting added to cells whose quotes are plain characters.
 
-    Such cells get the quoting that a spreadsheet would have given them.
+    Between tabs a quote is often just a character: an inch mark, a ditto, `"Weird Al" Yankovic`. Such cells
+    get the quoting that a spreadsheet would have given them. `widths` are the numbers of cells that a row may
+    have.
     """
-    known_end, known_is_row = -1, False
+    # The answer for the last line is kept, since a line can have many odd cells.
+    cached_line_end = -1
+    cached_is_row = False
 
     def is_row(offset: int) -> bool:
-        """Whether the line there has a row's cells by itself."""
-        nonlocal known_end, known_is_row
-        if offset > known_end:
-            known_end = end if (end := text.find("\n", offset)) >= 0 else len(text)
-            known_is_row = text.count("\t", text.rfind("\n", 0, offset) + 1, known_end) + 1 in widths
-        return known_is_row
+        """Return whether the line at the offset has enough cells to be a row by itself."""
+        nonlocal cached_line_end, cached_is_row
+        if offset > cached_line_end:
+            end = text.find("\n", offset)
+            cached_line_end = end if end >= 0 else len(text)
+            cached_is_row = text.count("\t", text.rfind("\n", 0, offset) + 1, cached_line_end) + 1 in widths
+        return cached_is_row
 
-    done = position = 0
+    copied_to = position = 0
     while cell := _ODD_CELL.search(text, position):
         position = cell.end()
-        if closed := _QUOTED_CELL.match(text, cell.start()):
-            if not ("\t" in closed[0] and is_row(cell.start()) and is_row(closed.end())):
-                position = closed.end()
+        if quoted_cell := _QUOTED_CELL.match(text, cell.start()):
+            if not ("\t" in quoted_cell[0] and is_row(cell.start()) and is_row(quoted_cell.end())):
+                position = quoted_cell.end()
                 continue
         elif cell[0] != '"' and '"' not in cell[0][1:]:
-            continue  # It looks like a quoted cell that was cut off, and the reader says so.
-        yield text[done : cell.start()] + '"' + cell[0].replace('"', '""') + '"'
-        done = position
-    yield text[done:]
+            continue  # It looks like a quoted cell that was cut off, which the CSV reader reports.
+        yield text[copied_to : cell.start()] + '"' + cell[0].replace('"', '""') + '"'
+        copied_to = position
+    yield text[copied_to:]

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and JSON5."""
+"""Read JSON, JSON Lines and JSON5 files, and split JSON files into their records."""
 
 import math
 import re
@@ -13,30 +13,32 @@ import msgspec
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.records.storable import MAX_RECORD_BYTES
+from ...shared.records.storable import MAX_RECORD_BYTES, top_level
 from ..problems import FileError, problem
 from .base import (
     MAX_NESTING,
     TOO_DEEP,
-    Content,
-    Hints,
-    line_at,
-    lines_of,
-    near,
-    quoted,
-    spelled,
-    spelled_float,
-    text_of,
+    FileContent,
+    FilePieces,
+    ReadHints,
+    attach_spelling,
+    decode_text,
+    excerpt_at,
+    line_number_at,
+    parse_spelled_float,
+    quote,
+    text_lines,
 )
 
-_plain = msgspec.json.Decoder().decode
-_spelling = msgspec.json.Decoder(float_hook=spelled_float).decode
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_split_list_or_dict = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw]).decode
 
-# No record can be stored with more, since each takes at least eight bytes of BSON.
-_MOST_CONTAINERS = MAX_RECORD_BYTES // 8
+# No record with more lists and dicts can be stored, since each takes at least eight bytes of BSON.
+_MAX_CONTAINERS = MAX_RECORD_BYTES // 8
 _TWO_OBJECT_LINES = re.compile(r"\s*+(\{.*+)\s*+\{")
+# Matches what JSON5 would allow where strict JSON fails: a comment, `'`, a trailing comma or a bare key.
 _JSON5_SYNTAX = re.compile(r"//|/\*|'|[\]}]|[\w$]++\s*+:")
-# What can hold digits without being a number, or else a number that has more than one spelling.
+# Matches a float or a hexadecimal number. Strings, comments and words are matched only to be passed over.
 _JSON5_TOKEN = re.compile(
     r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n\u2028\u2029]*+|/\*.*?\*/"""
     r"|(?P<number>[-+]?(?:(?P<hex>0[xX])[0-9a-fA-F]++|(?=[0-9]*+\.|[0-9]++[eE])[0-9.]++(?:[eE][-+]?[0-9]++)?))"
@@ -45,48 +47,78 @@ _JSON5_TOKEN = re.compile(
 )
 
 
-def _decoder(hints: Hints) -> Callable[[str], Any]:
-    return _spelling if hints.keep_spelling else _plain
-
-
 @cache
-def _key_decoder(key: str, keep_spelling: bool) -> Callable[[str], Any]:
-    root = msgspec.defstruct("Root", [("value", Any, None)], rename={"value": key})
-    return msgspec.json.Decoder(root, float_hook=spelled_float if keep_spelling else None).decode
+def _decoder(keep_spelling: bool, only_key: str | None = None) -> msgspec.json.Decoder[Any]:
+    """Return a JSON decoder. With `only_key`, it builds only that top-level key, as the attribute `value`."""
+    root = msgspec.defstruct("Root", [("value", Any, None)], rename={"value": only_key}) if only_key else Any
+    return msgspec.json.Decoder(root, float_hook=parse_spelled_float if keep_spelling else None)
 
 
-def _cause(error: msgspec.DecodeError) -> str:
-    """Apart from the place, msgspec's messages are constants."""
+def _describe_error(error: msgspec.DecodeError) -> str:
+    """Return a problem's cause for a decoding error.
+
+    The position is cut from msgspec's message. The rest is constant, and so quotes nothing from the file.
+    """
     return "is not valid JSON: " + re.sub(r"^JSON is malformed: | \(byte \d+\)| - at `.*", "", str(error))
 
 
-def read_json(data: bytes, hints: Hints) -> Content:
-    text = text_of(data, hints)
-    _refuse_huge_records(text, hints, _items)
-    with suppress(msgspec.DecodeError):
-        if hints.only and (value := _key_decoder(hints.only, hints.keep_spelling)(text).value) is not None:
-            return Content([{hints.only: value}])
+def read_json(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a JSON file. If it is no single value, try it as JSON Lines, and then as concatenated objects."""
+    text = decode_text(data, hints)
+    _refuse_huge_records(text, hints, _raw_records)
+    if hints.only_key:
+        with suppress(msgspec.DecodeError):
+            value = _decoder(hints.keep_spelling, hints.only_key).decode(text).value
+            if value is not None:
+                return FileContent([{hints.only_key: value}])
     try:
-        return parse_json(text, 1, _decoder(hints))
+        return parse_json(text, 1, keep_spelling=hints.keep_spelling)
     except FileError:
         if _has_a_record_per_line(text):
-            return _parse_lines(text, _decoder(hints))
-        if records := _one_after_another(text, hints):
-            return Content([records])
+            return _parse_lines(text, hints)
+        if records := _parse_concatenated(text, hints):
+            return FileContent([records])
         raise
 
 
-def _one_after_another(text: str, hints: Hints) -> list[Any]:
-    """Objects of several lines each, as `mongoexport --pretty` and `jq` write them."""
-    with suppress(msgspec.DecodeError):
-        decoder = msgspec.json.Decoder(float_hook=spelled_float if hints.keep_spelling else None)
-        if "}\n" in text and all(map(is_mapping, values := decoder.decode_lines(text))):
-            return values
+def split_json(data: bytes, records_key: str | None, by_key: bool) -> FilePieces | None:
+    """Cut a JSON file into the items of its list of records, or the entries of its dict of records.
+
+    The smaller files that the pieces make have no top-level key but `records_key`. See `Format.split`.
+    """
+    try:
+        source = top_level(data.decode())[records_key] if records_key else data
+        container = _split_list_or_dict(source) if by_key else _split_list(source)
+    except (msgspec.DecodeError, KeyError, UnicodeError, RecursionError):
+        return None
+    keys = None if isinstance(container, list) else [*container]
+    items = container if isinstance(container, list) else [*container.values()]
+
+    def assemble(indexes: list[int]) -> bytes:
+        value = [items[i] for i in indexes] if keys is None else {keys[i]: items[i] for i in indexes}
+        return msgspec.json.encode({records_key: value} if records_key else value)
+
+    return FilePieces(items, keys, assemble)
+
+
+def _parse_concatenated(text: str, hints: ReadHints) -> list[Any]:
+    """Return the objects of a file that has one after another, or [] if the text is anything else.
+
+    `mongoexport --pretty` and `jq` write such files, with several lines for each object.
+    """
+    if "}\n" in text:
+        with suppress(msgspec.DecodeError):
+            values = _decoder(hints.keep_spelling).decode_lines(text)
+            if all(map(is_mapping, values)):
+                return values
     return []
 
 
-def _refuse_huge_records(text: str, hints: Hints, split: Callable[[str], Iterable[bytes]]) -> None:
-    """Without building them: a list or mapping takes up to 30 times the memory of its text."""
+def _refuse_huge_records(text: str, hints: ReadHints, split: Callable[[str], Iterable[bytes]]) -> None:
+    """Raise FileError if a record that would be stored whole is plainly too large, before it is built.
+
+    A list or dict takes up to 30 times the memory of its text. `split` returns the bytes of each record.
+    """
     if not (hints.stored_whole and _is_huge(text)):
         return
     with suppress(msgspec.DecodeError):
@@ -100,63 +132,72 @@ def _refuse_huge_records(text: str, hints: Hints, split: Callable[[str], Iterabl
 
 
 def _is_huge(text: str) -> bool:
-    return len(text) > MAX_RECORD_BYTES and text.count("[") + text.count("{") > _MOST_CONTAINERS
+    """Return whether the text has both more characters and more brackets than a stored record can have."""
+    return len(text) > MAX_RECORD_BYTES and text.count("[") + text.count("{") > _MAX_CONTAINERS
 
 
-def _items(text: str) -> Iterable[Any]:
+def _raw_records(text: str) -> Iterable[Any]:
+    """Return the unparsed items of a top-level list, or else the whole text as the only record."""
     is_list_of_records = text.lstrip()[0] == "["
-    return msgspec.json.decode(text, type=list[msgspec.Raw]) if is_list_of_records else [text.encode()]
+    return _split_list(text) if is_list_of_records else [text.encode()]
 
 
-def parse_json(text: str, first_line: int, decode: Callable[[str], Any] = _spelling) -> Content:
+def parse_json(text: str, first_line: int, *, keep_spelling: bool = True) -> FileContent:
+    """Parse one JSON value, or raise FileError. `first_line` is the file's line on which the text starts."""
     try:
-        return Content([decode(text)])
+        return FileContent([_decoder(keep_spelling).decode(text)])
     except msgspec.ValidationError as error:
-        raise FileError("syntax", _cause(error)) from None
+        raise FileError("syntax", _describe_error(error)) from None
     except msgspec.DecodeError as error:
         byte = re.search(r"\(byte (\d+)\)", str(error))
         offset = len(text.encode()[: int(byte[1])].decode(errors="ignore") if byte else text.rstrip())
         advice = "; if it has comments or trailing commas, set `format: json5`"
-        cause = _cause(error) + (advice if _JSON5_SYNTAX.match(text, offset) else "")
-        line = line_at(text, offset) + first_line - 1
-        raise FileError("syntax", cause, line, detail=near(text, offset)) from None
+        cause = _describe_error(error) + (advice if _JSON5_SYNTAX.match(text, offset) else "")
+        line = line_number_at(text, offset) + first_line - 1
+        raise FileError("syntax", cause, line, detail=excerpt_at(text, offset)) from None
 
 
 def _has_a_record_per_line(text: str) -> bool:
-    with suppress(msgspec.DecodeError):
-        return bool(lines := _TWO_OBJECT_LINES.match(text)) and is_mapping(_plain(lines[1]))
+    """Return whether the first line is a whole object and the next line starts another."""
+    if match := _TWO_OBJECT_LINES.match(text):
+        with suppress(msgspec.DecodeError):
+            return is_mapping(msgspec.json.decode(match[1]))
     return False
 
 
-def read_jsonl(data: bytes, hints: Hints) -> Content:
-    text = text_of(data, hints)
+def read_jsonl(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a JSON Lines file as a list with an item for each line."""
+    text = decode_text(data, hints)
     _refuse_huge_records(text, hints, lambda text: BytesIO(text.encode()))
-    return _parse_lines(text, _decoder(hints))
+    return _parse_lines(text, hints)
 
 
-def _parse_lines(text: str, decode: Callable[[str], Any]) -> Content:
+def _parse_lines(text: str, hints: ReadHints) -> FileContent:
+    """Parse each line that isn't blank. A bad line is a problem, and a file with no good line an error."""
+    decode = _decoder(hints.keep_spelling).decode
     items: list[Any] = []
     lines: list[int] = []
     problems: list[Problem] = []
-    for number, line in enumerate(lines_of(text), 1):
+    for number, line in enumerate(text_lines(text), 1):
         if line and not line.isspace():
             try:
                 items.append(decode(line))
                 lines.append(number)
             except msgspec.DecodeError as error:
-                cause = f"the line {_cause(error)}"
-                problems.append(problem("bad-row", cause, number, marks=[line], detail=quoted(line)))
+                cause = f"the line {_describe_error(error)}"
+                problems.append(problem("bad-row", cause, number, marks=[line], detail=quote(line)))
     if not items:
         raise FileError(
             "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1
         )
-    return Content([items], lines, problems)
+    return FileContent([items], lines, problems)
 
 
-def read_json5(data: bytes, hints: Hints) -> Content:
-    text = text_of(data, hints)
+def read_json5(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a JSON5 file. To keep spellings, it is parsed again once it is known to be valid."""
+    text = decode_text(data, hints)
     value = _parse_json5(text)
-    return Content([_json5_with_spellings(text) if hints.keep_spelling else value])
+    return FileContent([_parse_json5_with_spelling(text) if hints.keep_spelling else value])
 
 
 def _parse_json5(text: str) -> Any:
@@ -166,30 +207,36 @@ def _parse_json5(text: str) -> Any:
     except pyjson5.Json5NestingTooDeep:
         raise FileError("too-large", TOO_DEEP) from None
     except pyjson5.Json5DecoderException as error:
-        place = re.search(r"near (\d+)", error.message)
-        offset = max(int(place[1]) - 1, 0) if place else 0
-        # What was found comes last, or as a code point. What was expected is constant.
+        position = re.search(r"near (\d+)", error.message)
+        offset = max(int(position[1]) - 1, 0) if position else 0
+        # Keep what the parser expected, and cut what it found, which comes last or as a code point.
         cause = re.sub(r"( or)? U\+\w+|( starting)? near \d+.*|\bb'|'", "", error.message)
+        line = line_number_at(text, offset)
         raise FileError(
-            "syntax", f"is not valid JSON5: {cause}", line_at(text, offset), detail=near(text, offset)
+            "syntax", f"is not valid JSON5: {cause}", line, detail=excerpt_at(text, offset)
         ) from None
 
 
-def _json5_with_spellings(text: str) -> Any:
-    """pyjson5 has no hook for numbers, so each is swapped for a float that tells its place in a list."""
+def _parse_json5_with_spelling(text: str) -> Any:
+    """Parse valid JSON5, with each float and hexadecimal number as a SpelledNumber.
+
+    pyjson5 has no hook for numbers. So each is replaced in the text by a placeholder, the float `N.5`, where
+    N is its index in a list. After parsing, the placeholders are replaced by the numbers.
+    """
     numbers: list[int | float] = []
 
-    def swapped(token: re.Match[str]) -> str:
-        if not (written := token["number"]):
+    def to_placeholder(token: re.Match[str]) -> str:
+        spelling = token["number"]
+        if not spelling:
             return token[0]
-        numbers.append(spelled(int(written, 16), written) if token["hex"] else spelled_float(written))
+        numbers.append(attach_spelling(int(spelling, 16) if token["hex"] else float(spelling), spelling))
         return f"{len(numbers) - 1}.5"
 
-    def restored(value: Any) -> Any:
+    def restore_numbers(value: Any) -> Any:
         if is_mapping(value):
-            return {key: restored(item) for key, item in value.items()}
+            return {key: restore_numbers(item) for key, item in value.items()}
         if is_list(value):
-            return [restored(item) for item in value]
+            return [restore_numbers(item) for item in value]
         return numbers[int(value)] if isinstance(value, float) and math.isfinite(value) else value
 
-    return restored(_parse_json5(_JSON5_TOKEN.sub(swapped, text)))
+    return restore_numbers(_parse_json5(_JSON5_TOKEN.sub(to_placeholder, text)))

@@ -1,15 +1,16 @@
-"""Markdown: the front matter's fields, and the rest as `body`."""
+"""Read Markdown files with YAML, TOML or JSON front matter."""
 
 import json
 import re
 
-from ...shared.records.fields import Record, is_mapping
+from ...shared.records.fields import is_mapping
 from ..problems import FileError
-from .base import Content, Hints, line_at, quoted, text_of
+from .base import FileContent, ReadHints, decode_text, line_number_at, quote
 from .json import parse_json
 from .toml import parse_toml
 from .yaml import parse_yaml
 
+# Matches the line that opens fenced front matter, or the place where a leading JSON object starts.
 _OPENING = re.compile(
     r"(?i)\s*+(?:(?P<fence>---|\+\+\+|(?:`{3,}+|~{3,}+)(?= *toml\s))[ \t]*+(?P<language>[a-z]*+)[ \t]*+\n"
     r'|(?=\{\s*+"))'
@@ -18,51 +19,62 @@ _DEFAULT_LANGUAGES = {"---": "yaml", "+++": "toml"}
 _PARSERS = {"yaml": parse_yaml, "yml": parse_yaml, "toml": parse_toml, "json": parse_json}
 
 
-def read_markdown(data: bytes, hints: Hints) -> Content:
-    text = text_of(data, hints)
+def read_markdown(data: bytes, hints: ReadHints) -> FileContent:
+    """Read a file as one dict: the fields of its front matter, and the rest of its text as `body`.
+
+    If the front matter has a `body` of its own, that becomes `_source_body`.
+    """
+    text = decode_text(data, hints)
     opening = _OPENING.match(text)
     if not opening:
-        return Content([{"body": _body(text)}])
-    first_line = line_at(text, opening.end())
-    language, end, body_start = (_fenced if opening["fence"] else _bare_json)(text, opening)
+        return FileContent([{"body": _strip_blank_lines(text)}])
+    first_line = line_number_at(text, opening.end())
+    if opening["fence"]:
+        language, end, body_start = _find_fenced_front_matter(text, opening)
+    else:
+        language = "json"
+        end = body_start = _find_json_end(text, opening.end())
     source = text[opening.end() : end]
-    matter = _PARSERS[language](source, first_line) if source.strip() else Content([])
-    fields: Record | object = (
-        matter.documents[0] if matter.documents and matter.documents[0] is not None else {}
-    )
+    front_matter = _PARSERS[language](source, first_line) if source.strip() else FileContent([])
+    value = next(iter(front_matter.documents), None)
+    fields: object = {} if value is None else value
     if not is_mapping(fields):
         raise FileError("syntax", "has front matter that is not a mapping of fields", first_line)
     if "body" in fields:
         fields["_source_body"] = fields["body"]
-    return Content([fields | {"body": _body(text[body_start:])}], problems=matter.problems)
+    body = _strip_blank_lines(text[body_start:])
+    return FileContent([fields | {"body": body}], problems=front_matter.problems)
 
 
-def _fenced(text: str, opening: re.Match[str]) -> tuple[str, int, int]:
-    """The front matter's language, its end, and the start of the body."""
-    fence, line = opening["fence"], line_at(text, opening.start("fence"))
-    named = opening["language"].lower() or _DEFAULT_LANGUAGES[fence]
-    if named not in _PARSERS:
+def _find_fenced_front_matter(text: str, opening: re.Match[str]) -> tuple[str, int, int]:
+    """Return the front matter's language, the offset of its end, and the offset at which the body starts."""
+    fence = opening["fence"]
+    line = line_number_at(text, opening.start("fence"))
+    language = opening["language"].lower() or _DEFAULT_LANGUAGES[fence]
+    if language not in _PARSERS:
         raise FileError(
-            "syntax", "has front matter that is not YAML, TOML or JSON", line, detail=quoted(named)
+            "syntax", "has front matter that is not YAML, TOML or JSON", line, detail=quote(language)
         )
     ends = r"---|\.\.\." if fence == "---" else re.escape(fence)
     closing = re.compile(rf"(?m)^(?:{ends})[ \t]*$").search(text, opening.end())
     if not closing:
         raise FileError("syntax", f"opens front matter with `{fence[:3]}` and never closes it", line)
-    return named, closing.start(), closing.end()
+    return language, closing.start(), closing.end()
 
 
-def _bare_json(text: str, opening: re.Match[str]) -> tuple[str, int, int]:
-    """Only the standard library tells where a value ends. If it finds no end, our reader tells why."""
+def _find_json_end(text: str, start: int) -> int:
+    """Return the offset at which the JSON value at `start` ends. Only the standard library can tell that.
+
+    For invalid JSON, return the end of the text, so that `parse_json` goes on to report the error.
+    """
     try:
-        end = json.JSONDecoder().raw_decode(text, opening.end())[1]
+        return json.JSONDecoder().raw_decode(text, start)[1]
     except ValueError:
-        end = len(text)
-    return "json", end, end
+        return len(text)
 
 
-def _body(text: str) -> str:
-    """Without the blank lines around it. Spaces in its first and last line can have a meaning."""
+def _strip_blank_lines(text: str) -> str:
+    """Remove the blank lines around the text. Spaces in its first and last line stay, as they can matter."""
     start = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
     end = text.find("\n", len(text.rstrip()))
     return text[start : end if end >= 0 else None] if text.strip() else ""

@@ -1,4 +1,7 @@
-"""Rows of cells -> records. The id column tells which row is the header."""
+"""Find a table's header, and turn its rows of cells into records. CSV, TSV and workbooks share this.
+
+Titles and comments may stand above the header, so the header is recognised by the id column's name.
+"""
 
 import math
 import re
@@ -11,67 +14,83 @@ from ...shared.format.model import Problem
 from ...shared.records.fields import Record
 from ...shared.text import a_few, counted, did_you_mean, shortened
 from ..problems import FileError, problem
-from .base import Content, Hints, quoted
-from .regional import number_text
+from .base import FileContent, ReadHints, quote
+from .regional import normalise_number
 
 HEADER_SEARCH_ROWS = 50
 
-# A row's first line, and its cells.
-Row = tuple[int, list[str]]
+# The number of the line on which a row starts, and the row's cells.
+TableRow = tuple[int, list[str]]
 
-# `#` alone is the name of a column of row numbers.
+# A cell with `#` alone doesn't match, since that is a usual name for a column of row numbers.
 LOOKS_LIKE_COMMENT = re.compile(r"(?:#|//) *+[^,;|\t]")
 TOTAL_WORDS = "totals?|totale|totaal|sum|summe|gesamt"
 _TOTAL = re.compile(rf"(?i)\s*(grand )?({TOTAL_WORDS}):?\s*")
-_MOST_COMMENT_ROWS = 1000
+_MAX_ROWS_WITH_COMMENTS = 1000
 
 
-class Header(NamedTuple):
+class TableHeader(NamedTuple):
+    """A table's header row: its line number, its cells, and the delimiter that split it into those cells."""
+
     line: int
     cells: list[str]
     delimiter: str
 
 
-class _Candidate(NamedTuple):
-    header: Header
-    # The most cells that a row above it fills, and the number of cells in the next row.
+class _HeaderCandidate(NamedTuple):
+    """A row that may be the header, with what is known of the rows around it."""
+
+    header: TableHeader
+    # The most cells that are filled in any row above this one, back to the nearest blank row.
     filled_above: int
+    # The number of cells in the next row that isn't blank, or None if there is no such row.
     width_below: int | None
+    # Whether this is the first row that isn't blank.
     is_first: bool
 
 
-def find_header(readings: Mapping[str, Iterable[Row]], hints: Hints) -> Header:
-    """`readings` has the file's rows as each possible delimiter splits them."""
+def find_header(rows_by_delimiter: Mapping[str, Iterable[TableRow]], hints: ReadHints) -> TableHeader:
+    """Return the header among a table's top rows, or raise FileError if no row can be the header.
+
+    `rows_by_delimiter` has the file's rows as each possible delimiter splits them. Of the rows that could be
+    the header, the earliest wins, with the delimiter that gives it the most cells.
+    """
     candidates = [
         candidate
-        for delimiter, rows in readings.items()
-        for candidate in _candidates(_without_comments(top_rows(rows), hints.id_columns), delimiter)
+        for delimiter, rows in rows_by_delimiter.items()
+        for candidate in _header_candidates(_drop_comments(top_rows(rows), hints.id_columns), delimiter)
     ]
     matching = [row.header for row in candidates if _could_be_header(row, hints.id_columns)]
     if not matching:
-        raise _no_header([row.header for row in candidates], hints.id_columns)
+        raise _no_header_error([row.header for row in candidates], hints.id_columns)
     # A title can be the id column's name too, but it stands alone in its row.
     return min(matching, key=lambda row: (_is_title(row.cells), row.line, -len(row.cells)))
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Unlike `,price`, which is how pandas and R head one column and its index."""
-    return _filled(cells) < 2 and not (len(cells) == 2 and not cells[0])
+    """Return whether a row has only one filled cell, as a title does.
+
+    `,price` is no title: that is how pandas and R head one column and its index.
+    """
+    return _count_filled(cells) < 2 and not (len(cells) == 2 and not cells[0])
 
 
-def top_rows(rows: Iterable[Row]) -> list[Row]:
-    """Those among which the header is. A licence in comments doesn't use them up."""
-    top: list[Row] = []
-    others = 0
+def top_rows(rows: Iterable[TableRow]) -> list[TableRow]:
+    """Return the first rows, in which the header is sought.
+
+    Comments don't count towards HEADER_SEARCH_ROWS, so that a long licence doesn't hide the header.
+    """
+    top: list[TableRow] = []
+    non_comments = 0
     for row in rows:
         top.append(row)
-        others += not _is_comment(row[1])
-        if others == HEADER_SEARCH_ROWS or len(top) == _MOST_COMMENT_ROWS:
+        non_comments += not _is_comment(row[1])
+        if non_comments == HEADER_SEARCH_ROWS or len(top) == _MAX_ROWS_WITH_COMMENTS:
             break
     return top
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
@@ -79,50 +98,68 @@ def _is_comment(cells: list[str]) -> bool:
     return cells == ["#"] or bool(cells and LOOKS_LIKE_COMMENT.match(cells[0]))
 
 
-def _without_comments(rows: list[Row], id_columns: tuple[str, ...]) -> list[Row]:
-    """A row that starts with `#` can be the header itself, so the next ordinary row decides."""
-    kept: list[Row] = []
+def _drop_comments(rows: list[TableRow], id_columns: tuple[str, ...]) -> list[TableRow]:
+    """Return the rows without those that are surely comments.
+
+    A row that starts with `#` can be the header itself, so the next ordinary row decides. The row is a
+    comment if that next row has the id column or, where no id column is known, if the row reads like prose.
+    """
+    kept: list[TableRow] = []
     below: list[str] = []
     for line, cells in reversed(rows):
         if not _is_comment(cells):
-            # Neither a blank row nor a title stands for the table.
-            below = cells if _filled(cells) >= min(max(_filled(below), 1), 2) else below
-        elif below and (_has_any(below, id_columns) if id_columns else _is_prose(cells, below)):
+            # A blank row is never the row to compare with, and a title doesn't replace a fuller row.
+            if _count_filled(cells) >= (2 if _count_filled(below) >= 2 else 1):
+                below = cells
+        elif below and (_has_any_name(below, id_columns) if id_columns else _is_prose(cells, below)):
             continue
         kept.append((line, cells))
     return kept[::-1]
 
 
 def _is_prose(comment: list[str], below: list[str]) -> bool:
-    """Unlike `# id,name`, which is as wide as its table, is terse, and doesn't name the next row's cells."""
+    """Return whether a row that starts like a comment is one, judging by the ordinary row below it.
+
+    A header such as `# id,name` is as wide as its table, is terse, and shares no cell with the next row.
+    """
     is_wordy = len(comment[0].lstrip("#/").split()) > 1
-    return len(comment) != len(below) or len(comment) == 1 or is_wordy or _has_any(comment, below)
+    return len(comment) != len(below) or len(comment) == 1 or is_wordy or _has_any_name(comment, below)
 
 
-def _has_any(cells: list[str], names: Iterable[str]) -> bool:
-    return not set(map(_loose, names)).isdisjoint(map(_loose, cells))
+def _has_any_name(cells: list[str], names: Iterable[str]) -> bool:
+    """Return whether any cell equals one of the names, once both are normalised."""
+    return not set(map(_normalise_name, names)).isdisjoint(map(_normalise_name, cells))
 
 
-def _candidates(top: list[Row], delimiter: str) -> Iterator[_Candidate]:
-    rows = [(number, Header(*row, delimiter)) for number, row in enumerate(top) if _filled(row[1])]
+def _header_candidates(top: list[TableRow], delimiter: str) -> Iterator[_HeaderCandidate]:
+    """Yield a candidate for each of the top rows that isn't blank."""
+    rows = [(number, TableHeader(*row, delimiter)) for number, row in enumerate(top) if _count_filled(row[1])]
     filled_above = 0
     for (number, row), below in zip_longest(rows, rows[1:]):
-        yield _Candidate(row, filled_above, len(below[1].cells) if below else None, number == rows[0][0])
+        width_below = len(below[1].cells) if below else None
+        yield _HeaderCandidate(row, filled_above, width_below, is_first=number == rows[0][0])
         # A blank row ends a preamble.
-        filled_above = max(filled_above, _filled(row.cells)) if below and below[0] == number + 1 else 0
+        filled_above = max(filled_above, _count_filled(row.cells)) if below and below[0] == number + 1 else 0
 
 
-def _could_be_header(row: _Candidate, id_columns: tuple[str, ...]) -> bool:
-    """Only the id column's exact name can pick a row that lies below one just as wide, such as `ID,Idaho`."""
-    cells = row.header.cells
+def _could_be_header(candidate: _HeaderCandidate, id_columns: tuple[str, ...]) -> bool:
+    """Return whether a row can be the header.
+
+    It can if it has an id column's exact name. Otherwise it must be fuller than the rows above it, so that a
+    data row such as `ID,Idaho` isn't taken. It must then also have an id column's name in another spelling
+    or, where no id column is known, be the first row or be as wide as the next.
+    """
+    cells = candidate.header.cells
     if any(cell.strip() in id_columns for cell in cells):
         return True
-    if row.filled_above >= _filled(cells):
+    if candidate.filled_above >= _count_filled(cells):
         return False
-    return _has_any(cells, id_columns) if id_columns else row.width_below == len(cells) or row.is_first
+    if id_columns:
+        return _has_any_name(cells, id_columns)
+    return candidate.width_below == len(cells) or candidate.is_first
 
 
-def _no_header(rows: list[Header], id_columns: tuple[str, ...]) -> FileError:
+def _no_header_error(rows: list[TableHeader], id_columns: tuple[str, ...]) -> FileError:
     if not rows:
         return FileError("header", "has no header row")
     first = max(rows, key=lambda row: (-row.line, len(row.cells)))
@@ -135,107 +172,136 @@ def _no_header(rows: list[Header], id_columns: tuple[str, ...]) -> FileError:
     )
 
 
-def _loose(name: str) -> str:
+def _normalise_name(name: str) -> str:
+    """Return a column's name in a form that ignores letter case, outer quotes, spacing and underscores."""
     return " ".join(name.strip(' \t"\ufeff').replace("_", " ").split()).casefold()
 
 
-def tabulate(header: Header, rows: Iterable[Row], hints: Hints) -> Content:
-    """`rows` are those below the header, or all of them when the config gives the columns."""
-    columns = [*hints.columns] or _columns(header, hints)
+def table_to_records(header: TableHeader, rows: Iterable[TableRow], hints: ReadHints) -> FileContent:
+    """Return a dict for each row, by column name, with the rows' line numbers and problems.
+
+    `rows` are those below the header, or all rows when the config gives the columns. Blank rows and repeats
+    of the header are skipped. A row with the wrong number of cells, or a last row of totals, is skipped with
+    a problem.
+    """
+    columns = [*hints.columns] or _name_columns(header, hints)
     unnamed = [index for index, name in enumerate(columns) if not name]
-    ids = [name for name in columns if name in hints.id_columns]
-    most = len(columns)
-    fewest = 1 if hints.columns else max(index for index, name in enumerate(columns, 1) if name)
-    # One cell clears nearly every row of being blank or the header again. The first could have a BOM.
-    telling = fewest - 1
-    suspects = {"", header.cells[telling].strip().lower(), columns[telling].lower()}
-    names = [_loose(name) for name in columns if name]
+    id_columns = [name for name in columns if name in hints.id_columns]
+    max_cells = len(columns)
+    min_cells = 1 if hints.columns else max(index for index, name in enumerate(columns, 1) if name)
+    # For speed, one cell is probed to rule out that a row is blank or repeats the header. It is the last
+    # cell that a row must have, since the first could have a BOM.
+    probe = min_cells - 1
+    suspicious_cells = {"", header.cells[probe].strip().lower(), columns[probe].lower()}
+    header_names = [_normalise_name(name) for name in columns if name]
     records: list[Record] = []
     lines: list[int] = []
     problems: list[Problem] = []
     for line, row in rows:
-        if not fewest <= len(row) <= most or row[telling].strip().lower() in suspects:
-            if not any(map(str.strip, row)) or _repeats_header(row, names):
+        if not min_cells <= len(row) <= max_cells or row[probe].strip().lower() in suspicious_cells:
+            if not any(map(str.strip, row)) or _repeats_header(row, header_names):
                 continue
-            if len(row) < fewest or (_filled(row[most:]) if hints.columns else len(row) > most):
-                problems.append(_bad_row(line, row, most, header.delimiter))
+            is_too_long = _count_filled(row[max_cells:]) if hints.columns else len(row) > max_cells
+            if len(row) < min_cells or is_too_long:
+                problems.append(_bad_row_problem(line, row, max_cells, header.delimiter))
                 continue
         record = dict(zip(columns, row))  # noqa: B905 (a keyword makes the call slower)
-        records.append(_name_strays(record, row, unnamed) if unnamed else record)
+        records.append(_name_unnamed_cells(record, row, unnamed) if unnamed else record)
         lines.append(line)
-    if _ends_with_totals(records, ids or columns[:1]):
+    if _ends_with_totals(records, id_columns or columns[:1]):
         records.pop()
-        problems.append(
-            problem("totals-row", "the last row adds up the others, so it is no record", lines.pop())
-        )
-    _trim(records, ids)
+        cause = "the last row adds up the others, so it is no record"
+        problems.append(problem("totals-row", cause, lines.pop()))
+    _trim_id_cells(records, id_columns)
     if hints.nulls:
         _set_nulls(records, frozenset(hints.nulls))
-    return Content([records], lines, problems, header.delimiter)
+    return FileContent([records], lines, problems, header.delimiter)
 
 
 def _repeats_header(row: list[str], names: list[str]) -> bool:
-    """In a table of one column, its name can just as well be a value."""
-    return len(names) > 1 and _loose(row[0]) in ("", names[0]) and [*filter(None, map(_loose, row))] == names
+    """Return whether a row repeats the header, whose normalised names are given.
+
+    That is never so in a table of one column, where the name can just as well be a value.
+    """
+    if len(names) < 2 or _normalise_name(row[0]) not in ("", names[0]):
+        return False
+    return [*filter(None, map(_normalise_name, row))] == names
 
 
-def _bad_row(line: int, row: list[str], width: int, delimiter: str) -> Problem:
+def _bad_row_problem(line: int, row: list[str], width: int, delimiter: str) -> Problem:
     cause = f"the row has {counted(len(row), 'cell')} and the header {width}; check its separators and quotes"
     text = delimiter.join(row)
-    return problem("bad-row", cause, line, marks=[text], detail=quoted(text))
+    return problem("bad-row", cause, line, marks=[text], detail=quote(text))
 
 
-def _columns(header: Header, hints: Hints) -> list[str]:
-    """Columns that the config names take its spelling, so that a change of case changes nothing."""
+def _name_columns(header: TableHeader, hints: ReadHints) -> list[str]:
+    """Return each column's name, or "" for an unnamed one. Raise FileError if a name repeats or none exists.
+
+    A column that the config names takes the config's spelling, so that a change of case changes no record.
+    """
     names = [cell.strip().lstrip("\ufeff") for cell in header.cells]
-    spellings = {_loose(name): name for name in hints.named_columns if name not in names}
-    names = [name if name in hints.named_columns else spellings.get(_loose(name), name) for name in names]
+    configured_names = {_normalise_name(name): name for name in hints.named_columns if name not in names}
+    names = [
+        name if name in hints.named_columns else configured_names.get(_normalise_name(name), name)
+        for name in names
+    ]
     numbers: dict[str, int] = {}
     for number, name in enumerate(names, 1):
         if name and numbers.setdefault(name, number) != number:
             cause = f"has the same name for columns {numbers[name]} and {number}; rename one"
-            raise FileError("header", cause, header.line, detail=quoted(name))
+            raise FileError("header", cause, header.line, detail=quote(name))
     if not numbers:
         raise FileError("header", "has no header row", header.line)
     return names
 
 
-def _name_strays(record: Record, row: list[str], unnamed: list[int]) -> Record:
-    """Spreadsheets pad rows with nameless columns. A value in one is kept under the column's number."""
+def _name_unnamed_cells(record: Record, row: list[str], unnamed: list[int]) -> Record:
+    """Return the record with each filled cell of an unnamed column under the name `column_N`.
+
+    Blank cells there are dropped, since spreadsheets pad rows with them. `unnamed` has those columns'
+    indexes.
+    """
     record.pop("", None)
     strays = (i for i in unnamed[: len(row)] if i < len(row) and row[i].strip())
     return {f"column_{i + 1}": row[i] for i in strays} | record
 
 
-def _trim(records: list[Record], id_columns: list[str]) -> None:
-    """A stray space would make another entity."""
+def _trim_id_cells(records: list[Record], id_columns: list[str]) -> None:
+    """Strip the spaces around id cells in place, since a stray space would make another entity."""
     for column in id_columns:
         for record in records:
-            if (cell := record.get(column)) and len(cell.strip()) != len(cell):
+            cell = record.get(column)
+            if cell and len(cell.strip()) != len(cell):
                 record[column] = cell.strip()
 
 
 def _set_nulls(records: list[Record], markers: frozenset[str]) -> None:
+    """Replace, in place, each cell whose text is one of the markers by None."""
     for record in records:
         if not markers.isdisjoint(map(str.strip, record.values())):
             record.update({name: None for name, cell in record.items() if cell.strip() in markers})
 
 
 def _ends_with_totals(records: list[Record], id_columns: list[str]) -> bool:
-    """The label alone proves nothing, since a record can be called Total. A column has to add up too."""
-    last: Record = records[-1] if len(records) > 2 else {}
-    ids = [last.get(column, "").strip() for column in id_columns]
-    if not any(map(_TOTAL.fullmatch, last.values())) or not all(
-        map(_TOTAL.fullmatch, [cell for cell in ids if cell])
-    ):
+    """Return whether the last row is labelled as a total, has no other id, and adds up some column.
+
+    The label alone proves nothing, since a record can be called Total.
+    """
+    if len(records) <= 2:
+        return False
+    last = records[-1]
+    ids: list[str] = [last.get(column, "").strip() for column in id_columns]
+    is_labelled = any(map(_TOTAL.fullmatch, last.values())) and all(map(_TOTAL.fullmatch, filter(None, ids)))
+    if not is_labelled:
         return False
     for column in last:
         with suppress(ValueError, ArithmeticError):
-            *parts, total = (_amount(record.get(column, "")) for record in records)
+            *parts, total = (_parse_amount(record.get(column, "")) for record in records)
             if total and math.isclose(sum(parts), total, abs_tol=0.01):
                 return True
     return False
 
 
-def _amount(cell: str) -> float:
-    return float(number_text(cell.strip() or "0", None, whole="," in cell[-4:-3], commas_likely=False))
+def _parse_amount(cell: str) -> float:
+    """Return a cell's number, or 0 for a blank cell. Raise ValueError if it is no number."""
+    return float(normalise_number(cell.strip() or "0", None, whole="," in cell[-4:-3], commas_likely=False))

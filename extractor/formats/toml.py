@@ -1,4 +1,4 @@
-"""TOML 1.1, with dates kept as text."""
+"""Read TOML 1.1 files. Dates and times become text."""
 
 import re
 from datetime import date, time
@@ -9,19 +9,21 @@ import tomli
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.text import shortened
 from ..problems import FileError
-from .base import Content, Hints, spelled_float, text_of
+from .base import FileContent, ReadHints, decode_text, parse_spelled_float
 
-# tomli quotes the key or character at fault, except where it quotes what it expected.
+# Matches the key or character that tomli's message quotes from the file, which a cause must not hold.
+# The first group keeps the messages that quote only what tomli expected.
 _QUOTED_INPUT = re.compile(r"""^((?:Expected|Unescaped) .*)| [('"].*[)'"]""")
 
 
-def read_toml(data: bytes, hints: Hints) -> Content:
-    return parse_toml(text_of(data, hints))
+def read_toml(data: bytes, hints: ReadHints) -> FileContent:
+    return parse_toml(decode_text(data, hints))
 
 
-def parse_toml(text: str, first_line: int = 1) -> Content:
+def parse_toml(text: str, first_line: int = 1) -> FileContent:
+    """Parse TOML text, or raise FileError. `first_line` is the file's line on which the text starts."""
     try:
-        return Content([_dates_as_text(tomli.loads(text, parse_float=spelled_float))])
+        return FileContent([_dates_to_text(tomli.loads(text, parse_float=parse_spelled_float))])
     except tomli.TOMLDecodeError as error:
         cause = _QUOTED_INPUT.sub(r"\1", error.msg)
         raise FileError(
@@ -34,9 +36,10 @@ def parse_toml(text: str, first_line: int = 1) -> Content:
         raise FileError("syntax", "has a number with too many digits; quote it") from None
 
 
-def _dates_as_text(value: Any) -> Any:
+def _dates_to_text(value: Any) -> Any:
+    """Return a copy of the value in which each date and time, at any depth, is ISO 8601 text."""
     if is_mapping(value):
-        return {key: item if type(item) is str else _dates_as_text(item) for key, item in value.items()}
+        return {key: item if type(item) is str else _dates_to_text(item) for key, item in value.items()}
     if is_list(value):
-        return [_dates_as_text(item) for item in value]
+        return [_dates_to_text(item) for item in value]
     return value.isoformat().replace("+00:00", "Z") if isinstance(value, date | time) else value

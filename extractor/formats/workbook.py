@@ -1,4 +1,7 @@
-"""Excel and OpenDocument workbooks. A sheet is a table like any other, and its cells are text."""
+"""Read Excel and OpenDocument workbooks. A sheet is a table like any other, and its cells become text.
+
+The file itself is parsed in a child process, `workbook_process`.
+"""
 
 import os
 import pickle
@@ -15,10 +18,10 @@ from ...shared.errors import OperationError
 from ...shared.text import a_few, did_you_mean, shortened
 from ..problems import FileError
 from . import workbook_process
-from .base import Content, Hints, NumberText
-from .table import Header, Row, find_header, tabulate
+from .base import FileContent, NumericCell, ReadHints
+from .table import TableHeader, TableRow, find_header, table_to_records
 
-# It tells `types` that the values are cells, without the decimal commas that `;` suggests.
+# Any delimiter tells `types` that the values are cells. Unlike `;`, a tab suggests no decimal commas.
 _DELIMITER = "\t"
 _TOO_LARGE = (
     f"is over a workbook's limits ({workbook_process.MAX_CELLS:,} cells up to the last that is used, "
@@ -27,31 +30,36 @@ _TOO_LARGE = (
 )
 
 
-def read_workbook(data: bytes, hints: Hints) -> Content:
-    """Without `sheet`, the first that has the table, since a cover or notes often come before it."""
+def read_workbook(data: bytes, hints: ReadHints) -> FileContent:
+    """Read the sheet that the hints name, or else the first visible sheet in which a header is found.
+
+    The first sheet won't do by default, since a cover or notes often come before the table.
+    """
     failures: list[FileError] = []
-    with closing(_sheets(data, hints.sheet)) as sheets:
+    with closing(_read_sheets(data, hints.sheet)) as sheets:
         for cells in sheets:
-            if rows := _rows(cells, hints.comment):
+            if rows := _to_text_rows(cells, hints.comment):
                 try:
-                    header = _header(rows, hints)
+                    header = _detect_header(rows, hints)
                 except FileError as error:
                     failures.append(error)
                 else:
-                    return tabulate(header, (row for row in rows if row[0] > header.line), hints)
+                    return table_to_records(header, (row for row in rows if row[0] > header.line), hints)
     raise failures[0] if failures else FileError("empty", "has no cells; delete it if its records should go")
 
 
-def _header(rows: list[Row], hints: Hints) -> Header:
-    return (
-        Header(0, [*hints.columns], _DELIMITER) if hints.columns else find_header({_DELIMITER: rows}, hints)
-    )
+def _detect_header(rows: list[TableRow], hints: ReadHints) -> TableHeader:
+    """Return the sheet's header. If the config gives `columns`, they make a header above the first row."""
+    if hints.columns:
+        return TableHeader(0, [*hints.columns], _DELIMITER)
+    return find_header({_DELIMITER: rows}, hints)
 
 
-def _rows(cells: list[list[Any]], comment: str | None) -> list[Row]:
+def _to_text_rows(cells: list[list[Any]], comment: str | None) -> list[TableRow]:
+    """Turn a sheet's numbers into text in place, and return its numbered rows without the comments."""
     for row in cells:
         # Spreadsheets show 15 digits, and the rest is the noise of binary fractions.
-        row[:] = [cell if type(cell) is str else NumberText(f"{cell:.15g}") for cell in row]
+        row[:] = [cell if type(cell) is str else NumericCell(f"{cell:.15g}") for cell in row]
     return [
         (number, row)
         for number, row in enumerate(cells, 1)
@@ -59,12 +67,14 @@ def _rows(cells: list[list[Any]], comment: str | None) -> list[Row]:
     ]
 
 
-def _sheets(data: bytes, wanted: str | None) -> Generator[list[list[Any]]]:
+def _read_sheets(data: bytes, sheet: str | None) -> Generator[list[list[Any]]]:
+    """Yield the cells of the named sheet, or of each visible sheet. Closing the generator ends the child."""
     library = find_spec("python_calamine")
     assert library and library.origin
     folder = Path(library.origin).parents[1]
+    command = [sys.executable, "-I", "-S", workbook_process.__file__, folder]
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", workbook_process.__file__, folder, *([wanted] if wanted else [])],
+        [*command, sheet] if sheet else command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -76,18 +86,19 @@ def _sheets(data: bytes, wanted: str | None) -> Generator[list[list[Any]]]:
                 process.stdin.write(data)
             with suppress(EOFError, pickle.UnpicklingError):
                 while True:
-                    yield _cells(pickle.load(process.stdout), wanted)
+                    yield _unpack_cells(pickle.load(process.stdout), sheet)
             _check_exit(process.wait())
         finally:
             process.kill()
 
 
-def _cells(answer: workbook_process.Answer, wanted: str | None) -> list[list[Any]]:
-    match answer:
+def _unpack_cells(reply: workbook_process.Reply, sheet: str | None) -> list[list[Any]]:
+    """Return the cells in a reply of the child process, or raise the FileError that the reply stands for."""
+    match reply:
         case "rows", cells:
             return cells
         case "no-sheet", names:
-            cause = f"has no sheet `{wanted}`.{did_you_mean(wanted, names)}" if wanted else "has no sheet"
+            cause = f"has no sheet `{sheet}`.{did_you_mean(sheet, names)}" if sheet else "has no sheet"
             raise FileError("header", cause, detail=f"its sheets: {a_few(names)}")
         case "locked", _:
             raise FileError("syntax", "needs a password; save it without one")
@@ -99,7 +110,11 @@ def _cells(answer: workbook_process.Answer, wanted: str | None) -> list[list[Any
 
 
 def _check_exit(code: int) -> None:
-    """Only an end that the file caused may be recorded against it."""
+    """Raise an error unless the child process succeeded.
+
+    Only a signal that the file can have caused gives a FileError, since that is recorded against the file.
+    Any other failure is an OperationError.
+    """
     if -code in (signal.SIGABRT, signal.SIGXCPU, signal.SIGSEGV):
         raise FileError("too-large", _TOO_LARGE)
     if code:

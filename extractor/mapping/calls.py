@@ -1,7 +1,7 @@
-"""Calling a mapping's hooks, whose exceptions become problems."""
+"""Call a mapping's `parse`, `transform` and `model` hooks, and turn their exceptions into problems."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_mapping
@@ -12,33 +12,43 @@ from ..hooks.load import load_hook
 from ..problems import FileError, RecordError
 from .rows import DROPPED
 
-if TYPE_CHECKING:
-    from ..hooks.model_codec import ModelCodec
-
 
 class Context(NamedTuple):
-    """What a `transform` hook learns about a record's place."""
+    """Where a record was found. A `transform` hook gets this as its second argument."""
 
     path: str
+    # The record's key, if the records are the entries of a dict.
     key: str | None
+    # The value that holds the record, and the top-level value of the file.
     parent: Any
     root: Any
+    # The name of the source.
     source: str
 
 
 class MappingHooks:
+    """The loaded hooks of one mapping. `folder` is the config's folder, from which they are imported.
+
+    `fingerprints` identify the hooks' code, so that an edit of a hook counts as an edit of the mapping.
+    """
+
     def __init__(self, config: Collection, folder: Path) -> None:
         specs = {"parse": config.parse, "transform": config.transform, "model": config.model}
         hooks = {key: load_hook(spec, folder) for key, spec in specs.items() if spec}
         self._targets = {key: hook.target for key, hook in hooks.items()}
         self.fingerprints = [hook.fingerprint for hook in hooks.values()]
-        self.model = _model_codec(self._targets["model"]) if config.model else None
+        self.model = None
+        if config.model:
+            from ..hooks.model_codec import ModelCodec  # This is imported late, to keep start-up quick.
+
+            self.model = ModelCodec(self._targets["model"])
 
     def parse(self, file: File, data: bytes) -> list[Record]:
+        """Return the records that the `parse` hook makes of a file. Raise FileError if the hook fails."""
         try:
             records = list(self._targets["parse"](file.path, data))
         except BaseException as error:
-            raise _failure("parse", error) from None
+            raise _hook_error("parse", error) from None
         if not all(map(is_mapping, records)):
             raise FileError(
                 "hook", "its `parse` hook gave something other than dicts; yield one dict per record"
@@ -46,11 +56,15 @@ class MappingHooks:
         return records
 
     def transform(self, record: Record, key: str | None, position: int, parent: Parent) -> Any:
+        """Return what the `transform` hook makes of a record, or DROPPED if it returns None.
+
+        A failure of the hook raises FileError, and so makes the whole file unreadable.
+        """
         context = Context(parent.file.path, key, parent.value, parent.root, parent.file.source)
         try:
             result = self._targets["transform"](record, context)
         except BaseException as error:
-            raise _failure("transform", error) from None
+            raise _hook_error("transform", error) from None
         if result is not None and not is_mapping(result):
             raise FileError(
                 "hook", f"its `transform` hook returned a {type(result).__name__}; return a dict or None"
@@ -58,6 +72,10 @@ class MappingHooks:
         return DROPPED if result is None else result
 
     def validate(self, record: Record, *, cells: bool) -> Record:
+        """Return the record as the `model` validates and normalises it. A failure rejects only this record.
+
+        `cells` says that the values are a table's cells, and so all text.
+        """
         assert self.model
         try:
             return self.model.normalise(record, cells=cells)
@@ -68,12 +86,6 @@ class MappingHooks:
             raise RecordError(f"its `model` {cause}", detail=detail) from None
 
 
-def _failure(hook: str, error: BaseException) -> FileError:
+def _hook_error(hook: str, error: BaseException) -> FileError:
     cause, detail = describe(error)
     return FileError("hook", f"its `{hook}` hook {cause}", detail=detail)
-
-
-def _model_codec(model: object) -> "ModelCodec":
-    from ..hooks.model_codec import ModelCodec
-
-    return ModelCodec(model)

@@ -1,4 +1,7 @@
-"""`types`: a record's fields -> the values that the log holds for them."""
+"""The `types` step of a mapping: convert a record's fields to the values that the log holds for their types.
+
+Ints, floats and bools become JSON values of those types. Every other type becomes text in a canonical form.
+"""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -13,141 +16,161 @@ from ...shared.records.ids import DESCRIPTIONS, spelled_as
 from ...shared.records.natives import from_base64
 from ...shared.records.paths import paths
 from ...shared.records.settings import NULL_MARKERS, FieldType, IdType, Types, alternatives
-from ..formats.base import as_written, quoted
-from ..formats.regional import DateOrder, DecimalMark, moment, number_text
+from ..config.schema import Collection
+from ..formats.base import quote, scalar_to_text
+from ..formats.regional import DateOrder, DecimalMark, normalise_number, parse_datetime
 from ..problems import RecordError
 
-_TRUTHS: dict[str, bool] = {
+_BOOLEANS: dict[str, bool] = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
 }
 
 
-class Coercion:
-    """`delimiter` is set for cells of a table, where a blank is null and text has regional spellings."""
+class TypeCoercer:
+    """A callable that returns a copy of a record with its typed fields converted, or raises RecordError.
 
-    def __init__(
-        self, types: Types, order: DateOrder | None, mark: DecimalMark | None, delimiter: str | None
-    ) -> None:
-        self._order: DateOrder | None = order
-        self._mark: DecimalMark | None = mark
+    `delimiter` is given only if the values are a table's cells. A blank is then null even in a `string`
+    field, and a semicolon makes decimal commas likely. The `_parse_*` methods each read text as one type, and
+    raise a ValueError whose message completes the sentence "The field ...".
+    """
+
+    def __init__(self, types: Types, config: Collection, delimiter: str | None) -> None:
+        self._date_order: DateOrder | None = config.date_order
+        self._decimal_mark: DecimalMark | None = config.decimal_mark
         self._delimiter = delimiter
-        self._readers: dict[FieldType, Callable[[str], Any]] = {
+        self._parsers: dict[FieldType, Callable[[str], Any]] = {
             "string": str,
-            "int": self._int,
-            "float": self._float,
-            "bool": self._bool,
-            "decimal": self._number,
-            "date": lru_cache(50_000)(self._date),
-            "datetime": self._datetime,
-            "uuid": partial(_id_like, "uuid"),
-            "objectid": partial(_id_like, "objectid"),
-            "binary": _binary,
+            "int": self._parse_int,
+            "float": self._parse_float,
+            "bool": self._parse_bool,
+            "decimal": self._parse_number,
+            "date": lru_cache(50_000)(self._parse_date),
+            "datetime": self._parse_datetime,
+            "uuid": partial(_parse_id_type, "uuid"),
+            "objectid": partial(_parse_id_type, "objectid"),
+            "binary": _parse_binary,
         }
-        self._edits = {field: self._edit(field, kind) for field, kind in types.items()}
+        self._converters = {field: self._make_converter(field, declared) for field, declared in types.items()}
 
     def __call__(self, record: Record) -> Record:
         record = dict(record)
-        for field, edit in self._edits.items():
+        for field, convert in self._converters.items():
             if field in record:
-                record[field] = edit(record[field])
+                record[field] = convert(record[field])
             else:
-                record = paths(field).edited(record, edit)
+                record = paths(field).edited(record, convert)
         return record
 
-    def _edit(self, field: str, kind: FieldType | list[FieldType]) -> Callable[[Any], Any]:
-        """`[int]` is a list of ints, and `[int, string]` is the first of the two that fits."""
-        if isinstance(kind, list) and len(kind) == 1:
-            return partial(self._list, field, kind)
-        return partial(self._value, field, alternatives(kind))
+    def _make_converter(self, field: str, field_type: FieldType | list[FieldType]) -> Callable[[Any], Any]:
+        """Return the function that converts one field's value.
 
-    def _list(self, field: str, kinds: list[FieldType], value: Any) -> Any:
+        `[int]` means a list of ints, and `[int, string]` means the first of the two types that fits.
+        """
+        if isinstance(field_type, list) and len(field_type) == 1:
+            return partial(self._convert_list, field, field_type)
+        return partial(self._convert_value, field, alternatives(field_type))
+
+    def _convert_list(self, field: str, field_types: list[FieldType], value: Any) -> Any:
+        """Convert a value to a list. Text is split at line breaks, else at `|`, else at `;`, else at `,`."""
         if isinstance(value, str):
-            if value.strip() in NULL_MARKERS and "string" not in kinds:
+            if value.strip() in NULL_MARKERS and "string" not in field_types:
                 return None
             separator = next((mark for mark in "\n|;," if mark in value), ",")
             value = [item.strip() for item in value.split(separator) if item.strip()] or None
-        return self._value(field, kinds, value if value is None or is_list(value) else [value])
+        return self._convert_value(field, field_types, value if value is None or is_list(value) else [value])
 
-    def _value(self, field: str, kinds: list[FieldType], value: Any) -> Any:
+    def _convert_value(self, field: str, field_types: list[FieldType], value: Any) -> Any:
+        """Convert a value, or each item of a list, to the first type that fits, or raise RecordError.
+
+        A null marker such as `N/A` that fits no type becomes None.
+        """
         if type(value) is str:
             text = value
         elif is_list(value):
-            return [self._value(field, kinds, item) for item in value]
+            return [self._convert_value(field, field_types, item) for item in value]
         elif value is None:
             return None
-        elif isinstance(value, bytes) and "binary" in kinds:
+        elif isinstance(value, bytes) and "binary" in field_types:
             return b64encode(value).decode()
-        elif (text := as_written(value := as_plain(value))) is None:
-            raise RecordError(
-                f"field `{field}` is a mapping, not {' or '.join(kinds)}; type the fields inside it",
-                field=field,
-            )
-        if (not text or text.isspace()) and (self._delimiter or "string" not in kinds):
+        else:
+            value = as_plain(value)
+            text = scalar_to_text(value)
+            if text is None:
+                cause = f"is a mapping, not {' or '.join(field_types)}; type the fields inside it"
+                raise RecordError(f"field `{field}` {cause}", field=field)
+        if (not text or text.isspace()) and (self._delimiter or "string" not in field_types):
             return None
-        if kinds == ["binary"] and text.strip() in NULL_MARKERS:  # Most of them are base64 too.
+        if field_types == ["binary"] and text.strip() in NULL_MARKERS:  # Most markers are valid base64 too.
             return None
         causes: list[str] = []
-        for kind in kinds:
+        for field_type in field_types:
             try:
-                if kind in ("int", "float", "decimal") and type(value) not in (str, bool):
-                    return _from_number(value, text, kind)
-                return self._readers[kind](text)
+                if field_type in ("int", "float", "decimal") and type(value) not in (str, bool):
+                    return _convert_number(value, text, field_type)
+                return self._parsers[field_type](text)
             except ValueError as error:
                 causes.append(str(error))
             except ArithmeticError:
                 causes.append("is out of range")
         if text.strip() in NULL_MARKERS:
             return None
-        raise RecordError(f"field `{field}` {causes[0]}", field=field, detail=quoted(text))
+        raise RecordError(f"field `{field}` {causes[0]}", field=field, detail=quote(text))
 
-    def _number(self, text: str, *, whole: bool = False) -> str:
-        return number_text(text, self._mark, whole=whole, commas_likely=self._delimiter == ";")
+    def _parse_number(self, text: str, *, whole: bool = False) -> str:
+        return normalise_number(text, self._decimal_mark, whole=whole, commas_likely=self._delimiter == ";")
 
-    def _int(self, text: str) -> int:
+    def _parse_int(self, text: str) -> int:
         if text.isascii() and text.isdigit() and len(text) < 19:
             return int(text)
-        return _whole(Decimal(self._number(text, whole=True)))
+        return _require_whole(Decimal(self._parse_number(text, whole=True)))
 
-    def _float(self, text: str) -> float:
-        return _finite(float(self._number(text)))
+    def _parse_float(self, text: str) -> float:
+        return _require_finite(float(self._parse_number(text)))
 
-    def _bool(self, text: str) -> bool:
-        if (truth := _TRUTHS.get(text.strip().lower())) is None:
+    def _parse_bool(self, text: str) -> bool:
+        boolean = _BOOLEANS.get(text.strip().lower())
+        if boolean is None:
             raise ValueError("is not true or false (nor yes, no, 1 or 0)")
-        return truth
+        return boolean
 
-    def _date(self, text: str) -> str:
-        found = moment(text, self._order)
-        if found.time() != time():
+    def _parse_date(self, text: str) -> str:
+        parsed = parse_datetime(text, self._date_order)
+        if parsed.time() != time():
             raise ValueError("has a time of day; type the field as `datetime`")
-        return found.date().isoformat()
+        return parsed.date().isoformat()
 
-    def _datetime(self, text: str) -> str:
-        return moment(text, self._order).astimezone(UTC).isoformat().replace("+00:00", "Z")
-
-
-def _id_like(kind: IdType, text: str) -> str:
-    if (spelled := spelled_as(text, kind)) is None:
-        raise ValueError(f"is not {DESCRIPTIONS[kind]}")
-    return spelled
+    def _parse_datetime(self, text: str) -> str:
+        return parse_datetime(text, self._date_order).astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def _binary(text: str) -> str:
+def _parse_id_type(field_type: IdType, text: str) -> str:
+    """Return the canonical text of a UUID or an ObjectId."""
+    canonical = spelled_as(text, field_type)
+    if canonical is None:
+        raise ValueError(f"is not {DESCRIPTIONS[field_type]}")
+    return canonical
+
+
+def _parse_binary(text: str) -> str:
+    """Return base64 of either alphabet in its standard form."""
     try:
         return b64encode(from_base64(text)).decode()
     except ValueError:
         raise ValueError("is not base64") from None
 
 
-def _from_number(value: Any, text: str, kind: FieldType) -> Any:
-    """A number that the format has already read has no regional spelling."""
-    if kind == "decimal":
+def _convert_number(value: Any, text: str, field_type: FieldType) -> Any:
+    """Convert a number that the format has already parsed, to which no regional form applies.
+
+    `text` is the number's spelling, which a decimal keeps unless it is hexadecimal or octal.
+    """
+    if field_type == "decimal":
         return str(int(value)) if text.startswith(("0x", "0o")) else text
-    return _finite(float(value)) if kind == "float" else _whole(Decimal(value))
+    return _require_finite(float(value)) if field_type == "float" else _require_whole(Decimal(value))
 
 
-def _whole(number: Decimal) -> int:
+def _require_whole(number: Decimal) -> int:
     if not number.is_finite() or number != number.to_integral_value():
         raise ValueError("is not a whole number; type the field as `float` or `decimal`")
     if number.adjusted() > 19:
@@ -155,7 +178,7 @@ def _whole(number: Decimal) -> int:
     return int(number)
 
 
-def _finite(number: float) -> float:
-    if number - number != 0:
+def _require_finite(number: float) -> float:
+    if number - number != 0:  # This holds only for NaN and infinity, and needs no call.
         raise ValueError("is not a finite number")
     return number

@@ -1,4 +1,4 @@
-"""An entity's id: always text, and unambiguous when joined from parts."""
+"""The `id` step of a mapping: give each row an id, which is always text, and find the ids that repeat."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,25 +7,30 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ...shared.format.model import Problem
 from ...shared.records.extended import as_plain
 from ...shared.records.fields import Record
 from ...shared.records.ids import DESCRIPTIONS, spelled_as
 from ...shared.records.settings import IdType
 from ...shared.records.storable import MAX_ID_BYTES, check_id
 from ..config.expressions import Parent, compile_expression, nearest_name
-from ..formats.base import as_written, quoted
+from ..formats.base import quote, scalar_to_text
 from ..problems import RecordError, shared_id
 from .rows import Rows
 
 
 def make_id(parts: Sequence[Any]) -> str | None:
-    """None if a part is missing, blank, a list or a mapping."""
-    if len(parts) == 1 and type(text := parts[0]) is str and text.isascii() and 0 < len(text) <= MAX_ID_BYTES:
-        return None if text.isspace() else text
+    """Join the parts into an id, or return None if a part is null, blank, a list or a dict.
+
+    Several parts are joined by `|`, and a `|` or backslash inside them is escaped, so that different parts
+    never give the same id. An id that can't be stored raises UnstorableError.
+    """
+    if len(parts) == 1:
+        text = parts[0]
+        if type(text) is str and text.isascii() and 0 < len(text) <= MAX_ID_BYTES:
+            return None if text.isspace() else text
     texts: list[str] = []
     for part in parts:
-        text = as_written(part.value if isinstance(part, Enum) else as_plain(part))
+        text = scalar_to_text(part.value if isinstance(part, Enum) else as_plain(part))
         if not text or text.isspace():
             return None
         texts.append(text if len(parts) == 1 else text.replace("\\", "\\\\").replace("|", "\\|"))
@@ -34,8 +39,8 @@ def make_id(parts: Sequence[Any]) -> str | None:
     return entity_id
 
 
-def _all_usable(values: list[Any]) -> bool:
-    """Whether `make_id` would return every one of these single parts as it is. Decided at C speed."""
+def _are_ready_ids(values: list[Any]) -> bool:
+    """Return True if each value is surely an id as it stands, so that `make_id` needn't be called for any."""
     return (
         set(map(type, values)) == {str}
         and all(map(str.strip, values))
@@ -44,75 +49,84 @@ def _all_usable(values: list[Any]) -> bool:
     )
 
 
-class SpellingNeeded(Exception):
-    """An id is a JSON number such as 1.10, so the file has to be read again with its spelling."""
+class SpellingNeededError(Exception):
+    """A signal to read the file again with spellings kept, because an id is a JSON number such as 1.10."""
 
 
-class Identifier:
-    """A mapping's `id`."""
+class IdAssigner:
+    """A mapping's `id` expressions, compiled, with the type that the ids must have."""
 
-    def __init__(self, texts: list[str], id_type: IdType) -> None:
-        self._type: IdType = id_type
-        self._texts = texts
-        self._parts = [compile_expression(text) for text in texts]
+    def __init__(self, expressions: list[str], id_type: IdType) -> None:
+        self._id_type: IdType = id_type
+        self._texts = expressions
+        self._expressions = [compile_expression(text) for text in expressions]
 
-    def assign(self, rows: Rows, *, floats_unspelled: bool) -> None:
-        self._assign_texts(rows, floats_unspelled)
-        if self._type != "string":
-            rows.ids = rows.attempt("no-id", self._typed, [*rows.ids])
+    def assign(self, rows: Rows, *, spelling_dropped: bool) -> None:
+        """Fill `rows.ids`. A row without a usable id becomes a `no-id` problem, and is removed.
 
-    def _typed(self, text: str) -> str:
-        if (spelled := spelled_as(text, self._type)) is None:
-            cause = f"has no usable id: it is not {DESCRIPTIONS[self._type]}; mend it, or change `id_type`"
-            raise RecordError(cause, detail=quoted(text))
-        return spelled
+        `spelling_dropped` says that the reader kept no spellings. A float in an id then raises
+        SpellingNeededError.
+        """
+        self._assign_text_ids(rows, spelling_dropped)
+        if self._id_type != "string":
+            rows.ids = rows.map_step("no-id", self._normalise_id, [*rows.ids])
 
-    def _assign_texts(self, rows: Rows, floats_unspelled: bool) -> None:
-        if len(self._parts) == 1:
+    def _normalise_id(self, text: str) -> str:
+        """Return an id in the canonical form of `id_type`, or raise RecordError if it isn't of that type."""
+        canonical = spelled_as(text, self._id_type)
+        if canonical is None:
+            cause = f"has no usable id: it is not {DESCRIPTIONS[self._id_type]}; mend it, or change `id_type`"
+            raise RecordError(cause, detail=quote(text))
+        return canonical
+
+    def _assign_text_ids(self, rows: Rows, spelling_dropped: bool) -> None:
+        """Fill `rows.ids` with text, without a call for each row if the id's one part is text already."""
+        if len(self._expressions) == 1:
             values: list[Any] = (
-                list(rows.keys) if self._texts == ["$key"] else rows.evaluate("no-id", self._parts[0])
+                list(rows.keys) if self._texts == ["$key"] else rows.evaluate("no-id", self._expressions[0])
             )
-            if _all_usable(values):
+            if _are_ready_ids(values):
                 rows.ids = values
                 return
-        rows.ids = rows.evaluate("no-id", partial(self._id, floats_unspelled))
+        rows.ids = rows.evaluate("no-id", partial(self._evaluate_id, spelling_dropped))
 
-    def _id(
-        self, floats_unspelled: bool, record: Record, key: str | None, position: int, parent: Parent
+    def _evaluate_id(
+        self, spelling_dropped: bool, record: Record, key: str | None, position: int, parent: Parent
     ) -> str:
-        parts = [expression(record, key, position, parent) for expression in self._parts]
-        if floats_unspelled and float in map(type, parts):
-            raise SpellingNeeded
-        if (made := make_id(parts)) is None:
+        parts = [expression(record, key, position, parent) for expression in self._expressions]
+        if spelling_dropped and float in map(type, parts):
+            raise SpellingNeededError
+        entity_id = make_id(parts)
+        if entity_id is None:
             culprit = [make_id([part]) for part in parts].index(None)
-            raise RecordError(
-                f"has no usable id: {_why_unusable(self._texts[culprit], parts[culprit], record)}"
-            )
-        return made
+            reason = _explain_unusable(self._texts[culprit], parts[culprit], record)
+            raise RecordError(f"has no usable id: {reason}")
+        return entity_id
 
 
-def _why_unusable(text: str, part: object, record: Record) -> str:
-    if text == "$key" and part is None:
+def _explain_unusable(expression: str, part: object, record: Record) -> str:
+    """Return why the value that an expression gave can't be part of an id."""
+    if expression == "$key" and part is None:
         return "`$key` needs a mapping of records, and this is a list"
     if part is None:
-        if text in record:
-            return f"`{text}` is null."
-        return f"`{text}` is missing.{nearest_name(text, *map(str, islice(record, 100)))}"
-    return f"`{text}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"
+        if expression in record:
+            return f"`{expression}` is null."
+        return f"`{expression}` is missing.{nearest_name(expression, *map(str, islice(record, 100)))}"
+    return f"`{expression}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"
 
 
-def duplicates(rows: Rows, docs: list[bytes]) -> list[Problem]:
+def report_duplicate_ids(rows: Rows, docs: list[bytes]) -> None:
+    """Add to the rows a `shared-id` problem for each id that rows with different records share.
+
+    `docs` has each row's encoded record. Rows that are exact copies are no problem.
+    """
     repeated: dict[str, list[int]] = {name: [] for name, count in Counter(rows.ids).items() if count > 1}
     for index, entity_id in enumerate(rows.ids):
         if entity_id in repeated:
             repeated[entity_id].append(index)
-    return [
-        shared_id(
-            "shared-id",
-            entity_id,
-            [*map(rows.spot, indexes)],
-            rows.lines[indexes[-1]] if rows.lines else None,
-        )
-        for entity_id, indexes in repeated.items()
-        if len({docs[index] for index in indexes}) > 1
-    ]
+    for entity_id, indexes in repeated.items():
+        if len({docs[index] for index in indexes}) > 1:
+            line = rows.lines[indexes[-1]] if rows.lines else None
+            rows.problem_tally.add(
+                shared_id("shared-id", entity_id, [*map(rows.describe_row, indexes)], line)
+            )

@@ -1,4 +1,4 @@
-"""A collection's mapping as a pure function: one file -> Parsed."""
+"""The entry point of a mapping: a `Mapper` turns one file's bytes into its records and problems."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,42 +15,51 @@ from .. import formats
 from ..config.expressions import File, Parent, fields_read, own_fields, uses
 from ..config.schema import Collection, Config
 from ..digest import READING_RULES
-from ..formats.base import OUT_OF_MEMORY, Content, Hints
+from ..formats.base import OUT_OF_MEMORY, FileContent, ReadHints
 from ..globs import Globs
 from ..problems import FileError
 from .calls import MappingHooks
-from .ids import SpellingNeeded
-from .locate import Locator
-from .names import named_fields
-from .parsed import Parsed
-from .pipeline import Pipeline, Values
-from .rows import Rows
+from .ids import SpellingNeededError
+from .name_checks import find_named_fields
+from .parsed import ParsedFile
+from .pipeline import Pipeline, ValueTraits
+from .rows import RowLocator, Rows
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-# Every other key is part of the fingerprint, since even an index can decide how a column is spelled.
-_NOT_ABOUT_RECORDS = {"sources", "history", "max_removed", "max_entities"}
+# These config keys can't change a record. Every other key is part of the fingerprint, since even an index
+# can decide how a column is spelled.
+_KEYS_OUTSIDE_FINGERPRINT = {"sources", "history", "max_removed", "max_entities"}
 
 
-class Trace:
-    """Which of a file's rows became which record."""
+class RowTrace:
+    """An observer of one call of a Mapper, which tells afterwards which of the file's rows got which id."""
 
+    # The mapping goes on changing these rows, so that afterwards only those that became records are left.
     rows: Rows | None = None
     delimiter: str | None = None
-    numbers: Sequence[int] = ()
+    # What `current_indexes` returned before any row was dropped.
+    initial_indexes: Sequence[int] = ()
 
     def begin(self, rows: Rows, delimiter: str | None) -> None:
-        self.rows, self.delimiter = rows, delimiter
-        self.numbers = self.numbers_now()
+        """Start to follow the rows, before the pipeline runs on them."""
+        self.rows = rows
+        self.delimiter = delimiter
+        self.initial_indexes = self.current_indexes()
 
-    def numbers_now(self) -> list[int]:
-        """Each row's line or position, from 0."""
+    def current_indexes(self) -> list[int]:
+        """Return each remaining row's line if the format tells lines, else its position, counted from 0."""
         assert self.rows
         return [line - 1 for line in self.rows.lines] or [*self.rows.positions]
 
 
 class Mapper:
+    """One collection's mapping, compiled. Calling it maps a file, as a pure function of its bytes and path.
+
+    `name` is the collection's name, and `folder` is where its hooks are imported from. `sources` are the
+    names of its sources, in the order of `from`.
+    """
+
     def __init__(self, name: str, config: Collection, folder: Path, sources: Sequence[str] = ()) -> None:
-        """`sources` are the collection's, in the order of its `from`."""
         self.sources = sources
         self.name = name
         self.config = config
@@ -60,37 +69,42 @@ class Mapper:
         self.pipeline = Pipeline(config, self._hooks)
         self.settings = self.pipeline.settings
         expressions = list(config.expressions.values())
-        self._locator = Locator(config.records, expressions)
+        self._locator = RowLocator(config.records, expressions)
         # Whether a record depends on nothing but its own text and key, and the file's path.
         self.is_local = not (config.parse or config.transform) and not any(
             uses(text, variable)
             for text in expressions
             for variable in ("$index", "$root", "$parent", "$tag")
         )
-        is_plain = (
-            len(config.records) == 1 and config.records[0].isascii() and config.records[0].isidentifier()
-        )
-        self._hints = msgspec.structs.replace(
-            self._format_hints(), only=config.records[0] if is_plain and self.is_local else None
-        )
-        self.records_key = self._hints.only
-        # With `$tag` in a field, an untouched file gives other records at each revision.
+        # The top-level key that holds the records, if the mapping looks at nothing else in the file.
+        self.records_key: str | None = None
+        if self.is_local and len(config.records) == 1:
+            step = config.records[0]
+            if step.isascii() and step.isidentifier():
+                self.records_key = step
+        self._hints = msgspec.structs.replace(self._make_hints(), only_key=self.records_key)
+        # Whether each revision must be read in full. With `$tag`, even an untouched file gives new records.
         self.reads_everything = bool(config.builtin) or any(
             uses(text, "$tag") for text in (*expressions, *config.records)
         )
 
-        described = config.model_dump(exclude=_NOT_ABOUT_RECORDS, exclude_defaults=True)
+        # The fingerprint changes whenever the same files could give other records. Keys are sorted for the
+        # digest, so the orders that matter are listed apart.
+        config_values = config.model_dump(exclude=_KEYS_OUTSIDE_FINGERPRINT, exclude_defaults=True)
         layer_order = sources if config.merge else ()
         parts = [
             READING_RULES,
-            described,
+            config_values,
             [*config.set, *config.rename, *layer_order],
             self._hooks.fingerprints,
         ]
         self.fingerprint = hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 
     def settings_after(self, recorded: Settings | None) -> Settings:
-        """The config's, with what the files have told so far."""
+        """Return the config's settings, with what earlier runs inferred from the files carried over.
+
+        `recorded` are the settings that the log has for the collection, if any. See `infer_settings`.
+        """
         if recorded is None:
             return self.settings
         return msgspec.structs.replace(
@@ -99,28 +113,33 @@ class Mapper:
             extended_json=recorded.extended_json and self.config.extended_json,
         )
 
-    def _format_hints(self) -> Hints:
+    def _make_hints(self) -> ReadHints:
+        """Return what a format's reader must know of this mapping, such as the columns that make the id."""
         config = self.config
+        # The id is made from the columns that its expressions read, directly or through `set` and `rename`.
         ids = [name for text in config.behind(config.id) if own_fields(text) for name in fields_read(text)]
         ids = [name for name in ids if name not in config.set or name in fields_read(config.set[name])]
         ids += [old for old, new in config.rename.items() if new in ids]
-        named = [*named_fields(config), *self.settings.types, *config.required]
-        named = [name for name in named if name not in config.set]
-        read = [name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id]
-        kinds = {kind for listed in self.settings.types.values() for kind in alternatives(listed)}
-        # These can't be run a second time, as the step that finds an id such as 1.10 can.
-        needs_text = (
+        named_columns = [*find_named_fields(config), *self.settings.types, *config.required]
+        named_columns = [name for name in named_columns if name not in config.set]
+        read_columns = [
+            name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id
+        ]
+        field_types = {name for declared in self.settings.types.values() for name in alternatives(declared)}
+        # An id such as 1.10 has the file read again with its spellings. Hooks, references and functions
+        # can't ask for that, so they get the spellings from the start.
+        needs_spelling = (
             config.transform or config.references or any("(" in text for text in config.expressions.values())
         )
         return config.hints(
             () if config.transform or config.records else ids,
-            (*read, *named, *config.rename),
-            keep_spelling=bool(kinds & {"string", "decimal"} or needs_text),
+            (*read_columns, *named_columns, *config.rename),
+            keep_spelling=bool(field_types & {"string", "decimal"} or needs_spelling),
         )
 
     @property
     def required(self) -> list[str]:
-        """The fields without which a record is rejected."""
+        """The fields without which a record is rejected: those that `required` or the model names."""
         fields: dict[str, Any] = self._hooks.model.own_fields if self._hooks.model else {}
         return [
             *self.config.required,
@@ -128,81 +147,104 @@ class Mapper:
         ]
 
     def slowness(self, path: str) -> int:
-        name = self.config.format or formats.format_of(path)
-        return formats.FORMATS[name].slowness if name else 1
+        """Return roughly how many times longer a byte of this file takes to read than a byte of JSON."""
+        name = self.config.format or formats.detect_format(path)
+        return formats.FORMATS[name].relative_cost if name else 1
 
-    def __call__(self, file: File, data: bytes, trace: Trace | None = None) -> Parsed:
+    def __call__(self, file: File, data: bytes, trace: RowTrace | None = None) -> ParsedFile:
+        """Map a file's bytes. A file that can't be read gives a problem, and raises no error.
+
+        A `trace`, if given, is filled with the file's rows.
+        """
         if not data:
-            return Parsed.unreadable(
-                "empty", "is empty (zero bytes); delete the file if its records should go"
-            )
+            cause = "is empty (zero bytes); delete the file if its records should go"
+            return ParsedFile.unreadable("empty", cause)
         if data.startswith(_LFS_POINTER):
-            return Parsed.unreadable(
-                "lfs-pointer", "is a Git LFS pointer; commit the data itself, or exclude the file"
-            )
+            cause = "is a Git LFS pointer; commit the data itself, or exclude the file"
+            return ParsedFile.unreadable("lfs-pointer", cause)
         try:
             if self.config.parse:
                 return self.from_records(file, self._hooks.parse(file, data))
             try:
-                return self._read(file, data, self._hints, trace)
-            except SpellingNeeded:
-                return self._read(file, data, msgspec.structs.replace(self._hints, keep_spelling=True), trace)
+                return self._map_bytes(file, data, self._hints, trace)
+            except SpellingNeededError:
+                hints = msgspec.structs.replace(self._hints, keep_spelling=True)
+                return self._map_bytes(file, data, hints, trace)
         except FileError as error:
-            return Parsed(problems=[error.problem])
-        except ValueError as error:  # Such as an integer with more digits than Python converts.
-            return Parsed.unreadable(
-                "syntax", "has a value that can't be read", shortened(ascii(str(error)), 200)
-            )
+            return ParsedFile(problems=[error.problem])
+        except ValueError as error:  # An integer can have more digits than Python converts.
+            detail = shortened(ascii(str(error)), 200)
+            return ParsedFile.unreadable("syntax", "has a value that can't be read", detail)
         except MemoryError:
             pass  # Until this block ends, the traceback keeps the half-built values alive.
-        return Parsed.unreadable("too-large", OUT_OF_MEMORY)
+        return ParsedFile.unreadable("too-large", OUT_OF_MEMORY)
 
-    def from_records(self, file: File, records: list[Record]) -> Parsed:
+    def from_records(self, file: File, records: list[Record]) -> ParsedFile:
+        """Map records that no format has read, such as those of a `parse` hook or a `builtin` collection."""
         rows = Rows()
         rows.add(records, Parent(records, None, 0, None, records, file), by_key=False)
-        return self.pipeline(rows, Values())
+        return self.pipeline(rows, ValueTraits())
 
-    def from_content(self, file: File, content: Content) -> Parsed:
-        """For a file that was read already, with its spellings kept. It can be mapped many times."""
+    def from_content(self, file: File, content: FileContent) -> ParsedFile:
+        """Map a file that was already read with its spellings kept. It can be mapped many times."""
         try:
-            return self._locate(
-                file, formats.format_for(file.path, self.config.format), content, spelled=True
-            )
+            return self._map_values(file, content, None, spelling_kept=True, extended=False)
         except FileError as error:
-            return Parsed(problems=[error.problem])
+            return ParsedFile(problems=[error.problem])
 
-    def _read(self, file: File, data: bytes, hints: Hints, trace: Trace | None) -> Parsed:
-        kind = formats.format_for(file.path, self.config.format)
-        extended = kind.is_json and self.config.extended_json and may_be_extended(data)
-        return self._locate(
-            file, kind, kind.read(data, hints), spelled=hints.keep_spelling, extended=extended, trace=trace
-        )
+    def _map_bytes(self, file: File, data: bytes, hints: ReadHints, trace: RowTrace | None) -> ParsedFile:
+        file_format = formats.get_format(file.path, self.config.format)
+        extended = file_format.is_json and self.config.extended_json and may_be_extended(data)
+        content = file_format.read(data, hints)
+        return self._map_values(file, content, trace, spelling_kept=hints.keep_spelling, extended=extended)
 
-    def _locate(
-        self,
-        file: File,
-        kind: formats.Format,
-        content: Content,
-        *,
-        spelled: bool,
-        extended: bool = False,
-        trace: Trace | None = None,
-    ) -> Parsed:
+    def _map_values(
+        self, file: File, content: FileContent, trace: RowTrace | None, *, spelling_kept: bool, extended: bool
+    ) -> ParsedFile:
+        """Find the rows in a file's parsed values, and run the pipeline on them.
+
+        `extended` says that the values may hold Extended JSON.
+        """
+        file_format = formats.get_format(file.path, self.config.format)
         rows = self._locator.rows(file, content)
         if rows is None:
-            return self._locator.absence(content)
+            return self._locator.explain_no_rows(content)
         if trace:
             trace.begin(rows, content.delimiter)
-        unspelled = kind.drops_spelling and not spelled
+        spelling_dropped = file_format.drops_spelling and not spelling_kept
         # A reader that keeps spellings makes floats itself, and 1e999 is then infinity.
-        may_be_nan = kind.has_nan or (kind.drops_spelling and spelled)
-        return self.pipeline(
-            rows, Values(kind.cells, content.delimiter, kind.shares_values, may_be_nan, unspelled, extended)
+        may_be_nan = file_format.has_nan or (file_format.drops_spelling and spelling_kept)
+        traits = ValueTraits(
+            file_format.is_table,
+            content.delimiter,
+            file_format.shares_values,
+            may_be_nan,
+            spelling_dropped,
+            extended,
         )
+        return self.pipeline(rows, traits)
 
 
-def mappers_of(config: Config) -> list[Mapper]:
+def infer_settings(settings: Settings, file: ParsedFile, *, is_empty: bool) -> Settings:
+    """Return a collection's settings with what a file shows of Extended JSON and of the type of `_id`.
+
+    While the id type is `string`, the file's first id sets it. The exception is an integer id in a collection
+    that already has entities (`is_empty` is false): they have text ids, and must keep them. If nothing
+    changes, the same object is returned.
+    """
+    if file.extended and not settings.extended_json:
+        settings = msgspec.structs.replace(settings, extended_json=True)
+    if file.id_types and settings.id_type == "string" and (is_empty or file.id_types[0] != "int"):
+        settings = msgspec.structs.replace(settings, id_type=file.id_types[0])
+    return settings
+
+
+def create_mappers(config: Config) -> list[Mapper]:
+    """Return a Mapper for each collection of the config."""
     return [
-        Mapper(name, keys, config.folder, config.sources_of(keys))
-        for name, keys in config.collections.items()
+        Mapper(name, collection, config.folder, config.sources_of(collection))
+        for name, collection in config.collections.items()
     ]
+
+
+mappers_of = create_mappers  # RENAMED

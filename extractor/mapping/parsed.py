@@ -1,4 +1,7 @@
-"""What reading one file yields. Plain data, so that it can come back from another process."""
+"""The result of mapping one file, and the containers that can hold its records.
+
+A ParsedFile is plain data, so that a worker process can return it.
+"""
 
 from abc import abstractmethod
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
@@ -11,10 +14,11 @@ from ..problems import FileCode, problem
 
 
 class LazyRecords(Mapping[str, bytes]):
-    """A file's records, which are put together only when they are gone through."""
+    """A base class for a file's records by id, whose dict is built only when somebody reads it."""
 
     @abstractmethod
-    def _whole(self) -> dict[str, bytes]: ...
+    def _whole(self) -> dict[str, bytes]:
+        """Return all the records in the file's order. Every access calls this, so it should cache."""
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole())
@@ -32,37 +36,52 @@ class LazyRecords(Mapping[str, bytes]):
         return self._whole().items()
 
 
-class Splice(Struct):
-    """A stretch of a file's ids, and those that take its place. None stands for a row that is no record."""
+class IdSplice(Struct):
+    """An edit of the ordered list of a file's ids: `ids` replace the slice from `start` to `stop`.
+
+    None in the list stands for a piece of the file that is no record, such as a header or a dropped row.
+    """
 
     start: int
     stop: int
     ids: list[str | None]
 
 
-class Succeeding(LazyRecords):
-    """A file's records, with how they differ from those of its version before."""
+class VersionedRecords(LazyRecords):
+    """All the records of one version of a file, built from the previous version and what changed since.
+
+    A caller that has seen the previous version needs only `changed` (the new and changed records) and
+    `removed` (the ids that are gone). So the records are put in the file's order only when somebody reads
+    them all. `before` is None for the first version, and `splice` is None if the ids and their order are the
+    same.
+    """
 
     def __init__(
         self,
-        before: "Succeeding | None",
+        before: "VersionedRecords | None",
         changed: Mapping[str, bytes],
         removed: list[str],
-        splice: Splice | None,
+        splice: IdSplice | None,
     ) -> None:
-        # Stands for this version, without keeping its records alive.
+        # The token identifies this version without keeping its records alive.
         self.token = object()
-        self.follows: object | None = None if before is None else before.token
+        # The token of the version that `changed` and `removed` are relative to.
+        self.follows: object | None = None
         self.changed = changed
         self.removed = removed
-        self.unordered: dict[str, bytes] = (
-            {} if before is None else (before._ordered or before.unordered).copy()
-        )
+        # All the records, in no particular order.
+        self.unordered: dict[str, bytes] = {}
+        # The ids in the file's order, with None for each piece of the file that is no record.
+        self._order: list[str | None] = []
+        if before is not None:
+            self.follows = before.token
+            self.unordered = (before._ordered or before.unordered).copy()
+            self._order = before._order
         self.unordered.update(changed)
         for entity_id in removed:
             del self.unordered[entity_id]
-        order: list[str | None] = [] if before is None else before._order
-        self._order = order[: splice.start] + splice.ids + order[splice.stop :] if splice else order
+        if splice:
+            self._order = self._order[: splice.start] + splice.ids + self._order[splice.stop :]
         is_in_order = before is None or (splice is None and before._ordered is not None)
         self._ordered: dict[str, bytes] | None = self.unordered if is_in_order else None
 
@@ -76,23 +95,33 @@ class Succeeding(LazyRecords):
         return len(self.unordered)
 
 
-class Parsed(Struct):
+class ParsedFile(Struct):
+    """What a mapping makes of one file: its records, its problems, and what it shows about the mapping."""
+
+    # Each record's canonical JSON, by id.
     records: Mapping[str, bytes] = {}
     problems: list[Problem] = []
-    # Set when the file has no place for records at all. That is a problem only if it had entities.
+    # The cause and detail for a file that has nothing where its records belong. They make a problem only
+    # if the file had entities before.
     absence: str | None = None
     absence_detail: str = ""
-    # Set when it has records, but `where` or `transform` dropped them all.
+    # The cause for a file that has rows, all of which `where` or `transform` dropped.
     sifted: str | None = None
-    # The mapping's field names that none of its records has; None if it has no records.
+    # The fields that the mapping names and no record has, as `name_checks.UnmatchedFields`. This is None
+    # if the file has no rows, or there are no names to check.
     unmatched: dict[str, str | None] | None = None
-    # Fields that are kept, beside an ignored one that is spelled alike.
+    # The fields that were kept, although they stand beside an ignored field that is spelled alike.
     lookalikes: list[str] = []
-    # Whether its records have values of Extended JSON.
+    # Whether any record has a value of Extended JSON.
     extended: bool = False
-    # With `id: _id` and no `id_type`: the types that its ids have, in order.
+    # With `id: _id` and no `id_type`, the types that the ids have, in the order of their first use.
     id_types: list[IdType] = []
 
     @classmethod
-    def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "Parsed":
+    def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "ParsedFile":
+        """Return the result for a file that can't be read: no records, and one problem."""
         return cls(problems=[problem(code, cause, detail=detail)])
+
+
+Parsed = ParsedFile  # RENAMED
+Succeeding = VersionedRecords  # RENAMED

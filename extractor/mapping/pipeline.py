@@ -1,4 +1,4 @@
-"""The steps of a mapping: a file's rows -> its records by id."""
+"""Run a mapping's steps, in order, to turn a file's rows into its encoded records by id."""
 
 import re
 from contextlib import suppress
@@ -17,211 +17,253 @@ from ...shared.records.settings import IdType, Types, check_settings
 from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, storable
 from ..config.expressions import compile_expression, fields_read
 from ..config.schema import Collection
-from ..formats.base import Spelled
+from ..formats.base import SpelledNumber
+from . import name_checks
 from .calls import MappingHooks
-from .coercion import Coercion
-from .extended import Inspection
-from .ids import Identifier, duplicates
-from .merging import merged, stacked
-from .names import Unmatched, doubtful_expressions, ignored_before_rename, named_fields, respelling, unmatched
-from .parsed import Parsed
-from .reshaping import renamed, with_required, with_set_fields
+from .coercion import TypeCoercer
+from .ids import IdAssigner, report_duplicate_ids
+from .parsed import ParsedFile
 from .rows import Rows
-from .sifting import Sieve
+from .steps import ExtendedJsonCheck, check_required, group_layers, merge_layers, rename_fields, set_fields
+from .where import WhereFilter
 
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
 _BUILTIN_TYPES: Types = {"date": "datetime"}
-_COMPUTES = re.compile(r"[(`]")
+# Matches a function call or a constant, either of which can give NaN or infinity.
+_CALL_OR_CONSTANT = re.compile(r"[(`]")
 
 
-class Values(NamedTuple):
-    """What the steps need to know of a file's values."""
+class ValueTraits(NamedTuple):
+    """What a pipeline must know about a file's values. The defaults suit records that come from code."""
 
-    cells: bool = False
-    # The table's, if it was read as text.
+    # Whether the values are a table's cells: text, in which a blank stands for null.
+    are_cells: bool = False
+    # The character between the cells, if the file is a table.
     delimiter: str | None = None
-    shared: bool = False
+    # Whether several rows can hold the same Python object, as they do through a YAML alias.
+    are_shared: bool = False
+    # Whether a value can be NaN or infinity, which the encoder must then look for.
     may_be_nan: bool = True
-    floats_unspelled: bool = False
+    # Whether the reader dropped the spelling of numbers such as 1.10.
+    spelling_dropped: bool = False
+    # Whether the file may hold values of Extended JSON.
     may_be_extended: bool = False
 
 
 class Pipeline:
+    """The steps of one mapping that follow `records`, compiled. Calling it runs them on a file's rows.
+
+    `settings` are the collection's settings as the config and the model give them.
+    """
+
     def __init__(self, config: Collection, hooks: MappingHooks) -> None:
         self.config = config
         self._hooks = hooks
         self._types = _BUILTIN_TYPES | config.types if config.builtin else config.types
         types = self._hooks.model.types if self._hooks.model else self._types
-        given_type = config.id_type or (hooks.model and hooks.model.id_type_by(config.id))
+        given_id_type = config.id_type or (hooks.model and hooks.model.id_type_by(config.id))
         self.settings = check_settings(
-            msgspec.structs.replace(config.settings, types=types, id_type=given_type or "string")
+            msgspec.structs.replace(config.settings, types=types, id_type=given_id_type or "string")
         )
         # Whether the files tell the type of the ids, as they would tell mongoimport.
-        self.learns_id_type = config.id == ["_id"] and config.extended_json and not given_type
+        self.learns_id_type = config.id == ["_id"] and config.extended_json and not given_id_type
         self._fit = Fit(self.settings)
-        self._coercion = cache(partial(Coercion, self._types, config.date_order, config.decimal_mark))
+        self._coercer_for = cache(partial(TypeCoercer, self._types, config))
 
         expressions = list(config.expressions.values())
-        self._ids = Identifier(
+        self._id_assigner = IdAssigner(
             _BUILTIN_IDS[config.builtin] if config.builtin else config.id, self.settings.id_type
         )
-        self._set = {field: compile_expression(text) for field, text in config.set.items()}
-        self._sieve = Sieve(config.where, config) if config.where else None
+        self._set_expressions = {field: compile_expression(text) for field, text in config.set.items()}
+        self._where = WhereFilter(config.where, config) if config.where else None
         self._ignored = paths(*config.ignore)
-        self._watched = paths(*config.ignore, *ignored_before_rename(config))
-        self._kept_required = [field for field in config.required if self._keeps(field)]
-        if config.merge and (dropped := min({*config.required} - {*self._kept_required}, default=None)):
+        # The fields whose respellings, such as `Password` for `password`, must not reach the log.
+        self._watched = paths(*config.ignore, *name_checks.ignored_source_fields(config))
+        self._kept_required = [field for field in config.required if self._is_kept(field)]
+        dropped = min({*config.required} - {*self._kept_required}, default=None)
+        if config.merge and dropped:
             raise UsageError(
                 f"With `merge`, `required` is about the merged entity, which `{dropped}` isn't kept in."
             )
         self._untyped_references = [field for field in config.references if field not in types]
+        # The names that any expression may look up in a record.
         self.read_by_expressions = [name for text in expressions for name in fields_read(text)]
-        self.named = named_fields(config) if config.check_names else {}
-        self.doubtful = doubtful_expressions(config)
-        self.read_by_where = self._sieve.named if self._sieve else {}
-        self.checked_names = list(self.named | self.read_by_where | self.doubtful)
-        self._from_code = bool(config.parse or config.transform)
-        self._computes = bool(config.model) or any(
-            map(_COMPUTES.search, [*config.records, *config.set.values()])
+        # The fields that keys such as `types` and `ignore` name, and those that `where` reads. Both are
+        # empty if `check_names` is off.
+        self.named = name_checks.find_named_fields(config) if config.check_names else {}
+        self.read_by_where = self._where.named_fields if self._where else {}
+        self._ambiguous_expressions = name_checks.find_ambiguous_expressions(config)
+        # Every name that a ParsedFile can report as unmatched.
+        self.checked_names = list(self.named | self.read_by_where | self._ambiguous_expressions)
+        self._from_hooks = bool(config.parse or config.transform)
+        self._may_compute_nan = bool(config.model) or any(
+            map(_CALL_OR_CONSTANT.search, [*config.records, *config.set.values()])
         )
 
-    def _keeps(self, field: str) -> bool:
-        return bool(paths(field).found(self._trimmed(assigned({}, field.replace("*", "any"), 0))))
+    def _is_kept(self, field: str) -> bool:
+        """Return whether a dotted field survives `fields` and `ignore`, by trying them on a sample record."""
+        return bool(paths(field).found(self._select_fields(assigned({}, field.replace("*", "any"), 0))))
 
-    def _trimmed(self, record: Record) -> Record:
+    def _select_fields(self, record: Record) -> Record:
+        """Return the record with only what `fields` keeps and `ignore` doesn't drop."""
         kept = paths(*self.config.fields).only(record) if self.config.fields else record
         return self._ignored.without(kept)
 
     def from_layers(self, docs: list[bytes]) -> Storable:
-        """With `merge`, the checks on a whole record wait for this. Raises RecordError or UnstorableError."""
-        record = with_required(self._kept_required, merged(docs))
+        """Merge an id's encoded layers into one record, and check it. Raise RecordError or UnstorableError.
+
+        With `merge`, the checks of `required`, the model and the indexes wait for this, as they need a whole
+        record.
+        """
+        record = check_required(self._kept_required, merge_layers(docs))
         doc = encode(self._hooks.validate(record, cells=False) if self._hooks.model else record)
         return storable(self._fit.checked(doc) if self._fit.needed else doc)
 
-    def __call__(self, rows: Rows, values: Values) -> Parsed:
-        """In the documented order."""
-        rows.mark = self._mark
-        had_records = bool(rows.values)
+    def __call__(self, rows: Rows, traits: ValueTraits) -> ParsedFile:
+        """Run the steps on the rows, and return the file's records and problems.
+
+        The order is `rename`, `where`, `set`, `transform`, `id`, `required`, `fields` and `ignore`, then
+        `types` and `model`. A row that fails a step becomes a problem, and the other rows go on.
+        """
+        rows.serialise_bad_row = self._serialise_bad_row
+        had_rows = bool(rows.values)
         if self.config.rename:
-            rows.change("expression", partial(renamed, self.config.rename))
-        lacking = self._no_such_column(rows.values) if self.doubtful else {}
-        lacking |= self._shape(rows, values)
-        never_seen: Unmatched | None = None
-        if had_records and self.checked_names:
-            never_seen = unmatched(rows.values, self.named) | lacking
-        if had_records and not rows.values and not rows.tally:
-            step = "`where`" if self._sieve else "`transform`, which returned None"
-            return Parsed(sifted=f"had all its records dropped by {step}", unmatched=never_seen)
-        self._ids.assign(rows, floats_unspelled=values.floats_unspelled)
-        if rows.doubts:
-            rows.raise_doubts()
-        self._require(rows)
-        id_types = _id_types(rows.values) if self.learns_id_type else []
-        lookalikes = self._trim(rows)
-        inspection = Inspection()
-        if values.may_be_extended:
-            rows.change("type", inspection)
-        if inspection.found and self._hooks.model:
-            rows.change("model", partial(converted, convert=as_plain))
-        self._normalise(rows, values)
-        records = self._encoded(rows, values)
-        return Parsed(
+            rows.update_values("expression", partial(rename_fields, self.config.rename))
+        unmatched: name_checks.UnmatchedFields = {}
+        for text in self._ambiguous_expressions:  # Each is a mistake unless it is a column's name.
+            if not any(text in record for record in rows.values):
+                unmatched[text] = ""
+        unmatched |= self._filter_set_and_transform(rows, traits)
+        never_seen: name_checks.UnmatchedFields | None = None
+        if had_rows and self.checked_names:
+            never_seen = name_checks.find_unmatched_fields(rows.values, self.named) | unmatched
+        if had_rows and not rows.values and not rows.problem_tally:
+            step = "`where`" if self._where else "`transform`, which returned None"
+            return ParsedFile(sifted=f"had all its records dropped by {step}", unmatched=never_seen)
+        self._id_assigner.assign(rows, spelling_dropped=traits.spelling_dropped)
+        if rows.deferred_errors:
+            rows.report_deferred_errors()
+        if self.config.required and not self.config.merge:
+            rows.update_values("required", partial(check_required, self.config.required))
+        id_types = _distinct_id_types(rows.values) if self.learns_id_type else []
+        lookalikes = self._apply_fields_and_ignore(rows)
+        extended_check = ExtendedJsonCheck()
+        if traits.may_be_extended:
+            rows.update_values("type", extended_check)
+        if extended_check.seen_any and self._hooks.model:
+            rows.update_values("model", partial(converted, convert=as_plain))
+        self._apply_types_and_model(rows, traits)
+        records = self._encode_records(rows, traits)
+        return ParsedFile(
             records,
-            rows.tally.problems() if rows.tally else [],
+            rows.problem_tally.problems() if rows.problem_tally else [],
             unmatched=never_seen,
             lookalikes=lookalikes,
-            extended=inspection.found,
+            extended=extended_check.seen_any,
             id_types=id_types,
         )
 
-    def _no_such_column(self, records: list[Record]) -> Unmatched:
-        return {text: "" for text in self.doubtful if not any(text in record for record in records)}
+    def _filter_set_and_transform(self, rows: Rows, traits: ValueTraits) -> name_checks.UnmatchedFields:
+        """Run `where`, `set` and `transform`, and return the fields that `where` reads and no row had.
 
-    def _shape(self, rows: Rows, values: Values) -> Unmatched:
-        """`where` comes as early as it can, so that `set` needn't work on what it drops."""
-        sieve, lacking = self._sieve, Unmatched()
-        if sieve and not sieve.reads_set:
-            lacking = sieve(rows, values.delimiter, extended=values.may_be_extended)
-        if self._set:
+        `where` comes first unless it reads a field of `set`, so that `set` needn't work on rows that are
+        dropped.
+        """
+        where = self._where
+        unmatched: name_checks.UnmatchedFields = {}
+        if where and not where.reads_set_fields:
+            unmatched = where(rows, traits.delimiter, extended=traits.may_be_extended)
+        if self._set_expressions:
             rows.values = rows.evaluate(
-                "expression", partial(with_set_fields, self._set, nulls=not self.config.merge)
+                "expression", partial(set_fields, self._set_expressions, keep_nulls=not self.config.merge)
             )
-        if sieve and sieve.reads_set:
-            lacking = sieve(rows, values.delimiter, extended=values.may_be_extended)
+        if where and where.reads_set_fields:
+            unmatched = where(rows, traits.delimiter, extended=traits.may_be_extended)
         if self.config.transform and rows.values:
-            self._transform(rows, values)
-        return lacking
+            self._transform(rows, traits)
+        return unmatched
 
-    def _transform(self, rows: Rows, values: Values) -> None:
-        if values.shared:  # The hook may edit them in place.
-            rows.change("no-id", deepcopy)
-        rows.values = rows.without_dropped(rows.evaluate("no-id", self._hooks.transform))
+    def _transform(self, rows: Rows, traits: ValueTraits) -> None:
+        if traits.are_shared:  # The hook may edit a record in place.
+            rows.update_values("no-id", deepcopy)
+        rows.values = rows.remove_dropped(rows.evaluate("no-id", self._hooks.transform))
 
-    def _mark(self, record: Record) -> bytes | str:
-        """Less what may be secret, and what `set` makes of the record's position or revision."""
+    def _serialise_bad_row(self, record: Record) -> bytes | str:
+        """Serialise a bad row for its digest, or return "" if it can't be encoded.
+
+        Fields that the mapping drops are left out, since they may be secret. So are those of `set`, since
+        they may change with the row's position or the revision.
+        """
         with suppress(TypeError, ValueError, RecursionError):
-            return encode(paths(*self._set).without(self._trimmed(record)))
+            return encode(paths(*self._set_expressions).without(self._select_fields(record)))
         return ""
 
-    def _require(self, rows: Rows) -> None:
-        if self.config.required and not self.config.merge:
-            rows.change("required", partial(with_required, self.config.required))
-
-    def _trim(self, rows: Rows) -> list[str]:
-        """Returns the fields that it kept although they stand beside an ignored one that is spelled alike."""
+    def _apply_fields_and_ignore(self, rows: Rows) -> list[str]:
+        """Run `fields` and `ignore`, and return the lookalikes that `_drop_ignored` has found."""
         lookalikes: dict[str, None] = {}
         if self.config.fields:
-            rows.change("unstorable", paths(*self.config.fields).only)
+            rows.update_values("unstorable", paths(*self.config.fields).only)
         if self.config.ignore:
-            rows.change("respelled", partial(self._without_ignored, lookalikes))
+            rows.update_values("respelled", partial(self._drop_ignored, lookalikes))
         return list(lookalikes)
 
-    def _without_ignored(self, lookalikes: dict[str, None], record: Record) -> Record:
+    def _drop_ignored(self, lookalikes: dict[str, None], record: Record) -> Record:
+        """Return the record without its ignored fields, and look for other spellings of them.
+
+        A respelling such as `Password` raises RecordError. But if the ignored `password` stands beside it, it
+        is taken for another field, which is kept and added to `lookalikes`.
+        """
         if self.config.check_names and not self._watched.is_plain(record):
-            for field, beside in self._watched.respelled(record):
+            for field, is_beside_original in self._watched.respelled(record):
                 if field in self.named or field in self.read_by_expressions:
                     continue
-                if not beside:
-                    raise respelling(field)
+                if not is_beside_original:
+                    raise name_checks.respelling_error(field)
                 lookalikes[field] = None
         return self._ignored.without(record)
 
-    def _normalise(self, rows: Rows, values: Values) -> None:
+    def _apply_types_and_model(self, rows: Rows, traits: ValueTraits) -> None:
+        """Run `types` and then the model. Without a model, keep the spelling of untyped references."""
         if self._types:
-            rows.change("type", self._coercion(values.delimiter))
+            rows.update_values("type", self._coercer_for(traits.delimiter))
             # A marker such as `N/A` has only now become null.
-            if not self.config.merge and (
-                typed := [name for name in self._kept_required if name in self._types]
-            ):
-                rows.change("required", partial(with_required, typed))
+            typed = [name for name in self._kept_required if name in self._types]
+            if typed and not self.config.merge:
+                rows.update_values("required", partial(check_required, typed))
         if self._hooks.model and self.config.merge:
-            rows.change("model", partial(self._hooks.model.prepared, cells=values.cells))
+            rows.update_values("model", partial(self._hooks.model.prepared, cells=traits.are_cells))
         elif self._hooks.model:
-            rows.change("model", partial(self._hooks.validate, cells=values.cells))
-        elif self._untyped_references and not values.cells:
-            rows.change("type", partial(paths(*self._untyped_references).edited, edit=_as_an_id_would_be))
+            rows.update_values("model", partial(self._hooks.validate, cells=traits.are_cells))
+        elif self._untyped_references and not traits.are_cells:
+            rows.update_values("type", partial(paths(*self._untyped_references).edited, edit=_keep_spelling))
 
-    def _encoded(self, rows: Rows, values: Values) -> dict[str, bytes]:
-        nan_free = not (values.may_be_nan or self._computes or self._from_code)
-        docs = encode_all(rows.values, nan_free=nan_free, from_code=self._from_code)
+    def _encode_records(self, rows: Rows, traits: ValueTraits) -> dict[str, bytes]:
+        """Return each row's canonical JSON by id. A row that can't be stored or indexed becomes a problem.
+
+        If rows share an id, the last wins. With `merge`, they are all kept as layers.
+        """
+        nan_free = not (traits.may_be_nan or self._may_compute_nan or self._from_hooks)
+        docs = encode_all(rows.values, nan_free=nan_free, from_code=self._from_hooks)
         if docs is None:
-            docs = rows.attempt("unstorable", encode_from_code if self._from_code else encode, rows.values)
+            docs = rows.map_step("unstorable", encode_from_code if self._from_hooks else encode, rows.values)
         if self.config.merge:
-            return stacked(rows.ids, docs)
+            return group_layers(rows.ids, docs)
         if self._fit.needed:
-            docs = rows.attempt("unstorable", self._fit.checked, docs)
+            docs = rows.map_step("unstorable", self._fit.checked, docs)
         records = dict(zip(rows.ids, docs, strict=True))
-        for found in duplicates(rows, docs) if len(records) < len(docs) else ():
-            rows.tally.add(found)
+        if len(records) < len(docs):
+            report_duplicate_ids(rows, docs)
         return records
 
 
-def _id_types(records: list[Record]) -> list[IdType]:
-    return list(dict[IdType, None]((id_type_of(record.get("_id")), None) for record in records))
+def _distinct_id_types(records: list[Record]) -> list[IdType]:
+    """Return the types that the records' `_id` values have, in the order of their first use."""
+    types: list[IdType] = [id_type_of(record.get("_id")) for record in records]
+    return list(dict.fromkeys(types))
 
 
-def _as_an_id_would_be(value: Any) -> Any:
-    """A reference such as 1.10 stays text, since as a number it would name another id."""
+def _keep_spelling(value: Any) -> Any:
+    """Return a reference such as 1.10 as text, since as a number it would name another id."""
     if is_list(value):
-        return list(map(_as_an_id_would_be, value))
-    return value.text if isinstance(value, Spelled) and value.text != str(value) else value
+        return list(map(_keep_spelling, value))
+    return value.text if isinstance(value, SpelledNumber) and value.text != str(value) else value

@@ -1,4 +1,7 @@
-"""A file's records as columns, so that each step of a mapping is one loop at C speed."""
+"""The `records` step of a mapping, which finds a file's rows, and the container that holds them.
+
+A row is a value, in any format, that will be a record unless a later step drops or rejects it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, repeat
@@ -8,36 +11,53 @@ from ...shared.errors import UnstorableError
 from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.records.fit import UnindexableError
-from ...shared.text import shortened
-from ..config.expressions import Expression, Parent
-from ..problems import RECORD_CODES, Code, RecordError, Tally, problem
+from ...shared.text import a_few, did_you_mean, shortened
+from ..config.expressions import Expression, File, Parent, compile_expression, key_levels
+from ..formats.base import FileContent
+from ..problems import RECORD_CODES, Code, FileError, RecordError, Tally, problem
+from .parsed import ParsedFile
 
+# A step returns this for a row that is to be removed.
 DROPPED: Any = object()
+# This many of a file's keys are searched for a misspelling of `records`. With more, the keys are data,
+# and comparing them costs more than reading the file.
+_KEYS_SEARCHED = 50
 
 
 class Rows:
+    """A file's rows as parallel lists, with the problems found so far.
+
+    Each list is a column with an item for each row, so that a step of the mapping is one call of `map`, which
+    loops at C speed.
+    """
+
     def __init__(self, problems: Iterable[Problem] = ()) -> None:
-        self.tally = Tally(problems)
+        self.problem_tally = Tally(problems)
+        # Each row's record, as the steps so far have left it.
         self.values: list[Any] = []
+        # Each row's key, or None if the row is no entry of a dict.
         self.keys: list[str | None] = []
-        # Each row's place in its list or mapping, from 0.
+        # Each row's index in its list or dict.
         self.positions: list[int] = []
         self.parents: list[Parent] = []
+        # Each row's id. This is empty until the `id` step.
         self.ids: list[str] = []
+        # Each row's line number. This is empty unless the format tells the lines.
         self.lines: list[int] = []
-        # Errors that wait for the ids.
-        self.doubts: list[RecordError | None] = []
-        # Gives what tells a row without an id from others.
-        self.mark: Callable[[Any], bytes | str] = repr
-        self._numbers: list[int] = []
+        # Each row's error from `where`, if any, which is reported once the row has an id.
+        self.deferred_errors: list[RecordError | None] = []
+        # Serialises a failed row that has no id, for the digest by which later revisions recognise it.
+        self.serialise_bad_row: Callable[[Any], bytes | str] = repr
+        # Each row's original number, from 1, for messages. This is empty until rows are first removed.
+        self._original_numbers: list[int] = []
 
-    def add(self, found: Any, parent: Parent, *, by_key: bool, first_position: int = 0) -> None:
-        """A list gives a row per item. A mapping is one row, or one per entry."""
-        if by_key and is_mapping(found):
-            self.keys += found
-            self.values += found.values()
+    def add(self, container: Any, parent: Parent, *, by_key: bool, first_position: int = 0) -> None:
+        """Add a row for each item of a list. A dict is one row or, with `by_key`, a row for each entry."""
+        if by_key and is_mapping(container):
+            self.keys += container
+            self.values += container.values()
         else:
-            items = found if is_list(found) else [found]
+            items = container if is_list(container) else [container]
             self.keys += repeat(None, len(items))
             self.values += items
         added = len(self.values) - len(self.parents)
@@ -45,40 +65,47 @@ class Rows:
         self.parents += repeat(parent, added)
 
     def as_parents(self) -> Iterator[Parent]:
+        """Yield each row as the parent of the rows that the next step of `records` finds in it."""
         for value, key, position, parent in zip(
             self.values, self.keys, self.positions, self.parents, strict=True
         ):
             yield Parent(value, key, position, parent, parent.root, parent.file)
 
     def evaluate(self, code: Code, step: Expression) -> list[Any]:
-        return self.attempt(code, step, self.values, self.keys, self.positions, self.parents)
+        """Return an expression's result for each row. Failures are handled as in `map_step`."""
+        return self.map_step(code, step, self.values, self.keys, self.positions, self.parents)
 
-    def change(self, code: Code, step: Callable[[Any], Any]) -> None:
-        self.values = self.attempt(code, step, self.values)
+    def update_values(self, code: Code, step: Callable[[Any], Any]) -> None:
+        """Replace each row's value by what the step returns for it. Failures are handled as in `map_step`."""
+        self.values = self.map_step(code, step, self.values)
 
-    def attempt(self, code: Code, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
-        """The step's result for each row. A row that fails becomes a problem, and leaves every column."""
+    def map_step(self, code: Code, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+        """Call the step with each row's items from the columns, and return the results.
+
+        A row for which the step fails is removed from every column, and has no result. It becomes a problem
+        with the error's own code, or else with `code`.
+        """
         results: list[Any] = []
         pending = map(step, *columns)
         failed = False
         while True:
             try:
                 results.extend(pending)
-                return self.without_dropped(results) if failed else results
+                return self.remove_dropped(results) if failed else results
             except RecordError as error:
-                self._fail(error.code or code, len(results), str(error), error.field, error.detail)
+                self._report_failure(error.code or code, len(results), str(error), error.field, error.detail)
             except UnstorableError as error:
-                self._fail(
-                    "unindexable" if isinstance(error, UnindexableError) else code, len(results), str(error)
-                )
+                error_code = "unindexable" if isinstance(error, UnindexableError) else code
+                self._report_failure(error_code, len(results), str(error))
             except RecursionError:
-                self._fail(code, len(results), "the record is nested too deeply")
+                self._report_failure(code, len(results), "the record is nested too deeply")
             results.append(DROPPED)
             failed = True
 
-    def without_dropped(self, results: list[Any]) -> list[Any]:
+    def remove_dropped(self, results: list[Any]) -> list[Any]:
+        """Remove each row whose result is DROPPED from every column, and return the other results."""
         kept = [result is not DROPPED for result in results]
-        self._numbers = self._numbers or list(range(1, len(kept) + 1))
+        self._original_numbers = self._original_numbers or list(range(1, len(kept) + 1))
         for column in (
             self.values,
             self.keys,
@@ -86,33 +113,102 @@ class Rows:
             self.parents,
             self.ids,
             self.lines,
-            self.doubts,
-            self._numbers,
+            self.deferred_errors,
+            self._original_numbers,
         ):
             column[:] = list[Any](compress(column, kept))
         return list(compress(results, kept))
 
-    def raise_doubts(self) -> None:
-        def settle(doubt: RecordError | None, value: Any) -> Any:
-            if doubt:
-                raise doubt
+    def report_deferred_errors(self) -> None:
+        """Turn each deferred error into a problem, and remove its row. The rows must have their ids."""
+
+        def raise_if_failed(error: RecordError | None, value: Any) -> Any:
+            if error:
+                raise error
             return value
 
-        if any(self.doubts):
-            self.values = self.attempt("type", settle, self.doubts, self.values)
+        if any(self.deferred_errors):
+            self.values = self.map_step("type", raise_if_failed, self.deferred_errors, self.values)
 
-    def spot(self, index: int) -> str:
+    def describe_row(self, index: int) -> str:
+        """Return how a message refers to a row: by its line, else its key, else its number."""
         if self.lines:
             return f"line {self.lines[index]}"
         key = self.keys[index]
-        return f"`{shortened(key)}`" if key else f"#{self._numbers[index] if self._numbers else index + 1}"
+        if key:
+            return f"`{shortened(key)}`"
+        return f"#{self._original_numbers[index] if self._original_numbers else index + 1}"
 
-    def _fail(self, code: Code, index: int, cause: str, field: str = "", detail: str = "") -> None:
+    def _report_failure(self, code: Code, index: int, cause: str, field: str = "", detail: str = "") -> None:
+        """Add a problem for one row. It names the row's id if `code` is of a step that comes after `id`."""
         line = self.lines[index] if self.lines else None
         if code in RECORD_CODES:
-            ids = [record := self.ids[index]]
-            marks = ids
+            record = self.ids[index]
+            marks = ids = [record]
         else:
-            record, ids = None if line else self.spot(index), []
-            marks = [f"{self.keys[index]} {self.mark(self.values[index])!r}"]
-        self.tally.add(problem(code, cause, line, record, field=field, marks=marks, ids=ids, detail=detail))
+            record = None if line else self.describe_row(index)
+            ids = []
+            marks = [f"{self.keys[index]} {self.serialise_bad_row(self.values[index])!r}"]
+        failure = problem(code, cause, line, record, field=field, marks=marks, ids=ids, detail=detail)
+        self.problem_tally.add(failure)
+
+
+class RowLocator:
+    """A mapping's `records` steps, compiled, which find the rows in a file's values.
+
+    `other_expressions` are the mapping's expressions over a record. If they use `$key` of some level, each
+    entry of a dict at that level is a row. Otherwise the dict as a whole is one.
+    """
+
+    def __init__(self, steps: list[str], other_expressions: list[str]) -> None:
+        self._step_texts = steps
+        self._steps = [compile_expression(text) for text in steps or ["$root"]]
+        self._key_levels = key_levels(other_expressions)
+
+    def rows(self, file: File, content: FileContent) -> Rows | None:
+        """Return the file's rows, or None if `records` finds only null. Raise FileError if it finds a scalar.
+
+        A row that is no dict is wrapped as `{"value": row}`.
+        """
+        parents = [Parent(root, None, 0, None, root, file) for root in content.documents if root is not None]
+        rows = self._descend(parents, 0, content) if parents else None
+        if rows is not None:
+            if set(map(type, rows.values)) - {dict}:
+                rows.values = [value if is_mapping(value) else {"value": value} for value in rows.values]
+            if content.lines and not self._step_texts:
+                rows.lines = [*content.lines]
+        return rows
+
+    def _descend(self, parents: list[Parent], level: int, content: FileContent) -> Rows | None:
+        """Apply the step at `level` to each parent, and the later steps to what it finds."""
+        rows = Rows(content.problems)
+        step = self._steps[level]
+        levels_below = len(self._steps) - level - 1
+        found_any = not parents
+        for parent in parents:
+            try:
+                container = step(parent.value, parent.key, parent.position, parent.parent or parent)
+            except RecordError as error:
+                raise FileError("no-records", f"`records`: {error}", detail=error.detail) from None
+            if is_mapping(container) or is_list(container):
+                # The top-level values of a YAML stream count as one list.
+                first_position = 0 if level else len(rows.values)
+                by_key = levels_below in self._key_levels
+                rows.add(container, parent, by_key=by_key, first_position=first_position)
+                found_any = True
+            elif container is not None:
+                cause = "has a single value where a list or mapping of records belongs"
+                raise FileError("no-records", cause, detail=shortened(str(container)))
+        if not found_any:
+            return None
+        return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows
+
+    def explain_no_rows(self, content: FileContent) -> ParsedFile:
+        """Return the result for a file without rows, with a hint at what `records` may have meant."""
+        if not self._step_texts:
+            return ParsedFile(absence="holds no data")
+        keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
+        hint = did_you_mean(self._step_texts[0], set(keys[:_KEYS_SEARCHED]) - {self._step_texts[0]})
+        detail = f"Its keys: {a_few(keys)}" if keys and not hint else ""
+        cause = f"has nothing at `{' > '.join(self._step_texts)}`.{hint}"
+        return ParsedFile(absence=cause, absence_detail=detail)

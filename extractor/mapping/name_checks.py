@@ -1,0 +1,236 @@
+"""Find the field names in a mapping that no record has, and suggest what was meant (`check_names`).
+
+A typo in `ignore` would put a field into the log for good, and a typo in `fields` would empty documents.
+"""
+
+import re
+from collections import defaultdict
+from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import chain, islice
+
+from ...shared.records.fields import Record, is_list, is_mapping
+from ...shared.records.paths import is_respelling, is_within, paths
+from ...shared.text import shortened
+from ..config.expressions import own_fields, unless_a_column
+from ..config.schema import Collection, KeyedError
+from ..problems import RecordError
+
+# For each field that a mapping names, the config keys that name it, such as `types` or `ignore`.
+NamedFields = dict[str, list[str]]
+# For each named field that no record has, the field that was probably meant, or "" if there is none. The
+# value is None if nothing is known, because all the records were dropped before they could be checked.
+UnmatchedFields = dict[str, str | None]
+
+_MAX_SIBLINGS = 1000
+_RECORDS_SEARCHED = 50
+_LEVELS_SEARCHED = 6
+# How similar two names must be for one to count as a typo of the other. The bar is lower in `ignore`,
+# where a typo does the most harm.
+_SIMILARITY = 0.851
+_SIMILARITY_IN_IGNORE = 0.8
+
+
+def find_named_fields(config: Collection) -> NamedFields:
+    """Return the fields that the mapping expects its records to have, each with the config keys that name it.
+
+    Of a field's keys, the one in which a typo does the most harm comes last.
+    """
+    by_key = {"rename": [*config.rename.values()], "types": [*config.types], "set": [*config.set]}
+    if not config.model:
+        by_key["references"] = [*config.references]
+        by_key["indexes"] = [field for index in config.settings.all_indexes for field in index.paths]
+    named: NamedFields = defaultdict(list)
+    for key, fields in (by_key | {"fields": config.fields, "ignore": config.ignore}).items():
+        for field in fields:
+            if key == "ignore" or field.partition(".")[0] not in ("_id", "_origin"):
+                named[field].append(key)
+    return dict(named)
+
+
+def ignored_source_fields(config: Collection) -> list[str]:
+    """Return the names that the ignored fields have in the files, before `rename`.
+
+    These are watched too, since a field that a file spells differently escapes `rename`, and so also
+    `ignore`.
+    """
+    return [
+        old + name[len(new) :]
+        for old, new in config.rename.items()
+        for name in config.ignore
+        if is_within(name, new) or is_within(new, name)
+    ]
+
+
+def find_ambiguous_expressions(config: Collection) -> dict[str, tuple[str | int, ...]]:
+    """Return the expressions, such as `size(cm)`, that are mistakes unless a column has exactly that name.
+
+    Each comes with the path of keys to it in the collection's config.
+    """
+    return {text: keys for keys, text in config.expressions.items() if unless_a_column(text)}
+
+
+def find_unmatched_fields(records: list[Record], named: NamedFields) -> UnmatchedFields:
+    """Return the named fields that none of the records has, each with a suggestion."""
+    if not records:
+        return dict.fromkeys(named)
+    missing = [
+        field
+        for field, keys in named.items()
+        if not any(_has_field(record, field, keys) for record in records)
+    ]
+    return {
+        field: _suggest_sibling(field, records, named) or _suggest_for_ignore(field, records, named)
+        for field in missing
+    }
+
+
+def _has_field(record: Record, field: str, keys: list[str]) -> bool:
+    """Return whether the record has the dotted field. A field of `set` counts only if it isn't null."""
+    if field in record:
+        return record[field] is not None or "set" not in keys
+    if "." not in field and field != "*":
+        return False
+    return any(value is not None or "set" not in keys for value in paths(field).found(record))
+
+
+def _suggest_for_ignore(field: str, records: list[Record], named: NamedFields) -> str:
+    """Return the field, or the list of fields, that a name in `ignore` was probably meant for, or else "".
+
+    The field may lie at another depth, its path may have another notation, or the name may be several names.
+    """
+    if "ignore" not in named[field]:
+        return ""
+    if suggestion := _search_any_depth(field.rpartition(".")[2], records, named):
+        return suggestion
+    # Words, or `Cost/unit`, can also be one column's name, so there every part has to be a field.
+    for names, is_enough in ((re.split(r"\s*[,;]\s*", field), any), (field.split() or [field], all)):
+        suggestions = [_suggest_for_path(name, records, named) for name in names]
+        if is_enough(suggestions):
+            return suggestions[0] if len(suggestions) == 1 else f"[{', '.join(filter(None, suggestions))}]"
+    return ""
+
+
+def _suggest_for_path(path: str, records: list[Record], named: NamedFields) -> str:
+    """Return the field at the end of a path like `a/b`, `a[0].b` or `a['b']`, or "" if a part is unknown."""
+    parts = [part for part in re.split(r"""[./\\\[\]'"]""", path) if part.strip("0123456789*")]
+    suggestions = [_search_any_depth(part, records, named) for part in parts]
+    return suggestions[-1] if suggestions and all(suggestions) else ""
+
+
+def _search_any_depth(pattern: str, records: list[Record], named: NamedFields) -> str:
+    """Return the shallowest field whose last part matches or resembles `pattern`, or "" if there is none.
+
+    Fields that the mapping already names or ignores are passed over. Only a sample of the records is
+    searched.
+    """
+    if not pattern.strip("*"):
+        return ""
+    ignored = paths(*(name for name, keys in named.items() if "ignore" in keys))
+    # The dicts at the current depth, each with the dotted prefix that leads to it.
+    level = [("", ignored.without(record)) for record in records[:_RECORDS_SEARCHED]]
+    for _ in range(_LEVELS_SEARCHED):
+        next_level: list[tuple[str, Record]] = []
+        for prefix, value in level[:_MAX_SIBLINGS]:
+            for key, item in islice(value.items(), _MAX_SIBLINGS):
+                name = str(key).rpartition(".")[2]
+                if f"{prefix}{key}" not in named and (
+                    fnmatchcase(name, pattern) or _are_similar(name, pattern, _SIMILARITY_IN_IGNORE)
+                ):
+                    return f"{prefix}{key}"
+                children = item[:3] if is_list(item) else [item]
+                next_level += [(f"{prefix}{key}.", child) for child in children if is_mapping(child)]
+        level = next_level
+    return ""
+
+
+def respelling_error(field: str) -> RecordError:
+    """Return the error for a record with a field that is an ignored field in another spelling.
+
+    The cause names only the field's last part, since the keys above it may be data.
+    """
+    return RecordError(
+        f"has a field `{shortened(field.rpartition('.')[2])}` that looks like a respelling of one in "
+        "`ignore`; add it there or, if it is no secret, set `check_names: false`",
+        detail=shortened(field, 200),
+    )
+
+
+def _suggest_sibling(field: str, records: list[Record], named: NamedFields) -> str:
+    """Return a field at the same level with a similar name that the mapping doesn't name, or else ""."""
+    above, dot, last = field.rpartition(".")
+    parents = [value for record in records for value in paths(above).values(record)] if above else records
+    if above and not parents:  # The typo is in an earlier part of the path.
+        suggestion = _suggest_sibling(above, records, {})
+        return suggestion and f"{suggestion}.{last}"
+    siblings = dict.fromkeys(chain.from_iterable(filter(is_mapping, parents)))
+    names = (
+        above + dot + str(key) for key in islice(siblings, _MAX_SIBLINGS) if _are_similar(str(key), last)
+    )
+    return next((name for name in names if name not in named and name != field), "")
+
+
+@lru_cache(10_000)
+def _are_similar(first: str, second: str, threshold: float = _SIMILARITY) -> bool:
+    """Return whether one name could be a typo of the other, whatever their letter case and separators.
+
+    Names with different numbers in them, such as `line1` and `line2`, never are.
+    """
+    first, second = (re.sub(r"[\W_]", "", name).casefold() for name in (first, second))
+    if re.findall(r"\d+", first) != re.findall(r"\d+", second):
+        return False
+    return sorted(first) == sorted(second) or SequenceMatcher(None, first, second).ratio() >= threshold
+
+
+def intersect_unmatched(so_far: UnmatchedFields | None, in_file: UnmatchedFields) -> UnmatchedFields:
+    """Return the fields that are unmatched both in the files so far and in one more file.
+
+    Each keeps the first suggestion that was made for it. `so_far` is None before the first file.
+    """
+    if so_far is None:
+        return in_file
+    both = ((field, suggestion, in_file[field]) for field, suggestion in so_far.items() if field in in_file)
+    return {field: first if second is None else first or second for field, first, second in both}
+
+
+def check_field_names(
+    name: str, config: Collection, never_seen: UnmatchedFields, *, first_read: bool
+) -> list[str]:
+    """Raise KeyedError for an unmatched field name that would do harm, and return notes on the others.
+
+    `name` is the collection's, and `never_seen` has the fields that none of its records has had. `first_read`
+    says that the mapping, as it is now, has just read a source for the first time. After that there are no
+    notes, and only a typo in `ignore` can still show, when the real field arrives in the source.
+    """
+    ambiguous = find_ambiguous_expressions(config)
+    notes: list[str] = []
+    # For each field that `where` reads, whether it is the right side of a comparison. If no record has such
+    # a field, it is probably a constant that lacks its quotes.
+    where_fields = own_fields(config.where) if config.where else {}
+    named = {field: ["where"] for field in where_fields} | find_named_fields(config)
+    never_seen = {field: suggestion for field, suggestion in never_seen.items() if suggestion is not None}
+    keeps_nothing = config.fields and set(config.fields) <= never_seen.keys()
+    for field, suggestion in never_seen.items():
+        if field in ambiguous:
+            if first_read:
+                raise KeyedError(("collections", name, *ambiguous[field]), f"{unless_a_column(field)}")
+            continue
+        key = named[field][-1]
+        note = f"`{field}` {'is null in every record' if key == 'set' else 'is in no record'}."
+        note += f" Did you mean `{suggestion}`?" if suggestion else ""
+        if where_fields.get(field) or (key == "set" and not suggestion):
+            note += " Text goes in single quotes, and true, false and numbers in backticks."
+        if first_read:
+            harmful = (
+                where_fields.get(field)
+                or (key in ("fields", "ignore", "where") and suggestion)
+                or (key == "fields" and keeps_nothing)
+            )
+            notes.append(f"collections.{name}.{key}: {note}")
+        else:  # A mere respelling does no harm, since a record that has one is rejected.
+            harmful = key == "ignore" and suggestion and not is_respelling(field, suggestion)
+        if harmful:
+            advice = "Nothing was published. Mend the name or, if it is meant, set `check_names: false`."
+            raise KeyedError(("collections", name, key), f"{note} {advice}")
+    return notes

@@ -1,0 +1,182 @@
+"""The smaller steps of a mapping: `set`, `rename`, `required`, the check of Extended JSON, and `merge`.
+
+No step changes the record that it is given, since records can share values through YAML aliases.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial, reduce
+from typing import Any
+
+from ...shared.records.extended import MalformedError, is_wrapper, parsed
+from ...shared.records.fields import Record, is_list, is_mapping
+from ...shared.records.paths import assigned, each_at, paths, split_at_difference
+from ...shared.records.storable import decode
+from ...shared.text import shortened
+from ..config.expressions import Expression, Parent
+from ..problems import RecordError
+
+
+def set_fields(
+    expressions: Mapping[str, Expression],
+    record: Record,
+    key: str | None,
+    position: int,
+    parent: Parent,
+    *,
+    keep_nulls: bool,
+) -> Record:
+    """Return a copy of the record with each field of `set` given its expression's value.
+
+    Each expression sees the fields that were set before it. Without `keep_nulls`, a null isn't set, since in
+    a layer it would delete the field.
+    """
+    record = dict(record)
+    for field, expression in expressions.items():
+        value = expression(record, key, position, parent)
+        if value is None and not keep_nulls:
+            continue
+        if "." in field:
+            record = _assign_field(record, field, value)
+        else:
+            record[field] = value
+    return record
+
+
+def _assign_field(record: Record, field: str, value: Any) -> Record:
+    """Return a copy of the record with a dotted field set. Raise RecordError if a scalar is in the way."""
+    try:
+        return assigned(record, field, value)
+    except TypeError:
+        raise RecordError(f"`{field}` can't be made, since a single value stands in its way") from None
+
+
+def rename_fields(names: Mapping[str, str], record: Record) -> Record:
+    """Return a copy of the record with its fields renamed. `names` gives the new name for each old one.
+
+    The record's top-level keys are renamed all at once, so that two can swap.
+    """
+    result = {key: value for key, value in record.items() if key not in names}
+    for old, new in names.items():
+        if old in record:
+            result = _put_renamed_value(result, new, record[old])
+        elif "." in old:
+            shared_path, *remainders = split_at_difference(old, new)
+            move = partial(_move_nested_field, *remainders)
+            result = paths(shared_path).edited(result, move) if shared_path else move(result)
+    return result
+
+
+def _move_nested_field(old: str, new: str, value: Any) -> Any:
+    """Return a copy of a dict, or of each dict in a list, with the dotted field `old` moved to `new`.
+
+    If the path `old` leads through a list, `new` gets the list of all the values found.
+    """
+    if is_list(value):
+        return [_move_nested_field(old, new, item) for item in value]
+    found = paths(old).found(value)
+    if not found:
+        return value
+    through_a_list = len(found) > 1 or paths(old.rpartition(".")[0]).separate_lists(value)
+    return _put_renamed_value(paths(old).without(value), new, found if through_a_list else found[0])
+
+
+def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
+    """Return the record with the value under its new name. Raise RecordError if another value is there.
+
+    A blank value and a filled one don't conflict: the filled one wins.
+    """
+    current = paths(field).found(record) if "." in field else [record.get(field)]
+    existing = [old for old in current if not _is_blank(old)]
+    if existing and _is_blank(value):
+        return record
+    if existing and existing != [value]:
+        raise RecordError(
+            f"has `{field}` already, with another value than `rename` would give it; rename that too"
+        )
+    if "." not in field:
+        return record | {field: value}
+    record = _assign_field(record, field, value)
+    if not paths(field).found(record):
+        raise RecordError(f"`{field}` can't be made, since an empty list stands in its way")
+    return record
+
+
+def check_required(fields: list[str], record: Record) -> Record:
+    """Return the record unchanged, or raise RecordError if one of the fields is missing, null or blank."""
+    for field in fields:
+        if any(map(_is_blank, each_at(record, field))):
+            raise RecordError(f"lacks `{field}`, which is `required`", field=field)
+    return record
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+class ExtendedJsonCheck:
+    """A step that returns each record unchanged, or raises RecordError if its Extended JSON is malformed.
+
+    Afterwards, `seen_any` says whether any record had a valid Extended JSON value, such as `{"$oid": ...}`.
+    """
+
+    def __init__(self) -> None:
+        self.seen_any = False
+
+    def __call__(self, record: Record) -> Record:
+        for field, value in record.items():
+            try:
+                if isinstance(value, (dict, list)):
+                    self._check_value(value)
+            except MalformedError as error:
+                raise RecordError(
+                    f"field `{shortened(field)}` has a malformed `{error}`; mend it, or set "
+                    "`extended_json: false` if it is ordinary data",
+                    field=field,
+                ) from None
+        return record
+
+    def _check_value(self, value: Any) -> None:
+        if is_wrapper(value):
+            parsed(value)
+            self.seen_any = True
+        elif is_mapping(value):
+            for item in value.values():
+                self._check_value(item)
+        elif is_list(value):
+            for item in value:
+                self._check_value(item)
+
+
+def group_layers(ids: list[str], docs: list[bytes]) -> dict[str, bytes]:
+    """Return one file's encoded layers by id. Several layers with one id become a JSON list.
+
+    They can't be merged yet, since two merge patches don't in general combine into one.
+    """
+    layers: dict[str, list[bytes]] = {}
+    for entity_id, doc in zip(ids, docs, strict=True):
+        layers.setdefault(entity_id, []).append(doc)
+    return {
+        entity_id: group[0] if len(group) == 1 else b"[%s]" % b",".join(group)
+        for entity_id, group in layers.items()
+    }
+
+
+def merge_layers(docs: Iterable[bytes]) -> Record:
+    """Return the first layer with each of the others applied as a JSON Merge Patch (RFC 7396).
+
+    Each of `docs` is one encoded layer, or a list of layers from `group_layers`.
+    """
+    layers = (layer for value in map(decode, docs) for layer in (value if is_list(value) else [value]))
+    return reduce(_apply_merge_patch, layers)
+
+
+def _apply_merge_patch(target: Any, patch: Any) -> Any:
+    if not is_mapping(patch):
+        return patch
+    result: Record = dict(target) if is_mapping(target) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = _apply_merge_patch(result.get(key), value)
+    return result
