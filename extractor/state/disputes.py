@@ -1,4 +1,8 @@
-"""Ids whose claims disagree, or don't merge: one problem for each place that has the say about some."""
+"""Reporting disputed ids as problems.
+
+An id is disputed if its claims have different records, if its layers don't merge, or if a unique index
+refuses its record. Each dispute is attributed to one place, and the disputes of a place share one problem.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,67 +12,80 @@ from ...shared.format.model import Place, Problem
 from ..digest import digest_of
 from ..problems import Tally
 from .entities import State
-from .file_problems import report
+from .file_problems import report_problem
+
+_DISPUTE_CODES = ("bad-merge", "disputed-id", "disputed-save", "not-unique")
 
 
-def is_dispute(found: Problem) -> bool:
-    return found.code in (
-        "bad-merge",
-        "disputed-id",
-        "disputed-save",
-        "not-unique",
-    ) or found.key == _key_by_id(found.collection, found.record)
-
-
-def _key_by_id(collection: str, entity_id: str | None) -> str:
-    """Release 1.0.0 opened a problem for each id. Those stay as they are until they are mended."""
-    return digest_of(collection, entity_id)
+def is_dispute(problem: Problem) -> bool:
+    """Return whether a problem is about disputed ids, and not about the content of one file."""
+    return problem.code in _DISPUTE_CODES or problem.disputed_id is not None
 
 
 class Disputes:
+    """The disputed ids of one collection, grouped by the place that each is attributed to.
+
+    The caller tells it about each id with `update`, and then calls `report` to record the problems.
+    """
+
     def __init__(
         self, state: State, collection: str, describe: Callable[[str, bool], Problem | None]
     ) -> None:
-        """`describe` gives an id's problem, in full or only to be counted."""
+        """`describe(entity_id, in_full)` returns the problem of one id.
+
+        Only the first id of a place is described in full. The causes of the others are never shown.
+        """
         self._state = state
         self._collection = collection
         self._describe = describe
-        self._places: dict[str, Place] = {}
-        self._ids: defaultdict[Place, set[str]] = defaultdict(set)
-        self._changed: set[Place] = set()
-        # A redaction can have ended a dispute that the log has as open.
-        self._doubted = {place_of(found) for found in state.problems_of(collection) if is_dispute(found)}
+        self._place_by_id: dict[str, Place] = {}
+        self._ids_by_place: defaultdict[Place, set[str]] = defaultdict(set)
+        # The places whose ids have changed since the last report.
+        self._changed_places: set[Place] = set()
+        open_disputes = [problem for problem in state.problems_of(collection) if is_dispute(problem)]
+        # The first report checks these places too, since a redaction can have ended their disputes.
+        self._unchecked_places = {place_of(problem) for problem in open_disputes}
+        # An id that has an open problem to itself keeps that problem until its dispute ends.
+        self._own_problem_keys = {
+            problem.disputed_id: problem.key for problem in open_disputes if problem.disputed_id is not None
+        }
 
     def recall(self, entity_id: str, place: Place | None) -> None:
-        """As the log has it already."""
+        """Load a dispute that the log has already recorded, so that it isn't reported again."""
         if place:
             self.update(entity_id, place)
-            self._changed.clear()
+            self._changed_places.clear()
 
     def update(self, entity_id: str, place: Place | None) -> None:
-        """`place` has the say about the id; None if the id is not in dispute."""
-        if (
-            self._state.problems
-            and (own_key := _key_by_id(self._collection, entity_id)) in self._state.problems
-        ):
+        """Attribute an id's dispute to a place. A place of None means that the id is not disputed."""
+        if entity_id in self._own_problem_keys:
             if place is None:
-                self._state.resolve(own_key)
-        elif place != (before := self._places.get(entity_id)):
-            if before:
-                self._ids[self._places.pop(entity_id)].remove(entity_id)
-            if place:
-                self._places[entity_id] = place
-                self._ids[place].add(entity_id)
-            self._changed.update(filter(None, (before, place)))
+                self._state.resolve(self._own_problem_keys.pop(entity_id))
+            return
+        old_place = self._place_by_id.get(entity_id)
+        if place == old_place:
+            return
+        if old_place:
+            del self._place_by_id[entity_id]
+            self._ids_by_place[old_place].remove(entity_id)
+            self._changed_places.add(old_place)
+        if place:
+            self._place_by_id[entity_id] = place
+            self._ids_by_place[place].add(entity_id)
+            self._changed_places.add(place)
 
     def report(self) -> None:
-        self._changed.update(place for place in self._doubted if not self._ids[place])
-        self._doubted.clear()
-        for place in sorted(self._changed):
+        """Open, update or resolve the problem of each place whose disputed ids have changed."""
+        self._changed_places.update(
+            place for place in self._unchecked_places if not self._ids_by_place[place]
+        )
+        self._unchecked_places.clear()
+        for place in sorted(self._changed_places):
             key = digest_of(self._collection, *place, "disputed")
-            each = (self._describe(name, not number) for number, name in enumerate(sorted(self._ids[place])))
-            if problems := Tally(filter(None, each)).problems():
-                report(self._state, key, problems[0], place, self._collection)
+            ids = sorted(self._ids_by_place[place])
+            described = (self._describe(entity_id, index == 0) for index, entity_id in enumerate(ids))
+            if problems := Tally(filter(None, described)).problems():
+                report_problem(self._state, key, problems[0], place, self._collection)
             else:
                 self._state.resolve(key)
-        self._changed.clear()
+        self._changed_places.clear()

@@ -1,4 +1,8 @@
-"""The open problems of a collection's files, and whether one that is found again is still the same."""
+"""Keeping the open problems of a collection's files up to date as the files are read again.
+
+A bad row is recognised by the digest of its content. So a row that only shifts within its file is not
+recorded again, while one more bad row makes its problem count as new.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -6,120 +10,168 @@ from collections.abc import Collection, Iterable
 from msgspec import structs
 
 from ...shared.format.claims import place_of
-from ...shared.format.model import ANY_MARK, MAX_LISTED_IDS, Place, Problem
+from ...shared.format.model import ANY_ROW, MAX_LISTED_IDS, Place, Problem
 from ..digest import digest_of
 from ..problems import FILE_CODES, NAMELESS_CODES
 from .entities import State
 
-# With more bad records than this, a problem keeps one digest of them all.
-_MOST_MARKS = 200
-_MOST_MARKS_ON_A_HOLD = 8
+# With more bad rows than this, a problem stores one digest of them all.
+_MAX_DIGESTS_PER_PROBLEM = 200
+# With more bad rows than this as its reasons, a hold stores ANY_ROW instead.
+_MAX_DIGESTS_PER_HOLD = 8
 
 
-def _distinct(marks: Iterable[str]) -> list[str]:
-    """Equal records get a number each, so that one more of them shows."""
-    return [f"{mark}.{n}" if n else mark for mark, times in Counter(marks).items() for n in range(times)]
+def _number_duplicates(row_digests: Iterable[str]) -> list[str]:
+    """Make the digests of equal rows distinct by a suffix, so that one more such row is noticed."""
+    return [
+        f"{digest}.{number}" if number else digest
+        for digest, count in Counter(row_digests).items()
+        for number in range(count)
+    ]
 
 
-def _as_recorded(marks: list[str]) -> list[str]:
-    distinct = sorted(_distinct(marks))
-    return distinct if len(distinct) <= _MOST_MARKS else [digest_of(distinct)]
+def _digests_to_store(row_digests: list[str]) -> list[str]:
+    """Return row digests as the log stores them: distinct and sorted, or as one digest if they are many."""
+    distinct = sorted(_number_duplicates(row_digests))
+    return distinct if len(distinct) <= _MAX_DIGESTS_PER_PROBLEM else [digest_of(distinct)]
 
 
-def report(state: State, key: str, found: Problem, place: Place, collection: str) -> None:
-    """Bad records that only shift are recorded once. One more of them is a new problem."""
-    found = structs.replace(found, marks=_as_recorded(found.marks), ids=found.ids[:MAX_LISTED_IDS])
+def report_problem(state: State, key: str, problem: Problem, place: Place, collection: str) -> None:
+    """Record a problem under a key, unless it is open already with the same bad rows and held ids."""
+    problem = structs.replace(
+        problem, marks=_digests_to_store(problem.marks), ids=problem.ids[:MAX_LISTED_IDS]
+    )
     old = state.problems.get(key)
-    if old is None or old.code != found.code or found.code in FILE_CODES:
-        state.report(key, found, place, collection)
-    elif (old.marks, old.count, old.ids) != (found.marks, found.count, found.ids):
-        if max(old.count, found.count) > _MOST_MARKS:
-            worse = found.marks != old.marks and found.count >= old.count
-        else:
-            worse = found.count > old.count or not set(found.marks) <= set(old.marks)
-        worse = found.count > old.count if state.rereading else worse
-        state.report(key, found, place, collection, worse=worse)
+    if old is None or old.code != problem.code or problem.code in FILE_CODES:
+        state.report(key, problem, place, collection)
+    elif (old.marks, old.count, old.ids) != (problem.marks, problem.count, problem.ids):
+        state.report(key, problem, place, collection, worse=_is_worse(old, problem, state.rereading))
 
 
-class Suspects:
-    """A file's records without an id. Any that appeared or changed just now could be one that vanished."""
+def _is_worse(old: Problem, new: Problem, rereading: bool) -> bool:
+    """Return whether the new version of a problem has a bad row that the old version didn't have."""
+    if rereading:  # Under an edited mapping, the same rows can have other digests.
+        return new.count > old.count
+    if max(old.count, new.count) > _MAX_DIGESTS_PER_PROBLEM:  # The rows can't be compared one by one.
+        return new.marks != old.marks and new.count >= old.count
+    return new.count > old.count or not set(new.marks) <= set(old.marks)
+
+
+class UnidentifiedRows:
+    """The bad rows of one file whose ids are unknown, which decide whether a vanished id is held.
+
+    A bad row that appeared or changed in this revision could be the record of an id that vanished from the
+    file in the same revision. Such an id is held for as long as the row stays.
+    """
 
     def __init__(self, problems: list[Problem], were_open: list[Problem], *, rereading: bool) -> None:
-        self._present: set[str] = set()
-        fresh: list[str] = []
-        # Under an edited mapping the same records can have other marks.
-        self._remarked: list[str] = []
-        # Release 1.0.0 kept no marks, but had a problem for each bad record.
-        unmarked = sum(not old.code for old in were_open)
-        for found in problems:
-            if found.code in NAMELESS_CODES:
-                self._present.update(marks := _distinct(found.marks))
-                old = next(
-                    (old for old in were_open if (old.code, old.field) == (found.code, found.field)), None
-                )
-                if old is None:
-                    fresh += marks if found.count > unmarked else []
-                elif rereading and found.count <= old.count:
-                    self._remarked += (
-                        [] if old.marks == _as_recorded(found.marks) else sorted(set(marks) - set(old.marks))
-                    )
-                elif old.count <= _MOST_MARKS:
-                    fresh += sorted(set(marks) - set(old.marks))
-                elif old.marks != _as_recorded(found.marks):
-                    fresh += marks
-        self._fresh = fresh
+        """`problems` are the file's problems now, and `were_open` its problems before this revision.
 
-    def hold(self, so_far: tuple[str, ...]) -> tuple[str, ...]:
-        """The reason to hold an id that the file doesn't show, given the one so far. It can be empty."""
-        if self._present and (ANY_MARK in so_far or not self._present.isdisjoint(so_far)):
-            return so_far
-        marks = self._fresh or (self._remarked if so_far else [])
-        return (ANY_MARK,) if len(marks) > _MOST_MARKS_ON_A_HOLD else tuple(marks)
+        `rereading` says that the file is the same, and is read again because the config or a hook changed.
+        """
+        # These three hold digests: of all the rows, of those that appeared or changed, and of those that
+        # only got another digest from an edited mapping.
+        self._present: set[str] = set()
+        self._new: list[str] = []
+        self._rehashed: list[str] = []
+        # An unclassified problem has no digests, but it accounts for one bad row.
+        unclassified_rows = sum(not old.is_classified for old in were_open)
+        for problem in problems:
+            if problem.code not in NAMELESS_CODES:
+                continue
+            digests = _number_duplicates(problem.marks)
+            self._present.update(digests)
+            old = next((old for old in were_open if _kind(old) == _kind(problem)), None)
+            if old is None:
+                if problem.count > unclassified_rows:
+                    self._new += digests
+            elif rereading and problem.count <= old.count:
+                if old.marks != _digests_to_store(problem.marks):
+                    self._rehashed += sorted(set(digests) - set(old.marks))
+            elif old.count <= _MAX_DIGESTS_PER_PROBLEM:
+                self._new += sorted(set(digests) - set(old.marks))
+            elif old.marks != _digests_to_store(problem.marks):
+                # The old rows have only one digest together, so any of the present rows may be new.
+                self._new += digests
+
+    def hold(self, held_by: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the digests of the rows that justify holding an id which the file doesn't show.
+
+        `held_by` are the digests for which the id has been held until now. An empty result means no hold.
+        """
+        if self._present and (ANY_ROW in held_by or not self._present.isdisjoint(held_by)):
+            return held_by
+        digests = self._new
+        if held_by and not digests:
+            digests = self._rehashed
+        return (ANY_ROW,) if len(digests) > _MAX_DIGESTS_PER_HOLD else tuple(digests)
+
+
+def _kind(problem: Problem) -> tuple[str, str]:
+    """Return what tells the problems of one file apart."""
+    return problem.code, problem.field
 
 
 class FileProblems:
+    """The open problems of one collection's files, by place."""
+
     def __init__(self, state: State, collection: str, problems: Iterable[Problem]) -> None:
+        """`problems` are the problems of these files that are open in the state already."""
         self._state = state
         self._collection = collection
-        self._keys: defaultdict[Place, list[str]] = defaultdict(list)
-        for found in problems:
-            self._keys[place_of(found)].append(found.key)
+        self._keys_by_place: defaultdict[Place, list[str]] = defaultdict(list)
+        for problem in problems:
+            self._keys_by_place[place_of(problem)].append(problem.key)
 
     @property
     def places(self) -> Collection[Place]:
-        return self._keys
+        """Return the places that have open problems."""
+        return self._keys_by_place
 
     def at(self, place: Place) -> list[Problem]:
-        return [self._state.problems[key] for key in self._keys.get(place, ())]
+        """Return the open problems of one place."""
+        return [self._state.problems[key] for key in self._keys_by_place.get(place, ())]
 
     def replace(self, place: Place, problems: list[Problem]) -> bool:
-        """The file has these problems now. Returns whether any is open."""
-        if not problems and place not in self._keys:
+        """Record the problems that a file has now, resolve its others, and return whether any is open."""
+        if not problems and place not in self._keys_by_place:
             return False
         were_open = self.at(place)
-        keys = self._keys_for(place, problems, were_open)
-        for key, found in zip(keys, problems, strict=True):
-            report(self._state, key, found, place, self._collection)
-        if any(found.code in FILE_CODES for found in problems):  # Its records may be as bad as they were.
-            keys += [old.key for old in were_open if old.code and old.code not in FILE_CODES]
+        keys = self._choose_keys(place, problems, were_open)
+        for key, problem in zip(keys, problems, strict=True):
+            report_problem(self._state, key, problem, place, self._collection)
+        if any(problem.code in FILE_CODES for problem in problems):
+            # The rows of an unreadable file may be as bad as they were, so their problems stay open.
+            keys += [old.key for old in were_open if old.is_classified and old.code not in FILE_CODES]
         for key in sorted({old.key for old in were_open} - set(keys)):
             self._state.resolve(key)
         if keys:
-            self._keys[place] = keys
+            self._keys_by_place[place] = keys
         else:
-            del self._keys[place]
+            del self._keys_by_place[place]
         return bool(keys)
 
-    def _keys_for(self, place: Place, problems: list[Problem], were_open: list[Problem]) -> list[str]:
-        """A problem that release 1.0.0 opened has no code, and passes its key to the likeliest successor."""
-        known = {(old.code, old.field): old.key for old in were_open if old.code}
-        uncoded = [old for old in were_open if not old.code]
+    def _choose_keys(self, place: Place, problems: list[Problem], were_open: list[Problem]) -> list[str]:
+        """Return a key for each problem: that of the open problem which it continues, or else a new key.
+
+        A problem continues the open one with the same code and field. Failing that, it continues the
+        unclassified problem of the same severity that is most like it.
+        """
+        keys_by_kind = {_kind(old): old.key for old in were_open if old.is_classified}
+        unclassified = [old for old in were_open if not old.is_classified]
         keys: list[str] = []
-        for found in problems:
-            key = known.get((found.code, found.field))
-            if key is None and (alike := [old for old in uncoded if old.severity == found.severity]):
-                old = max(alike, key=lambda old: (old.record == found.record, old.line == found.line))
-                uncoded.remove(old)
-                key = old.key
-            keys.append(key or digest_of(self._collection, *place, found.code, found.field))
+        for problem in problems:
+            if _kind(problem) in keys_by_kind:
+                keys.append(keys_by_kind[_kind(problem)])
+            elif candidates := [old for old in unclassified if old.severity == problem.severity]:
+                old = max(
+                    candidates, key=lambda old: (old.record == problem.record, old.line == problem.line)
+                )
+                unclassified.remove(old)
+                keys.append(old.key)
+            else:
+                keys.append(digest_of(self._collection, *place, problem.code, problem.field))
         return keys
+
+
+Suspects = UnidentifiedRows  # RENAMED

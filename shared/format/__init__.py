@@ -1,1 +1,1 @@
-"""What a changelog holds, and how it is spelled."""
+"""The data types that a changelog holds, and their encoding as text."""

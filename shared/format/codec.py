@@ -1,4 +1,8 @@
-"""The syntax of a changelog: YAML documents whose every value is one line of JSON."""
+"""Encoding and decoding the text of a changelog.
+
+A changelog is a stream of YAML documents in which every line is `---`, `key: JSON`, `key:` before a list, or
+`- JSON` for one item of that list. So it can be read with a JSON parser, which is far faster than YAML's.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,72 +14,72 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..records.storable import top_level, yaml_safe
-from .model import NO_FINDINGS, Change, Findings, Op, Place, RevisionHead
+from .model import NO_DOC, NO_FINDINGS, Change, Findings, Op, Place, RevisionHeader
 
 T = TypeVar("T")
 
 SEPARATOR = b"---\n"
-CHANGES = b"changes:"
-_ITEM = b"\n- "
+CHANGES_KEY = b"changes:"
+_ITEM_PREFIX = b"\n- "
 _KEY = re.compile(rb"\n(\w+):")
-_LISTS = {"problems", "resolved", "claims", "first_open"}
-
-_NO_DOC = Raw()
+# The lists under these keys are written with one item on each line.
+_MULTILINE_KEYS = {"problems", "resolved", "claims", "first_open"}
 
 
 class _Line(Struct, omit_defaults=True, gc=False):
-    """A change as the file has it."""
+    """A change in the form in which it is stored, as one line of a changelog."""
 
     op: Op
     collection: str
     id: str
     file: str = ""
     tag: str = ""
+    # This is empty if the source of the revision owns the entity.
     source: str = ""
     action: str = ""
-    doc: Raw = _NO_DOC
+    doc: Raw = NO_DOC
 
 
 _encoder = msgspec.json.Encoder()
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
-shared_place = lru_cache(100_000)(Place)
+# The changes from one file share one Place object, which saves memory.
+_interned_place = lru_cache(100_000)(Place)
 
 
 def encode_fields(fields: Struct) -> bytes:
+    """Encode a struct, such as a header or a trailer, as `key: JSON` lines."""
     lines: list[bytes] = []
     for key, value in top_level(_encoder.encode(fields)).items():
-        spelled = _encode_items(_decode_items(value)) if key in _LISTS else b" " + bytes(value)
-        lines.append(b"%s:%s\n" % (key.encode(), spelled))
+        encoded = _encode_items(_decode_items(value)) if key in _MULTILINE_KEYS else b" " + bytes(value)
+        lines.append(b"%s:%s\n" % (key.encode(), encoded))
     return yaml_safe(b"".join(lines))
 
 
-def _encode_items(items: Sequence[Any]) -> bytes:
-    """List items, each on a line of its own after a line break."""
-    return _ITEM.join([b"", *map(_encoder.encode, items)])
-
-
-def encode_revision_head(revision: RevisionHead, findings: Findings) -> bytes:
-    return (
-        SEPARATOR
-        + encode_fields(revision)
-        + (b"" if findings == NO_FINDINGS else encode_fields(findings))
-        + CHANGES
-    )
-
-
-def decode_fields(document: bytes, kind: type[T]) -> T:
-    """Read a document that has no changes, by respelling it as one JSON object."""
+def decode_fields(document: bytes, struct_type: type[T]) -> T:
+    """Decode the lines that `encode_fields` wrote, by rewriting them as one JSON object."""
     _, *parts = _KEY.split(b"\n" + document)
-    members = [
-        b'"%s":%s' % (key, b"[%s]" % value[3:].replace(_ITEM, b",") if value.startswith(_ITEM) else value)
-        for key, value in zip(parts[::2], parts[1::2], strict=True)
-    ]
-    return msgspec.json.decode(b"{%s}" % b",".join(members), type=kind)
+    members: list[bytes] = []
+    for key, value in zip(parts[::2], parts[1::2], strict=True):
+        if value.startswith(_ITEM_PREFIX):
+            value = b"[%s]" % value.removeprefix(_ITEM_PREFIX).replace(_ITEM_PREFIX, b",")
+        members.append(b'"%s":%s' % (key, value))
+    return msgspec.json.decode(b"{%s}" % b",".join(members), type=struct_type)
+
+
+def _encode_items(items: Sequence[Any]) -> bytes:
+    """Encode the items of a YAML list. A line break comes before each item, and none after the last."""
+    return _ITEM_PREFIX.join([b"", *map(_encoder.encode, items)])
+
+
+def encode_revision_start(revision: RevisionHeader, findings: Findings) -> bytes:
+    """Encode all of a revision that comes before its changes, up to and including the key `changes:`."""
+    encoded_findings = b"" if findings == NO_FINDINGS else encode_fields(findings)
+    return SEPARATOR + encode_fields(revision) + encoded_findings + CHANGES_KEY
 
 
 def encode_changes(changes: Sequence[Change]) -> bytes:
-    """Each on a line of its own after a line break."""
+    """Encode changes as list items. A line break comes before each item, and none after the last."""
     lines = [
         _Line(
             change.op,
@@ -85,7 +89,7 @@ def encode_changes(changes: Sequence[Change]) -> bytes:
             tag,
             "" if source == change.revision.source else source,
             change.action,
-            Raw(bytes(change.doc)) if change.op != "remove" else _NO_DOC,
+            Raw(bytes(change.doc)) if change.op != "remove" else NO_DOC,
         )
         for change in changes
         for source, tag, file in [change.place]
@@ -93,9 +97,10 @@ def encode_changes(changes: Sequence[Change]) -> bytes:
     return yaml_safe(_encode_items(lines))
 
 
-def decode_changes(lines: bytes, revision: RevisionHead, run: int) -> list[Change]:
+def decode_changes(lines: bytes, revision: RevisionHeader, run: int) -> list[Change]:
+    """Decode whole lines of a revision's `changes`. Raise ValueError if any line is not a valid change."""
     source = revision.source
-    decoded = _decode_lines(lines[2:].replace(_ITEM, b"\n"))
+    decoded = _decode_lines(lines[2:].replace(_ITEM_PREFIX, b"\n"))
     docs = [bytes(line.doc) for line in decoded]
     if not all(doc[:1] == b"{" or line.op == "remove" for line, doc in zip(decoded, docs, strict=True)):
         raise ValueError("a change has no record")
@@ -104,7 +109,7 @@ def decode_changes(lines: bytes, revision: RevisionHead, run: int) -> list[Chang
             line.op,
             intern(line.collection),
             line.id,
-            shared_place(line.source or source, line.tag, line.file),
+            _interned_place(line.source or source, line.tag, line.file),
             doc,
             line.action,
             revision,
@@ -114,10 +119,15 @@ def decode_changes(lines: bytes, revision: RevisionHead, run: int) -> list[Chang
     ]
 
 
-def lines_with(lines: bytes, entity_id: str) -> bytes:
-    """Those that may be about the id, found without decoding any."""
-    spelled, found, end = yaml_safe(_encoder.encode(entity_id)), list[bytes](), 0
-    while (hit := lines.find(spelled, end)) >= 0:
+def find_lines_with_id(lines: bytes, entity_id: str) -> bytes:
+    """Return the lines that contain the id as a JSON string, without decoding any.
+
+    They include every change to that entity, and may include changes to others.
+    """
+    needle = yaml_safe(_encoder.encode(entity_id))
+    matching: list[bytes] = []
+    end = 0
+    while (hit := lines.find(needle, end)) >= 0:
         end = lines.index(b"\n", hit) + 1
-        found.append(lines[lines.rfind(b"\n", 0, hit) + 1 : end])
-    return b"".join(found)
+        matching.append(lines[lines.rfind(b"\n", 0, hit) + 1 : end])
+    return b"".join(matching)

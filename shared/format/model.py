@@ -1,33 +1,44 @@
-"""What a changelog holds. docs/changelog-format.md specifies these fields."""
+"""The data types that a changelog holds. docs/changelog-format.md specifies their stored keys.
+
+A changelog records one run. It has a `Header`, any number of revisions, and a `Trailer`. Each revision has a
+`RevisionHeader`, its `Findings` (problems and claims), and its `Change`s.
+"""
 
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+import msgspec
 from msgspec import Raw, Struct
 
 from ..records.settings import Settings
 from ..records.spool import Doc
 
+# The version of the changelog format that is written, and the highest that can be read.
 FORMAT = 2
 
+# What a change does to an entity. A move brings the same record from another place.
 Op = Literal["insert", "update", "move", "remove"]
-OPS: tuple[Op, ...] = ("insert", "update", "move", "remove")
+OPS: tuple[Op, ...] = get_args(Op)
+# The number of changes for each operation.
 Counts = dict[Op, int]
 
+# What a source follows: its tags, each commit of its branch, or only the branch's newest commit.
 Follow = Literal["tags", "commits", "head"]
-Aside = Literal["late", "deleted", "gone", "pruned", "carried"]
-Rewriter = Literal["rebuild", "redact", "compact"]
-# The handler's key among a cursor's readings. No collection can have this name.
-HANDLER_READING = "$handler"
-# In the marks of a hold: any bad record of the file.
-ANY_MARK = "*"
-# The most ids that a problem lists. Its file's claims tell the rest.
-MAX_LISTED_IDS = 1000
-
-Hold = Literal["unread", "rejected"]
+# Why a revision was recorded although its source doesn't move to it.
+#   late:    An older tag appeared after the source had passed it.
+#   deleted: The tag was deleted, and what was read from that tag alone is removed.
+#   gone:    The tag was deleted, but its entities stay.
+#   pruned:  A source or a collection left the config.
+#   carried: A rebuild copied data from the old log, since it couldn't read that data again.
+RevisionKind = Literal["late", "deleted", "gone", "pruned", "carried"]
+# The commands that write a base.
+RewriteCommand = Literal["rebuild", "redact", "compact"]
+# Why an entity keeps its last good value. "rejected": the record with its id is bad. "unread": its file is
+# broken, or has bad rows without an id, one of which could be its record.
+HoldKind = Literal["unread", "rejected"]
 Severity = Literal["error", "warning"]
-# The problems after which nothing of a file could be read.
+# The codes of the problems that make a whole file unreadable.
 FileCode = Literal[
     "empty",
     "encoding",
@@ -41,9 +52,17 @@ FileCode = Literal[
     "too-large",
 ]
 
-_NO_DOC = Raw()
-# Enough to tell two chains apart.
-_DIGITS = 12
+# The handler's key among a cursor's reader states. No collection can have this name.
+HANDLER_READER = "$handler"
+# Among the row digests of a hold, this stands for every bad row of the file.
+ANY_ROW = "*"
+# A problem lists at most this many of the ids that it holds. The claims of its file tell the rest.
+MAX_LISTED_IDS = 1000
+
+NO_DOC = Raw()
+_UNREADABLE_CODES = {*get_args(FileCode), "handler"}
+# This many hex digits of a digest are enough to tell two logs apart.
+_PREFIX_LENGTH = 12
 
 
 def classify_change(old_doc: Doc | None, new_doc: Doc | None, *, moved: bool) -> Op | None:
@@ -61,15 +80,18 @@ def classify_change(old_doc: Doc | None, new_doc: Doc | None, *, moved: bool) ->
     return "move" if moved else None
 
 
-def totals(counts: Mapping[str, Counts]) -> Counts:
-    return {op: sum(each.get(op, 0) for each in counts.values()) for op in OPS}
+def sum_counts(by_collection: Mapping[str, Counts]) -> Counts:
+    """Return the number of changes for every operation, summed over the collections."""
+    return {op: sum(counts.get(op, 0) for counts in by_collection.values()) for op in OPS}
 
 
 def short_revision(revision: str) -> str:
+    """Abbreviate a commit id for display. Any other name, such as a tag's, is returned whole."""
     return revision[:10] if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", revision) else revision
 
 
-def label(source: str, revision: str) -> str:
+def format_label(source: str, revision: str) -> str:
+    """Return the name that users see for a revision of a source, such as `shop@v1.2`."""
     return f"{source}@{short_revision(revision)}"
 
 
@@ -81,64 +103,83 @@ class Point(NamedTuple):
 
     @property
     def number(self) -> int:
-        """As one integer that applications can compare."""
+        """Return the point as one integer with the same ordering, which applications can compare."""
         return self.run * 1_000_000_000 + self.revisions
 
 
+# The point before the first run.
 START = Point(0, 0)
 
 
 class Place(NamedTuple):
-    """Where a record comes from. `tag` is empty unless each tag has entities of its own."""
+    """The source and the file that a record comes from.
+
+    `tag` is empty unless each tag has entities of its own.
+    """
 
     source: str
     tag: str = ""
     file: str = ""
 
 
-class RevisionHead(Struct, frozen=True, omit_defaults=True):
+class RevisionHeader(Struct, frozen=True, omit_defaults=True):
+    """The description of one recorded revision, without its findings and its changes."""
+
     source: str
+    # The name of the tag, or else the commit id. An edit of the config is named `edit-N`, after its run.
     revision: str
+    # This is None for a revision that a `record()` program wrote.
     commit: str | None
     date: str
-    # Set when the source's ordinary collections don't stand at this revision afterwards.
-    aside: Aside | None = None
-    # Set for an edit of the config or a hook: the revision that was read again.
+    # This is None for an ordinary revision, at which the source stands afterwards.
+    aside: RevisionKind | None = msgspec.field(default=None, name="aside")
+    # For an edit of the config or of a hook, this names the revision whose files were read again.
     rereads: str = ""
+    # The first few names that a handler or a program gave to the changes.
     actions: list[str] = []
+    # The number of changes, by collection and operation.
     counts: dict[str, Counts] = {}
-    # In a base: the point at which it was first recorded. A database's rows go on under that number.
+    # In a base, this is the point at which the revision was first recorded. Databases keep that number.
     first_at: Point | None = None
-    # Set if it is part of a starting state, and has only the changes that had lasted until then.
+    # Whether `compact` made the revision part of a base's starting state. It then has only those of its
+    # changes that no later revision of that state had replaced.
     folded: bool = False
 
     @property
     def is_tag(self) -> bool:
+        """Return whether the revision has a name of its own, and not just its commit id."""
         return self.revision != self.commit
 
     @property
     def label(self) -> str:
-        return label(self.source, self.revision)
+        return format_label(self.source, self.revision)
 
     @property
     def growth(self) -> dict[str, int]:
-        return {name: each.get("insert", 0) - each.get("remove", 0) for name, each in self.counts.items()}
+        """Return the number of inserts less the number of removals, for each collection that changed."""
+        return {
+            name: counts.get("insert", 0) - counts.get("remove", 0) for name, counts in self.counts.items()
+        }
 
 
 class Change(Struct, gc=False):
+    """One operation on one entity, with the revision and the run that recorded it."""
+
     op: Op
     collection: str
     id: str
-    # Its source is the one that owns the entity. A removal has no more than that.
+    # Where the record comes from. The place of a removal has only a source.
     place: Place
-    # Empty for a removal.
+    # The whole record as JSON. It is empty for a removal.
     doc: Doc
+    # The name that a handler or a program gave to the change, if any.
     action: str
-    revision: RevisionHead
+    revision: RevisionHeader
     run: int
 
     @property
     def owner(self) -> str:
+        """Return the source that supplies the entity, which need not be the source of the revision."""
         return self.place.source
 
     @property
@@ -147,37 +188,70 @@ class Change(Struct, gc=False):
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):
+    """A defect in a source, such as a broken file, or the records of a file that are bad for one reason.
+
+    It stays open until a later revision lists its key as resolved.
+    """
+
+    # This identifies the problem for as long as it is open.
     key: str
     severity: Severity
     source: str
+    # The revision in which the problem opened, or last got worse.
     revision: str
+    # The explanation for people. Programs go by `code`.
     cause: str
-    # Release 1.0.0 wrote none.
+    # The kind of defect. It is empty for an unclassified problem.
     code: str = ""
     collection: str = ""
     file: str = ""
     tag: str = ""
+    # The line of the first bad record, and that record's id or position.
     line: int | None = None
     record: str | None = None
+    # The field of the records that the problem is about.
     field: str = ""
-    # The records that share the cause. `line` and `record` are the first's, and `examples` the next few's.
+    # The number of records that share the cause, and where a few of them are, after the first.
     count: int = 1
     examples: list[str] = []
-    # A digest of each, which tells one that only shifted from one that changed.
-    marks: list[str] = []
+    # A digest of each bad row, which tells a row that only shifted from a row that changed.
+    marks: list[str] = msgspec.field(default=[], name="marks")
+    # The entities that kept their last good value because of the problem, when it was recorded.
     ids: list[str] = []
     # Text from the file or from an exception, which may hold a secret. It is never written to the log.
     detail: str = ""
 
     @property
+    def is_classified(self) -> bool:
+        """Return whether the problem has a code.
+
+        An unclassified problem stands for one defect of any kind. It has no `field` and no row digests, and
+        its cause may quote any value of a record.
+        """
+        return bool(self.code)
+
+    @property
+    def is_unreadable(self) -> bool:
+        """Return whether nothing at all could be read from the file, or by the handler."""
+        return self.code in _UNREADABLE_CODES
+
+    @property
+    def disputed_id(self) -> str | None:
+        """Return the id whose dispute has this problem to itself, or None.
+
+        The disputed ids of a place ordinarily share one problem, so only a subclass returns an id.
+        """
+        return None
+
+    @property
     def spot(self) -> str:
-        """The place inside the source."""
+        """Return the location inside the source, such as `teas.csv:12, record assam`."""
         file = f"{self.file}:{self.line}" if self.line else self.file
         return f"{file}, record {self.record}".removeprefix(", ") if self.record else file
 
     @property
     def text(self) -> str:
-        """The cause, and how widespread it is."""
+        """Return the cause, followed by the other records that share it."""
         if not self.examples:
             return self.cause
         unnamed = self.count - 1 - len(self.examples)
@@ -185,142 +259,193 @@ class Problem(Struct, frozen=True, omit_defaults=True):
         return f"{self.cause.rstrip('.')} (also {others})"
 
     def __str__(self) -> str:
-        return f"{label(self.source, self.revision)} {self.spot}".rstrip() + f": {self.text}"
+        return f"{format_label(self.source, self.revision)} {self.spot}".rstrip() + f": {self.text}"
 
 
 class Claim(Struct, omit_defaults=True):
-    """One file's say about an id: a record, or a hold where its record can't be read."""
+    """What one place supplies for an id: a record, or a hold that keeps the entity's last good value.
+
+    A claim with both a `doc` and a `hold` has a record that can't be used yet, since a unique index refuses
+    it or the layers don't merge.
+    """
 
     source: str
     file: str = ""
     tag: str = ""
-    hold: Hold | None = None
-    doc: Raw = _NO_DOC
-    # For an `unread` hold: the marks of the bad records that could be this one. Empty for a broken file.
-    by: tuple[str, ...] = ()
-    # With `merge`. Any hold then holds the entity, and one beside a `doc` says that the layers don't fit.
+    hold: HoldKind | None = None
+    doc: Raw = NO_DOC
+    # For an "unread" hold, these are the digests of the bad rows that could be the entity's record. There are
+    # none if the whole file is broken.
+    by: tuple[str, ...] = msgspec.field(default=(), name="by")
+    # Whether the collection merges its claims. A hold on any one layer then holds the entity.
     layer: bool = False
 
 
 class ClaimNote(Struct, omit_defaults=True):
-    """Every claim to an id. `claims` is null once the entity's own file is the only claimant again."""
+    """A statement of the claims to an id, which replaces the last such statement.
+
+    The log needs no note for the ordinary id, which only the entity's own file claims.
+    """
 
     collection: str
     id: str
+    # None means that the id is ordinary again. An empty list means that no file has the record, and that
+    # `on_missing: keep` retains the entity.
     claims: list[Claim] | None
-    # Further ids with the same claims.
-    more: list[str] = []
-    # Only the claims that changed are listed. One with neither a record nor a hold is withdrawn.
+    # Further ids that have the same claims.
+    more: list[str] = msgspec.field(default=[], name="more")
+    # Whether only the claims that changed are listed. A claim with no record and no hold is then withdrawn.
     amends: bool = False
 
 
 class Findings(Struct, omit_defaults=True):
-    """What a revision records beside its changes."""
+    """The problems and the claims that a revision records beside its changes."""
 
+    # The problems that open or change.
     problems: list[Problem] = []
+    # The keys of the problems that close. They are applied before `problems`.
     resolved: list[str] = []
     claims: list[ClaimNote] = []
 
 
-# To compare with, and never to add to.
+# This instance is shared, so compare with it and never add to it.
 NO_FINDINGS = Findings()
 
 
-class Reading(Struct, frozen=True, omit_defaults=True):
-    """How a source was last read for one collection, or by its handler."""
+class ReaderState(Struct, frozen=True, omit_defaults=True):
+    """What one reader of a source (a collection's mapping, or the handler) remembers for the next run."""
 
+    # A digest of the reader's config and code. With another fingerprint, the next run reads every file.
     fingerprint: str
-    found: bool
-    # The fields that the mapping names and no record has had.
-    unseen: list[str] = []
-    # A digest of the revisions that the handler was given.
-    past: str = ""
-    # Set while the handler fails: the revision that its entities are from, or empty.
-    last_good: str | None = None
+    # Whether the reader has found any records since its fingerprint last changed.
+    found: bool = msgspec.field(name="found")
+    # The fields that the mapping names, and that no record has had so far.
+    unseen: list[str] = msgspec.field(default=[], name="unseen")
+    # A digest of the tags that the handler was given.
+    past: str = msgspec.field(default="", name="past")
+    # While the handler fails, this is the revision that its entities are from, or "" if none succeeded.
+    last_good: str | None = msgspec.field(default=None, name="last_good")
     # Whether the mapping has `on_missing: keep`.
-    keeps: bool = False
+    keeps: bool = msgspec.field(default=False, name="keeps")
 
     def found_with(self, fingerprint: str) -> bool:
+        """Return whether the reader has found records under this fingerprint, so that a run can resume."""
         return self.found and self.fingerprint == fingerprint
 
-    def lapsed(self) -> "Reading":
-        """One that no later run can build on."""
-        return Reading(fingerprint="", found=False, last_good=self.last_good, keeps=self.keeps)
+    def lapsed(self) -> "ReaderState":
+        """Return a copy that matches no fingerprint, so that the next run reads everything again."""
+        return ReaderState(fingerprint="", found=False, last_good=self.last_good, keeps=self.keeps)
 
 
 class Cursor(Struct, frozen=True, omit_defaults=True):
+    """The revision at which a source stands, and the state of its readers."""
+
     revision: str
     commit: str
     date: str
     follow: Follow
+    # A digest of the followed refs, which tells the next run whether the source has moved.
     refs: str
-    readings: dict[str, Reading]
-    # Tags that are newer than `revision`, and that only a default leaves out.
-    left_out: list[str] = []
+    # The state of each reader, under the name of its collection or under HANDLER_READER.
+    readings: dict[str, ReaderState] = msgspec.field(name="readings")
+    # The tags that are newer than `revision`, and that were skipped only because of a default setting.
+    left_out: list[str] = msgspec.field(default=[], name="left_out")
 
 
 class Base(Struct, frozen=True):
-    """The changelog holds the whole history, and takes the place of all before it."""
+    """The part of a header which says that its changelog holds the whole history, and replaces all before."""
 
-    by: Rewriter
-    # The start of each earlier run's digest, one after another, from run 1 on.
+    by: RewriteCommand = msgspec.field(name="by")
+    # The digest prefix of each earlier run, from run 1 on, joined into one string.
     supersedes: str
 
     def has_superseded(self, run: int, digest: str) -> bool:
-        return self.supersedes[(run - 1) * _DIGITS : run * _DIGITS] == self.digits(digest)
+        """Return whether the changelog with this run and digest is among those that the base replaced."""
+        return self.supersedes[(run - 1) * _PREFIX_LENGTH : run * _PREFIX_LENGTH] == self.digits(digest)
 
     @staticmethod
     def digits(digest: str) -> str:
-        return digest.removeprefix("sha256:")[:_DIGITS]
+        """Return the part of a changelog's digest that `supersedes` stores."""
+        return digest.removeprefix("sha256:")[:_PREFIX_LENGTH]
 
 
 class Redaction(Struct, frozen=True, omit_defaults=True):
+    """A standing order to erase fields or whole entities of a collection, from the past and the future."""
+
     collection: str
     date: str
-    # Without `ids`, those of every entity. Without `fields`, the entities go whole.
+    # The fields to erase. If there are none, the entities of `ids` are erased whole.
     fields: list[str] = []
-    # Salted digests, since an id can be the very thing to erase.
+    # Salted digests of the ids, since an id can be the very thing to erase. If there are none, `fields` are
+    # erased from every entity.
     ids: list[str] = []
     salt: str = ""
-    # Whether some of `ids` have `*` for the part that is the tag.
+    # Whether some of `ids` stand for an id under every tag, with `*` for the part that is the tag.
     per_tag: bool = False
 
 
 class Header(Struct, frozen=True, omit_defaults=True):
+    """The start of a changelog, which says where in which log it belongs."""
+
     format: int
+    # The name of the log.
     log: str
     run: int
     created: str
+    # The digest of the changelog before this one, or None in run 1.
     parent: str | None
     collections: dict[str, Settings]
     base: Base | None = None
 
 
-class CheckpointNote(Struct, frozen=True):
-    """Names a checkpoint, and vouches for its table of contents, which in turn does for every page."""
+class CheckpointRef(Struct, frozen=True):
+    """A trailer's reference to a checkpoint file, by which every page of that file can be verified."""
 
     file: str
+    # The run after which the checkpoint was made.
     run: int
     size: int
-    # Where the table of contents starts. It ends with the file.
-    contents: int
+    # The offset of the table of contents, which ends with the file.
+    contents: int = msgspec.field(name="contents")
+    # The digest of the table of contents, which in turn has the digest of each page.
     digest: str
 
 
 class Trailer(Struct, frozen=True, omit_defaults=True):
-    """The state after the run, so that the head's end alone answers most questions."""
+    """The end of a changelog, which describes the state after the run.
 
+    So most questions about a log need only the trailer of its newest changelog.
+    """
+
+    # The numbers of this run's changes and of its revisions.
     summary: Counts
     revisions: int
+    # These replace the header's settings, if the settings changed after the header was written.
     collections: dict[str, Settings] | None = None
+    # The number of entities in each collection, and how many of them are held.
     entities: dict[str, int] = {}
     held: dict[str, int] = {}
     sources: dict[str, Cursor] = {}
+    # The number of open problems, and the first few of them.
     open: dict[Severity, int] = {}
     first_open: list[Problem] = []
+    # Every redaction so far.
     redactions: list[Redaction] = []
-    # The run of the base that the log starts with.
+    # The run that the log starts with: that of its base, or else 1.
     first: int = 1
-    checkpoint: CheckpointNote | None = None
+    checkpoint: CheckpointRef | None = None
+    # The digest of every byte before the trailer.
     body: str = ""
+    # The changelog's own digest. It covers the header and the trailer, and through `body` the rest.
     digest: str = ""
+
+
+ANY_MARK = ANY_ROW  # RENAMED
+Aside = RevisionKind  # RENAMED
+CheckpointNote = CheckpointRef  # RENAMED
+HANDLER_READING = HANDLER_READER  # RENAMED
+Reading = ReaderState  # RENAMED
+RevisionHead = RevisionHeader  # RENAMED
+Rewriter = RewriteCommand  # RENAMED
+label = format_label  # RENAMED
+totals = sum_counts  # RENAMED

@@ -1,4 +1,4 @@
-"""Applying a log's redactions, to its past and to whatever is recorded later."""
+"""Applying a log's redactions to records, claims and problems, both past ones and newly read ones."""
 
 import hashlib
 import re
@@ -10,21 +10,22 @@ from msgspec import Raw, structs
 
 from ..records.paths import is_within, paths
 from ..records.storable import Storable, decode, encode, storable
-from .model import ClaimNote, Problem, Redaction
+from .model import Claim, ClaimNote, Problem, Redaction
 
-_REDACTED = "was at fault in a way that is redacted; `tagledger rebuild` judges it again"
-_EXAMPLE = "record "
-# Of a joined id.
-_PARTS = re.compile(r"(?s)(?:[^|\\]|\\.)+")
+_REDACTED_CAUSE = "was at fault in a way that is redacted; `tagledger rebuild` judges it again"
+_RECORD_EXAMPLE_PREFIX = "record "
+# A composite id joins several values with `|`. This matches each value, in which a backslash escapes.
+_ID_PART = re.compile(r"(?s)(?:[^|\\]|\\.)+")
 
 
 def id_digest(salt: str, entity_id: str) -> str:
+    """Return the salted digest by which a redaction names an id without revealing it."""
     return hashlib.sha256(f"{salt}{entity_id}".encode(errors="replace")).hexdigest()[:32]
 
 
-def for_any_tag(entity_id: str, tag: str) -> str | None:
-    """A joined id with `*` for its part that is the tag, if it has such a part."""
-    parts: list[str] = _PARTS.findall(entity_id)
+def replace_tag_with_wildcard(entity_id: str, tag: str) -> str | None:
+    """Return a composite id with `*` in place of the part that equals the tag, or None if no part does."""
+    parts: list[str] = _ID_PART.findall(entity_id)
     if len(parts) < 2 or tag not in parts:
         return None
     parts[parts.index(tag)] = "*"
@@ -32,126 +33,163 @@ def for_any_tag(entity_id: str, tag: str) -> str | None:
 
 
 class Redactor:
-    """Of one collection."""
+    """A filter that applies all the redactions of one collection."""
 
     def __init__(self, redactions: Iterable[Redaction]) -> None:
+        # The redactions of a collection share one salt.
         self._salt = ""
         self._per_tag = False
-        self._everywhere: list[str] = []
-        self._erased: set[str] = set()
-        # An id's digest -> the fields that go from that entity alone.
-        self._by_id: defaultdict[str, list[str]] = defaultdict(list)
+        self._fields_of_all: list[str] = []
+        self._fields_by_id_digest: defaultdict[str, list[str]] = defaultdict(list)
+        self._erased_id_digests: set[str] = set()
         for redaction in redactions:
             self._salt = self._salt or redaction.salt
             self._per_tag |= redaction.per_tag
-            self._everywhere += () if redaction.ids else redaction.fields
-            self._erased.update(() if redaction.fields else redaction.ids)
-            for digest in redaction.ids if redaction.fields else ():
-                self._by_id[digest] += redaction.fields
+            if not redaction.ids:
+                self._fields_of_all += redaction.fields
+            elif not redaction.fields:
+                self._erased_id_digests.update(redaction.ids)
+            else:
+                for digest in redaction.ids:
+                    self._fields_by_id_digest[digest] += redaction.fields
 
     def _digests(self, entity_id: str) -> list[str]:
-        parts = _PARTS.findall(entity_id) if self._per_tag else ()
-        general = ("|".join([*parts[:at], "*", *parts[at + 1 :]]) for at in range(len(parts)))
-        return [id_digest(self._salt, name) for name in (entity_id, *general)]
+        """Return the digests by which a redaction could name the id: as it is, or with `*` for one part."""
+        names = [entity_id]
+        if self._per_tag:
+            parts = _ID_PART.findall(entity_id)
+            names += ["|".join([*parts[:index], "*", *parts[index + 1 :]]) for index in range(len(parts))]
+        return [id_digest(self._salt, name) for name in names]
 
     def erases(self, entity_id: str) -> bool:
-        return bool(self._erased) and not self._erased.isdisjoint(self._digests(entity_id))
+        """Return whether the whole entity is redacted."""
+        erased = self._erased_id_digests
+        return bool(erased) and not erased.isdisjoint(self._digests(entity_id))
 
     def fields_of(self, entity_id: str) -> list[str]:
-        digests = self._digests(entity_id) if self._by_id else ()
-        return self._everywhere + [field for digest in digests for field in self._by_id.get(digest, ())]
+        """Return the fields that are redacted from this entity."""
+        fields = self._fields_of_all.copy()
+        if self._fields_by_id_digest:
+            for digest in self._digests(entity_id):
+                fields += self._fields_by_id_digest.get(digest, ())
+        return fields
 
     @property
     def fields(self) -> set[str]:
-        """Those that go from any entity."""
-        return {*self._everywhere, *(field for listed in self._by_id.values() for field in listed)}
+        """Return the fields that are redacted from at least one entity."""
+        return set(self._fields_of_all).union(*self._fields_by_id_digest.values())
 
     def covers(self, ids: Sequence[str], fields: Sequence[str]) -> bool:
-        """Whether a redaction of these would add nothing."""
+        """Return whether a new redaction with these ids and fields would erase nothing more."""
         return all(
-            self.erases(name) or (bool(fields) and {*fields} <= {*self.fields_of(name)})
-            for name in ids or [""]
+            self.erases(entity_id) or (bool(fields) and {*fields} <= {*self.fields_of(entity_id)})
+            for entity_id in ids or [""]
         )
 
     def doc(self, entity_id: str, doc: bytes) -> bytes | None:
-        """None for an entity that is erased. A record that has nothing to lose comes back itself."""
+        """Return a record without its redacted fields, or None if the whole entity is redacted.
+
+        A record that has none of those fields is returned as the same object.
+        """
         if self.erases(entity_id):
             return None
-        if fields := [field for field in self.fields_of(entity_id) if _may_have(doc, field)]:
-            named, record = paths(*fields), decode(doc)
-            if named.found(record):
-                return encode(named.without(record))
+        if fields := [field for field in self.fields_of(entity_id) if _may_have_field(doc, field)]:
+            redacted_paths = paths(*fields)
+            record = decode(doc)
+            if redacted_paths.found(record):
+                return encode(redacted_paths.without(record))
         return doc
 
     def stored_doc(self, entity_id: str, doc: bytes) -> Storable | None:
-        """The same for a record that was vouched for already."""
-        left = self.doc(entity_id, doc)
-        return None if left is None else Storable(doc) if left is doc else storable(left)
+        """Redact a record that is known to be storable, and check it again only if it changed."""
+        redacted = self.doc(entity_id, doc)
+        if redacted is None:
+            return None
+        return Storable(doc) if redacted is doc else storable(redacted)
 
     def note(self, note: ClaimNote) -> ClaimNote | None:
-        if not (ids := [name for name in (note.id, *note.more) if not self.erases(name)]):
+        """Return a note without its erased ids and with its records redacted, or None if no id is left."""
+        ids = [entity_id for entity_id in (note.id, *note.more) if not self.erases(entity_id)]
+        if not ids:
             return None
-        claims = note.claims and [
-            structs.replace(claim, doc=Raw(self.stored_doc(ids[0], bytes(claim.doc)) or b""))
-            if claim.doc
-            else claim
-            for claim in note.claims
-        ]
-        return structs.replace(note, id=ids[0], more=ids[1:], claims=claims)
+        claims = note.claims and [self._redact_claim(ids[0], claim) for claim in note.claims]
+        return ClaimNote(note.collection, ids[0], claims, ids[1:], note.amends)
+
+    def _redact_claim(self, entity_id: str, claim: Claim) -> Claim:
+        if not claim.doc:
+            return claim
+        return structs.replace(claim, doc=Raw(self.stored_doc(entity_id, bytes(claim.doc)) or b""))
 
     def names_file(self, file: str) -> bool:
-        """Whether the file's path tells an erased id."""
+        """Return whether a file's path, or a part of that path, is the id of an erased entity."""
         path = PurePosixPath(file)
-        return bool(path.name) and any(
-            map(self.erases, (file, path.stem, str(path.with_suffix("")), *path.parts))
-        )
+        if not path.name:
+            return False
+        return any(map(self.erases, (file, path.stem, str(path.with_suffix("")), *path.parts)))
 
-    def problem(self, found: Problem) -> Problem | None:
-        """None for one that is about an erased entity alone. Its text moves to `detail` if it could tell."""
-        is_erased = bool(found.record) and self.erases(found.record or "")
-        ids = [name for name in found.ids if not self.erases(name)]
-        if not ids and ((is_erased and found.count == 1) or self.names_file(found.file)):
+    def problem(self, problem: Problem) -> Problem | None:
+        """Return a problem without anything redacted, or None if it is only about an erased entity.
+
+        A cause that could quote a redacted value moves to `detail`, which is never written to the log.
+        """
+        is_erased = self.erases(problem.record) if problem.record else False
+        ids = [entity_id for entity_id in problem.ids if not self.erases(entity_id)]
+        if not ids and ((is_erased and problem.count == 1) or self.names_file(problem.file)):
             return None
-        examples = [text for text in found.examples if not self._may_tell(text)]
-        found = structs.replace(found, record=None if is_erased else found.record, ids=ids, examples=examples)
-        # Release 1.0.0 gave no code, and could quote anything.
-        if (
-            is_erased
-            or not found.code
-            or any(_concerns(found, field) for field in self.fields_of(found.record or ""))
-        ):
-            return structs.replace(found, cause=_REDACTED, detail=f"{found.cause} {found.detail}".strip())
-        return found
+        examples = [example for example in problem.examples if not self._may_reveal_id(example)]
+        record = None if is_erased else problem.record
+        problem = structs.replace(problem, record=record, ids=ids, examples=examples)
+        is_about_redacted_field = any(_is_about(problem, field) for field in self.fields_of(record or ""))
+        if is_erased or is_about_redacted_field or not problem.is_classified:
+            detail = f"{problem.cause} {problem.detail}".strip()
+            return structs.replace(problem, cause=_REDACTED_CAUSE, detail=detail)
+        return problem
 
-    def _may_tell(self, example: str) -> bool:
-        name = example.removeprefix(_EXAMPLE)
-        return bool(self._erased) and name != example and (name.endswith("…") or self.erases(name))
-
-
-def erasures(redactions: Iterable[Redaction]) -> dict[str, int]:
-    """What was erased -> for how many ids. Another log that repeats the redactions has the same."""
-    found = Counter[str]()
-    for each in redactions:
-        for name in [f"{each.collection}.{field}" for field in each.fields] or [each.collection]:
-            found[f"{name} by id" if each.ids else name] += len(each.ids) or 1
-    return dict(found)
+    def _may_reveal_id(self, example: str) -> bool:
+        """Return whether a problem's example names an erased id, or a shortened id that could be one."""
+        if not self._erased_id_digests or not example.startswith(_RECORD_EXAMPLE_PREFIX):
+            return False
+        entity_id = example.removeprefix(_RECORD_EXAMPLE_PREFIX)
+        return entity_id.endswith("…") or self.erases(entity_id)
 
 
-def _may_have(doc: bytes, field: str) -> bool:
+def _may_have_field(doc: bytes, field: str) -> bool:
+    """Return False if a record certainly lacks the dotted field, judged without decoding the record."""
     key = field.rpartition(".")[2]
-    return not (key.isascii() and key.replace("_", "").isalnum()) or key.encode() in doc
+    # Any other key could be a wildcard, or be escaped in JSON.
+    is_plain = key.isascii() and key.replace("_", "").isalnum()
+    return not is_plain or key.encode() in doc
 
 
-def _concerns(found: Problem, field: str) -> bool:
-    if found.field:
-        return is_within(found.field, field) or is_within(field, found.field) or "*" in field + found.field
-    return field.rpartition(".")[2] in found.cause
+def _is_about(problem: Problem, field: str) -> bool:
+    """Return whether a problem's cause could quote a value of the dotted field."""
+    if not problem.field:
+        return field.rpartition(".")[2] in problem.cause
+    return is_within(problem.field, field) or is_within(field, problem.field) or "*" in field + problem.field
 
 
-def redactors(redactions: Iterable[Redaction]) -> dict[str, Redactor]:
-    """By collection."""
-    listed = list(redactions)
-    return {
-        name: Redactor(each for each in listed if each.collection == name)
-        for name in {each.collection for each in listed}
-    }
+def count_erasures(redactions: Iterable[Redaction]) -> dict[str, int]:
+    """Return a name for each thing that was redacted, such as `teas.price by id`, with its number of ids.
+
+    A redaction from every entity counts as 1. Dates and salts play no part, so another log that repeats the
+    redactions gives the same result.
+    """
+    counts = Counter[str]()
+    for redaction in redactions:
+        names = [f"{redaction.collection}.{field}" for field in redaction.fields] or [redaction.collection]
+        for name in names:
+            counts[f"{name} by id" if redaction.ids else name] += len(redaction.ids) or 1
+    return dict(counts)
+
+
+def make_redactors(redactions: Iterable[Redaction]) -> dict[str, Redactor]:
+    """Return a Redactor for each collection that has redactions, by the collection's name."""
+    by_collection: defaultdict[str, list[Redaction]] = defaultdict(list)
+    for redaction in redactions:
+        by_collection[redaction.collection].append(redaction)
+    return {collection: Redactor(own) for collection, own in by_collection.items()}
+
+
+erasures = count_erasures  # RENAMED
+for_any_tag = replace_tag_with_wildcard  # RENAMED
+redactors = make_redactors  # RENAMED

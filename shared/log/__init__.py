@@ -1,1 +1,1 @@
-"""Where changelogs are kept, and reading and appending them as one verified chain."""
+"""Storing changelogs in a folder or a bucket, and reading and appending them as one verified chain."""

@@ -1,4 +1,4 @@
-"""A log's address -> its storage."""
+"""Turning the address of a log, which is a folder's path or a bucket's URL, into its storage."""
 
 import os
 import re
@@ -10,33 +10,46 @@ from .storage import Storage, StrPath
 
 Address = StrPath | Storage
 
+# This also finds the scheme of a URL that was made into a Path, or joined to a folder.
 _SCHEME = re.compile(r"(?:^|/)([A-Za-z][A-Za-z0-9+.-]+):(?:/|$)")
 _BUCKET_SCHEMES = ("s3", "gs", "az")
-_BUCKET = re.compile(r"(\w+)://([A-Za-z0-9][A-Za-z0-9._-]*)((?:/(?!\.\.?(?:/|$))[\w.=+,-]+)*)/?", re.ASCII)
+# The groups are the scheme, the bucket and the prefix. No part of the prefix may be `.` or `..`.
+_BUCKET_URL = re.compile(
+    r"(\w+)://([A-Za-z0-9][A-Za-z0-9._-]*)((?:/(?!\.\.?(?:/|$))[\w.=+,-]+)*)/?", re.ASCII
+)
 
 
-def located(address: str, folder: Path) -> Path | str:
-    """An address as a config in that folder means it. A URL stays text, since a Path would drop a slash."""
+def resolve_address(address: str, folder: Path) -> Path | str:
+    """Resolve an address from a config file against the folder of that file.
+
+    A URL is returned as a string, since a Path would drop one of its slashes.
+    """
     return address if _SCHEME.match(address) else folder / Path(address).expanduser()
 
 
 def open_storage(address: Address) -> Storage:
+    """Return the storage for a folder's path or a bucket's URL. A storage is returned as it is."""
     if not isinstance(address, str | os.PathLike):
         return address
     text = os.fspath(address)
-    if not (scheme := _SCHEME.search(text)):
+    scheme = _SCHEME.search(text)
+    if not scheme:
         return Folder(address)
     # A URL can hold a secret, so neither message repeats it.
     if scheme[1] not in _BUCKET_SCHEMES:
         raise UsageError(
             f"Changelogs can't be kept at a `{scheme[1]}://` URL. Give a folder, or s3://, gs:// or az://."
         )
-    if not (parts := _BUCKET.fullmatch(text)):
-        as_text = "" if isinstance(address, str) else " Pass it as a str, and not as a Path."
+    url = _BUCKET_URL.fullmatch(text)
+    if not url:
+        path_advice = "" if isinstance(address, str) else " Pass it as a str, and not as a Path."
         raise UsageError(
             f"Write a bucket's URL as {scheme[1]}://BUCKET/PREFIX, in letters, digits and `._-=+,`. "
-            f"Credentials and the endpoint come from the environment.{as_text}"
+            f"Credentials and the endpoint come from the environment.{path_advice}"
         )
     from .buckets.bucket import Bucket
 
-    return Bucket(parts[1], parts[2], parts[3].lstrip("/"))
+    return Bucket(url[1], url[2], url[3].lstrip("/"))
+
+
+located = resolve_address  # RENAMED

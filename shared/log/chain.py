@@ -1,4 +1,4 @@
-"""A storage's changelogs, read as one verified chain."""
+"""The log: the changelogs of a storage, read as a chain in which each has the digest of the one before."""
 
 import hashlib
 import re
@@ -10,155 +10,149 @@ from ..format.model import START, Cursor, Point, Redaction
 from ..records.settings import Settings
 from ..text import a_few, did_you_mean, short_digest
 from .address import Address, open_storage
-from .changelog import RESTORE, Changelog, file_name
+from .changelog import RESTORE_ADVICE, Changelog, Section, changelog_name
 from .pages import PageFile
-from .section import Section
 from .storage import Stamp, Storage
 
-# It sorts after every changelog, so a listing can ask for the checkpoints alone.
+CHANGELOG_NAME = re.compile(r"(?!0{8})[0-9]{8}\.yaml")
 _CHECKPOINT_NAME = re.compile(r"checkpoint-([0-9]{8})-[0-9a-f]{8}\.bin")
-FILE_NAME = re.compile(r"(?!0{8})[0-9]{8}\.yaml")
-# Looking at more files than this, one by one, takes longer than listing them all.
-_FEW_FILES = 8
-_SEALED_RUNS = 1000
+# This sorts after every changelog and before every checkpoint, so a listing can ask for checkpoints alone.
+_AFTER_ALL_CHANGELOGS = "a"
+# Asking about more files than this, one by one, takes longer than listing them all.
+_MAX_SINGLE_LOOKUPS = 8
+# The number of newest changelogs that a stamps digest covers.
+_STAMPED_RUNS = 1000
 
 
 def checkpoint_run(name: str) -> int:
-    return int(match[1]) if (match := _CHECKPOINT_NAME.fullmatch(name)) else 0
+    """Return the run after which a checkpoint file was made, or 0 if the name is not a checkpoint's."""
+    match = _CHECKPOINT_NAME.fullmatch(name)
+    return int(match[1]) if match else 0
 
 
-def _listing(storage: Storage) -> tuple[int, list[str] | None]:
-    """The run from which on it is complete, and the names. A checkpoint tells where the log's end is near."""
-    found = map(checkpoint_run, storage.names("a") or ()) if storage.remote else ()
-    # The checkpoint comes before its changelog, so the run before it is the last that has to be there.
-    start = min((run - 1 for run in found if run), default=0)
-    if start > 1 and file_name(start) in (names := storage.names(file_name(start - 1)) or []):
-        return start, names
+def _list_newest_files(storage: Storage) -> tuple[int, list[str] | None]:
+    """List a storage, and return the first run that the listing covers, with the file names.
+
+    Listing a long log in a bucket takes many requests, so that listing starts near the oldest checkpoint.
+    """
+    if storage.remote:
+        checkpoint_runs = filter(None, map(checkpoint_run, storage.names(_AFTER_ALL_CHANGELOGS) or ()))
+        # A checkpoint is written before its own changelog, so only the run before that one has to be there.
+        start = min(checkpoint_runs, default=0) - 1
+        if start > 1:
+            names = storage.names(changelog_name(start - 1)) or []
+            if changelog_name(start) in names:
+                return start, names
     return 1, storage.names()
 
 
 class Log:
-    """The changelogs that the storage held when this object was made."""
+    """The changelogs that a storage held when this object was made. The newest of them is the head.
+
+    Files are opened and verified only as they are needed. A missing or damaged file raises LogError.
+    """
 
     def __init__(self, address: Address, *, missing_ok: bool = False) -> None:
+        """With `missing_ok`, a folder that doesn't exist is an empty log, and not a UsageError."""
         self.storage = open_storage(address)
         self._list()
-        if self._gap() is not None:  # A listing can miss both a new base and the files that it supersedes.
+        # A listing that overlaps a rewrite can miss both the new base and the files that it supersedes.
+        if self._first_missing_run() is not None:
             self._list()
         if not missing_ok:
             self.require_storage()
         self._require_no_gap()
 
-    def _list(self) -> None:
-        self._listed_from, listed = _listing(self.storage)
-        self.exists = listed is not None
-        self.checkpoint_files = sorted(filter(_CHECKPOINT_NAME.fullmatch, listed or ()))
-        self._names = [*filter(FILE_NAME.fullmatch, listed or ())]
-        # The number of the newest run.
-        self.runs = int(max(self._names, default="0")[:8])
-        self._changelogs: dict[int, Changelog] = {}
-        self._verified: set[int] = set()
-        # The runs from this one on need no further link to the head.
-        self._anchored = 0
-
-    @property
-    def first(self) -> int:
-        """The run that the log starts with: 1, or that of its base."""
-        return self.head.trailer.first if self.head else 1
-
-    def _gap(self) -> int | None:
-        """The first run that is missing, of those that the listing covers."""
-        if len(self._names) > self.runs - self._listed_from:
-            return None
-        names, runs = set(self._names), range(max(self._listed_from, self.first), self.runs)
-        return next((run for run in runs if file_name(run) not in names), None)
-
-    def _require_no_gap(self) -> None:
-        if gap := self._gap():
-            raise LogError(f"{self.locate(gap)} is missing. {RESTORE} If a copy is under way, just retry.")
-
-    def _list_back_to(self, run: int) -> None:
-        if run < self._listed_from:
-            last = file_name(self.runs)
-            self._listed_from, listed = 1, self.storage.names() or ()
-            self._names = [name for name in filter(FILE_NAME.fullmatch, listed) if name <= last]
-            self._require_no_gap()
-
-    def superseded_files(self) -> list[str]:
-        """What a run that replaced the past has yet to delete, in the order in which to delete it."""
-        if self.first == 1:
-            return []
-        first, current = file_name(self.first), self.head and self.head.trailer.checkpoint
-        if min(self._names) < first:
-            self._list_back_to(1)
-        # One of the base's own number can come from a run that lost the race against it.
-        checkpoints = [name for name in self.checkpoint_files if checkpoint_run(name) <= self.first]
-        return [
-            *sorted(name for name in self._names if name < first),
-            *(name for name in checkpoints if not (current and current.file == name)),
-        ]
-
-    def clear_superseded(self) -> list[str]:
-        """Unlike an old checkpoint, these can hold what was redacted, so a failure is not passed over."""
-        for name in (names := self.superseded_files()):
-            self.storage.delete(name)
-        return names
-
-    def has_superseded(self, run: int, digest: str) -> bool:
-        """Whether the changelog with that digest was part of this log's past."""
-        base = self.changelog(self.first).header.base if run < self.first else None
-        return base is not None and base.has_superseded(run, digest)
-
     @classmethod
     def of(cls, log: "Address | Log", *, missing_ok: bool = False) -> "Log":
-        """A caller that has opened the log passes it on, so that nothing is listed or verified twice."""
+        """Open the log at an address. An open Log is returned as it is, so nothing is verified twice."""
         return log if isinstance(log, Log) else cls(log, missing_ok=missing_ok)
 
     def listed_again(self) -> "Log":
+        """Return a new Log with the files that the storage holds now."""
         return Log(self.storage, missing_ok=True)
 
     def __str__(self) -> str:
         return self.storage.locate()
 
     def locate(self, run: int) -> str:
-        return self.storage.locate(file_name(run))
+        """Return the address of a run's changelog, for use in a message."""
+        return self.storage.locate(changelog_name(run))
+
+    # Listing
+
+    def _list(self) -> None:
+        """List the storage, and forget every changelog that was opened before."""
+        self._listed_from, names = _list_newest_files(self.storage)
+        self.exists = names is not None
+        self.checkpoint_files = sorted(filter(_CHECKPOINT_NAME.fullmatch, names or ()))
+        self._changelog_names = [*filter(CHANGELOG_NAME.fullmatch, names or ())]
+        # The number of the newest run, or 0 if the log is empty.
+        self.runs = int(max(self._changelog_names, default="0")[:8])
+        self._changelogs: dict[int, Changelog] = {}
+        self._verified_runs: set[int] = set()
+        # After `anchor_to_head`, the chain from this run to the head is verified. Until then this is 0.
+        self._anchored_from = 0
+
+    def _list_back_to(self, run: int) -> None:
+        """Extend the listing to the whole log, if it starts after this run."""
+        if run < self._listed_from:
+            self._listed_from = 1
+            names = filter(CHANGELOG_NAME.fullmatch, self.storage.names() or ())
+            head_name = changelog_name(self.runs)
+            self._changelog_names = [name for name in names if name <= head_name]
+            self._require_no_gap()
+
+    def _first_missing_run(self) -> int | None:
+        """Return the first run that has no changelog, among the runs that the listing covers."""
+        if len(self._changelog_names) > self.runs - self._listed_from:
+            return None
+        names = set(self._changelog_names)
+        runs = range(max(self._listed_from, self.first), self.runs)
+        return next((run for run in runs if changelog_name(run) not in names), None)
+
+    def _require_no_gap(self) -> None:
+        if run := self._first_missing_run():
+            raise LogError(
+                f"{self.locate(run)} is missing. {RESTORE_ADVICE} If a copy is under way, just retry."
+            )
 
     def require_storage(self) -> None:
+        """Raise UsageError if the log's folder doesn't exist."""
         if not self.exists:
             raise UsageError(
                 f"There is no changelog folder at {self}. "
                 "Run `tagledger extract` first, or name the folder with --changelogs."
             )
 
-    def anchor_to_head(self) -> None:
-        """From now on, give a changelog only once the chain from it to the head is verified."""
-        self._anchored = self._anchored or self.runs
-
-    def _anchor(self, run: int) -> None:
-        known, self._anchored = self._anchored, run
-        try:
-            self.verify(run + 1, known)
-        except BaseException:
-            self._anchored = known
-            raise
+    # Reading
 
     def changelog(self, run: int) -> Changelog:
-        if run < self._anchored:
-            self._anchor(run)
+        """Return the changelog of a run. After `anchor_to_head`, its chain to the head is verified first."""
+        if run < self._anchored_from:
+            self._extend_anchor(run)
         if run not in self._changelogs:
             self._changelogs[run] = Changelog(self.storage, run, newest=run == self.runs)
         return self._changelogs[run]
 
     @property
     def head(self) -> Changelog | None:
+        """Return the newest changelog, or None if the log is empty."""
         return self.changelog(self.runs) if self.runs else None
 
     @property
+    def first(self) -> int:
+        """Return the run that the log starts with: that of its base, or else 1."""
+        return self.head.trailer.first if self.head else 1
+
+    @property
     def end(self) -> Point:
+        """Return the point after the log's last revision."""
         return self.head.end if self.head else START
 
     @property
     def cursors(self) -> dict[str, Cursor]:
+        """Return the cursor of each source at the end of the log."""
         return self.head.trailer.sources if self.head else {}
 
     @property
@@ -167,30 +161,59 @@ class Log:
 
     @cached_property
     def checkpoint(self) -> PageFile | None:
-        """The one that the head names, if it is there."""
-        note = self.head.trailer.checkpoint if self.head else None
-        return PageFile(self.storage, note) if note and note.file in self.checkpoint_files else None
+        """Return the checkpoint file that the head names, or None if it names none or the file is missing."""
+        ref = self.head.trailer.checkpoint if self.head else None
+        return PageFile(self.storage, ref) if ref and ref.file in self.checkpoint_files else None
+
+    def sections(self, after: Point = START, until: Point | None = None) -> Iterator[Section]:
+        """Yield the revisions after one point, up to and including another, which is by default the end.
+
+        Every file involved is verified before the first revision is yielded.
+        """
+        if until is None:
+            until = self.end
+        if after.run < self.first:
+            first = self.first
+        elif after >= self.changelog(after.run).end:
+            first = after.run + 1
+        else:
+            first = after.run
+        self.verify(first, until.run)
+        for run in range(first, until.run + 1):
+            for section in self.changelog(run).sections():
+                if section.point > until:
+                    return
+                if section.point > after:
+                    yield section
 
     def collections(self, at: Point | None = None) -> dict[str, Settings]:
+        """Return the settings of each collection in the run of a point, which is by default the end."""
         run = self.runs if at is None else at.run
         if run < self.first:
             return {}
         changelog = self.changelog(run)
-        # A base's header also has the collections that were pruned on the way.
-        inside_base = at is not None and changelog.header.base and at < changelog.end
-        return changelog.header.collections | changelog.collections if inside_base else changelog.collections
+        if at is not None and changelog.header.base and at < changelog.end:
+            # The header of a base also has the collections that were pruned before its end.
+            return changelog.header.collections | changelog.collections
+        return changelog.collections
 
     def last_settings(self, collection: str) -> Settings | None:
-        """Also of a collection that was pruned."""
-        changelogs = map(self.changelog, range(self.runs, self.first - 1, -1))
-        found = (
-            each.collections.get(collection) or each.header.collections.get(collection) for each in changelogs
-        )
-        return next(filter(None, found), None)
+        """Return a collection's newest settings, even if it was pruned, or None if the log never had it."""
+        for run in range(self.runs, self.first - 1, -1):
+            changelog = self.changelog(run)
+            for settings in (changelog.collections, changelog.header.collections):
+                if collection in settings:
+                    return settings[collection]
+        return None
 
     def name(self, wanted: str | None) -> str:
-        """Raise UsageError if it has another name than the wanted one."""
-        name = self.head.header.log if self.head else wanted or "default"
+        """Return the log's name, and raise UsageError if another name is wanted.
+
+        An empty log has no name yet, so for it the wanted name or "default" is returned.
+        """
+        if self.head is None:
+            return wanted or "default"
+        name = self.head.header.log
         if wanted and wanted != name:
             raise UsageError(
                 f"The log in {self} is named `{name}`, not `{wanted}`, and a name is fixed from run 1. "
@@ -201,74 +224,125 @@ class Log:
     def require_collection(self, name: str) -> None:
         """Raise UsageError unless some run has the collection."""
         if self.last_settings(name) is None:
-            self.verify()  # Damage is the likelier cause.
+            self.verify()  # If the log is damaged, that is the likelier cause, and the one to report.
             known = self.collections()
             hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none yet'}."
             raise UsageError(f"The log in {self} has no collection `{name}`.{hint}")
 
     def require_source(self, name: str) -> None:
+        """Raise UsageError unless the source has a cursor or a recorded revision."""
         if name not in self.cursors:
             known = dict.fromkeys(section.revision.source for section in self.sections())
             if name not in known:
                 hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."
                 raise UsageError(f"The log in {self} has no source `{name}`.{hint}")
 
+    # Verifying
+
     def verify(self, first: int = 1, last: int | None = None) -> None:
-        """Check the bytes of these runs, and each one's link to the run before it."""
+        """Verify the runs from `first` to `last` inclusive, which are by default all that the log has."""
         self.verify_runs(range(max(first, self.first), (self.runs if last is None else last) + 1))
 
     def verify_runs(self, runs: Iterable[int]) -> None:
-        pending = [run for run in runs if run not in self._verified]
-        if len(pending) > _FEW_FILES:
+        """Check the bytes of these runs, and the link of each to the run before. No run is checked twice."""
+        pending = [run for run in runs if run not in self._verified_runs]
+        if len(pending) > _MAX_SINGLE_LOOKUPS:
             self._list_back_to(pending[0])
-        self.storage.expect([*map(file_name, pending)])
+        self.storage.expect([*map(changelog_name, pending)])
         for run in pending:
-            changelog = self.changelog(run)
-            changelog.verify()
+            self.changelog(run).verify()
             self.check_link(run)
-            self._verified.add(run)
+            self._verified_runs.add(run)
 
     def check_link(self, run: int) -> None:
-        """To the run before, by the ends of the two files."""
-        header = (changelog := self.changelog(run)).header
+        """Raise LogError unless a changelog names the one before as its parent, or starts the log.
+
+        Only the headers and trailers of the two files are needed.
+        """
+        changelog = self.changelog(run)
+        header = changelog.header
         if run == self.first and header.base:
             return
         parent = self.changelog(run - 1).digest if run > self.first else None
         if header.parent != parent or header.base:
             raise LogError(
-                f"{changelog} doesn't follow {file_name(run - 1)} (its parent is "
+                f"{changelog} doesn't follow {changelog_name(run - 1)} (its parent is "
                 f"{short_digest(header.parent)}, expected {short_digest(parent)}): one of the two was "
-                f"rewritten or comes from another log. {RESTORE}"
+                f"rewritten or comes from another log. {RESTORE_ADVICE}"
             )
 
-    def sections(self, after: Point = START, until: Point | None = None) -> Iterator[Section]:
-        """The revisions between two points. Every file involved is verified before the first is given."""
-        until = self.end if until is None else until
-        is_done = after.run < self.first or after >= self.changelog(after.run).end
-        first = max(after.run + is_done, self.first)
-        self.verify(first, until.run)
-        for run in range(first, until.run + 1):
-            for section in self.changelog(run).sections():
-                if section.point > until:
-                    return
-                if section.point > after:
-                    yield section
+    def anchor_to_head(self) -> None:
+        """From now on, give out a changelog only once the chain from it to the head is verified.
 
-    def _sealed(self, last: int) -> range:
-        """An object in a bucket can't be edited in place, and each look at one is a request."""
-        return range(0) if self.storage.remote else range(max(last - _SEALED_RUNS + 1, self.first), last + 1)
+        That makes the signature of the head cover everything that is read.
+        """
+        self._anchored_from = self._anchored_from or self.runs
 
-    def _stamp(self, run: int) -> Stamp:
-        """As it was when the file was opened, so that a seal describes the bytes that were used."""
-        opened = self._changelogs.get(run)
-        return opened.stamp if opened else self.storage.stamp(file_name(run))
+    def _extend_anchor(self, run: int) -> None:
+        """Verify the chain from this run to the part that is anchored already."""
+        previous = self._anchored_from
+        # Verifying opens these changelogs, which must not start this method again.
+        self._anchored_from = run
+        try:
+            self.verify(run + 1, previous)
+        except BaseException:
+            self._anchored_from = previous
+            raise
 
     def seal(self, last: int) -> str:
-        """A digest of the sizes and times of the newest files up to that run."""
-        stamps = [tuple(self._stamp(run)) for run in self._sealed(last)]
+        """Return a digest of the sizes and times of the newest changelogs, up to the run `last`.
+
+        A database stores this digest, so that its next import can notice an edit without reading the files.
+        """
+        stamps = [tuple(self._stamp(run)) for run in self._stamped_runs(last)]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
-    def verify_if_touched(self, last: int, seal: str) -> None:
-        """Files that were verified once are read again only if their seal has changed."""
-        if last > self.runs or seal != self.seal(last):
-            self.verify_runs(self._sealed(min(last, self.runs)))
+    def verify_if_touched(self, last: int, stamps_digest: str) -> None:
+        """Verify the newest changelogs up to the run `last` again, if their stamps digest has changed."""
+        if last > self.runs or stamps_digest != self.seal(last):
+            self.verify_runs(self._stamped_runs(min(last, self.runs)))
+
+    def _stamped_runs(self, last: int) -> range:
+        """Return the runs that a stamps digest covers."""
+        # An object in a bucket can't be edited in place, and each stamp would cost a request.
+        if self.storage.remote:
+            return range(0)
+        return range(max(last - _STAMPED_RUNS + 1, self.first), last + 1)
+
+    def _stamp(self, run: int) -> Stamp:
+        """Return a file's stamp, from when it was opened if it was, so that it describes the bytes used."""
+        opened = self._changelogs.get(run)
+        return opened.stamp if opened else self.storage.stamp(changelog_name(run))
+
+    # Files that a base has superseded
+
+    def has_superseded(self, run: int, digest: str) -> bool:
+        """Return whether the log's base replaced the changelog with this run and digest."""
+        base = self.changelog(self.first).header.base if run < self.first else None
+        return base is not None and base.has_superseded(run, digest)
+
+    def superseded_files(self) -> list[str]:
+        """Return the remaining changelogs and checkpoints from before the base, in order of deletion."""
+        if self.first == 1:
+            return []
+        base_name = changelog_name(self.first)
+        if min(self._changelog_names) < base_name:
+            self._list_back_to(1)
+        changelogs = sorted(name for name in self._changelog_names if name < base_name)
+        current = self.changelog(self.runs).trailer.checkpoint
+        # A checkpoint with the base's own number can come from a run that lost the race against the base.
+        checkpoints = [name for name in self.checkpoint_files if checkpoint_run(name) <= self.first]
+        return changelogs + [name for name in checkpoints if not (current and current.file == name)]
+
+    def clear_superseded(self) -> list[str]:
+        """Delete the superseded files, and return their names.
+
+        They can hold data that was redacted, so a failure to delete one is raised.
+        """
+        names = self.superseded_files()
+        for name in names:
+            self.storage.delete(name)
+        return names
+
+
+FILE_NAME = CHANGELOG_NAME  # RENAMED

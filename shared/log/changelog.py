@@ -1,84 +1,60 @@
-"""Reading one changelog file."""
+"""Reading and verifying one changelog file, and the revisions in it."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
 from ..errors import LogError, TagledgerError
 from ..format import codec
-from ..format.model import FORMAT, Header, Point, Trailer
+from ..format.model import FORMAT, Change, Findings, Header, Point, RevisionHeader, Trailer
+from ..format.upgrade import has_body_digest, upgrade_problem
 from ..records.settings import Settings
 from ..text import short_digest
-from .pinned import PinnedFile, UnsettledError
-from .section import Section
+from .stable_file import FileChangingError, StableFile
 from .storage import Storage
 
 T = TypeVar("T")
 
-RESTORE = "Restore the file from a backup, then run `tagledger verify`."
+RESTORE_ADVICE = "Restore the file from a backup, then run `tagledger verify`."
 
-_BOUNDARY = b"\n" + codec.SEPARATOR
+_CARRIAGE_RETURN = ord("\r")
+_DOCUMENT_BOUNDARY = b"\n" + codec.SEPARATOR
 _SEPARATOR_LINE = re.compile(rb"---\r?\n")
-_LAST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\n\Z')
-_LAST_LINE_BYTES = len('digest: "sha256:"\n') + 64
+_DIGEST_LINE = re.compile(rb'\ndigest: "(sha256:[0-9a-f]{64})"\n\Z')
+_DIGEST_LINE_BYTES = len('digest: "sha256:"\n') + 64
 _BODY_LINE = re.compile(rb'\nbody: "(sha256:[0-9a-f]{64})"\n')
 _FORMAT_LINE = re.compile(rb"[^\n]*\nformat: (\d{1,9})\n")
-# A larger revision is read from its file again, whenever its changes are asked for.
-_MOST_KEPT_BYTES = 1 << 22
+_FINDINGS_KEY = re.compile(rb"\n(?:problems|resolved|claims):")
+_CHANGES_KEY = b"\n" + codec.CHANGES_KEY
+# A larger revision is not kept in memory, but read from its file whenever its changes are asked for.
+_MAX_BUFFERED_BYTES = 1 << 22
+# Searching the text for more ids than this takes longer than decoding every line.
+_MAX_SEARCHED_IDS = 8
 
 
-def file_name(run: int) -> str:
+def changelog_name(run: int) -> str:
     return f"{run:08}.yaml"
 
 
-def digest_text(hasher: Any) -> str:
+def format_digest(hasher: Any) -> str:
+    """Return the digest of a SHA-256 hasher in the form that a changelog stores."""
     return f"sha256:{hasher.hexdigest()}"
 
 
-def _unix_lines(data: bytes) -> bytes:
-    """A checkout may have turned LF into CRLF."""
-    return data.replace(b"\r\n", b"\n") if 13 in data else data
-
-
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes, in blocks that end where a line does."""
-    begun: list[bytes | memoryview] = []
-    for block in blocks:
-        if end := block.rfind(b"\n") + 1:
-            yield b"".join([*begun, memoryview(block)[:end]])
-            begun.clear()
-        begun.append(block[end:])
-    if rest := b"".join(begun):
-        yield rest
-
-
-def _separators(block: bytes) -> Iterator[tuple[int, int]]:
-    """Where each starts and ends. A pattern over the whole block would be several times as slow."""
-    start = 0
-    while True:
-        if found := _SEPARATOR_LINE.match(block, start):
-            yield found.span()
-        if not (start := block.find(b"\n---", start) + 1):
-            return
-
-
-class _Reread:
-    def __init__(self, file: PinnedFile, start: int, end: int) -> None:
-        self._file, self._start, self._end = file, start, end
-
-    def __iter__(self) -> Iterator[bytes]:
-        return map(_unix_lines, _whole_lines(self._file.between(self._start, self._end)))
-
-
 class Changelog:
-    """Nothing of it is used unverified. Its two ends can be verified alone, from format 2 on."""
+    """One changelog file, which gives out only bytes that match its digests.
+
+    The header and the trailer can usually be verified without the rest of the file. The rest is verified
+    before the first revision is read. A damaged file raises LogError.
+    """
 
     def __init__(self, storage: Storage, run: int, *, newest: bool = False) -> None:
+        """`newest` says that this is the log's last file, which may look cut because it is being copied."""
         self.run = run
-        self.name = file_name(run)
-        self._file = PinnedFile(storage, self.name)
+        self.name = changelog_name(run)
+        self._file = StableFile(storage, self.name)
         self.stamp = self._file.stamp
         self.size = self._file.size
         self._newest = newest
@@ -89,124 +65,269 @@ class Changelog:
 
     @cached_property
     def ends(self) -> tuple[bytes, bytes]:
-        """The header and the trailer, each with its separator."""
-        start = b""
-        for block in _whole_lines(self._file.first_blocks()):
-            if _BOUNDARY in (start := start + _unix_lines(block)):
-                break
-        if (stated := _FORMAT_LINE.match(start)) and int(stated[1]) > FORMAT:
+        """Return the verified bytes of the header and of the trailer, each with its `---` line."""
+        start = self._read_start()
+        format_line = _FORMAT_LINE.match(start)
+        format_version = int(format_line[1]) if format_line else FORMAT
+        if format_version > FORMAT:
             raise LogError(
-                f"{self} is in changelog format {int(stated[1])}, and this tagledger reads up to "
+                f"{self} is in changelog format {format_version}, and this tagledger reads up to "
                 f"format {FORMAT}. Upgrade tagledger."
             )
-        length = 4096
-        while _BOUNDARY not in (tail := self._tail(length)) and length < self.size:
-            length *= 8
-        if _BOUNDARY not in start or not (digest := _LAST_LINE.search(tail[-100:])):
-            raise self._cut()
-        start, end = start[: start.index(_BOUNDARY) + 1], tail[tail.rindex(_BOUNDARY) + 1 :]
-        if stated and stated[1] == b"1":
-            self._check_all_but(_LAST_LINE_BYTES, digest[1])
+        end = self._read_end()
+        digest_line = _DIGEST_LINE.search(end[-100:])
+        if _DOCUMENT_BOUNDARY not in start or not digest_line:
+            raise self._truncation_error()
+        header = start[: start.index(_DOCUMENT_BOUNDARY) + 1]
+        trailer = end[end.rindex(_DOCUMENT_BOUNDARY) + 1 :]
+        if has_body_digest(format_version):
+            self._require_digest(hashlib.sha256(header + trailer[:-_DIGEST_LINE_BYTES]), digest_line[1])
+            if self._file.is_small:
+                self._verify_body(trailer)
         else:
-            self._compare(hashlib.sha256(start + end[:-_LAST_LINE_BYTES]), digest[1])
-            if self._file.is_at_hand:
-                self._check_body(end)
-        return start, end
+            self._verify_all_but_last(_DIGEST_LINE_BYTES, digest_line[1])
+        return header, trailer
+
+    def _read_start(self) -> bytes:
+        """Return enough of the file's start to hold the header, or all of it if the header never ends."""
+        start = b""
+        for block in _align_to_lines(self._file.first_blocks()):
+            start += _normalise_newlines(block)
+            if _DOCUMENT_BOUNDARY in start:
+                break
+        return start
+
+    def _read_end(self) -> bytes:
+        """Return enough of the file's end to hold the trailer, or the whole file if it has no trailer."""
+        length = 4096
+        while True:
+            end = _normalise_newlines(b"".join(self._file.blocks(self.size - length)))
+            if _DOCUMENT_BOUNDARY in end or length >= self.size:
+                return end
+            length *= 8
 
     @cached_property
     def header(self) -> Header:
-        header = self.decoded(self.ends[0].partition(b"\n")[2], Header)
+        header = self.decode(self.ends[0].partition(b"\n")[2], Header)
         if header.run != self.run:
-            raise LogError(f"{self} holds run {header.run}, so it was renamed. {RESTORE}")
+            raise LogError(f"{self} holds run {header.run}, so it was renamed. {RESTORE_ADVICE}")
         return header
 
     @cached_property
     def trailer(self) -> Trailer:
-        self.header  # noqa: B018 - a renamed file is refused
-        return self.decoded(self.ends[1].partition(b"\n")[2], Trailer)
+        self.header  # noqa: B018 - Reading the header refuses a renamed file.
+        return self.decode(self.ends[1].partition(b"\n")[2], Trailer)
 
     @property
     def digest(self) -> str:
-        return self.ends[1][-_LAST_LINE_BYTES:].split(b'"')[1].decode()
+        """Return the digest on the file's last line, which the next changelog names as its parent."""
+        return self.ends[1][-_DIGEST_LINE_BYTES:].split(b'"')[1].decode()
 
     @property
     def collections(self) -> dict[str, Settings]:
+        """Return the settings of each collection as they are after this run."""
         return self.header.collections if self.trailer.collections is None else self.trailer.collections
 
     @property
     def end(self) -> Point:
+        """Return the point after this changelog's last revision."""
         return Point(self.run, self.trailer.revisions)
 
     def verify(self) -> None:
-        """Check every byte. From then on, no other bytes are read."""
-        _, end = self.ends
+        """Check every byte against the digests. Any later read fails unless it gives the same bytes."""
+        _, trailer = self.ends
         if not self._is_verified:
-            self._check_body(end)
+            self._verify_body(trailer)
 
-    def _check_body(self, end: bytes) -> None:
-        if not (stated := _BODY_LINE.search(end)):
-            raise self.invalid("its trailer has no `body`")
-        self._check_all_but(len(end), stated[1])
+    def _verify_body(self, trailer: bytes) -> None:
+        """Check everything before the trailer against the trailer's `body` digest."""
+        body_line = _BODY_LINE.search(trailer)
+        if not body_line:
+            raise self.invalid_error("its trailer has no `body`")
+        self._verify_all_but_last(len(trailer), body_line[1])
 
-    def _check_all_but(self, last_bytes: int, stated: bytes) -> None:
-        hasher, held = hashlib.sha256(), b""
-        for block in map(_unix_lines, _whole_lines(self._file.pin())):
-            if len(block) >= last_bytes:
-                hasher.update(held)
-                held = b""
-            held += block
-        hasher.update(memoryview(held)[:-last_bytes])
-        self._compare(hasher, stated)
+    def _verify_all_but_last(self, excluded_bytes: int, expected: bytes) -> None:
+        """Read the whole file, and check that it has the expected digest without its last bytes."""
+        hasher = hashlib.sha256()
+        # These bytes wait until it is certain that the excluded end is not among them.
+        unhashed = b""
+        for block in map(_normalise_newlines, _align_to_lines(self._file.read_and_remember())):
+            if len(block) >= excluded_bytes:
+                hasher.update(unhashed)
+                unhashed = b""
+            unhashed += block
+        hasher.update(memoryview(unhashed)[:-excluded_bytes])
+        self._require_digest(hasher, expected)
         self._is_verified = True
 
-    def _compare(self, hasher: Any, stated: bytes) -> None:
-        if (actual := digest_text(hasher)) != stated.decode():
-            raise self._damage(
+    def _require_digest(self, hasher: Any, expected: bytes) -> None:
+        actual = format_digest(hasher)
+        if actual != expected.decode():
+            raise self._damage_error(
                 f"was changed after it was written (digest {short_digest(actual)}, "
-                f"expected {short_digest(stated.decode())})"
+                f"expected {short_digest(expected.decode())})"
             )
 
     def blocks(self) -> Iterable[bytes]:
-        """The file's verified bytes."""
+        """Verify the file, and return its bytes in blocks, just as they are stored."""
         self.verify()
         return self._file.blocks()
 
-    def sections(self) -> Iterator[Section]:
-        """Stream the revisions. The trailer has no separator after it, so it never comes up."""
+    def sections(self) -> Iterator["Section"]:
+        """Verify the file, and yield its revisions in order."""
         self.verify()
-        number, offset, begins = -1, 0, 0
-        kept: list[bytes] = []
-        for block in _whole_lines(self._file.blocks()):
-            taken = 0
-            for start, end in _separators(block):
-                if number > 0 and offset + start - begins > _MOST_KEPT_BYTES:
-                    yield Section(self, number, _Reread(self._file, begins, offset + start))
+        # Each separator ends a document. Document 0 is the header, and the later ones are the revisions. The
+        # trailer has no separator after it, so it is never yielded.
+        number = -1
+        block_offset = document_offset = 0
+        buffered: list[bytes] = []
+        for block in _align_to_lines(self._file.blocks()):
+            consumed = 0
+            for start, end in _find_separators(block):
+                if number > 0 and block_offset + start - document_offset > _MAX_BUFFERED_BYTES:
+                    yield Section(self, number, _FileRange(self._file, document_offset, block_offset + start))
                 elif number > 0:
-                    yield Section(self, number, [*map(_unix_lines, [*kept, block[taken:start]])])
-                number, kept, taken, begins = number + 1, [], end, offset + end
-            offset += len(block)
-            if offset - begins <= _MOST_KEPT_BYTES:
-                kept.append(block[taken:])
+                    yield Section(
+                        self, number, [*map(_normalise_newlines, [*buffered, block[consumed:start]])]
+                    )
+                number += 1
+                buffered = []
+                consumed = end
+                document_offset = block_offset + end
+            block_offset += len(block)
+            if block_offset - document_offset <= _MAX_BUFFERED_BYTES:
+                buffered.append(block[consumed:])
 
-    def decoded(self, fields: bytes, kind: type[T]) -> T:
+    def decode(self, fields: bytes, struct_type: type[T]) -> T:
+        """Decode `key: JSON` lines of this file. Raise LogError if they are not a valid `struct_type`."""
         try:
-            return codec.decode_fields(fields, kind)
+            return codec.decode_fields(fields, struct_type)
         except (ValueError, RecursionError) as error:
-            raise self.invalid(error) from None
+            raise self.invalid_error(error) from None
 
-    def invalid(self, cause: object) -> LogError:
-        return self._damage(f"is not a valid changelog ({cause})")
+    def invalid_error(self, cause: object) -> LogError:
+        """Return the error to raise for content that breaks the format."""
+        return self._damage_error(f"is not a valid changelog ({cause})")
 
-    def _damage(self, what: str) -> LogError:
-        """For bytes that are wrong. Raises UnsettledError instead if the file is being written."""
-        self._file.require_settled()
-        return LogError(f"{self} {what}. {RESTORE}")
+    def _damage_error(self, description: str) -> LogError:
+        """Return the error to raise for wrong bytes, but raise FileChangingError if the file has changed."""
+        self._file.require_unchanged()
+        return LogError(f"{self} {description}. {RESTORE_ADVICE}")
 
-    def _cut(self) -> TagledgerError:
+    def _truncation_error(self) -> TagledgerError:
+        """Return the error to raise for a file that lacks its end: it is damaged, or still being copied."""
         if self._newest and self._file.is_recent:
-            return UnsettledError(str(self), "is still arriving: it is new, and doesn't end with its digest")
-        self._file.require_settled(watch=True)
-        return self._damage("doesn't end with its digest: it was cut or edited")
+            return FileChangingError(
+                str(self), "is still arriving: it is new, and doesn't end with its digest"
+            )
+        self._file.require_unchanged(watch=True)
+        return self._damage_error("doesn't end with its digest: it was cut or edited")
 
-    def _tail(self, length: int) -> bytes:
-        return _unix_lines(b"".join(self._file.blocks(self.size - length)))
+
+class Section:
+    """The part of a changelog that records one revision.
+
+    The revision's header is decoded at once, its findings when they are asked for, and its changes as a
+    stream. `point` is the point just after the revision.
+    """
+
+    def __init__(self, changelog: Changelog, number: int, blocks: Iterable[bytes]) -> None:
+        """`number` counts the revisions from 1. `blocks` hold whole lines, and can be iterated many times."""
+        self.changelog = changelog
+        self.point = Point(changelog.run, number)
+        self._blocks = blocks
+        fields: list[bytes] = []
+        for block in blocks:
+            before, changes_key, _ = (b"\n" + block).partition(_CHANGES_KEY)
+            fields.append(before[1:] + changes_key[:1])
+            if changes_key:
+                break
+        else:
+            raise changelog.invalid_error("a revision has no `changes`")
+        # The lines before `changes:`, which hold the revision's header and its findings.
+        self._fields = b"".join(fields)
+        self.revision = changelog.decode(self._fields, RevisionHeader)
+
+    def _change_blocks(self) -> Iterator[bytes]:
+        """Yield the lines after the line `changes:`, in blocks."""
+        to_skip = len(self._fields)
+        blocks = iter(self._blocks)
+        for block in blocks:
+            if to_skip < len(block):
+                yield block[block.index(b"\n", to_skip) + 1 :]
+                break
+            to_skip -= len(block)
+        yield from blocks
+
+    def batches(self, ids: Collection[str] | None = None) -> Iterator[list[Change]]:
+        """Yield the changes in lists, in their recorded order. With `ids`, skip other entities."""
+        for lines in self._change_blocks():
+            if ids is not None and len(ids) <= _MAX_SEARCHED_IDS:
+                hits = [*filter(None, (codec.find_lines_with_id(lines, entity_id) for entity_id in ids))]
+                # The lines of several ids could overlap or be out of order, so then all lines are decoded.
+                if len(hits) <= 1:
+                    lines = b"".join(hits)
+            try:
+                changes = codec.decode_changes(lines, self.revision, self.point.run) if lines else []
+            except (ValueError, RecursionError) as error:
+                raise self.changelog.invalid_error(error) from None
+            yield changes if ids is None else [change for change in changes if change.id in ids]
+
+    def changes(self, ids: Collection[str] | None = None) -> Iterator[Change]:
+        """Yield the changes in their recorded order. With `ids`, skip other entities."""
+        for batch in self.batches(ids):
+            yield from batch
+
+    def findings(self) -> Findings:
+        """Decode the revision's problems and claims. Each call returns new objects."""
+        if not _FINDINGS_KEY.search(self._fields):
+            return Findings()
+        findings = self.changelog.decode(self._fields, Findings)
+        findings.problems = [*map(upgrade_problem, findings.problems)]
+        return findings
+
+    def collections(self) -> set[str]:
+        """Return the collections whose entities or claims the revision changes."""
+        return {*self.revision.counts, *(note.collection for note in self.findings().claims)}
+
+
+class _FileRange:
+    """A range of a file's lines, which is read from the storage anew each time that it is iterated."""
+
+    def __init__(self, file: StableFile, start: int, end: int) -> None:
+        self._file, self._start, self._end = file, start, end
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(_normalise_newlines, _align_to_lines(self._file.read_range(self._start, self._end)))
+
+
+def _normalise_newlines(data: bytes) -> bytes:
+    """Turn CRLF back into LF, since a git checkout of the log may have changed its line endings."""
+    return data.replace(b"\r\n", b"\n") if _CARRIAGE_RETURN in data else data
+
+
+def _align_to_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the same bytes, in blocks that end where a line does."""
+    partial_line: list[bytes | memoryview] = []
+    for block in blocks:
+        if end := block.rfind(b"\n") + 1:
+            yield b"".join([*partial_line, memoryview(block)[:end]])
+            partial_line.clear()
+        partial_line.append(block[end:])
+    if rest := b"".join(partial_line):
+        yield rest
+
+
+def _find_separators(block: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each `---` line. One regex over the block is several times as slow."""
+    line_start = 0
+    while True:
+        if match := _SEPARATOR_LINE.match(block, line_start):
+            yield match.span()
+        line_start = block.find(b"\n---", line_start) + 1
+        if not line_start:
+            return
+
+
+digest_text = format_digest  # RENAMED
+file_name = changelog_name  # RENAMED

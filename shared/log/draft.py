@@ -6,49 +6,60 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from ..format import codec
-from ..format.model import Change, Findings, Header, RevisionHead, Trailer
+from ..format.model import Change, Findings, Header, RevisionHeader, Trailer
 from .address import Address, open_storage
-from .changelog import digest_text, file_name
+from .changelog import changelog_name, format_digest
 from .signing import Signer
 
-# A record can have 16 MB.
+# A record can have 16 MB, so only this many are encoded at a time.
 _CHANGES_PER_WRITE = 200
 
 
 class Draft:
-    """A changelog being streamed to its storage. It appears whole or not at all, and replaces no file."""
+    """A changelog being streamed to its storage. It appears whole or not at all, and replaces no file.
+
+    Call `add` for each revision and then `publish`. Call `discard` at the end in any case.
+    """
 
     def __init__(self, address: Address, header: Header, signer: Signer | None = None) -> None:
         self._signer = signer
         self.header = header
-        self.name = file_name(header.run)
+        self.name = changelog_name(header.run)
+        # The number of bytes that have been written before the trailer.
         self.size = 0
-        # Known once it is published.
+        # The changelog's digest, which is known once it is published.
         self.digest = ""
         self._file = open_storage(address).create(self.name)
-        self._body = hashlib.sha256()
-        self._start = codec.SEPARATOR + codec.encode_fields(header)
-        self._write(self._start)
+        self._body_hasher = hashlib.sha256()
+        self._header_bytes = codec.SEPARATOR + codec.encode_fields(header)
+        self._write(self._header_bytes)
 
-    def add(self, revision: RevisionHead, findings: Findings, changes: Sequence[Change]) -> None:
-        self._write(codec.encode_revision_head(revision, findings))
+    def add(self, revision: RevisionHeader, findings: Findings, changes: Sequence[Change]) -> None:
+        """Append one revision."""
+        self._write(codec.encode_revision_start(revision, findings))
         for start in range(0, len(changes), _CHANGES_PER_WRITE):
             self._write(codec.encode_changes(changes[start : start + _CHANGES_PER_WRITE]))
         self._write(b"\n" if changes else b" []\n")
 
     def publish(self, trailer: Trailer) -> None:
-        trailer = structs.replace(trailer, body=digest_text(self._body), digest="")
-        end = codec.SEPARATOR + codec.encode_fields(trailer)
+        """Append the trailer with the digests and any signature, and commit the file.
+
+        Raise NameTakenError if another writer has published this run first.
+        """
+        trailer = structs.replace(trailer, body=format_digest(self._body_hasher), digest="")
+        trailer_bytes = codec.SEPARATOR + codec.encode_fields(trailer)
         if self._signer:
-            end += b'signature: "%s"\n' % self._signer.sign(self._start + end).encode()
-        self.digest = digest_text(hashlib.sha256(self._start + end))
-        self._file.write(b'%sdigest: "%s"\n' % (end, self.digest.encode()))
+            signature = self._signer.sign(self._header_bytes + trailer_bytes)
+            trailer_bytes += b'signature: "%s"\n' % signature.encode()
+        self.digest = format_digest(hashlib.sha256(self._header_bytes + trailer_bytes))
+        self._file.write(b'%sdigest: "%s"\n' % (trailer_bytes, self.digest.encode()))
         self._file.commit()
 
     def discard(self) -> None:
+        """Delete the temporary file. A changelog that was published stays."""
         self._file.discard()
 
     def _write(self, data: bytes) -> None:
         self.size += len(data)
-        self._body.update(data)
+        self._body_hasher.update(data)
         self._file.write(data)

@@ -1,4 +1,4 @@
-"""A folder as a log's storage."""
+"""A folder on a local or network file system as a log's storage, and the file lock that writers take."""
 
 import errno
 import hashlib
@@ -10,22 +10,24 @@ from pathlib import Path
 
 from ..errors import OperationError
 from ..failpoints import failpoint
-from .locks import file_lock
-from .storage import NameTakenError, Stamp, StrPath
+from .storage import BLOCK_BYTES, NameTakenError, Stamp, StrPath
 
-LOCK_WAIT_SECONDS = 3
-
-# Small enough to stay in the processor's cache.
-_BLOCK_BYTES = 1 << 17
-_DRAFTS = f".*.{'[0-9a-f]' * 12}.tmp"
+_LOCK_WAIT_SECONDS = 3
+# This matches the paths that `_draft_path` makes.
+_DRAFT_GLOB = f".*.{'[0-9a-f]' * 12}.tmp"
+# A file system that lacks hard links, or locks, answers with one of these errors.
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class Folder:
+    """A `Storage` that keeps each file in one folder."""
+
     remote = False
 
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
+        # Adding a name to this string is faster than joining Paths.
         self._prefix = os.path.join(self._path, "")
         self._locked = False
 
@@ -37,7 +39,7 @@ class Folder:
 
     def names(self, after: str = "") -> list[str] | None:
         try:
-            return [*filter(after.__lt__, os.listdir(self._path))]
+            return [name for name in os.listdir(self._path) if name > after]
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -46,17 +48,20 @@ class Folder:
         return Stamp(stat.st_size, stat.st_mtime_ns)
 
     def expect(self, names: Sequence[str]) -> None:
-        """The operating system reads ahead."""
+        """Do nothing, since the operating system reads ahead."""
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
         with open(self._prefix + name, "rb", buffering=0) as file:
             file.seek(start)
-            while length > 0 and (block := file.read(min(length, _BLOCK_BYTES))):
+            while length > 0:
+                block = file.read(min(length, BLOCK_BYTES))
+                if not block:
+                    return
                 length -= len(block)
                 yield block
 
-    def create(self, name: str) -> "TemporaryFile":
-        return TemporaryFile(self._path / name, locked=self._locked)
+    def create(self, name: str) -> "_DraftFile":
+        return _DraftFile(self._path / name, locked=self._locked)
 
     def delete(self, name: str) -> None:
         failpoint("folder.before-delete")
@@ -64,11 +69,12 @@ class Folder:
 
     @contextmanager
     def lock(self) -> Generator[None]:
+        """Create the folder if it is missing, lock it, and clean up after writers that were killed."""
         with ExitStack() as stack:
-            with _disk_errors(self._path):
+            with _explain_disk_errors(self._path):
                 self._path.mkdir(parents=True, exist_ok=True)
                 try:
-                    self._locked = stack.enter_context(file_lock(self._path / ".lock", LOCK_WAIT_SECONDS))
+                    self._locked = stack.enter_context(file_lock(self._path / ".lock", _LOCK_WAIT_SECONDS))
                 except TimeoutError:
                     raise OperationError(
                         f"Another run is writing to {self._path}. Retry when it has finished."
@@ -77,39 +83,45 @@ class Folder:
             yield
 
     def clear_drafts(self) -> None:
-        for draft in self._path.glob(_DRAFTS):
+        for draft in self._path.glob(_DRAFT_GLOB):
             _remove(draft)
 
     def _clear_leftovers(self) -> None:
-        for claim in self._path.glob(".*.claim"):
-            _finish_claim(claim, self._path / claim.name[1:].removesuffix(".claim"))
-        for leftover in self._path.glob(_DRAFTS):
-            # Without the lock, a draft may belong to a run that is at work.
-            if self._locked or (self._path / leftover.name[1:].rsplit(".", 2)[0]).exists():
-                _remove(leftover)
+        """Publish the files whose names a killed writer had reserved, and delete abandoned drafts."""
+        for reservation in self._path.glob(".*.claim"):
+            _finish_reservation(reservation, self._path / reservation.name[1:].removesuffix(".claim"))
+        for draft in self._path.glob(_DRAFT_GLOB):
+            target = self._path / draft.name[1:].rsplit(".", 2)[0]
+            # Without the lock, a draft whose name is still free may belong to a run that is at work.
+            if self._locked or target.exists():
+                _remove(draft)
 
 
-class TemporaryFile:
-    """It is written under a hidden name, synced, and then linked to its own."""
+class _DraftFile:
+    """A `NewFile` that is written under a hidden name, synced, and then hard-linked to its real name.
+
+    Unlike a rename, a link fails if the name exists, so no writer can replace another's file.
+    """
 
     def __init__(self, target: Path, *, locked: bool) -> None:
+        """`locked` says whether this process holds the folder's lock."""
         self._target = target
         self._locked = locked
         self._folder = target.parent
-        self._path = target.with_name(f".{target.name}.{os.urandom(6).hex()}.tmp")
-        with _disk_errors(self._folder):
+        self._path = _draft_path(target)
+        with _explain_disk_errors(self._folder):
             self._file = self._path.open("xb", 1 << 18)
 
     def write(self, data: bytes) -> None:
-        try:  # Entering `_disk_errors` would take longer than most writes.
+        try:  # Entering the context manager every time would take longer than most writes.
             self._file.write(data)
         except OSError:
-            with _disk_errors(self._folder):
+            with _explain_disk_errors(self._folder):
                 raise
         failpoint("folder.after-write")
 
     def commit(self) -> None:
-        with _disk_errors(self._folder):
+        with _explain_disk_errors(self._folder):
             self._file.flush()
             failpoint("folder.before-sync")
             os.fsync(self._file.fileno())
@@ -125,50 +137,88 @@ class TemporaryFile:
         _remove(self._path)
 
     def _link(self) -> None:
+        """Give the file its real name, or raise NameTakenError if another file has that name."""
         try:
             os.link(self._path, self._target)
         except OSError as error:
-            if not self._target.exists():
-                if error.errno not in _NO_HARD_LINKS:
-                    raise
-                # SMB has no links, and a rename would replace another writer's file.
-                if self._locked:
-                    self._path.rename(self._target)
-                else:
-                    self._claim()
-            # NFS can report a failure after making the link.
-            elif not (self._path.exists() and self._target.samefile(self._path)):
-                raise NameTakenError(str(self._target)) from None
+            if self._target.exists():
+                # NFS can report a failure after making the link, so the target may be this very file.
+                if not (self._path.exists() and self._target.samefile(self._path)):
+                    raise NameTakenError(str(self._target)) from None
+            elif error.errno not in _NO_HARD_LINKS:
+                raise
+            elif self._locked:
+                # SMB has no links. A rename could replace another writer's file, but the lock keeps them out.
+                self._path.rename(self._target)
+            else:
+                self._publish_by_reservation()
 
-    def _claim(self) -> None:
-        """With neither links nor locks, a folder decides: none can be renamed onto a full one."""
-        claim, file = self._target.with_name(f".{self._target.name}.claim"), self._path
-        self._path = file.with_name(f".{self._target.name}.{os.urandom(6).hex()}.tmp")
+    def _publish_by_reservation(self) -> None:
+        """Give the file its real name on a file system that has neither links nor locks.
+
+        Each writer puts its file into a folder, and renames that folder to `.NAME.claim` to reserve the name.
+        Only one can succeed, since no folder can be renamed onto a folder that isn't empty.
+        """
+        reservation = self._target.with_name(f".{self._target.name}.claim")
+        file = self._path
+        self._path = _draft_path(self._target)
+        # This entry keeps the reservation from being empty once the file has moved out.
         (self._path / "taken").mkdir(parents=True)
         file.rename(self._path / "file")
-        stamp = self._hash(self._path / "file")
+        own_digest = _hash_file(self._path / "file")
         with suppress(OSError):
-            self._path.rename(claim)
-        _finish_claim(claim, self._target)
-        if self._hash(self._target) != stamp:
+            self._path.rename(reservation)
+        _finish_reservation(reservation, self._target)
+        if _hash_file(self._target) != own_digest:
             raise NameTakenError(str(self._target))
 
-    @staticmethod
-    def _hash(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+
+@contextmanager
+def file_lock(path: Path, seconds: float = -1) -> Generator[bool]:
+    """Lock a file for the duration of the block, and yield whether the lock is held.
+
+    Raise TimeoutError if another process holds it for more than `seconds`; by default, wait for ever. Locks
+    only save work, so on a file system that has none the block runs unlocked.
+    """
+    from filelock import FileLock
+
+    # The fallback is a marker file, which would outlive a killed process and lock the volume for ever.
+    lock = FileLock(path, fallback_to_soft=False)
+    try:
+        lock.acquire(timeout=seconds)
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
 
 
-def _finish_claim(claim: Path, target: Path) -> None:
-    """Any run can do this for one that was killed. A claim goes only once its name is taken."""
+def _draft_path(target: Path) -> Path:
+    """Return a hidden, unique path beside the target."""
+    return target.with_name(f".{target.name}.{os.urandom(6).hex()}.tmp")
+
+
+def _hash_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _finish_reservation(reservation: Path, target: Path) -> None:
+    """Move the file in a reservation to its real name, and delete the reservation once that name exists.
+
+    Any writer can do this on behalf of a writer that was killed.
+    """
     with suppress(FileNotFoundError):
         if not target.exists():
-            (claim / "file").rename(target)
+            (reservation / "file").rename(target)
     if target.exists():
-        _remove(claim)
+        _remove(reservation)
 
 
 def _remove(path: Path) -> None:
+    """Delete a file or a whole folder, if it exists."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -176,7 +226,8 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def _disk_errors(folder: Path) -> Generator[None]:
+def _explain_disk_errors(folder: Path) -> Generator[None]:
+    """Turn an OSError in the block into an OperationError that tells the user what to do."""
     try:
         yield
     except OSError as error:
@@ -187,6 +238,7 @@ def _disk_errors(folder: Path) -> Generator[None]:
 
 
 def _sync_folder(folder: Path) -> None:
+    """Flush the folder's entries to disk, so that a new name survives a power failure."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

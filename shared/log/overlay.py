@@ -1,4 +1,4 @@
-"""A log with changelogs on top that are only looked at. A dry run appends to one as if it were the log."""
+"""A storage for changelogs that are never published: those of a dry run, of `check` and of the test kit."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -7,75 +7,112 @@ from pathlib import Path
 
 from ..records.spool import TemporaryBytes
 from .chain import checkpoint_run
-from .storage import NameTakenError, Stamp, Storage
-
-_BLOCK_BYTES = 1 << 17
+from .storage import BLOCK_BYTES, NameTakenError, Stamp, Storage
 
 
 class Overlay:
-    """Nothing reaches the storage below. Its own files have no name on disk, and go with this object."""
+    """A `Storage` that shows the files of another storage, and keeps every new file to itself.
 
-    def __init__(self, below: Storage, folder: Path | None = None) -> None:
-        """`folder` is where its files wait; by default, the temporary folder."""
-        self.remote = below.remote
+    Nothing is written to the storage below or deleted from it, and the new files vanish with this object.
+    """
+
+    def __init__(self, below: Storage | None = None, folder: Path | None = None) -> None:
+        """New files are nameless temporary files in `folder`, which is by default the system's own.
+
+        Without `below`, the overlay starts empty and keeps its files in memory, so it needs no disk.
+        """
+        self.remote = below is not None and below.remote
         self._below = below
         self._folder = folder
-        self._files: dict[str, TemporaryBytes] = {}
+        self._files: dict[str, _Buffer] = {}
 
     def locate(self, name: str = "") -> str:
-        return self._below.locate(name)
+        return self._below.locate(name) if self._below else name or "memory"
 
     def identity(self) -> str:
         return f"overlay:{id(self)}"
 
     def names(self, after: str = "") -> list[str] | None:
-        below = self._below.names(after)
+        below = self._below.names(after) if self._below else []
         if not self._files:
             return below
-        # What a real run has published meanwhile belongs to another chain.
-        first = min(self._files)
-        earlier = [name for name in below or () if name < first or checkpoint_run(name)]
-        return earlier + [name for name in self._files if name > after]
+        # The changelogs that a real run has published meanwhile belong to another chain, so they are hidden.
+        first_own = min(self._files)
+        visible = [name for name in below or () if name < first_own or checkpoint_run(name)]
+        return visible + [name for name in self._files if name > after]
 
     def stamp(self, name: str) -> Stamp:
-        return Stamp(self._files[name].size, 0) if name in self._files else self._below.stamp(name)
+        if name in self._files:
+            return Stamp(self._files[name].size, 0)
+        return self._storage_below(name).stamp(name)
 
     def expect(self, names: Sequence[str]) -> None:
-        self._below.expect([name for name in names if name not in self._files])
+        if self._below:
+            self._below.expect([name for name in names if name not in self._files])
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
-        if (file := self._files.get(name)) is None:
-            return self._below.read(name, start, length)
+        if name not in self._files:
+            return self._storage_below(name).read(name, start, length)
+        file = self._files[name]
         end = min(start + length, file.size)
-        return (file.read(at, min(_BLOCK_BYTES, end - at)) for at in range(start, end, _BLOCK_BYTES))
+        return (
+            file.read(offset, min(BLOCK_BYTES, end - offset)) for offset in range(start, end, BLOCK_BYTES)
+        )
 
-    def create(self, name: str) -> "_NewFile":
-        return _NewFile(TemporaryBytes(self._folder), partial(self._add, name))
+    def _storage_below(self, name: str) -> Storage:
+        """Return the storage to ask for a file that the overlay lacks, or raise if there is none."""
+        if self._below is None:
+            raise FileNotFoundError(name)
+        return self._below
 
-    def _add(self, name: str, file: TemporaryBytes) -> None:
-        if self._files.setdefault(name, file) is not file:
+    def create(self, name: str) -> "_OverlayFile":
+        buffer = TemporaryBytes(self._folder) if self._below else _MemoryBytes()
+        return _OverlayFile(buffer, partial(self._add, name))
+
+    def _add(self, name: str, buffer: "_Buffer") -> None:
+        if self._files.setdefault(name, buffer) is not buffer:
             raise NameTakenError(self.locate(name))
 
     def delete(self, name: str) -> None:
         self._files.pop(name, None)
 
     def clear_drafts(self) -> None:
-        """Its own go with their writers."""
+        """Do nothing, since an uncommitted file vanishes with its writer."""
 
     def lock(self) -> AbstractContextManager[None]:
         return nullcontext()
 
 
-class _NewFile:
-    def __init__(self, file: TemporaryBytes, add: Callable[[TemporaryBytes], None]) -> None:
-        self._file = file
-        self._add = add
+class _MemoryBytes:
+    """A buffer in memory with the interface of `TemporaryBytes`."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self.size = 0
 
     def write(self, data: bytes) -> None:
-        self._file.write(data)
+        self._data += data
+        self.size += len(data)
+
+    def read(self, start: int, length: int) -> bytes:
+        return bytes(self._data[start : start + length])
+
+
+_Buffer = TemporaryBytes | _MemoryBytes
+
+
+class _OverlayFile:
+    """A `NewFile` that fills a buffer, and hands the buffer to its overlay when it is committed."""
+
+    def __init__(self, buffer: _Buffer, on_commit: Callable[[_Buffer], None]) -> None:
+        self._buffer = buffer
+        self._on_commit = on_commit
+
+    def write(self, data: bytes) -> None:
+        self._buffer.write(data)
 
     def commit(self) -> None:
-        self._add(self._file)
+        self._on_commit(self._buffer)
 
     def discard(self) -> None:
-        """The file goes with the last reference to it."""
+        """Do nothing, since the buffer is freed with the last reference to it."""

@@ -1,4 +1,8 @@
-"""A checkpoint's file: pages that are fetched and verified one by one, and a table of contents at the end."""
+"""The file that holds a checkpoint: a sequence of pages, followed by a table of contents.
+
+A trailer has the digest of the table, and the table has the digest of each page. So any page can be fetched
+and verified alone. What the pages hold is defined in `shared/state`.
+"""
 
 import hashlib
 import io
@@ -7,100 +11,113 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..format.model import CheckpointNote
+from ..format.model import CheckpointRef
 from ..records.spool import TemporaryBytes
-from .changelog import digest_text
+from .changelog import format_digest
 from .storage import Storage
 
 # A request to a bucket takes about as long as reading this many bytes from it.
 _BYTES_PER_REQUEST = 2_000_000
-_MOST_BYTES_AT_ONCE = 8_000_000
+_MAX_BYTES_PER_READ = 8_000_000
 
 
 class Page(NamedTuple):
+    """The offset, the length and the SHA-256 digest of one page in a checkpoint file."""
+
     start: int
     size: int
     digest: bytes
 
 
+class PageError(Exception):
+    """A checkpoint file is gone or unreadable, or one of its pages doesn't match its digest."""
+
+
 class PageWriter:
+    """A writer that passes the pages of a checkpoint file to `write`, and keeps track of their offsets."""
+
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
         self._size = 0
 
     def add(self, data: bytes) -> Page:
+        """Append a page, and return its entry for the table of contents."""
         self._write(data)
         self._size += len(data)
         return Page(self._size - len(data), len(data), hashlib.sha256(data).digest())
 
-    def finish(self, contents: bytes, file: str, run: int) -> CheckpointNote:
+    def finish(self, contents: bytes, file: str, run: int) -> CheckpointRef:
+        """Append the table of contents, and return the reference for a trailer. `file` is the file's name."""
         start = self.add(contents).start
-        return CheckpointNote(file, run, self._size, start, digest_text(hashlib.sha256(contents)))
-
-
-class PageError(Exception):
-    """The file is gone, or a page isn't what the chain says."""
-
-
-def _stretches(pages: Iterable[Page]) -> Iterator[list[Page]]:
-    """Neighbouring pages, which one request can bring."""
-    stretch: list[Page] = []
-    for page in pages:
-        if stretch and (
-            page.start != stretch[-1].start + stretch[-1].size
-            or page.start - stretch[0].start > _MOST_BYTES_AT_ONCE
-        ):
-            yield stretch
-            stretch = []
-        stretch.append(page)
-    if stretch:
-        yield stretch
+        return CheckpointRef(file, run, self._size, start, format_digest(hashlib.sha256(contents)))
 
 
 class PageFile:
-    def __init__(self, storage: Storage, note: CheckpointNote) -> None:
-        self.note = note
-        # The same bytes, made again from the changelogs once the file has failed.
+    """A reader that fetches the pages of a checkpoint file, and verifies each."""
+
+    def __init__(self, storage: Storage, ref: CheckpointRef) -> None:
+        self.note = ref
+        # Once the file has failed, the caller can make the same bytes again from the changelogs and put them
+        # here. They are then read in place of the file.
         self.stand_in: TemporaryBytes | None = None
         self._storage = storage
         self._requests = 0
 
     @cached_property
     def contents(self) -> bytes | None:
-        """None if the file is of no use."""
-        note = self.note
+        """Return the verified table of contents, or None if it can't be read or is damaged."""
+        ref = self.note
         try:
-            digest = bytes.fromhex(note.digest.removeprefix("sha256:"))
-            return next(self.read([Page(note.contents, note.size - note.contents, digest)]))
+            digest = bytes.fromhex(ref.digest.removeprefix("sha256:"))
+            return next(self.read([Page(ref.contents, ref.size - ref.contents, digest)]))
         except (PageError, ValueError):
             return None
 
     def read(self, pages: Sequence[Page]) -> Iterator[bytes]:
-        for stretch in _stretches(pages):
-            start = stretch[0].start
-            data = io.BytesIO(self._range(start, stretch[-1].start + stretch[-1].size - start))
-            for page in stretch:
-                if hashlib.sha256(content := data.read(page.size)).digest() != page.digest:
-                    raise self._failure("is damaged")
+        """Yield the bytes of each page. Raise PageError at the first that is unreadable or damaged."""
+        for group in _group_adjacent(pages):
+            start = group[0].start
+            data = io.BytesIO(self._read_range(start, group[-1].start + group[-1].size - start))
+            for page in group:
+                content = data.read(page.size)
+                if hashlib.sha256(content).digest() != page.digest:
+                    self._warn("is damaged")
+                    raise PageError
                 yield content
 
-    def _range(self, start: int, length: int) -> bytes:
+    def _read_range(self, start: int, length: int) -> bytes:
         if self.stand_in:
             return self.stand_in.read(start, length)
         self._requests += 1
         try:
+            # Once the requests have cost as much as the whole file would, the storage may fetch all of it.
             if self._requests == self.note.size // _BYTES_PER_REQUEST + 3:
                 self._storage.expect([self.note.file])
             return b"".join(self._storage.read(self.note.file, start, length))
         except FileNotFoundError:
             raise PageError from None
         except OSError as error:
-            raise self._failure(f"can't be read ({error.strerror})") from None
+            self._warn(f"can't be read ({error.strerror})")
+            raise PageError from None
 
-    def _failure(self, what: str) -> PageError:
+    def _warn(self, description: str) -> None:
         logging.getLogger("tagledger").warning(
             "%s %s, so the changelogs are read instead. Delete it, and a later run writes another.",
             self._storage.locate(self.note.file),
-            what,
+            description,
         )
-        return PageError()
+
+
+def _group_adjacent(pages: Iterable[Page]) -> Iterator[list[Page]]:
+    """Yield the pages in groups that lie side by side in the file, so that one request fetches a group."""
+    group: list[Page] = []
+    for page in pages:
+        if group and (
+            page.start != group[-1].start + group[-1].size
+            or page.start - group[0].start > _MAX_BYTES_PER_READ
+        ):
+            yield group
+            group = []
+        group.append(page)
+    if group:
+        yield group

@@ -1,4 +1,4 @@
-"""Where a log's files are kept. Each method's comment is its contract."""
+"""The interface to the place where a log's files are kept. Each method's docstring is its contract."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,65 +9,80 @@ from ..errors import OperationError
 
 StrPath = str | os.PathLike[str]
 
+# Files are read in blocks of this size, which is small enough to stay in the processor's cache.
+BLOCK_BYTES = 1 << 17
+
 
 class Stamp(NamedTuple):
-    """What shows that a file was touched, without reading it."""
+    """A file's size and time of modification, which show that it was touched without reading it."""
 
     size: int
     modified_ns: int
 
 
 class NewFile(Protocol):
-    """A file that nobody can see yet."""
+    """A file that is being written, and that no reader can see until it is committed."""
 
     def write(self, data: bytes) -> None: ...
 
     def commit(self) -> None:
-        """Give it its name, whole and durable. If that is taken, raise NameTakenError."""
+        """Publish the file under its name, whole and durable. Raise NameTakenError if that name exists."""
 
     def discard(self) -> None:
-        """Clear away what is left, whether or not it was committed."""
+        """Delete any temporary data, whether or not the file was committed. A committed file stays."""
 
 
 class Storage(Protocol):
-    # Whether each request takes a while, and a listing takes one for every thousand files.
+    """A flat set of named files that appear whole and never change: a folder, a bucket or an overlay."""
+
+    # Whether each request takes a while, and a listing takes one request for every thousand files.
     remote: bool
 
     def locate(self, name: str = "") -> str:
-        """The address of a file, or of the storage itself, as a user would write it."""
+        """Return the address of a file, or of the storage itself, as a user would write it."""
         ...
 
     def identity(self) -> str:
-        """The same for every way of writing its address."""
+        """Return a string that identifies the storage, and is the same however its address was written."""
         ...
 
     def names(self, after: str = "") -> list[str] | None:
-        """Its files whose names sort after that one, in any order. None if the storage doesn't exist."""
+        """Return the file names that sort after `after`, in any order, or None if the storage is missing."""
 
     def stamp(self, name: str) -> Stamp:
-        """Raises FileNotFoundError for a file that isn't there, as `read` does."""
+        """Return a file's size and time. Raise FileNotFoundError if there is no such file."""
         ...
 
     def expect(self, names: Sequence[str]) -> None:
-        """A hint: these files are about to be read whole, in this order and perhaps several times."""
+        """Take a hint that these files are about to be read whole, in this order and perhaps repeatedly."""
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
-        """That range in blocks, or as much of it as the file has."""
+        """Yield a range of a file in pieces of any size, or as much of that range as the file has.
+
+        Raise FileNotFoundError if there is no such file.
+        """
         ...
 
-    def create(self, name: str) -> NewFile: ...
+    def create(self, name: str) -> NewFile:
+        """Begin a new file. Whether its name is free is decided only when the file is committed."""
+        ...
 
     def delete(self, name: str) -> None:
-        """A file that is gone already is no error."""
+        """Delete a file. It is no error if the file is gone already."""
 
     def clear_drafts(self) -> None:
         """Delete every file that isn't committed, even if its writer could still be at work."""
 
     def lock(self) -> AbstractContextManager[None]:
-        """Saves a second writer its work. The log's safety rests on `NewFile.commit` alone."""
+        """Keep other writers out, where the storage can.
+
+        The lock only saves a second writer its work. The log's safety rests on `NewFile.commit` alone.
+        """
         ...
 
 
 class NameTakenError(OperationError):
+    """A file couldn't be committed, since another writer had published a file of that name."""
+
     def __init__(self, location: str) -> None:
         super().__init__(f"Another run published {location} first, so this one published nothing. Retry.")

@@ -1,9 +1,10 @@
-"""All that the log adds up to, other than its entities. Each answer is the caller's own to change."""
+"""The ledger, which answers what a log adds up to apart from its entities."""
 
 from collections.abc import Iterator
 
-from ..format.claims import ClaimBook, place_of
-from ..format.model import ANY_MARK, ClaimNote, Findings, Point, RevisionHead
+from ..format.claims import ClaimBook
+from ..format.model import ClaimNote, Point, RevisionHeader
+from ..format.upgrade import upgrade_holds, upgrade_problem
 from .checkpoint import Checkpoint
 from .entry import Entry, KnownTags, Opening, follow_problems, follow_tags
 from .field_names import FieldWatch, joined
@@ -11,26 +12,27 @@ from .summarising import Summariser
 from .summary import Summary
 
 
-def _give_reasons(findings: Findings, were_open: dict[str, Opening]) -> None:
-    """Release 1.0.0 didn't say what a hold was for. One has a reason only if it came with a new problem."""
-    opened = {place_of(found) for found in findings.problems if not found.code and found.key not in were_open}
-    for note in findings.claims if opened else ():
-        for claim in note.claims or ():
-            if claim.hold == "unread" and place_of(claim) in opened:
-                claim.by = (ANY_MARK,)
-
-
 class Ledger:
+    """A log's summary, open problems, claims, tags and revisions, up to some point.
+
+    Each method starts from the checkpoint, if there is one, and replays `entries` on top of it. The result
+    is built anew for each call, so the caller may change it.
+    """
+
     def __init__(self, checkpoint: Checkpoint | None) -> None:
         self._checkpoint = checkpoint
-        # The revisions since the checkpoint.
+        # Whoever reads or writes the log adds each revision since the checkpoint to `entries`, and shows its
+        # changes to `fields`, which collects the names of the records' top-level fields.
         self.entries: list[Entry] = []
         self.fields = FieldWatch()
 
     def summary(self, start: Summary | None = None) -> Summary:
-        """`start` is the summary before the first entry, where there is no checkpoint to give it."""
-        if base := self._checkpoint:
-            start = base.part(base.contents.summary, Summary)
+        """Return the summary after the last entry.
+
+        `start` is the summary before the first entry. It is used only if there is no checkpoint.
+        """
+        if checkpoint := self._checkpoint:
+            start = checkpoint.part(checkpoint.contents.summary, Summary)
         summariser = Summariser(start)
         for entry in self.entries:
             summariser.add(entry)
@@ -38,26 +40,33 @@ class Ledger:
         return summariser.summary
 
     def findings(self) -> tuple[dict[str, Opening], ClaimBook]:
-        """The open problems by key, in the order in which they opened, and the claims that stand."""
-        base, book = self._checkpoint, ClaimBook()
-        still_open = base.part(base.contents.problems, dict[str, Opening]) if base else {}
-        for note in base.part(base.contents.claims, list[ClaimNote]) if base else ():
-            book.apply(note)
+        """Return the open problems by key, in the order in which they opened, and the current claims."""
+        open_problems: dict[str, Opening] = {}
+        claims = ClaimBook()
+        if checkpoint := self._checkpoint:
+            open_problems = checkpoint.part(checkpoint.contents.problems, dict[str, Opening])
+            for opening in open_problems.values():
+                opening.problem = upgrade_problem(opening.problem)
+            for note in checkpoint.part(checkpoint.contents.claims, list[ClaimNote]):
+                claims.apply(note)
         for entry in self.entries:
-            _give_reasons(entry.findings, still_open)
-            follow_problems(still_open, entry)
+            upgrade_holds(entry.findings, open_problems)
+            follow_problems(open_problems, entry)
             for note in entry.findings.claims:
-                book.apply(note)
-        return still_open, book
+                claims.apply(note)
+        return open_problems, claims
 
     def tags(self) -> dict[str, KnownTags]:
-        """By source."""
-        base = self._checkpoint
-        tags = base.part(base.contents.tags, dict[str, KnownTags]) if base else {}
+        """Return the tags that were recorded and have not been deleted since, by source."""
+        checkpoint = self._checkpoint
+        tags = checkpoint.part(checkpoint.contents.tags, dict[str, KnownTags]) if checkpoint else {}
         for entry in self.entries:
             follow_tags(tags, entry.revision)
         return tags
 
-    def revisions(self) -> Iterator[tuple[Point, RevisionHead]]:
-        yield from self._checkpoint.revisions() if self._checkpoint else ()
-        yield from ((entry.point, entry.revision) for entry in self.entries)
+    def revisions(self) -> Iterator[tuple[Point, RevisionHeader]]:
+        """Yield the point and the header of every revision, in the order in which they were recorded."""
+        if self._checkpoint:
+            yield from self._checkpoint.revisions()
+        for entry in self.entries:
+            yield entry.point, entry.revision

@@ -1,124 +1,144 @@
-"""Revisions -> a Summary: what the log adds up to, and whose data an error keeps back."""
+"""Building a log's `Summary` from its revisions, and judging whether each source's data has arrived."""
 
 from collections import defaultdict
 from copy import deepcopy
-from itertools import islice
-from typing import get_args
 
 from msgspec import Struct, structs
 
-from ..format.model import MAX_LISTED_IDS, NO_FINDINGS, FileCode, Findings, Point, Problem
+from ..format.model import MAX_LISTED_IDS, NO_FINDINGS, Findings, Point, Problem
 from ..text import shortened
 from .entry import Entry
-from .summary import Arrival, OpenError, Summary
+from .summary import OpenError, SourceStatus, Summary
 
-# The problems after which nothing of a file, or of a handler's revision, is recorded.
-_UNREAD_CODES = {*get_args(FileCode), "handler"}
-_ROW_CAUSES = ("the row ", "the line ", "has no usable id", "`")
-# Every run reads the position, so it has to stay small.
-_MOST_ERRORS = 200
-_LONGEST_TEXT = 300
+# Every import reads the summary that is stored with the position, so that summary has to stay small.
+_MAX_STORED_ERRORS = 200
+_MAX_ERROR_LENGTH = 300
 
 
-class _Trouble(Struct):
-    """One source's open errors in one collection, counted."""
+class _ErrorCounts(Struct):
+    """The open errors of one source in one collection, counted by what they keep back."""
 
     errors: int = 0
-    # Unread files that hold several entities, and those that have never given one.
-    unread_lists: int = 0
-    unread_new: int = 0
-    held: int = 0
+    # The unreadable files that hold several entities.
+    unreadable_lists: int = 0
+    # The unreadable files that hold no entity, since they have never supplied a record.
+    unreadable_new_files: int = 0
+    held_entities: int = 0
 
 
 class Summariser:
+    """A builder that brings a summary up to date, one revision at a time."""
+
     def __init__(self, start: Summary | None = None) -> None:
+        """Begin with a copy of `start`, or else with the summary of an empty log."""
         self.summary = deepcopy(start) or Summary()
-        self._troubles: defaultdict[str, dict[str, _Trouble]] = defaultdict(dict)
+        # The counts by source and collection. A collection is listed only while it has open errors.
+        self._error_counts: defaultdict[str, dict[str, _ErrorCounts]] = defaultdict(dict)
         for error in self.summary.errors.values():
             self._count(error, 1)
 
     def add(self, entry: Entry) -> None:
+        """Update the summary with the next revision."""
         summary, revision = self.summary, entry.revision
         summary.revisions += 1
-        for name, grown in revision.growth.items():
-            summary.entities[name] = summary.entities.get(name, 0) + grown
+        for name, growth in revision.growth.items():
+            summary.entities[name] = summary.entities.get(name, 0) + growth
             summary.changes[name] = summary.changes.get(name, 0) + sum(revision.counts[name].values())
-        arrival = self._arrival(revision.source)
-        for name, several in entry.fed.items():
-            arrival.fed[name] = several or arrival.fed.get(name, False)
+        status = self._status(revision.source)
+        for name, several_per_file in entry.fed.items():
+            status.fed[name] = several_per_file or status.fed.get(name, False)
         if entry.findings != NO_FINDINGS:
             self._add_findings(entry.findings)
         if revision.aside is None:
-            arrival.revision, arrival.commit = revision.rereads or revision.revision, revision.commit
-            self._judge(revision.source, revision.first_at or entry.point)
+            status.revision = revision.rereads or revision.revision
+            status.commit = revision.commit
+            self._update_readiness(revision.source, revision.first_at or entry.point)
         elif entry.ends_source:
             del summary.sources[revision.source]
 
-    def _arrival(self, source: str) -> Arrival:
-        return self.summary.sources.get(source) or self.summary.sources.setdefault(source, Arrival())
+    def _status(self, source: str) -> SourceStatus:
+        """Return the status of a source, and add the source to the summary if it is new."""
+        if source not in self.summary.sources:
+            self.summary.sources[source] = SourceStatus()
+        return self.summary.sources[source]
 
     def _add_findings(self, findings: Findings) -> None:
+        """Update the open errors, and note the collections to which a source has supplied a claim."""
         errors = self.summary.errors
-        for key in [*findings.resolved, *(problem.key for problem in findings.problems)]:
+        problems = {problem.key: problem for problem in findings.problems}
+        for key in [*findings.resolved, *problems]:
             if key in errors:
                 self._count(errors.pop(key), -1)
-        for key, problem in {problem.key: problem for problem in findings.problems}.items():
+        for key, problem in problems.items():
             if problem.severity == "error":
-                errors[key] = _open_error(problem)
+                errors[key] = _summarise_error(problem)
                 self._count(errors[key], 1)
-        # A record that loses to another source's has arrived all the same.
+        # A record that loses to another source's record makes no change, but it has arrived all the same.
         for note in findings.claims:
             for claim in note.claims or ():
                 if claim.doc:
-                    self._arrival(claim.source).fed.setdefault(note.collection, False)
+                    self._status(claim.source).fed.setdefault(note.collection, False)
 
     def _count(self, error: OpenError, step: int) -> None:
-        troubles = self._troubles[error.source]
-        trouble = troubles.setdefault(error.collection, _Trouble())
-        trouble.errors += step
-        if not error.tag:  # An error among one tag's own entities says nothing of later tags.
-            trouble.unread_lists += step * (error.unread and error.held > 1)
-            trouble.unread_new += step * (error.unread and not error.held)
-            trouble.held += step * error.held
-        if not trouble.errors:
-            del troubles[error.collection]
+        """Add an error to the counts if `step` is 1, or take it out of them if `step` is -1."""
+        by_collection = self._error_counts[error.source]
+        counts = by_collection.setdefault(error.collection, _ErrorCounts())
+        counts.errors += step
+        if not error.tag:  # An error among one tag's own entities says nothing about later tags.
+            counts.held_entities += step * error.held
+            if error.unread and error.held > 1:
+                counts.unreadable_lists += step
+            elif error.unread and error.held == 0:
+                counts.unreadable_new_files += step
+        if not counts.errors:
+            del by_collection[error.collection]
 
-    def _judge(self, source: str, point: Point) -> None:
-        arrival, troubles = self._arrival(source), self._troubles[source]
-        if arrival.fed and troubles.keys() <= arrival.fed.keys():
-            arrival.begun = True
-            if not any(self._keeps_back(arrival, name, trouble) for name, trouble in troubles.items()):
-                arrival.whole_at = point.number
+    def _update_readiness(self, source: str, point: Point) -> None:
+        """Record whether the source's data has begun to arrive, and whether it is complete at this point."""
+        status, by_collection = self._status(source), self._error_counts[source]
+        # The source must have supplied a record to some collection, and to each that has errors.
+        if status.fed and by_collection.keys() <= status.fed.keys():
+            status.begun = True
+            if not any(self._keeps_data_back(status, name, counts) for name, counts in by_collection.items()):
+                status.whole_at = point.number
 
-    def _keeps_back(self, arrival: Arrival, collection: str, trouble: _Trouble) -> bool:
-        """A broken file of one record is one bad record. A new file is taken to be like the others."""
-        holds_all = trouble.held >= max(1, self.summary.entities.get(collection, 0))
-        return holds_all or trouble.unread_lists > 0 or (trouble.unread_new > 0 and arrival.fed[collection])
+    def _keeps_data_back(self, status: SourceStatus, collection: str, counts: _ErrorCounts) -> bool:
+        """Return whether errors hold a whole collection, or make a file of several records unreadable.
+
+        A broken file with one record counts only as one bad record. A file that has never been readable is
+        assumed to have several records if another file of the source has.
+        """
+        holds_all = counts.held_entities >= max(1, self.summary.entities.get(collection, 0))
+        new_file_is_a_list = counts.unreadable_new_files > 0 and status.fed[collection]
+        return holds_all or counts.unreadable_lists > 0 or new_file_is_a_list
 
 
-def _open_error(problem: Problem) -> OpenError:
-    lost = problem.code == "missing-field"
-    unread = problem.code in _UNREAD_CODES if problem.code else not _is_of_one_record(problem)
+def _summarise_error(problem: Problem) -> OpenError:
+    is_lost_field = problem.code == "missing-field"
+    # A problem that holds more entities than it can list is as bad as a broken file.
+    is_unreadable = problem.is_unreadable or len(problem.ids) >= MAX_LISTED_IDS
     return OpenError(
         problem.source,
         problem.collection,
-        shortened(str(problem), _LONGEST_TEXT),
+        shortened(str(problem), _MAX_ERROR_LENGTH),
         problem.tag,
-        # One that holds more entities than it can list is as bad as a broken file.
-        unread=unread or len(problem.ids) >= MAX_LISTED_IDS,
-        held=0 if lost else len(problem.ids),
-        lost_field=problem.field if lost else "",
+        is_unreadable,
+        held=0 if is_lost_field else len(problem.ids),
+        lost_field=problem.field if is_lost_field else "",
     )
 
 
-def _is_of_one_record(problem: Problem) -> bool:
-    """Release 1.0.0 wrote no codes. It named the record, or gave a row's line as it did a syntax error's."""
-    return problem.record is not None or bool(problem.line and problem.cause.startswith(_ROW_CAUSES))
+def truncate_errors(summary: Summary) -> Summary:
+    """Return the summary with no more errors than a position may store.
 
-
-def abridged(summary: Summary) -> Summary:
-    """As a position keeps it. Errors that keep whole files back come first."""
-    if len(summary.errors) <= _MOST_ERRORS:
+    The errors about unreadable files and lost fields are the first to be kept.
+    """
+    if len(summary.errors) <= _MAX_STORED_ERRORS:
         return summary
     ranked = sorted(summary.errors.items(), key=lambda item: not (item[1].unread or item[1].lost_field))
-    return structs.replace(summary, errors=dict(islice(ranked, _MOST_ERRORS)), abridged=True)
+    truncated = structs.replace(summary, errors=dict(ranked[:_MAX_STORED_ERRORS]))
+    truncated.abridged = True
+    return truncated
+
+
+abridged = truncate_errors  # RENAMED

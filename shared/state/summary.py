@@ -1,48 +1,60 @@
-"""The log up to a point in figures, which a database keeps so that questions about it need no log."""
+"""The summary of a log: counts, open errors, and the status of each source.
+
+A database stores the summary with its position, so that commands such as `wait` need no log.
+"""
 
 from msgspec import Struct, field
 
-# Collection -> the top-level fields that its records have ever had; None where they are too many to list.
+# The top-level fields that each collection's records have ever had, or None if they are too many to list.
 FieldNames = dict[str, list[str] | None]
 
 
 class OpenError(Struct, frozen=True, omit_defaults=True):
+    """An open problem of the severity "error", reduced to what tells how much data it keeps back."""
+
     source: str
-    # Empty for a handler's, which concerns every collection.
+    # This is empty for a handler's error, which concerns every collection.
     collection: str
+    # The problem as it is shown to users, shortened.
     text: str
+    # This is set for an error in a collection where each tag has entities of its own.
     tag: str = ""
-    # Whether nothing of a file could be read.
-    unread: bool = False
+    # Whether a whole file, or a handler's whole revision, couldn't be read.
+    unread: bool = field(default=False, name="unread")
+    # The number of entities that keep their last good value because of the error.
     held: int = 0
-    # A field that vanished from every record.
+    # The name of the field, if the error is that a field vanished from every record.
     lost_field: str = ""
 
 
-class Arrival(Struct, omit_defaults=True):
-    """How much of one source's data has come."""
+class SourceStatus(Struct, omit_defaults=True):
+    """The revision at which a source stands, and whether its data has arrived despite any errors."""
 
-    # The revision at which it stands.
     revision: str = ""
     commit: str | None = None
-    # Each collection that it has given a record -> whether a file of it has given several.
-    fed: dict[str, bool] = field(default_factory=dict[str, bool])
-    # Whether at some revision, no error had kept a collection from getting its first record.
-    begun: bool = False
-    # The `point` of its last revision from which no error kept data back.
-    whole_at: int = 0
+    # The collections to which the source has supplied a record. Each value says whether a single file has
+    # supplied several records.
+    fed: dict[str, bool] = field(default_factory=dict[str, bool], name="fed")
+    # Whether there has been a revision by which the source had supplied records, and at which no error kept
+    # a collection from getting its first record.
+    begun: bool = field(default=False, name="begun")
+    # The point number of the source's last revision at which no error kept much data back, or else 0.
+    whole_at: int = field(default=0, name="whole_at")
 
 
 class Summary(Struct, omit_defaults=True):
-    """The log up to one point. The next import carries it on from there."""
+    """The figures of a log up to one point. The next import updates them from the later revisions alone."""
 
     revisions: int = 0
-    # By collection.
+    # The number of entities in each collection, and the number of changes that it has ever had.
     entities: dict[str, int] = field(default_factory=dict[str, int])
     changes: dict[str, int] = field(default_factory=dict[str, int])
     fields: FieldNames = field(default_factory=FieldNames)
-    sources: dict[str, Arrival] = field(default_factory=dict[str, Arrival])
-    # By key.
+    sources: dict[str, SourceStatus] = field(default_factory=dict[str, SourceStatus])
+    # The open errors, by the key of their problem.
     errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])
-    # Whether there were too many errors to keep them all.
-    abridged: bool = False
+    # Whether some open errors were left out, since there were too many.
+    abridged: bool = field(default=False, name="abridged")
+
+
+Arrival = SourceStatus  # RENAMED

@@ -1,1 +1,1 @@
-"""A bucket of S3, Google Cloud Storage or Azure as a log's storage."""
+"""Keeping a log in a bucket of S3, Google Cloud Storage or Azure, through the library obstore."""

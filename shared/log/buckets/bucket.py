@@ -4,22 +4,29 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ..storage import Stamp
-from .client import Client
+from .client import BucketClient
 from .downloads import PIECE_BYTES, Downloads
-from .upload import Upload, clear_leftovers, require_conditions
+from .upload import Upload, clear_staged_uploads, require_conditional_create
 
-# Up to this, a request costs more than its bytes.
+# Up to this size, a request costs more than its bytes do, so such a file is always downloaded whole.
 _SMALL_BYTES = 1 << 17
-_MOST_ASKED_SINGLY = 8
+# Asking for more stamps than this, one by one, takes longer than a listing.
+_MAX_SINGLE_LOOKUPS = 8
 
 
 class Bucket:
+    """A `Storage` that keeps each file as an object under one prefix of a bucket.
+
+    Requests are slow, so it caches the stamps from listings, and downloads expected files ahead of time.
+    """
+
     remote = True
 
     def __init__(self, scheme: str, bucket: str, prefix: str) -> None:
-        self._client = Client(scheme, bucket, prefix)
+        self._client = BucketClient(scheme, bucket, prefix)
         self._stamps: dict[str, Stamp] = {}
         self._downloads = Downloads(self._client.read)
+        # Whether the server has shown that it refuses to overwrite an object.
         self._probed = False
 
     def locate(self, name: str = "") -> str:
@@ -29,27 +36,31 @@ class Bucket:
         return self._client.identity
 
     def names(self, after: str = "") -> list[str]:
-        """A prefix exists as soon as its bucket does, and a missing bucket is an error."""
+        """Return the file names after `after`, and refresh their stamps.
+
+        The result is never None: a prefix exists once its bucket does, and a missing bucket is an error.
+        """
         listed = {
             name: stamp
-            for name, stamp in self._client.stamps(after).items()
+            for name, stamp in self._client.list_stamps(after).items()
             if "/" not in name and not name.startswith(".")
         }
         self._stamps = {name: stamp for name, stamp in self._stamps.items() if name <= after} | listed
         return list(listed)
 
     def stamp(self, name: str) -> Stamp:
-        """As last listed. An object is never seen half written, so there is nothing to watch."""
+        """Return the stamp that was last seen. No object is seen half written, so it needs no refreshing."""
         if name not in self._stamps:
             self._stamps[name] = self._client.stamp(name)
         return self._stamps[name]
 
     def expect(self, names: Sequence[str]) -> None:
+        """Queue these files to be downloaded whole. The downloads begin when the first file is read."""
         unlisted = [name for name in names if name not in self._stamps]
-        if len(unlisted) > _MOST_ASKED_SINGLY:
+        if len(unlisted) > _MAX_SINGLE_LOOKUPS:
             self.names(min(unlisted)[:-1])
         for name in names:
-            with suppress(FileNotFoundError):  # Reading it says so.
+            with suppress(FileNotFoundError):  # A missing file is reported when it is read.
                 self._downloads.add(name, self.stamp(name))
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
@@ -60,15 +71,16 @@ class Bucket:
         if self._downloads.has(name, stamp):
             yield from self._downloads.read(name, stamp, start, end)
             return
-        # A reader that wants only a header asks for all, and stops early.
+        # A caller that asks for the rest of the file may stop early, so its requests begin small and grow.
         step = _SMALL_BYTES if end == stamp.size else PIECE_BYTES
         while start < end:
             yield self._client.read(name, start, min(start + step, end))
-            start, step = start + step, min(4 * step, PIECE_BYTES)
+            start += step
+            step = min(4 * step, PIECE_BYTES)
 
     def create(self, name: str) -> Upload:
         if not self._probed:
-            require_conditions(self._client)
+            require_conditional_create(self._client)
             self._probed = True
         self._stamps.pop(name, None)
         return Upload(self._client, name)
@@ -79,10 +91,10 @@ class Bucket:
             self._client.delete(name)
 
     def clear_drafts(self) -> None:
-        clear_leftovers(self._client, at_once=True)
+        clear_staged_uploads(self._client, even_recent=True)
 
     @contextmanager
     def lock(self) -> Generator[None]:
-        """There is none: of two writers, the second finds out when it publishes."""
-        clear_leftovers(self._client)
+        """Only clean up after killed writers. A bucket has no lock, so a second writer fails to commit."""
+        clear_staged_uploads(self._client)
         yield

@@ -1,6 +1,7 @@
-"""The requests that a bucket is sent. They raise our errors, or FileNotFoundError for a missing file."""
+"""Sending requests to a bucket, and turning their failures into errors that a user can act on."""
 
 import os
+import re
 import zlib
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -8,86 +9,119 @@ from typing import IO, TYPE_CHECKING
 
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 
-from ...errors import UsageError
+from ...errors import OperationError, TagledgerError, UsageError
 from ..storage import Stamp
-from .clouds import CLOUDS, Store, connect, endpoints
-from .failures import explained, is_missing_bucket
+from .clouds import CLOUDS, Cloud, ObjectStore, connect, read_endpoints
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
+# Sending more than this may outlast the ordinary timeout.
 _QUICKLY_SENT_BYTES = 1 << 18
 _PART_BYTES = 16 << 20
 _PARTS_AT_ONCE = 4
-_WRITER = "writer"
+# The key of an object's metadata that holds the token of its writer.
+_WRITER_KEY = "writer"
+
+# obstore's exceptions have no attribute for the HTTP status, the server's error code or the host, and most
+# failures share one type. So these patterns find them in the exception's text.
+_HTTP_STATUS = re.compile(r"status code: (\d{3})")
+_ERROR_CODE = re.compile(r"<Code>([A-Za-z]{1,60})</Code>")
+_HOST = re.compile(r"Error performing \w+ https?://(?:[^/\s]*@)?([\w.:\[\]-]+)")
+_WRONG_REGION = re.compile(r"redirect without LOCATION|AuthorizationHeaderMalformed|PermanentRedirect")
+# A client with no keys asks these hosts for some. They can fail for a moment, so a retry may help.
+_METADATA_HOSTS = ("169.254.", "metadata.google.internal")
+_MISSING_BUCKET_CODES = ("NoSuchBucket", "ContainerNotFound")
+_BAD_KEY_CODES = ("ExpiredToken", "InvalidToken", "InvalidAuthenticationInfo", "AuthenticationFailed")
+# The cause to give for a request that got no answer, by the words that the exception's text contains.
+_NETWORK_CAUSES = {
+    "InvalidCertificate": "its certificate isn't trusted (SSL_CERT_FILE names a private authority)",
+    "TimedOut": "it doesn't answer",
+    "ConnectionRefused": "the connection was refused",
+    "dns error": "its name is unknown",
+}
 
 
-class Client:
+class BucketClient:
+    """A client for the objects under one prefix of a bucket.
+
+    Its methods raise FileNotFoundError for a missing object, and a TagledgerError for any other failure.
+    """
+
     def __init__(self, scheme: str, bucket: str, prefix: str) -> None:
         self.url = f"{scheme}://{bucket}/{prefix}".rstrip("/")
         self._cloud = CLOUDS[scheme]
-        self._place = bucket, prefix
-        self._stores: dict[bool, Store] = {}
+        self._bucket = bucket
+        self._prefix = prefix
+        # The connection with the long timeout is under True, and the ordinary one under False.
+        self._stores: dict[bool, ObjectStore] = {}
         account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "") if scheme == "az" else ""
-        # Two servers or accounts can each have a bucket of one name.
-        self.identity = " ".join(filter(None, [self.url, account, *endpoints(self._cloud)]))
+        # Two servers or accounts can each have a bucket of the same name.
+        self.identity = " ".join(filter(None, [self.url, account, *read_endpoints(self._cloud)]))
 
     @contextmanager
-    def _asking(self, verb: str, name: str = "", *, patient: bool = False) -> Generator[Store]:
-        store = self._stores.get(patient) or self._connect(patient)
-        try:
-            yield store
-        except (BaseError, OSError, ValueError) as error:
-            if isinstance(error, FileNotFoundError) and name and not is_missing_bucket(error):
-                raise FileNotFoundError(2, "No such file", f"{self.url}/{name}") from None
-            raise explained(error, self._cloud, self.url, verb) from None
+    def _request(self, verb: str, name: str = "", *, long_timeout: bool = False) -> Generator[ObjectStore]:
+        """Yield the connection for a request, and translate any exception that the block raises.
 
-    def _connect(self, patient: bool) -> Store:
+        `verb` says in messages what was tried. `name` is the object, if the request needs one to exist.
+        """
+        if long_timeout not in self._stores:
+            self._stores[long_timeout] = self._connect(long_timeout)
         try:
-            return self._stores.setdefault(patient, connect(self._cloud, *self._place, patient=patient))
+            yield self._stores[long_timeout]
+        except (BaseError, OSError, ValueError) as error:
+            is_missing_bucket = _extract(_ERROR_CODE, error) in _MISSING_BUCKET_CODES
+            if isinstance(error, FileNotFoundError) and name and not is_missing_bucket:
+                raise FileNotFoundError(2, "No such file", f"{self.url}/{name}") from None
+            raise translate_error(error, self._cloud, self.url, verb) from None
+
+    def _connect(self, long_timeout: bool) -> ObjectStore:
+        try:
+            return connect(self._cloud, self._bucket, self._prefix, patient=long_timeout)
         except (BaseError, OSError, ValueError):
             raise UsageError(
                 f"Can't use {self.url}: a setting is missing or malformed. Check {self._cloud.credentials}, "
                 f"and the other {self._cloud.variable_prefix}* variables."
             ) from None
 
-    def stamps(self, after: str = "", folder: str | None = None) -> dict[str, Stamp]:
-        with self._asking("list") as store:
-            # Its other overload names a type from an extra that we don't install.
+    def list_stamps(self, after: str = "", folder: str | None = None) -> dict[str, Stamp]:
+        """Return the stamp of each object whose name sorts after `after`, in one folder or in all."""
+        with self._request("list") as store:
+            # Another overload of `list` names a type from an optional dependency that is not installed.
             stream = store.list(folder, offset=after or None)  # pyright: ignore[reportUnknownMemberType]
             listed = stream.collect()
-        return {meta["path"]: _stamp(meta) for meta in listed if meta["path"] > after}
+        return {meta["path"]: _make_stamp(meta) for meta in listed if meta["path"] > after}
 
     def stamp(self, name: str) -> Stamp:
-        with self._asking("read", name) as store:
-            return _stamp(store.head(name))
+        with self._request("read", name) as store:
+            return _make_stamp(store.head(name))
 
-    def writer(self, name: str) -> str | None:
-        """The token that the file was created with."""
-        with self._asking("read", name) as store:
-            return store.get(name, options={"head": True}).attributes.get(_WRITER)
+    def writer_token(self, name: str) -> str | None:
+        """Return the token that `create` stored with an object, or None if the object has none."""
+        with self._request("read", name) as store:
+            return store.get(name, options={"head": True}).attributes.get(_WRITER_KEY)
 
     def read(self, name: str, start: int, end: int) -> bytes:
-        with self._asking("read", name) as store:
+        with self._request("read", name) as store:
             return store.get_range(name, start=start, end=end).to_bytes()
 
-    def create(self, name: str, data: bytes, writer: str) -> bool:
-        """False if the server says that the name is taken."""
-        with self._asking("write to", patient=len(data) > _QUICKLY_SENT_BYTES) as store:
+    def create(self, name: str, data: bytes, writer_token: str) -> bool:
+        """Create an object in one request, and return False if the server says that the name is taken."""
+        with self._request("write to", long_timeout=len(data) > _QUICKLY_SENT_BYTES) as store:
             try:
-                store.put(name, data, mode="create", attributes={_WRITER: writer})
+                store.put(name, data, mode="create", attributes={_WRITER_KEY: writer_token})
             except (AlreadyExistsError, PreconditionError):
                 return False
         return True
 
     def upload(self, name: str, file: IO[bytes]) -> None:
-        """In parts, and with no condition."""
-        with self._asking("write to", patient=True) as store:
+        """Upload a file in parts. Unlike `create`, this replaces any object of that name."""
+        with self._request("write to", long_timeout=True) as store:
             store.put(name, file, use_multipart=True, chunk_size=_PART_BYTES, max_concurrency=_PARTS_AT_ONCE)
 
     def create_copy(self, source: str, name: str) -> bool:
-        """As `create`."""
-        with self._asking("write to", patient=True) as store:
+        """Copy an object on the server, and return False if the server says that the new name is taken."""
+        with self._request("write to", long_timeout=True) as store:
             try:
                 store.copy(source, name, overwrite=False)
             except (AlreadyExistsError, PreconditionError):
@@ -95,11 +129,49 @@ class Client:
         return True
 
     def delete(self, name: str) -> None:
-        with self._asking("delete from", name) as store:
+        with self._request("delete from", name) as store:
             store.delete(name)
 
 
-def _stamp(meta: "ObjectMeta") -> Stamp:
-    """Only a listing has fractions of a second. The entity tag stands in for them, and shows any rewrite."""
-    tag = zlib.crc32((meta["e_tag"] or "").strip('"').encode())
-    return Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9 + tag % 10**9)
+def _make_stamp(meta: "ObjectMeta") -> Stamp:
+    """Return an object's stamp, with a checksum of its ETag in place of the fractions of a second.
+
+    Only a listing gives those fractions, so they would differ between requests. The ETag shows any rewrite.
+    """
+    etag_checksum = zlib.crc32((meta["e_tag"] or "").strip('"').encode())
+    return Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9 + etag_checksum % 10**9)
+
+
+def translate_error(error: Exception, cloud: Cloud, url: str, verb: str) -> TagledgerError:
+    """Return the error to show for an exception from obstore. `verb` says what was tried, such as "list".
+
+    The exception's own text is never shown, since it holds URLs with tokens and whatever the server echoed.
+    """
+    status, code, host = (_extract(pattern, error) for pattern in (_HTTP_STATUS, _ERROR_CODE, _HOST))
+    failed = f"Can't {verb} {url}"
+    answer = f"{status} {code}".strip()
+    credentials = f"{cloud.credentials}, or the pod's identity"
+    if host.startswith(_METADATA_HOSTS):
+        return OperationError(f"{failed}: no credentials were found. Check {credentials}.")
+    if _WRONG_REGION.search(str(error)):
+        return UsageError(f"{failed}: the bucket is in another region. Set AWS_REGION.")
+    if code in _MISSING_BUCKET_CODES or (status == "404" and verb == "list"):
+        return UsageError(f"{failed}: {host} has no such bucket. Check the URL, or create the bucket.")
+    if status in ("401", "403") or code in _BAD_KEY_CODES:
+        return UsageError(
+            f"{failed}: {host} refused access ({answer}). Check {credentials}, and the bucket's policy."
+        )
+    if status:
+        return OperationError(f"{failed}: {host} answered {answer}. Check the server, then retry.")
+    causes = (cause for words, cause in _NETWORK_CAUSES.items() if words in str(error))
+    cause = next(causes, "it gave no usable answer")
+    return OperationError(
+        f"{failed}: the request to {host or 'the server'} failed, since {cause}. "
+        "Check the network and the endpoint, then retry."
+    )
+
+
+def _extract(pattern: re.Pattern[str], error: Exception) -> str:
+    """Return what the pattern's group matches in the exception's text, or "" if there is no match."""
+    match = pattern.search(str(error))
+    return match[1] if match else ""

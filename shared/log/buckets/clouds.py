@@ -1,4 +1,4 @@
-"""What differs between the clouds: their variables, and how to connect."""
+"""The environment variables and the connection settings of each supported cloud."""
 
 import os
 import re
@@ -9,23 +9,30 @@ from obstore.store import AzureStore, GCSStore, S3Store
 
 from ...errors import UsageError
 
-Store = S3Store | GCSStore | AzureStore
+ObjectStore = S3Store | GCSStore | AzureStore
 
 RETRIES = 5
+# An ordinary request times out when the server has sent nothing for this long.
 SILENCE_SECONDS = 7.0
-# The wait for an answer includes sending the request, and any copy that the server makes for it.
-_PATIENT_SECONDS = 900
+# The wait for an answer includes sending the request, and any copy that the server makes for it. So large
+# uploads and copies get this timeout instead.
+_LONG_SILENCE_SECONDS = 900
 _RETRY_SECONDS = 10
 
 
 class Cloud(NamedTuple):
-    store: type[Store]
+    """What is needed to connect to one cloud's object store, and to explain a failure."""
+
+    store_class: type[ObjectStore]
+    # The names of the cloud's environment variables begin with this.
     variable_prefix: str
-    # The variables to check when access is refused.
+    # The variables that a message tells the user to check when access is refused.
     credentials: str
-    keys: dict[str, Any]
+    # Further keyword arguments for `store_class`.
+    store_options: dict[str, Any]
 
 
+# The clouds, by the scheme of their URLs.
 CLOUDS = {
     "s3": Cloud(
         S3Store,
@@ -37,42 +44,47 @@ CLOUDS = {
     "az": Cloud(AzureStore, "AZURE_", "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY", {}),
 }
 
-_ENDPOINT = re.compile(r"AWS_ENDPOINT(_URL(_S3)?)?|AZURE_(STORAGE_)?ENDPOINT|GOOGLE_BASE_URL")
-_ONE_WORD = re.compile(
+_ENDPOINT_VARIABLE = re.compile(r"AWS_ENDPOINT(_URL(_S3)?)?|AZURE_(STORAGE_)?ENDPOINT|GOOGLE_BASE_URL")
+# The value of each of these variables must be one word of printable ASCII.
+_ONE_WORD_VARIABLE = re.compile(
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|(SESSION_)?TOKEN|(DEFAULT_)?REGION)|AZURE_STORAGE_(\w+_KEY|\w*TOKEN)"
     r"|AZURE_STORAGE_ACCOUNT_NAME|GOOGLE_BEARER_TOKEN"
 )
-_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", re.ASCII)
+_PLAIN_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", re.ASCII)
 
 
-def endpoints(cloud: Cloud) -> list[str]:
-    """Those that the environment names. It checks the variables too, since obstore panics at some values."""
-    found: list[str] = []
+def read_endpoints(cloud: Cloud) -> list[str]:
+    """Return the endpoint URLs that the environment sets for a cloud.
+
+    Raise UsageError if an endpoint or a credential is malformed, since obstore panics at some such values.
+    """
+    endpoints: list[str] = []
     for name, value in sorted(os.environ.items()):
         if not name.startswith(cloud.variable_prefix):
             continue
-        if _ENDPOINT.fullmatch(name):
-            if not _URL.fullmatch(value):
+        if _ENDPOINT_VARIABLE.fullmatch(name):
+            if not _PLAIN_URL.fullmatch(value):
                 raise UsageError(
                     f"{name} should be a plain URL, such as https://host:9000. Mend or unset it."
                 )
-            found.append(value)
-        elif _ONE_WORD.fullmatch(name) and re.search(r"[^!-~]", value):
+            endpoints.append(value)
+        elif _ONE_WORD_VARIABLE.fullmatch(name) and re.search(r"[^!-~]", value):
             raise UsageError(f"{name} holds a space, a line break or a character outside ASCII. Remove that.")
-    return found
+    return endpoints
 
 
-def connect(cloud: Cloud, bucket: str, prefix: str, *, patient: bool) -> Store:
-    silence = timedelta(seconds=_PATIENT_SECONDS if patient else SILENCE_SECONDS)
-    return cloud.store(
+def connect(cloud: Cloud, bucket: str, prefix: str, *, patient: bool) -> ObjectStore:
+    """Return obstore's client for a prefix of a bucket. obstore finds the credentials by itself."""
+    silence = timedelta(seconds=_LONG_SILENCE_SECONDS if patient else SILENCE_SECONDS)
+    return cloud.store_class(
         bucket,
         prefix=prefix or None,
         client_options={
-            "allow_http": any(url.startswith("http:") for url in endpoints(cloud)),
+            "allow_http": any(url.startswith("http:") for url in read_endpoints(cloud)),
             "read_timeout": silence,
-            # This one covers a whole body, which must not time out while it flows.
+            # This timeout covers a whole body, which must not be cut off while it flows.
             "timeout": timedelta(days=1),
         },
         retry_config={"max_retries": RETRIES, "retry_timeout": timedelta(seconds=_RETRY_SECONDS)},
-        **cloud.keys,
+        **cloud.store_options,
     )

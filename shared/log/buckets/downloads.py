@@ -1,4 +1,4 @@
-"""Files that are read whole: each is downloaded once, in pieces, ahead of its reader."""
+"""Downloading whole files from a bucket: each only once, in parallel pieces, and ahead of the reader."""
 
 import os
 import resource
@@ -10,18 +10,21 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...errors import OperationError
-from ..storage import Stamp
+from ..storage import BLOCK_BYTES, Stamp
 
 PIECE_BYTES = 4 << 20
+# This many downloaded bytes stay in memory, and the rest go to a temporary file.
 MEMORY_BYTES = 32 << 20
 
-_BYTES_AHEAD = 32 << 20
-_REQUESTS_AHEAD = 256
+_MAX_BYTES_AHEAD = 32 << 20
+_MAX_REQUESTS_AHEAD = 256
 
 
 class _Piece(NamedTuple):
+    """The part of a file that one request downloads."""
+
     name: str
-    # So that a file which was replaced is downloaded again.
+    # The stamp is part of the piece's identity, so that a file which was replaced is downloaded again.
     stamp: Stamp
     start: int
 
@@ -30,89 +33,103 @@ class _Piece(NamedTuple):
         return min(PIECE_BYTES, self.stamp.size - self.start)
 
 
-def _pieces(name: str, stamp: Stamp, start: int, end: int) -> list[_Piece]:
-    return [_Piece(name, stamp, at) for at in range(start - start % PIECE_BYTES, end, PIECE_BYTES)]
+def _pieces_covering(name: str, stamp: Stamp, start: int, end: int) -> list[_Piece]:
+    """Return the pieces of a file that hold the bytes from `start` up to `end`."""
+    return [_Piece(name, stamp, offset) for offset in range(start - start % PIECE_BYTES, end, PIECE_BYTES)]
 
 
 class Downloads:
-    """Threads only fetch, and never more than a window ahead, so a reader that stops leaves little to end."""
+    """A queue of files to download, which prefetches the pieces after the one being read, and caches all.
+
+    The threads do nothing but fetch, and stay within a window ahead of the reader. So a reader that stops
+    early leaves few requests to finish.
+    """
 
     def __init__(self, fetch: Callable[[str, int, int], bytes]) -> None:
+        """`fetch(name, start, end)` downloads a range of a file. It is called from several threads."""
         self._fetch = fetch
         self._files: set[tuple[str, Stamp]] = set()
-        self._order: list[_Piece] = []
-        self._places: dict[_Piece, int] = {}
-        self._next = 0
-        self._flying: dict[_Piece, Future[bytes]] = {}
-        self._flying_bytes = 0
-        self._shelf = _Shelf()
-        # Each request takes a descriptor, of which macOS allows 256.
+        # Every piece in the order in which it is expected to be read, and the index of each in that order.
+        self._queue: list[_Piece] = []
+        self._queue_index: dict[_Piece, int] = {}
+        self._next_to_prefetch = 0
+        # The pieces that were requested and are not in the cache yet, even if their requests have finished.
+        self._pending: dict[_Piece, Future[bytes]] = {}
+        self._pending_bytes = 0
+        self._cache = _PieceCache()
+        # Each request takes a file descriptor, of which macOS allows 256.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._window = min(_REQUESTS_AHEAD, descriptors // 4) if descriptors > 0 else _REQUESTS_AHEAD
+        self._window = min(_MAX_REQUESTS_AHEAD, descriptors // 4) if descriptors > 0 else _MAX_REQUESTS_AHEAD
         self._pool = ThreadPoolExecutor(self._window)
 
     def has(self, name: str, stamp: Stamp) -> bool:
+        """Return whether this version of the file was added to the queue."""
         return (name, stamp) in self._files
 
     def add(self, name: str, stamp: Stamp) -> None:
+        """Add a file to the end of the queue, unless it is there already. Nothing is fetched yet."""
         self._files.add((name, stamp))
-        for piece in _pieces(name, stamp, 0, stamp.size):
-            if piece not in self._places:
-                self._places[piece] = len(self._order)
-                self._order.append(piece)
+        for piece in _pieces_covering(name, stamp, 0, stamp.size):
+            if piece not in self._queue_index:
+                self._queue_index[piece] = len(self._queue)
+                self._queue.append(piece)
 
     def read(self, name: str, stamp: Stamp, start: int, end: int) -> Iterator[bytes]:
-        for piece in _pieces(name, stamp, start, end):
-            if piece not in self._shelf:
-                self._shelf.put(piece, self._arrived(piece))
-            yield from self._shelf.read(piece, max(start - piece.start, 0), end - piece.start)
+        """Yield a range of a file that was added, and wait for any piece that hasn't arrived."""
+        for piece in _pieces_covering(name, stamp, start, end):
+            if piece not in self._cache:
+                self._cache.put(piece, self._download(piece))
+            yield from self._cache.read(piece, max(start - piece.start, 0), end - piece.start)
 
-    def _arrived(self, piece: _Piece) -> bytes:
-        if piece not in self._flying:
-            # The reader has jumped, so what it passed over must not keep the window full.
-            for passed in [other for other, future in self._flying.items() if future.done()]:
-                if self._flying[passed].exception():
-                    self._land(passed)
-                else:
-                    self._shelf.put(passed, self._land(passed).result())
-            self._start(piece)
-            self._next = self._places[piece] + 1
-        while self._next < len(self._order) and self._has_room():
-            ahead = self._order[self._next]
-            if ahead not in self._shelf and ahead not in self._flying:
-                self._start(ahead)
-            self._next += 1
-        return self._land(piece).result()
+    def _download(self, piece: _Piece) -> bytes:
+        """Request as many later pieces as the window allows, then wait for this piece and return it."""
+        if piece not in self._pending:
+            # The reader has jumped, so the pieces that it skipped must not keep the window full.
+            self._cache_finished()
+            self._request(piece)
+            self._next_to_prefetch = self._queue_index[piece] + 1
+        while self._next_to_prefetch < len(self._queue) and self._window_has_room():
+            ahead = self._queue[self._next_to_prefetch]
+            if ahead not in self._cache and ahead not in self._pending:
+                self._request(ahead)
+            self._next_to_prefetch += 1
+        return self._pop_pending(piece).result()
 
-    def _has_room(self) -> bool:
-        return len(self._flying) < self._window and self._flying_bytes < _BYTES_AHEAD
+    def _cache_finished(self) -> None:
+        """Move the finished requests out of the window. A failed piece is requested again when read."""
+        for piece in [piece for piece, future in self._pending.items() if future.done()]:
+            future = self._pop_pending(piece)
+            if not future.exception():
+                self._cache.put(piece, future.result())
 
-    def _start(self, piece: _Piece) -> None:
-        self._flying[piece] = self._pool.submit(
+    def _window_has_room(self) -> bool:
+        return len(self._pending) < self._window and self._pending_bytes < _MAX_BYTES_AHEAD
+
+    def _request(self, piece: _Piece) -> None:
+        self._pending[piece] = self._pool.submit(
             self._fetch, piece.name, piece.start, piece.start + piece.size
         )
-        self._flying_bytes += piece.size
+        self._pending_bytes += piece.size
 
-    def _land(self, piece: _Piece) -> Future[bytes]:
-        self._flying_bytes -= piece.size
-        return self._flying.pop(piece)
+    def _pop_pending(self, piece: _Piece) -> Future[bytes]:
+        self._pending_bytes -= piece.size
+        return self._pending.pop(piece)
 
 
-class _Shelf:
-    """The first pieces stay in memory, and the rest go to one file that has no name."""
-
-    _BLOCK_BYTES = 1 << 17
+class _PieceCache:
+    """A cache that keeps the first downloaded pieces in memory, and the rest in one temporary file."""
 
     def __init__(self) -> None:
-        # A piece's bytes, or their place in the file.
-        self._kept: dict[_Piece, bytes | range] = {}
+        # The bytes of each piece, or the range of the temporary file that holds them.
+        self._pieces: dict[_Piece, bytes | range] = {}
         self._memory_bytes = self._file_bytes = 0
 
     def __contains__(self, piece: _Piece) -> bool:
-        return piece in self._kept
+        return piece in self._pieces
 
     @cached_property
-    def _file(self) -> int:
+    def _descriptor(self) -> int:
+        """Return the descriptor of the temporary file, which is created at its first use."""
         file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file.fileno()
@@ -120,26 +137,29 @@ class _Shelf:
     def put(self, piece: _Piece, data: bytes) -> None:
         if self._memory_bytes + len(data) <= MEMORY_BYTES:
             self._memory_bytes += len(data)
-            self._kept[piece] = data
+            self._pieces[piece] = data
             return
-        start, written = self._file_bytes, 0
+        start = self._file_bytes
+        written = 0
         try:
             while written < len(data):
-                written += os.pwrite(self._file, memoryview(data)[written:], start + written)
+                written += os.pwrite(self._descriptor, memoryview(data)[written:], start + written)
         except OSError as error:
-            raise no_room(error) from None
+            raise temporary_folder_error(error) from None
         self._file_bytes += written
-        self._kept[piece] = range(start, self._file_bytes)
+        self._pieces[piece] = range(start, self._file_bytes)
 
     def read(self, piece: _Piece, start: int, end: int) -> Iterator[bytes]:
-        kept = self._kept[piece]
-        end = min(end, len(kept))
-        for at in range(start, end, self._BLOCK_BYTES):
-            block = kept[at : min(at + self._BLOCK_BYTES, end)]
-            yield block if isinstance(block, bytes) else os.pread(self._file, len(block), block.start)
+        """Yield a range of a piece in blocks. The offsets count from the start of the piece."""
+        stored = self._pieces[piece]
+        end = min(end, len(stored))
+        for offset in range(start, end, BLOCK_BYTES):
+            block = stored[offset : min(offset + BLOCK_BYTES, end)]
+            yield block if isinstance(block, bytes) else os.pread(self._descriptor, len(block), block.start)
 
 
-def no_room(error: OSError) -> OperationError:
+def temporary_folder_error(error: OSError) -> OperationError:
+    """Return the error to raise when a download or an upload can't be written to the temporary folder."""
     return OperationError(
         f"Can't keep a bucket's file in the temporary folder: {error.strerror}. The log is intact. "
         "Make room there, or name another with TMPDIR."

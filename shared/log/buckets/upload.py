@@ -1,4 +1,4 @@
-"""Publishing one file in a bucket, with a conditional create."""
+"""Publishing one file in a bucket with a conditional create, which fails if the name exists."""
 
 import os
 import tempfile
@@ -8,26 +8,32 @@ from contextlib import suppress
 
 from ...errors import OperationError, TagledgerError, UsageError
 from ..storage import NameTakenError
-from .client import Client
-from .downloads import PIECE_BYTES, no_room
+from .client import BucketClient
+from .downloads import PIECE_BYTES, temporary_folder_error
 
-# A conditional create is one request, which is held in memory. A larger file goes up in parts, and is copied.
+# A conditional create is one request, which is held in memory. So a larger file is staged: it is uploaded in
+# parts under a temporary name, and then copied to its real name under the same condition.
 ONE_REQUEST_BYTES = 64 << 20
+# A staged upload of this age is taken to be left over from a run that was killed.
 LEFTOVER_SECONDS = 900
 
-_S3_MOST_COPIED_BYTES = 5 << 30
+_S3_MAX_COPY_BYTES = 5 << 30
 _ATTEMPTS = 3
-_COPY_SECONDS = 600
-_UPLOADS = ".uploads"
-_PROBE = ".probe"
+_COPY_TIMEOUT_SECONDS = 600
+_STAGING_FOLDER = ".uploads"
+_PROBE_NAME = ".probe"
 
 
-def require_conditions(client: Client) -> None:
-    """Some stores take the condition and overwrite all the same. The probe stays, so it costs one request."""
-    _require_refusal(client, lambda: client.create(_PROBE, b"tagledger\n", ""))
+def require_conditional_create(client: BucketClient) -> None:
+    """Raise UsageError if the server accepts the condition on a create, and overwrites all the same.
+
+    The probe object stays in the bucket, so every later check costs only one request.
+    """
+    _require_refusal(client, lambda: client.create(_PROBE_NAME, b"tagledger\n", ""))
 
 
-def _require_refusal(client: Client, create: Callable[[], bool]) -> None:
+def _require_refusal(client: BucketClient, create: Callable[[], bool]) -> None:
+    """Raise UsageError if the same object can be created twice."""
     if create() and create():
         raise UsageError(
             f"{client.url} ignores the condition `If-None-Match: *`, so one run could overwrite another's "
@@ -35,10 +41,14 @@ def _require_refusal(client: Client, create: Callable[[], bool]) -> None:
         )
 
 
-def clear_leftovers(client: Client, *, at_once: bool = False) -> None:
-    """Of runs that were killed between an upload and its copy. A writer may have no right to delete."""
-    for name, stamp in client.stamps(folder=_UPLOADS).items():
-        if at_once:
+def clear_staged_uploads(client: BucketClient, *, even_recent: bool = False) -> None:
+    """Delete the old staged uploads, which runs left when they were killed between an upload and its copy.
+
+    Failures are ignored, since a writer may have no right to delete. With `even_recent`, every staged upload
+    is deleted, and a failure is raised.
+    """
+    for name, stamp in client.list_stamps(folder=_STAGING_FOLDER).items():
+        if even_recent:
             with suppress(FileNotFoundError):
                 client.delete(name)
         elif time.time() - stamp.modified_ns // 10**9 >= LEFTOVER_SECONDS:
@@ -47,23 +57,31 @@ def clear_leftovers(client: Client, *, at_once: bool = False) -> None:
 
 
 class Upload:
-    def __init__(self, client: Client, name: str) -> None:
+    """A `NewFile` that is collected in a temporary file, and sent to the bucket when it is committed."""
+
+    def __init__(self, client: BucketClient, name: str) -> None:
         self._client = client
         self._name = name
         self._location = f"{client.url}/{name}"
+        # This random token is stored with the object, and tells afterwards which writer created it.
         self._token = os.urandom(12).hex()
         self._file = tempfile.SpooledTemporaryFile(PIECE_BYTES)  # noqa: SIM115
         self._size = 0
-        self._parked: str | None = None
+        # The name of the staged upload that `discard` has to delete, if there is one.
+        self._staged_name: str | None = None
 
     def write(self, data: bytes) -> None:
         try:
             self._size += self._file.write(data)
         except OSError as error:
-            raise no_room(error) from None
+            raise temporary_folder_error(error) from None
 
     def commit(self) -> None:
-        """Only success is believed. A refusal can answer a repeat of our own request, or one that failed."""
+        """Create the object. After any answer but success, look at the object to learn who created it.
+
+        A request that seemed to fail may have succeeded. A refusal may answer a retry of this writer's own
+        request, or be caused by another writer's request that then failed.
+        """
         failure = OperationError(f"{self._location} is being written by another run. Retry.")
         for _ in range(_ATTEMPTS):
             try:
@@ -72,14 +90,14 @@ class Upload:
             except OperationError as error:
                 failure = error
             try:
-                ours = self._is_ours()
+                is_own = self._is_own_object()
             except FileNotFoundError:
                 continue
             except OperationError as error:
                 raise OperationError(
                     f"It is unknown whether {self._location} was published; the next run finds out. {error}"
                 ) from None
-            if ours:
+            if is_own:
                 return
             raise NameTakenError(self._location)
         raise failure
@@ -87,47 +105,52 @@ class Upload:
     def discard(self) -> None:
         with suppress(OSError):
             self._file.close()
-        if self._parked:
+        if self._staged_name:
             with suppress(TagledgerError, FileNotFoundError):
-                self._client.delete(self._parked)
-            self._parked = None
+                self._client.delete(self._staged_name)
+            self._staged_name = None
 
     def _create(self) -> bool:
+        """Try once to create the object, and return False if the server says that the name is taken."""
         client = self._client
         self._file.seek(0)
         if self._size <= ONE_REQUEST_BYTES:
             return client.create(self._name, self._file.read(), self._token)
-        if self._size > _S3_MOST_COPIED_BYTES and client.url.startswith("s3:"):
+        if self._size > _S3_MAX_COPY_BYTES and client.url.startswith("s3:"):
             raise UsageError(
                 f"{self._location} would have {self._size / 2**30:.1f} GiB, and S3 publishes 5 GiB at most. "
                 "Record less in one run: one source at a time with --source, or from a later `since`."
             )
-        _require_refusal(client, lambda: client.create_copy(_PROBE, f"{_PROBE}-copy"))
-        self._parked = f"{_UPLOADS}/{self._name}.{self._token}"
-        client.upload(self._parked, self._file)
-        if created := client.create_copy(self._parked, self._name):
+        _require_refusal(client, lambda: client.create_copy(_PROBE_NAME, f"{_PROBE_NAME}-copy"))
+        self._staged_name = f"{_STAGING_FOLDER}/{self._name}.{self._token}"
+        client.upload(self._staged_name, self._file)
+        if created := client.create_copy(self._staged_name, self._name):
             self._await_copy()
         return created
 
     def _await_copy(self) -> None:
-        """Azure may answer before it has copied, and the source has to stay until it has."""
-        deadline = time.monotonic() + _COPY_SECONDS
-        last_bytes = max(self._size - 64, 0)
-        while self._client.stamp(self._name).size != self._size or not self._agrees(last_bytes):
+        """Wait for the copy to finish. Azure may answer sooner, and needs the staged upload until then."""
+        deadline = time.monotonic() + _COPY_TIMEOUT_SECONDS
+        tail_offset = max(self._size - 64, 0)
+        while self._client.stamp(self._name).size != self._size or not self._piece_matches(tail_offset):
             if time.monotonic() > deadline:
-                self._parked = None
+                self._staged_name = None  # The server still reads it, so `discard` must leave it.
                 raise OperationError(f"The server is still copying {self._location}. Retry later.")
             time.sleep(0.2)
 
-    def _is_ours(self) -> bool:
-        """Two runs can write the same bytes, so the token decides. A copy has none."""
-        if writer := self._client.writer(self._name):
-            return writer == self._token
-        return self._client.stamp(self._name).size == self._size and all(
-            map(self._agrees, range(0, self._size, PIECE_BYTES))
-        )
+    def _is_own_object(self) -> bool:
+        """Return whether this writer created the object that has the name now.
 
-    def _agrees(self, start: int) -> bool:
+        Two runs can write the same bytes, so the token decides. A copy has none, so its bytes are compared.
+        """
+        if token := self._client.writer_token(self._name):
+            return token == self._token
+        if self._client.stamp(self._name).size != self._size:
+            return False
+        return all(map(self._piece_matches, range(0, self._size, PIECE_BYTES)))
+
+    def _piece_matches(self, start: int) -> bool:
+        """Return whether the object and the local file have the same piece at this offset."""
         self._file.seek(start)
-        ours = self._file.read(PIECE_BYTES)
-        return self._client.read(self._name, start, start + len(ours)) == ours
+        local = self._file.read(PIECE_BYTES)
+        return self._client.read(self._name, start, start + len(local)) == local
