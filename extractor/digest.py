@@ -1,11 +1,18 @@
-"""A short name for a set of values. Changelogs store these, so the spelling must not change."""
+"""The short digests that serve as fingerprints of mappings, hooks and refs, and as the keys of problems."""
 
 import hashlib
 
-# Part of every fingerprint. Raise it when the same repository and config come to read differently, and
-# every log catches up at its next run.
-READING_RULES = 3
+# This number is part of every fingerprint. Raise it when a change to tagledger makes the same repository
+# and config give different records. Every log then reads its sources again at its next run.
+EXTRACTION_RULES_VERSION = 3
 
 
 def digest_of(*parts: object) -> str:
+    """Return 16 hex digits of the SHA-256 of the parts' `ascii()` representation.
+
+    Changelogs store these digests, so neither this function nor the `repr` of a part may change.
+    """
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+READING_RULES = EXTRACTION_RULES_VERSION  # RENAMED

@@ -1,4 +1,7 @@
-"""The kinds of problem. A code decides how grave a problem is and what it holds; its text decides nothing."""
+"""The problem codes, the functions that build problems, and the exceptions that become problems.
+
+A problem's code decides its severity and which entities it holds. Its text decides nothing.
+"""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -7,32 +10,32 @@ from zlib import crc32
 from msgspec import structs
 
 from ..shared.format.model import FileCode, Problem
-from ..shared.text import a_few, shortened
+from ..shared.text import format_list, shorten
 
-# A record was skipped before its id was known, so it could be any that the file had.
-NamelessCode = Literal["bad-row", "expression", "no-id"]
-# The record with a known id was skipped.
+# These codes mean that a row was skipped before its id was known, so it could be any record of the file.
+UnidentifiedRowCode = Literal["bad-row", "expression", "no-id"]
+# These codes mean that a record with a known id was skipped.
 RecordCode = Literal["model", "required", "respelled", "type", "unindexable", "unstorable"]
+# These codes are warnings. All others are errors.
 WarningCode = Literal["disputed-save", "repeated-key", "totals-row"]
-Code = (
+ProblemCode = (
     FileCode
-    | NamelessCode
+    | UnidentifiedRowCode
     | RecordCode
     | WarningCode
     | Literal["bad-merge", "disputed-id", "handler", "missing-field", "not-unique", "shared-id"]
 )
 
 FILE_CODES = frozenset(get_args(FileCode))
-NAMELESS_CODES = frozenset(get_args(NamelessCode))
+UNIDENTIFIED_ROW_CODES = frozenset(get_args(UnidentifiedRowCode))
 RECORD_CODES = frozenset(get_args(RecordCode))
 _WARNING_CODES = frozenset(get_args(WarningCode))
 
+_MAX_EXAMPLES = 4
 
-_MOST_EXAMPLES = 4
 
-
-def problem(
-    code: Code,
+def make_problem(
+    code: ProblemCode,
     cause: str,
     line: int | None = None,
     record: str | None = None,
@@ -42,22 +45,25 @@ def problem(
     ids: Iterable[str] = (),
     detail: str = "",
 ) -> Problem:
-    """As it is found. The state adds its key, its source and its revision.
+    """Build a problem that has just been found. Its key, source and revision are added when it is reported.
 
-    `cause` stays in the log for good, so whatever the mapping might drop is quoted only in `detail`.
-    `marks` tell the bad records apart wherever they stand, and only their digests are kept.
+    `cause` describes the defect and stays in the log for good, so any text that the mapping might drop
+    belongs in `detail`, which is only printed. `line`, `record` and `field` locate the defect, and `ids` are
+    the ids of the rejected records. `row_keys` holds a value for each bad row, such as its id or its
+    content, that identifies the row wherever it moves in the file. Only digests of those values are kept.
     """
     severity = "warning" if code in _WARNING_CODES else "error"
-    if code in NAMELESS_CODES:  # Without a mark, it could never hold anything.
+    if code in UNIDENTIFIED_ROW_CODES:
+        # Such a problem holds entities only through its row digests, so it needs at least one.
         marks = marks or [cause]
-    digests = [f"{crc32(mark if isinstance(mark, bytes) else ascii(mark).encode()):08x}" for mark in marks]
+    digests = [f"{crc32(key if isinstance(key, bytes) else ascii(key).encode()):08x}" for key in marks]
     return Problem(
-        "",
-        severity,
-        "",
-        "",
-        cause,
-        code,
+        key="",
+        severity=severity,
+        source="",
+        revision="",
+        cause=cause,
+        code=code,
         line=line,
         record=record,
         field=field,
@@ -67,63 +73,84 @@ def problem(
     )
 
 
-def rejection(code: Code, entity_id: str, cause: str, detail: str = "") -> Problem:
-    """Of one record, which holds its own entity."""
-    return problem(code, cause, None, entity_id, marks=[entity_id], ids=[entity_id], detail=detail)
+def make_record_problem(code: ProblemCode, entity_id: str, cause: str, detail: str = "") -> Problem:
+    """Build the problem for one rejected record. The entity with the same id keeps its last good value."""
+    return make_problem(code, cause, None, entity_id, marks=[entity_id], ids=[entity_id], detail=detail)
 
 
-def shared_id(code: Code, entity_id: str, claimants: list[str], line: int | None = None) -> Problem:
+def make_shared_id_problem(
+    code: ProblemCode, entity_id: str, claimants: list[str], line: int | None = None
+) -> Problem:
+    """Build the problem for different records with one id. `claimants` say where each record is."""
     advice = "Keep one, or choose an `id` that tells them apart"
-    cause = f"different records share this id ({a_few(claimants, 20)}); the last wins. {advice}"
-    return problem(code, cause, line, entity_id, marks=[entity_id])
+    cause = f"different records share this id ({format_list(claimants, 20)}); the last wins. {advice}"
+    return make_problem(code, cause, line, entity_id, marks=[entity_id])
 
 
-class Tally:
-    """A file's problems, one for each cause however many records share it."""
+class ProblemAggregator:
+    """A collector that merges a file's problems into one for each code and field.
+
+    A merged problem has the cause and the location of the first that was added, a count of them all, and
+    the locations of the next few as examples.
+    """
 
     def __init__(self, problems: Iterable[Problem] = ()) -> None:
-        self._firsts: dict[tuple[str, str], Problem] = {}
+        self._merged: dict[tuple[str, str], Problem] = {}
         self._counts: dict[tuple[str, str], int] = {}
-        for found in problems:
-            self.add(found)
+        for problem in problems:
+            self.add(problem)
 
     def __bool__(self) -> bool:
-        return bool(self._firsts)
+        return bool(self._merged)
 
-    def add(self, found: Problem) -> None:
-        kind = (found.code, found.field)
-        self._counts[kind] = self._counts.get(kind, 0) + found.count
-        if (first := self._firsts.get(kind)) is None:
-            lists = {name: [*getattr(found, name)] for name in ("examples", "marks", "ids")}
-            self._firsts[kind] = structs.replace(found, **lists)
-            return
-        first.marks.extend(found.marks)
-        first.ids.extend(found.ids)
-        if len(first.examples) < _MOST_EXAMPLES:
-            first.examples.append(
-                f"record {shortened(found.record)}" if found.record else f"line {found.line}"
+    def add(self, problem: Problem) -> None:
+        kind = (problem.code, problem.field)
+        self._counts[kind] = self._counts.get(kind, 0) + problem.count
+        merged = self._merged.get(kind)
+        if merged is None:
+            # The lists are copied, since later calls extend them.
+            self._merged[kind] = structs.replace(
+                problem, examples=[*problem.examples], marks=[*problem.marks], ids=[*problem.ids]
             )
+            return
+        merged.marks.extend(problem.marks)
+        merged.ids.extend(problem.ids)
+        if len(merged.examples) < _MAX_EXAMPLES:
+            location = f"record {shorten(problem.record)}" if problem.record else f"line {problem.line}"
+            merged.examples.append(location)
 
     def problems(self) -> list[Problem]:
-        return [structs.replace(first, count=self._counts[kind]) for kind, first in self._firsts.items()]
+        """Return the merged problems, in the order in which each was first added."""
+        return [structs.replace(merged, count=self._counts[kind]) for kind, merged in self._merged.items()]
 
 
 class FileError(Exception):
-    """The whole file is unreadable."""
+    """A whole file is unreadable. The attribute `problem` is the problem to report for the file."""
 
     def __init__(self, code: FileCode, cause: str, line: int | None = None, *, detail: str = "") -> None:
         super().__init__(cause)
-        self.problem = problem(code, cause, line, detail=detail)
+        self.problem = make_problem(code, cause, line, detail=detail)
 
 
 class RecordError(Exception):
-    """One record can't be used."""
+    """A step of a mapping can't use one record, which is then skipped and reported as a problem.
+
+    The problem gets `code` if one is given, and otherwise the usual code of the step that raised the error.
+    The other arguments are as for `make_problem`.
+    """
 
     def __init__(
         self, cause: str, *, field: str = "", detail: str = "", code: RecordCode | None = None
     ) -> None:
-        """`code` takes the place of the step's own."""
         super().__init__(cause)
         self.code: RecordCode | None = code
         self.field = field
         self.detail = detail
+
+
+Code = ProblemCode  # RENAMED
+NAMELESS_CODES = UNIDENTIFIED_ROW_CODES  # RENAMED
+problem = make_problem  # RENAMED
+rejection = make_record_problem  # RENAMED
+shared_id = make_shared_id_problem  # RENAMED
+Tally = ProblemAggregator  # RENAMED

@@ -1,4 +1,4 @@
-"""Which of a source's revisions a run reads."""
+"""The route: which of a source's revisions a run reads, and which came before them."""
 
 from collections.abc import Callable
 
@@ -8,30 +8,40 @@ from .trees import Commit
 
 
 class Route(Struct):
-    # The revisions that the state moves through. There is one at least, unless there is a base.
+    """The revisions that a run reads from one source, with the earlier ones that a reader may need.
+
+    Every list is in reading order, from the oldest to the newest.
+    """
+
+    # The revisions that this run records. The list can be empty only if `current` is set.
     ahead: list[Commit]
-    # Where the state stands, unless the past changed.
+    # The revision at which the source's cursor stands. It is None for a new source, and if the source's
+    # history was changed so that the run can't continue from the cursor.
     base: Commit | None = None
-    # The selected tags before those ahead. The base is the last of them.
+    # The selected tags that come before `ahead`. If `current` is set, it is the last of them.
     behind: list[Commit] = field(default_factory=list[Commit])
-    # The same for a source that follows commits. It is a function, since few runs need them all.
+    # For a source that follows commits, a function that lists the selected commits before `ahead`. They
+    # are listed on demand, since few runs need them.
     earlier_commits: Callable[[], list[Commit]] = list
-    # The keys that choose among the commits.
+    # For a source that follows commits, its `follow` and `since` as one string, which goes into digests.
     choice: str = ""
-    # Tags that are newer than the newest selected one, and that only a default leaves out.
+    # The tags that are newer than the newest selected tag, and that only a default rule leaves out.
     left_out: list[str] = field(default_factory=list[str])
+    # Remarks on the selection, which the run shows to the user.
     notes: list[str] = field(default_factory=list[str])
 
     @property
     def names(self) -> set[str]:
+        """The names of the revisions in `behind` and `ahead`."""
         return {commit.name for commit in (*self.behind, *self.ahead)}
 
     @property
     def newest(self) -> Commit:
+        """The revision at which the source will stand after the run."""
         newest = self.ahead[-1] if self.ahead else self.base
         assert newest
         return newest
 
     def earlier(self) -> list[Commit]:
-        """Every revision that a fresh log would read before those ahead."""
+        """Return every revision that a fresh log would read before those in `ahead`."""
         return self.behind or self.earlier_commits()

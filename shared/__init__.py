@@ -1,9 +1,12 @@
-"""The changelog format, and the questions that the log alone can answer."""
+"""The code that the extractor and the importer share: the changelog format, its storage and its queries.
+
+This module exports the package's public API. All but the errors are imported on first use.
+"""
 
 from typing import TYPE_CHECKING
 
 from .errors import LogError, OperationError, RefusedError, TagledgerError, UnstorableError, UsageError
-from .lazy import lazy_names
+from .lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .queries.entities import read_entities
@@ -20,6 +23,6 @@ __all__ = [
     "copy_log",
     "read_entities",
 ]
-__getattr__ = lazy_names(
+__getattr__ = lazy_exports(
     __name__, {"queries.entities": ["read_entities"], "state.copying": ["CopyResult", "copy_log"]}
 )

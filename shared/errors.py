@@ -1,22 +1,29 @@
-"""The errors that tagledger raises on purpose, one class per exit code."""
+"""The errors that tagledger raises on purpose, with one class for each exit code."""
 
 from collections.abc import Sequence
 
+# The exit code of a command that did its work, but found defects in the data.
 FINDINGS_EXIT_CODE = 5
 
 
 class Interruption(BaseException):
-    """The process was asked to stop. It is no Exception, so that a hook's `except` can't swallow it."""
+    """The process was asked to stop.
+
+    This class doesn't derive from Exception, so that `except Exception` in a hook can't swallow it.
+    """
 
 
 class TagledgerError(Exception):
-    """Carries a message that names the place, the cause and the next step."""
+    """The base class of the errors that a user can act on.
+
+    The message names the place, the cause and the next step. `details` are lines to print before the
+    message, such as the first few offenders. A command that fails with the error exits with `exit_code`.
+    """
 
     exit_code = 1
 
     def __init__(self, message: str, details: Sequence[str] = ()) -> None:
         super().__init__(message)
-        # Lines that go before the message, such as the first few offenders.
         self.details = details
 
 
@@ -31,16 +38,16 @@ class UsageError(TagledgerError):
 
 
 class LogError(TagledgerError):
-    """The log is damaged, behind the store, or not the one the store was built from."""
+    """The log is damaged, is behind the database, or is not the log that the database was built from."""
 
     exit_code = 3
 
 
 class RefusedError(TagledgerError):
-    """A guard refused, and nothing was written."""
+    """A guard refused the operation, and nothing was written."""
 
     exit_code = 4
 
 
 class UnstorableError(UsageError, ValueError):
-    """A value that a changelog or a database can't hold."""
+    """A value was given that a changelog or a database can't hold."""

@@ -1,4 +1,4 @@
-"""Memory in bulk work, and keeping Python's own tidying out of the way of a quick exit."""
+"""Helpers that cut the cost of managing memory, during bulk work and when the process exits."""
 
 import gc
 from collections.abc import Generator, Iterable, Iterator
@@ -9,16 +9,19 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Process:
-    # Our own code leaves nothing for Python to close as it exits, which takes it a while. A hook may.
+class ProcessState:
+    """Process-wide state that tells the command line whether it may skip Python's slow cleanup at exit."""
+
+    # Whether a user's hook was loaded. tagledger leaves nothing for Python to close, but a hook may.
     ran_hooks = False
 
 
 @contextmanager
-def relaxed_collector() -> Generator[None]:
-    """Decoded JSON has no cycles, yet by default the collector walks it every 700 containers.
+def reduce_gc_frequency() -> Generator[None]:
+    """Make Python's cycle collector run far less often inside the block.
 
-    It stays on, less often, for the cycles that hooks may make.
+    Decoded JSON has no cycles, yet by default the collector walks it after every 700 new containers. The
+    collector stays on for the cycles that hooks may make.
     """
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000, 50, 100)
@@ -29,7 +32,11 @@ def relaxed_collector() -> Generator[None]:
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """itertools has it from Python 3.12 on."""
+    """Yield the items in lists of at most `size`. `itertools.batched` would need Python 3.12."""
     remaining = iter(items)
-    while some := list(islice(remaining, size)):
-        yield some
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+relaxed_collector = reduce_gc_frequency  # RENAMED
+Process = ProcessState  # RENAMED

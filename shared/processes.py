@@ -1,13 +1,13 @@
-"""Child processes and their pipes."""
+"""Helpers for child processes: larger pipe buffers, and ending children when their parent dies."""
 
-import subprocess
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, PIPE, Popen
 
 
 def widen_pipe(descriptor: int) -> None:
-    """Let the writer run a megabyte ahead, in place of a context switch every 64 KB."""
+    """Enlarge a pipe's buffer to 1 MB where Linux allows it, which saves a context switch every 64 KB."""
     if sys.platform == "linux":
         import fcntl
 
@@ -16,17 +16,18 @@ def widen_pipe(descriptor: int) -> None:
 
 
 @contextmanager
-def lifeline(group: int, signal: str = "KILL") -> Generator[None]:
-    """If this process dies inside the block, even by SIGKILL, that process group is sent the signal.
+def kill_on_parent_death(group: int, signal: str = "KILL") -> Generator[None]:
+    """Send `signal` to the process group `group` if this process dies inside the block, even by SIGKILL.
 
-    A shell waits on a pipe from us. A thread in the child wouldn't do: a hook can hold the GIL for ever.
+    A watcher shell reads a pipe from this process, and sends the signal when the pipe closes. A thread in
+    the child couldn't do that job, since a hook can hold the GIL for ever.
     """
     command = ["/bin/sh", "-c", f"read line || kill -s {signal} -- -{group}"]
-    silent = subprocess.DEVNULL
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, start_new_session=True
-    ) as watcher:
+    with Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as watcher:
         try:
             yield
         finally:
             watcher.kill()
+
+
+lifeline = kill_on_parent_death  # RENAMED

@@ -1,10 +1,10 @@
-"""How a long job tells its caller where it is."""
+"""The callback through which a long job reports its progress."""
 
 from collections.abc import Callable
 
-# Called with the task's name, the units done and the units in all.
+# The callback is given the task's name, the number of units done and the total number of units.
 Progress = Callable[[str, int, int], None]
 
 
 def no_progress(task: str, done: int, total: int) -> None:
-    """The default for callers that don't watch."""
+    """Ignore a progress report. This is the default callback."""

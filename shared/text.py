@@ -1,21 +1,22 @@
-"""Wording that many messages share."""
+"""Text helpers that many messages share: counts, lists, suggestions, timestamps and hiding secrets."""
 
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from itertools import islice
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MOST_COMPARED = 300
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MAX_NAMES_COMPARED = 300
 _USER_INFO = re.compile(r"(?s)(?<=://).*@")
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that data can't steer a terminal or forge a line."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+def escape_controls(text: str) -> str:
+    """Replace control characters by backslash escapes, so data can't steer a terminal or forge a line."""
+    return _CONTROL_CHARACTERS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def without_credentials(url: str) -> str:
+def strip_credentials(url: str) -> str:
+    """Return a URL that is safe to show, without its user name, password and query string."""
     if "://" not in url:
         return url
     address, _, query = url.partition("?")
@@ -23,55 +24,74 @@ def without_credentials(url: str) -> str:
     return f"{url.partition('://')[0]}://…" if "@" in query else _USER_INFO.sub("", address)
 
 
-def redacted(text: str, secrets: Iterable[str]) -> str:
+def mask_secrets(text: str, secrets: Iterable[str]) -> str:
+    """Replace each of the secrets in `text` by `***`."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        # A very short secret would also blank out parts of ordinary words.
-        text = re.sub(
-            re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text
-        )
+        # A very short secret is masked only as a whole word, or it would blank out parts of ordinary words.
+        pattern = re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        text = re.sub(pattern, "***", text)
     return text
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
+def pluralize(count: int, noun: str, plural: str | None = None) -> str:
+    """Return the count followed by the right form of the noun, as in `1 tag` or `1,200 tags`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def a_few(names: Collection[str], most: int = 5) -> str:
+def format_list(names: Collection[str], most: int = 5) -> str:
+    """Join up to `limit` names with commas, and count the rest, as in `a, b and 3 more`."""
     shown = ", ".join(islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def shortened(text: str, most: int = 60) -> str:
+def shorten(text: str, most: int = 60) -> str:
+    """Cut the text to a length of `limit` if it is longer, and end it with an ellipsis."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def did_you_mean(word: str, known: Iterable[str], most: int = 3) -> str:
-    """A sentence with a leading space that offers the nearest names, or nothing."""
+    """Return a sentence that suggests the `known` names closest to `word`, or "" if no name is close.
+
+    The sentence starts with a space, so that it can be appended to a message.
+    """
     from difflib import get_close_matches
 
     spellings = {name.lower(): name for name in known}
     wanted = word.lower()
     candidates = list(spellings)
-    if len(candidates) > _MOST_COMPARED:  # difflib is slow, so it gets those that share the most pieces.
-        pieces = {wanted[start : start + 3] for start in range(min(len(wanted), 60))}
-        candidates.sort(key=lambda name: (-sum(map(name.__contains__, pieces)), len(name)))
-    nearest = get_close_matches(wanted, candidates[:_MOST_COMPARED], most)
+    if len(candidates) > _MAX_NAMES_COMPARED:
+        # difflib is slow, so it gets only the names that share the most trigrams with the word.
+        trigrams = {wanted[start : start + 3] for start in range(min(len(wanted), 60))}
+        candidates.sort(key=lambda name: (-sum(map(name.__contains__, trigrams)), len(name)))
+    nearest = get_close_matches(wanted, candidates[:_MAX_NAMES_COMPARED], most)
     return f" Did you mean {' or '.join(f'`{spellings[name]}`' for name in nearest)}?" if nearest else ""
 
 
 def short_digest(digest: str | None) -> str:
+    """Return the first 12 hex digits of a digest for a message, or `none` if there is no digest."""
     return digest.removeprefix("sha256:")[:12] + "…" if digest else "none"
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """The log's spelling of a moment (default: now). It sorts as text."""
+    """Format a time (default: now) as the log does, as in `2024-01-31T12:00:00Z`, which sorts as text."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def parse_timestamp(text: str) -> str | None:
-    """An ISO date or time in the log's spelling. Without a zone it is UTC."""
+    """Convert an ISO 8601 date or time to the format of `timestamp`, or return None if it is invalid.
+
+    A time without a zone is taken as UTC.
+    """
     try:
         moment = datetime.fromisoformat(text)
         return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
         return None
+
+
+printable = escape_controls  # RENAMED
+without_credentials = strip_credentials  # RENAMED
+redacted = mask_secrets  # RENAMED
+counted = pluralize  # RENAMED
+a_few = format_list  # RENAMED
+shortened = shorten  # RENAMED

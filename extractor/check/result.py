@@ -1,4 +1,4 @@
-"""What a check found: the difference between a log, and the same log after the rehearsal."""
+"""The result of a check, and the functions that compute it from the logs before and after the dry run."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,14 +19,16 @@ from ...shared.state.versions import last_versions
 NOT_SHOWN = "(not shown)"
 
 
-class Refusal(NamedTuple):
+class PredictedRefusal(NamedTuple):
+    """A reason for which one of the importer's guards would refuse to import the checked change."""
+
     reason: str
-    # The option of `import` that approves it, if there is one.
+    # The option of `tagledger import` that approves the change, if there is such an option.
     option: str | None
 
 
-class Reference(NamedTuple):
-    """One that would dangle, with the place of the entity that has it."""
+class NewDanglingReference(NamedTuple):
+    """A reference that would start to dangle, with the source and file of the entity that contains it."""
 
     dangling: Dangling
     source: str
@@ -35,38 +37,45 @@ class Reference(NamedTuple):
 
 @dataclass
 class CheckResult:
-    # None where only the config was checked.
+    """What a check found: how entities, problems and references would change, and what would be refused."""
+
+    # The name of the checked source, or None if only the config was checked.
     source: str | None
-    # What was checked, and what it was compared with, in words.
+    # What was checked, and what it was compared with, both in words for the user.
     checked: str
     base: str
     changes: list[Difference]
-    # Those that are new, or have got worse.
+    # The problems that are new, or have got worse.
     problems: list[Problem]
+    # The problems that were open before, and would be closed.
     mended: list[Problem]
-    # Those that were there before, and stay.
+    # The problems that were open before, and stay open.
     old_problems: list[Problem]
-    dangling: list[Reference]
-    refusals: list[Refusal] = field(default_factory=list[Refusal])
+    dangling: list[NewDanglingReference]
+    refusals: list[PredictedRefusal] = field(default_factory=list[PredictedRefusal])
     notes: list[str] = field(default_factory=list[str])
-    # Problem's key -> what only the user's own terminal may show of it.
+    # Further text for a problem, by the problem's key. It may hold a secret, so only a terminal may show it.
     details: dict[str, str] = field(default_factory=dict[str, str], repr=False)
 
     @property
     def new_errors(self) -> int:
+        """The number of errors, as opposed to warnings, in `problems`."""
         return sum(problem.severity == "error" for problem in self.problems)
 
     @property
     def old_errors(self) -> int:
+        """The number of errors, as opposed to warnings, in `old_problems`."""
         return sum(problem.severity == "error" for problem in self.old_problems)
 
     @property
     def exit_code(self) -> int:
+        """The command's exit code: 4 for a refusal, else 5 for a new error or dangling reference, else 0."""
         if self.refusals:
             return RefusedError.exit_code
         return FINDINGS_EXIT_CODE if self.new_errors or self.dangling else 0
 
     def as_json(self) -> dict[str, Any]:
+        """Return the result as `tagledger check --json` prints it."""
         counts = tally(self.changes)
         return {
             "source": self.source,
@@ -77,10 +86,10 @@ class CheckResult:
             "changes": [change.as_json() for change in self.changes],
             "new_errors": self.new_errors,
             "old_errors": self.old_errors,
-            "problems": [*map(_problem_json, self.problems)],
-            "mended": [*map(_problem_json, self.mended)],
+            "problems": [*map(_problem_as_json, self.problems)],
+            "mended": [*map(_problem_as_json, self.mended)],
             "dangling": [
-                each.dangling._asdict() | {"source": each.source, "file": each.file} for each in self.dangling
+                ref._asdict() | {"source": source, "file": file} for ref, source, file in self.dangling
             ],
             "refusals": [refusal._asdict() for refusal in self.refusals],
             "notes": self.notes,
@@ -88,12 +97,17 @@ class CheckResult:
         }
 
 
-def _problem_json(problem: Problem) -> dict[str, Any]:
-    return msgspec.to_builtins(structs.replace(problem, marks=[]))
+def _problem_as_json(problem: Problem) -> dict[str, Any]:
+    """Return a problem's stored fields, except for the digests of its bad rows."""
+    return {key: value for key, value in msgspec.to_builtins(problem).items() if key != "marks"}
 
 
-class _Veiled(Difference):
-    """Under an edited mapping, a value may go because it is now ignored."""
+class _MaskedDifference(Difference):
+    """A change of an entity that hides the old values which it removes, or which are lists or dicts.
+
+    It is used for a collection whose mapping or handler was edited. A value may then be going because the
+    mapping now ignores it as a secret.
+    """
 
     def fields(self) -> list[Delta]:
         return [
@@ -107,52 +121,65 @@ class _Veiled(Difference):
         return super().as_json() | {"old": None}
 
 
-def changes_between(before: Log, after: Log) -> list[Difference]:
+def compare_entities(before: Log, after: Log) -> list[Difference]:
+    """Return the net change of each entity that the dry run changed."""
     if after.runs == before.runs:
         return []
-    edited = _edited(before, after)
+    edited = _find_edited_collections(before, after)
     return [
-        _Veiled(*change) if change.collection in edited else change
+        _MaskedDifference(*change) if change.collection in edited else change
         for change in diff_span(after, before.end, after.end, Filters())
     ]
 
 
-def _edited(before: Log, after: Log) -> set[str]:
-    """The collections that are read by other rules than before."""
+def _find_edited_collections(before: Log, after: Log) -> set[str]:
+    """Return the collections that a source's new or edited mapping or handler writes.
+
+    The log doesn't say which handler writes which collection, so an edit of any handler counts for them all.
+    """
     old, new = before.cursors, after.cursors
-    names = {
+    edited = {
         name
         for source in old.keys() & new.keys()
-        for name, reading in new[source].readings.items()
-        if name not in old[source].readings or old[source].readings[name].fingerprint != reading.fingerprint
+        for name, state in new[source].readings.items()
+        if name not in old[source].readings or old[source].readings[name].fingerprint != state.fingerprint
     }
-    handled = {name for name, settings in after.collections().items() if settings.writer == "handler"}
-    return names | handled if HANDLER_READING in names else names
+    if HANDLER_READING in edited:
+        edited |= {name for name, settings in after.collections().items() if settings.writer == "handler"}
+    return edited
 
 
-def problems_between(before: Log, after: Log) -> tuple[list[Problem], list[Problem], list[Problem]]:
-    """The new ones, the mended ones, and those that stay."""
+def compare_problems(before: Log, after: Log) -> tuple[list[Problem], list[Problem], list[Problem]]:
+    """Return the problems that are new or worse, those that are mended, and those that stay as they were."""
     old, now = (
         {key: opening.problem for key, opening in head_ledger(log).findings()[0].items()}
         for log in (before, after)
     )
     # A problem keeps its first revision until it gets worse.
-    new = {key for key in now if key not in old or old[key].revision != now[key].revision}
+    new_keys = {key for key in now if key not in old or old[key].revision != now[key].revision}
     return (
-        sorted((now[key] for key in new), key=_reading_order),
-        sorted((old[key] for key in old.keys() - now.keys()), key=_reading_order),
-        sorted((now[key] for key in now.keys() - new), key=_reading_order),
+        sorted((now[key] for key in new_keys), key=_display_order),
+        sorted((old[key] for key in old.keys() - now.keys()), key=_display_order),
+        sorted((now[key] for key in now.keys() - new_keys), key=_display_order),
     )
 
 
-def _reading_order(problem: Problem) -> tuple[str, str, str, int, str]:
+def _display_order(problem: Problem) -> tuple[str, str, str, int, str]:
     return problem.severity, problem.source, problem.file, problem.line or 0, problem.key
 
 
-def newly_dangling(before: Log, after: Log, unknown: set[str]) -> list[Reference]:
-    """`unknown` are the collections that may have entities which neither log has."""
-    found = dangling_references(after) if after.runs > before.runs else []
-    known = set(dangling_references(before) if found else ())
-    new = sorted({each for each in found if each not in known and each.target not in unknown})
-    entities = last_versions(after, {each[:2] for each in new}, after.end)
-    return [Reference(each, entities[each[:2]].owner, entities[each[:2]].file) for each in new]
+def find_new_dangling_references(before: Log, after: Log, incomplete: set[str]) -> list[NewDanglingReference]:
+    """Return the references that dangle after the dry run, and didn't before.
+
+    References into the `incomplete` collections are skipped, since their targets may exist in a source that
+    couldn't be read.
+    """
+    dangling = set(dangling_references(after)) if after.runs > before.runs else set[Dangling]()
+    if dangling:
+        dangling -= set(dangling_references(before))
+    new = {ref: (ref.collection, ref.id) for ref in sorted(dangling) if ref.target not in incomplete}
+    entities = last_versions(after, set(new.values()), after.end)
+    return [NewDanglingReference(ref, entities[key].owner, entities[key].file) for ref, key in new.items()]
+
+
+Refusal = PredictedRefusal  # RENAMED

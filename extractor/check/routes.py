@@ -1,43 +1,128 @@
-"""The routes of a check: up to what it compares with, and on from there to the candidate."""
+"""The routes of a check, and the source job that makes an ordinary run follow them.
 
-from typing import NamedTuple
+A check makes up to two runs: one that builds the baseline, and one from there to the checked revision.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
 from ...shared.errors import UsageError
+from ...shared.format.model import Cursor
+from ...shared.log.chain import Log
+from ...shared.state.entry import KnownTags
+from ..git.checkout import CheckoutMirror
 from ..route import Route
 from ..run.source import SourceJob
+from ..run.sources import Sources
 from ..trees import Commit
 
+T = TypeVar("T")
 
-class Candidate(NamedTuple):
-    """What is checked, under the name that the log would give it."""
+
+class CheckedRevision(NamedTuple):
+    """The commit or working tree that is checked, under the name that the log would give it."""
 
     commit: Commit
-    # Whether the user chose that name.
-    is_named: bool
+    # Whether the user chose that name, with --tag.
+    has_explicit_tag: bool
 
 
-def for_baseline(route: Route, job: SourceJob) -> Route:
-    """The newest revision tells the state, unless a handler or `on_missing` builds on earlier ones."""
-    needs_past = job.handler or any(mapper.config.on_missing == "keep" for mapper in job.mappers)
-    return Route(route.ahead if needs_past else [route.newest], choice=route.choice)
+class SourcePlan(NamedTuple):
+    """The instructions for reading one source in a run of a check."""
+
+    # The route to take, or a function that makes it from the route that `upstream` would take.
+    route: Route | Callable[[Route], Route]
+    # The job that fetches the source, and has listed its refs already. None means the checkout alone.
+    upstream: SourceJob | None
 
 
-def standing_after(route: Route, job: SourceJob) -> Route:
-    """The next run's, once a fresh log has taken this one."""
+class PlannedSourceJob(SourceJob):
+    """A copy of a source's job that follows a `SourcePlan`, so that an ordinary run can record a check.
+
+    `checkout_mirror` is given only for the checked source, whose trees are then read through that mirror.
+    """
+
+    def __init__(
+        self, job: SourceJob, sources: Sources, plan: SourcePlan, checkout_mirror: CheckoutMirror | None
+    ) -> None:
+        super().__init__(job.name, sources.config, job.mappers, job.handler, sources.options.cache)
+        self._route, self._upstream = plan
+        self._checkout_mirror = checkout_mirror
+        if checkout_mirror:
+            self.mirror = checkout_mirror
+        elif plan.upstream:
+            self.mirror = plan.upstream.mirror
+
+    def look(self) -> None:
+        """Do nothing, since the upstream job has listed the refs already."""
+
+    def is_current(self, log: Log) -> bool:
+        """Return False, so that the run always reads this source."""
+        return False
+
+    def remember_idle(self, log: Log) -> None:
+        """Do nothing, since a check that finds no change doesn't show that the real source has none."""
+
+    def fetching(self, work: Callable[[], T]) -> T:
+        """Call `work` once the upstream job, if there is one, has brought its mirror up to date."""
+        upstream = self._upstream
+        if upstream is None:
+            return work()
+
+        def attach_and_work() -> T:
+            if self._checkout_mirror:
+                self._checkout_mirror.attach_upstream(upstream.mirror)
+            return work()
+
+        return upstream.fetching(attach_and_work)
+
+    def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
+        """Return the route that the plan prescribes."""
+        if isinstance(self._route, Route):
+            return self._route
+        assert self._upstream
+        return self._route(self._upstream.route(cursor, known, heads))
+
+
+def find_baseline_route(job: SourceJob) -> Route:
+    """Fetch a source whose refs are listed, and return the route that builds its part of a baseline.
+
+    The newest revision alone gives the state, unless a handler or `on_missing: keep` builds on earlier ones.
+    """
+    route = job.fetching(lambda: job.route(None, {}, set))
+    needs_history = job.handler or any(mapper.config.on_missing == "keep" for mapper in job.mappers)
+    return Route(route.ahead if needs_history else [route.newest], choice=route.choice)
+
+
+def make_route_after(route: Route, job: SourceJob) -> Route:
+    """Return the route that the next run would have, with nothing new, after a fresh log took `route`."""
     behind = route.ahead if job.config.follow == "tags" else []
     return Route([], route.newest, behind, lambda: route.ahead, route.choice)
 
 
-def ending_with(route: Route, candidate: Candidate, job: SourceJob) -> Route:
-    """A real run would first take the revisions that the log doesn't have yet."""
-    commit, ahead = candidate.commit, [] if job.config.follow == "head" else route.ahead
-    if candidate.is_named:
+def drop_new_revisions(route: Route) -> Route:
+    """Return a route that stays at the source's cursor, so that a run shows only what an edit changes.
+
+    A route that doesn't continue from a cursor keeps its revisions.
+    """
+    return structs.replace(route, ahead=[] if route.base else route.ahead, notes=[])
+
+
+def end_route_at(route: Route, revision: CheckedRevision, job: SourceJob) -> Route:
+    """Return the route with the checked revision as its last.
+
+    The revisions that the log lacks stay before it, since a real run would read them first. If the checked
+    commit is on the route already, and the user gave it no new tag, the route just stops at that commit.
+    """
+    commit = revision.commit
+    ahead = [] if job.config.follow == "head" else route.ahead
+    if revision.has_explicit_tag:
         if commit.name in route.names:
             raise UsageError(f"{job.name} has a tag `{commit.name}` already. Give --tag the next one's name.")
-    elif found := [count for count, each in enumerate(ahead, 1) if each.id == commit.id]:
-        return structs.replace(route, ahead=ahead[: found[-1]], notes=[])
+    elif indexes := [index for index, pending in enumerate(ahead) if pending.id == commit.id]:
+        return structs.replace(route, ahead=ahead[: indexes[-1] + 1], notes=[])
     elif route.base and route.base.id == commit.id:
-        return structs.replace(route, ahead=[], notes=[])
+        return drop_new_revisions(route)
     return structs.replace(route, ahead=[*ahead, commit], notes=[])

@@ -1,1 +1,1 @@
-"""Running git: a source's cache, and which of its revisions to read."""
+"""Running git: keeping a cached mirror of each source, and choosing which of its revisions to read."""

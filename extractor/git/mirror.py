@@ -1,4 +1,4 @@
-"""A source's bare cache, and the plumbing that reads revisions and tree differences from it."""
+"""A source's bare repository in the cache, and the git commands that read revisions and diffs from it."""
 
 import hashlib
 import os
@@ -13,43 +13,62 @@ from pathlib import Path
 from ...shared.errors import OperationError
 from ...shared.log.locks import file_lock
 from ...shared.text import timestamp
-from ..trees import LINK, Commit, Contents, Files
-from .history import History
+from ..trees import SYMLINK, BlobReader, Commit, TreeDiff
+from .commit_graph import CommitGraph
 from .remote import Remote
-from .runner import FullDiskError, Git, GitError, Processes, SilentRemoteError, can_be_partial
+from .runner import FullDiskError, Git, GitError, GitProcesses, RemoteTimeoutError, can_disable_lazy_fetch
 
-TAGS = "refs/tags/"
-HEADS = "refs/heads/"
-RAW = ("-r", "-z", "--raw", "--no-renames")
+TAG_PREFIX = "refs/tags/"
+BRANCH_PREFIX = "refs/heads/"
+RAW_DIFF_OPTIONS = ("-r", "-z", "--raw", "--no-renames")
 
+# This dict maps full ref names to object ids, as `git ls-remote` lists them. An annotated tag has a second
+# entry, whose name ends in `^{}`, for the object that the tag points at.
 Refs = dict[str, str]
 
-_DIFFERENCE = re.compile(rb":\d+ (\d+) \w+ (\w+) \w\0([^\0]*)\0|\w+ \w+\n")
-_SIGNED_AT = re.compile(rb"(?m)^(?:committer|tagger) .*> (\d+)")
+# This matches either a changed file (new mode, new id, path) or the header line that starts a pair of trees.
+_DIFF_ENTRY = re.compile(rb":\d+ (\d+) \w+ (\w+) \w\0([^\0]*)\0|\w+ \w+\n")
+_UNIX_TIME = re.compile(rb"(?m)^(?:committer|tagger) .*> (\d+)")
+# This is the last second of the year 9999, where `datetime` ends.
+_MAX_UNIX_TIME = 253402300799
 _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--stdin")
 
 
 class Mirror:
+    """A bare repository in the cache that mirrors one source, and provides that source's `Trees`.
+
+    A remote source is fetched into the mirror. A local source isn't copied: the mirror reads its objects
+    through git's alternates. `name` is the source's name. With `partial`, the mirror is a partial clone
+    where that is possible, and gets only the blobs that are passed to `fetch`.
+    """
+
     def __init__(
-        self, cache: Path, name: str, remote: Remote, processes: Processes, *, partial: bool
+        self, cache: Path, name: str, remote: Remote, processes: GitProcesses, *, partial: bool
     ) -> None:
         self.remote = remote
-        self._partial = partial and not remote.folder and not remote.url.startswith("/") and can_be_partial()
+        is_local = remote.folder or remote.url.startswith("/")
+        self._partial = partial and not is_local and can_disable_lazy_fetch()
         key = hashlib.sha256(repr((remote.shown, self._partial)).encode()).hexdigest()[:16]
         self.folder = cache / "git" / f"{name}-{key}.git"
         self.git = Git(self.folder, remote, processes)
+        # The refspecs of the last `update` are kept in case `fetch` has to repeat it without a filter.
         self._refspecs: list[str] = []
 
-    def list_refs(self, *, tags: bool, heads: bool) -> Refs:
-        patterns = ([f"{TAGS}*"] if tags else []) + (["HEAD", f"{HEADS}*"] if heads else [])
-        # With a flag, the server itself leaves out the other refs.
-        flags = [] if heads else ["--tags"]
-        output = self.git.at(Path(os.devnull)).run_remote("ls-remote", *flags, "tagledger", *patterns)
+    def list_refs(self, *, tags: bool, branches: bool) -> Refs:
+        """Ask the remote for its tags, or its branches and HEAD, or both. The mirror needn't exist yet."""
+        patterns = [f"{TAG_PREFIX}*"] if tags else []
+        if branches:
+            patterns += ["HEAD", f"{BRANCH_PREFIX}*"]
+        # With `--tags`, the server itself leaves out the other refs.
+        flags = [] if branches else ["--tags"]
+        git = self.git.with_folder(Path(os.devnull))
+        output = git.run_remote("ls-remote", *flags, "tagledger", *patterns)
         pairs = (line.split("\t") for line in output.decode(errors="backslashreplace").split("\n") if line)
         return {name: object_id for object_id, name in pairs}
 
     @contextmanager
     def locked(self) -> Generator[None]:
+        """Hold the mirror's lock file during the block, and report an OSError as an unusable cache."""
         try:
             self.folder.parent.mkdir(parents=True, exist_ok=True)
             with file_lock(Path(f"{self.folder}.lock")):
@@ -58,139 +77,170 @@ class Mirror:
             raise self.unusable(error.strerror) from None
 
     def unusable(self, cause: object) -> OperationError:
-        return OperationError(
-            f"Can't use the cache {self.folder.parents[1]}: {cause}. "
-            "Make room there, or name another with --cache."
-        )
+        """Return the error which says that the cache with this mirror in it can't be used."""
+        return unusable_cache_error(self.folder.parents[1], cause)
 
     def wipe(self) -> None:
+        """Delete the mirror, so that the next `update` builds it anew."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def create(self, algorithm: str) -> None:
+    def _create(self, hash_algorithm: str) -> None:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        self.git.run("init", "--bare", "--quiet", "--template=", f"--object-format={algorithm}")
+        self.git.run("init", "--bare", "--quiet", "--template=", f"--object-format={hash_algorithm}")
 
     def update(self, refs: Refs) -> None:
-        """Make the commits and trees behind these refs readable."""
+        """Make the commits and trees behind these refs readable. At most one of the refs may be a branch."""
         if not self.folder.exists():
-            self.create("sha256" if len(next(iter(refs.values()))) == 64 else "sha1")
+            self._create(_hash_algorithm(next(iter(refs.values()))))
         if self.remote.folder:
-            self._borrow(self.remote.folder)
+            self._link_local_repository(self.remote.folder)
             return
         # Tags are kept under their ids, since a file system may take `V1` and `v1` for one name.
-        tags = {
-            object_id
-            for name, object_id in refs.items()
-            if name.startswith(TAGS) and not name.endswith("^{}")
-        }
-        self._refspecs = [f"+{name}:refs/followed" for name in refs if not name.startswith(TAGS)]
-        self._refspecs += [f"+{object_id}:refs/kept/{object_id}" for object_id in sorted(tags)]
-        self.git.run_remote(*_FETCH, "tagledger", lines=self._refspecs, partial=self._partial)
+        tag_ids = {refs[TAG_PREFIX + name] for name in tag_names(refs)}
+        self._refspecs = [f"+{name}:refs/followed" for name in refs if not name.startswith(TAG_PREFIX)]
+        self._refspecs += [f"+{tag_id}:refs/kept/{tag_id}" for tag_id in sorted(tag_ids)]
+        self.git.run_remote(*_FETCH, "tagledger", input_lines=self._refspecs, partial=self._partial)
 
-    def _borrow(self, folder: Path) -> None:
-        git_folder = folder / ".git" if (folder / ".git").exists() else folder
-        found = self.git.at(git_folder).run("rev-parse", "--path-format=absolute", "--git-common-dir")
-        common = Path(os.fsdecode(found.rstrip(b"\n")))
-        self.borrow_objects([common / "objects"])
+    def _link_local_repository(self, folder: Path) -> None:
+        """Share the objects of a local repository, and copy its list of shallow commits if it has one."""
+        git = self.git.with_folder(folder / ".git" if (folder / ".git").exists() else folder)
+        output = git.run("rev-parse", "--path-format=absolute", "--git-common-dir")
+        common_folder = Path(os.fsdecode(output.rstrip(b"\n")))
+        self._set_alternates([common_folder / "objects"])
         (self.folder / "shallow").unlink(missing_ok=True)
-        if (common / "shallow").exists():
-            shutil.copyfile(common / "shallow", self.folder / "shallow")
+        if (common_folder / "shallow").exists():
+            shutil.copyfile(common_folder / "shallow", self.folder / "shallow")
 
-    def borrow_objects(self, folders: Iterable[Path]) -> None:
+    def _set_alternates(self, object_folders: Iterable[Path]) -> None:
+        """Tell git to look in these folders for the objects that the mirror lacks."""
         alternates = self.folder / "objects/info/alternates"
-        wanted = b"".join(os.fsencode(folder) + b"\n" for folder in folders)
-        if not alternates.exists() or alternates.read_bytes() != wanted:
+        content = b"".join(os.fsencode(folder) + b"\n" for folder in object_folders)
+        if not alternates.exists() or alternates.read_bytes() != content:
             alternates.parent.mkdir(parents=True, exist_ok=True)
-            alternates.write_bytes(wanted)
+            alternates.write_bytes(content)
 
-    def tagged_commits(self, refs: Refs, names: Iterable[str]) -> list[Commit]:
-        """Tags on trees or blobs are left out. An annotated tag gives its own date and message."""
-        tags = {
-            name: (refs[TAGS + name], refs.get(f"{TAGS}{name}^{{}}", refs[TAGS + name])) for name in names
-        }
-        object_ids = list({object_id for pair in tags.values() for object_id in pair})
-        with self.git.objects() as objects:
-            found = dict(zip(object_ids, objects.typed(object_ids), strict=True))
+    def read_tags(self, refs: Refs, names: Iterable[str]) -> list[Commit]:
+        """Return the commit of each named tag, under the tag's name. Tags on trees or blobs are left out."""
+        tag_ids = {name: refs[TAG_PREFIX + name] for name in names}
+        target_ids = {name: refs.get(f"{TAG_PREFIX}{name}^{{}}", tag_ids[name]) for name in tag_ids}
+        object_ids = list({*tag_ids.values(), *target_ids.values()})
+        with self.git.open_object_reader() as reader:
+            objects = dict(zip(object_ids, reader.read_with_types(object_ids), strict=True))
         return [
-            _commit(name, commit_id, found[commit_id][1], found[tag_id][1])
-            for name, (tag_id, commit_id) in tags.items()
-            if found[commit_id][0] == b"commit"
+            _parse_commit(name, target_id, objects[target_id][1], objects[tag_ids[name]][1])
+            for name, target_id in target_ids.items()
+            if objects[target_id][0] == b"commit"
         ]
 
-    def first_parents(self, tip: str, after: str | None) -> tuple[list[Commit], bool]:
-        """The commits up to `tip`, oldest first, and whether they go on from `after`."""
-        limits = [tip, *([f"^{after}"] if after else [])]
-        listed = self.git.run("rev-list", "--first-parent", "--parents", "--ignore-missing", *limits, "--")
-        chain = [line.split() for line in reversed(listed.decode().splitlines())]
+    def read_first_parents(self, tip: str, after: str | None) -> tuple[list[Commit], bool]:
+        """Return the first-parent chain that ends at `tip`, oldest first, and whether it continues `after`.
+
+        The chain leaves out the commit `after` and its ancestors. It continues `after` if that commit is
+        the first parent of the chain's oldest commit, or is the tip itself. A force-push makes that false.
+        """
+        bounds = [tip, f"^{after}"] if after else [tip]
+        output = self.git.run("rev-list", "--first-parent", "--parents", "--ignore-missing", *bounds, "--")
+        # Each line has the id of a commit, and then the ids of its parents.
+        chain = [line.split() for line in reversed(output.decode().splitlines())]
         continues = chain[0][1:2] == [after] if chain else tip == after
-        return self.commits([ids[0] for ids in chain]), continues
+        return self.read_commits([ids[0] for ids in chain]), continues
 
-    def commits(self, commit_ids: list[str]) -> list[Commit]:
-        with self.git.objects() as objects:
-            contents = zip(commit_ids, objects.typed(commit_ids), strict=True)
-            return [_commit(name, name, content, content) for name, (_, content) in contents]
+    def read_commits(self, commit_ids: list[str]) -> list[Commit]:
+        """Return the commits with these ids, each with its id as its name."""
+        with self.contents() as reader:
+            contents = zip(commit_ids, reader.read(commit_ids), strict=True)
+            return [_parse_commit(commit_id, commit_id, content, content) for commit_id, content in contents]
 
-    def history(self, tips: Sequence[str]) -> History:
+    def read_graph(self, tips: Sequence[str]) -> CommitGraph:
+        """Return the graph of these commits and their ancestors.
+
+        A lone commit has nothing to be compared with, so its ancestors aren't read.
+        """
         if len(set(tips)) < 2:
-            return History(dict.fromkeys(tips, ()))
-        listed = self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", lines=tips)
-        return History({ids[0]: ids[1:] for ids in map(str.split, listed.decode().splitlines())})
+            return CommitGraph(dict.fromkeys(tips, ()))
+        output = self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", input_lines=tips)
+        return CommitGraph({ids[0]: ids[1:] for ids in map(str.split, output.decode().splitlines())})
 
     def differences(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
-    ) -> list[Files]:
+    ) -> list[TreeDiff]:
+        """Return what changed in each tree, as `Trees.diff_trees` specifies, from one git command."""
         if not trees:
             return []
-        empty = hashlib.new("sha256" if len(trees[0]) == 64 else "sha1", b"tree 0\0").hexdigest()
-        output = self._compare(
-            [*pairwise([after or empty, *trees])], [] if "" in folders else sorted(folders)
-        )
-        differences: list[Files] = []
-        for mode, object_id, path in _DIFFERENCE.findall(output):
-            if mode:
-                entry = object_id.decode() if mode.startswith(b"100") else LINK if mode == b"120000" else None
-                differences[-1][path.decode(errors="backslashreplace")] = entry
-            else:
-                differences.append({})
-        if len(differences) != len(trees):  # git skips a missing tree and still exits 0.
+        empty_tree = hashlib.new(_hash_algorithm(trees[0]), b"tree 0\0").hexdigest()
+        pathspecs = [] if "" in folders else sorted(folders)
+        output = self._run_diff([*pairwise([after or empty_tree, *trees])], pathspecs)
+        diffs: list[TreeDiff] = []
+        for mode, object_id, path in _DIFF_ENTRY.findall(output):
+            if not mode:
+                diffs.append({})
+            elif mode.startswith(b"100"):
+                diffs[-1][path.decode(errors="backslashreplace")] = object_id.decode()
+            else:  # The path is a symbolic link, or is deleted. A submodule counts as deleted.
+                diffs[-1][path.decode(errors="backslashreplace")] = SYMLINK if mode == b"120000" else None
+        if len(diffs) != len(trees):  # git skips a missing tree and still exits 0.
             raise GitError("a tree is missing or damaged")
-        return differences
+        return diffs
 
-    def _compare(self, pairs: list[tuple[str, str]], limits: list[str]) -> bytes:
-        """Each pair's ids on a line, and then what differs."""
-        return self.git.run("diff-tree", "--stdin", *RAW, "--", *limits, lines=[*map(" ".join, pairs)])
+    def _run_diff(self, pairs: list[tuple[str, str]], pathspecs: list[str]) -> bytes:
+        """Return git's raw diff of each pair of trees: a line with the two ids, then the changed files."""
+        lines = [" ".join(pair) for pair in pairs]
+        return self.git.run("diff-tree", "--stdin", *RAW_DIFF_OPTIONS, "--", *pathspecs, input_lines=lines)
 
-    def contents(self) -> AbstractContextManager[Contents]:
-        return self.git.objects()
+    def contents(self) -> AbstractContextManager[BlobReader]:
+        """Start a git process that reads objects by id until the `with` block ends."""
+        return self.git.open_object_reader()
 
     def fetch(self, ids: Sequence[str]) -> dict[str, int]:
-        """Get the blobs that a partial cache lacks, in one request. Returns every blob's size."""
-        sizes = self._sizes(ids)
-        if self._partial and (missing := [name for name in ids if name not in sizes]):
+        """Download in one request the blobs that a partial clone lacks, and return every blob's size."""
+        sizes = self._blob_sizes(ids)
+        missing = [blob_id for blob_id in ids if blob_id not in sizes]
+        if self._partial and missing:
             try:
-                self.git.run_remote(*_FETCH, "tagledger", lines=missing, partial=True, negotiate=False)
-            except (SilentRemoteError, FullDiskError):
+                self.git.run_remote(*_FETCH, "tagledger", input_lines=missing, partial=True, negotiate=False)
+            except (RemoteTimeoutError, FullDiskError):
                 raise
             except GitError:  # Some servers filter, yet refuse requests for single objects.
-                self.git.run_remote(*_FETCH, "--refetch", "--no-filter", "tagledger", lines=self._refspecs)
-            sizes |= self._sizes(missing)
+                unfiltered = ("--refetch", "--no-filter")
+                self.git.run_remote(*_FETCH, *unfiltered, "tagledger", input_lines=self._refspecs)
+            sizes |= self._blob_sizes(missing)
         if len(sizes) < len(ids):
             raise GitError("some files' contents are missing (is it a partial clone?)")
         return sizes
 
-    def _sizes(self, ids: Sequence[str]) -> dict[str, int]:
+    def _blob_sizes(self, ids: Sequence[str]) -> dict[str, int]:
+        """Return the size of each of these blobs that is present, without fetching any."""
         if not ids:
             return {}
-        output = self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=ids)
-        return {
-            name: int(size) for name, size in zip(ids, output.splitlines(), strict=True) if size.isdigit()
-        }
+        output = self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", input_lines=ids)
+        sizes = output.splitlines()
+        return {blob_id: int(size) for blob_id, size in zip(ids, sizes, strict=True) if size.isdigit()}
 
 
-def _commit(name: str, commit_id: str, commit: bytes, annotation: bytes) -> Commit:
-    headers, _, message = annotation.partition(b"\n\n")
-    signed = _SIGNED_AT.search(headers) or _SIGNED_AT.search(commit)
-    seconds = min(int(signed[1][:20]), 253402300799) if signed else 0
-    text = re.split(r"(?m)^-----BEGIN [A-Z ]+-----$", message.decode(errors="replace"))[0].strip()
+def tag_names(refs: Refs) -> list[str]:
+    """Return the names of the tags among the refs, without `refs/tags/`."""
+    return [ref.removeprefix(TAG_PREFIX) for ref in refs if ref.startswith(TAG_PREFIX) and "^{}" not in ref]
+
+
+def unusable_cache_error(cache: Path, cause: object) -> OperationError:
+    return OperationError(
+        f"Can't use the cache {cache}: {cause}. Make room there, or name another with --cache."
+    )
+
+
+def _hash_algorithm(object_id: str) -> str:
+    return "sha256" if len(object_id) == 64 else "sha1"
+
+
+def _parse_commit(name: str, commit_id: str, commit: bytes, annotation: bytes) -> Commit:
+    """Build a `Commit` from git's raw objects.
+
+    `annotation` supplies the date and the message, from which a signature is cut off. It is the tag object
+    for an annotated tag, and otherwise the commit object again.
+    """
+    headers, _, body = annotation.partition(b"\n\n")
+    unix_time = _UNIX_TIME.search(headers) or _UNIX_TIME.search(commit)
+    seconds = min(int(unix_time[1][:20]), _MAX_UNIX_TIME) if unix_time else 0
+    message = re.split(r"(?m)^-----BEGIN [A-Z ]+-----$", body.decode(errors="replace"))[0].strip()
     tree = commit[len("tree ") : commit.index(b"\n")].decode()
-    return Commit(name, commit_id, tree, timestamp(datetime.fromtimestamp(seconds, UTC)), text)
+    return Commit(name, commit_id, tree, timestamp(datetime.fromtimestamp(seconds, UTC)), message)

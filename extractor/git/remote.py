@@ -1,4 +1,4 @@
-"""Where a source lives, with its credentials kept apart from everything that is shown or stored."""
+"""A source's URL and credentials. The credentials are kept apart from everything that is shown or stored."""
 
 import os
 import re
@@ -8,65 +8,85 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from ...shared.errors import UsageError
-from ...shared.text import redacted
+from ...shared.text import mask_secrets
 from ..config.schema import Source
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|(KEYS?|(^|_)PAT)\d*(_|$)", re.IGNORECASE)
-# A password can hold a raw `/`, which shows as a port that is no number.
-_HTTP = re.compile(r"(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]+/).*)@)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
-_SCHEMES = ("http", "https", "ssh", "git", "file", "git+ssh", "ssh+git")
-_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$TAGLEDGER_GIT_USER" "$TAGLEDGER_GIT_PASSWORD"; }; f'
+_SECRET_VARIABLE_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|(KEYS?|(^|_)PAT)\d*(_|$)", re.IGNORECASE)
+# The groups are the scheme, the user info, the host and the rest. A password can hold a raw `/`, which is
+# recognised by what would otherwise be a port that is no number.
+_HTTP_URL = re.compile(r"(?is)(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]+/).*)@)?([^/?#]*)(.*)")
+_SCHEMES = ("http://", "https://", "ssh://", "git://", "file://", "git+ssh://", "ssh+git://")
+_CREDENTIAL_HELPER = (
+    '!f() { printf "username=%s\\npassword=%s\\n" "$TAGLEDGER_GIT_USER" "$TAGLEDGER_GIT_PASSWORD"; }; f'
+)
 
 
 @dataclass
 class Remote:
+    """The location of a source's repository, with what git needs in order to connect to it."""
+
+    # The URL or absolute path that git is given. It can hold secrets, so it is never shown.
     url: str = field(repr=False)
+    # The number of seconds without any data after which the remote counts as failed.
     timeout: float
+    # The URL without its secrets, for messages and for the log.
     shown: str = ""
-    # A repository on this machine, whose objects the cache borrows rather than copies.
+    # The repository's folder if `url` is a local path, and None for a URL or a bundle file.
     folder: Path | None = None
+    # The settings and the environment variables to add when git connects to this remote.
     git_config: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]], repr=False)
     environment: dict[str, str] = field(default_factory=dict[str, str], repr=False)
+    # The strings to mask in git's error messages.
     secrets: list[str] = field(default_factory=list[str], repr=False)
 
     @classmethod
-    def of(cls, source: Source, base: Path) -> "Remote":
-        remote = cls(_expanded(source.url), source.timeout)
+    def of(cls, source: Source, config_folder: Path) -> "Remote":
+        """Build the remote from a source's config, expanding `${VARIABLES}` and reading its `token_file`.
+
+        Relative paths start at `config_folder`. A scheme that isn't supported raises UsageError.
+        """
+        remote = cls(_expand_variables(source.url), source.timeout)
         variables = _VARIABLE.findall(source.url)
-        named_secret = [os.environ[name].strip() for name in variables if _SECRET_NAME.search(name)]
-        remote.secrets += named_secret
-        if http := _HTTP.fullmatch(remote.url):
-            remote._use_http(http, _token(base, source.token_file), from_variables=bool(variables))
+        secret_values = [os.environ[name].strip() for name in variables if _SECRET_VARIABLE_NAME.search(name)]
+        remote.secrets += secret_values
+        if url_parts := _HTTP_URL.fullmatch(remote.url):
+            token = _read_token(config_folder, source.token_file)
+            remote._extract_http_credentials(url_parts, token, has_variables=bool(variables))
         elif not re.match(r"[^/]+:", remote.url):
-            path = (base / Path(remote.url).expanduser()).resolve()
-            remote.url, remote.folder = str(path), None if path.is_file() else path
-        elif "::" in remote.url.partition("/")[0].partition("[")[0] or (
-            "://" in remote.url and not remote.url.startswith(tuple(f"{scheme}://" for scheme in _SCHEMES))
-        ):
+            path = (config_folder / Path(remote.url).expanduser()).resolve()
+            remote.url = str(path)
+            remote.folder = None if path.is_file() else path
+        elif _has_unsupported_scheme(remote.url):
             raise UsageError(
                 "Its `url` has a scheme that isn't supported. Use https, ssh, git, file or a path."
             )
         else:
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
-        # A user's name can be part of the path as well, so only sure secrets are blanked out here.
-        remote.shown = redacted(
-            re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0]), named_secret
-        )
+        without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0])
+        # A user name can be part of the path too, so only the variables with secret names are masked here.
+        remote.shown = mask_secrets(without_password, secret_values)
         if remote.url.startswith(("/", "file://")):
             # git refuses to serve a repository that another user owns, as mounted volumes often are.
             remote.git_config.append(("remote.tagledger.uploadpack", "git -c 'safe.directory=*' upload-pack"))
         return remote
 
-    def _use_http(self, parts: re.Match[str], token: str | None, *, from_variables: bool) -> None:
-        scheme, user_info, host, rest = parts.groups()
-        if ":" in host and re.search("(?<!/)@", rest.partition("?")[0]):
+    def _extract_http_credentials(
+        self, url_parts: re.Match[str], token: str | None, *, has_variables: bool
+    ) -> None:
+        """Move the user name and password out of `url`, into variables that a credential helper reads.
+
+        `token` is the content of the source's `token_file`, and takes precedence over the URL's password.
+        """
+        scheme, user_info, host, rest = url_parts.groups()
+        path, _, query = rest.partition("?")
+        if ":" in host and re.search("(?<!/)@", path):
             raise UsageError(
                 "Its `url` seems to have a `/` in its password. Write that as %2F, and an `@` in the path "
                 "as %40, or use `token_file`."
             )
         self.url = scheme + host + rest
-        self.secrets += [pair.partition("=")[2] or pair for pair in rest.partition("?")[2].split("&")]
+        self.secrets += [pair.partition("=")[2] or pair for pair in query.split("&")]
         user, _, password = map(unquote, (user_info or "").partition(":"))
         if token:
             user, password = token.split(":", 1) if ":" in token else (user or "x-access-token", token)
@@ -74,29 +94,35 @@ class Remote:
             return
         secret = password or user
         self.secrets += [secret, quote(secret, safe=""), b64encode(f"{user}:{password}".encode()).decode()]
-        if password and len(user) >= 20:  # `TOKEN:x-oauth-basic`
+        if password and len(user) >= 20:  # A long user name may be the token, as in `TOKEN:x-oauth-basic`.
             self.secrets.append(user)
         self.environment = {"TAGLEDGER_GIT_USER": user, "TAGLEDGER_GIT_PASSWORD": password}
-        if password or from_variables:
-            # The user's own helpers would be handed the secret to store.
+        if password or has_variables:
+            # An empty value switches off the user's own helpers, which would be handed the secret to store.
             self.git_config.append(("credential.helper", ""))
-        self.git_config.append((f"credential.{scheme}{host}.helper", _HELPER))
-
-    def redacted(self, text: str) -> str:
-        return redacted(text, self.secrets)
+        self.git_config.append((f"credential.{scheme}{host}.helper", _CREDENTIAL_HELPER))
 
 
-def _expanded(text: str) -> str:
+def _has_unsupported_scheme(url: str) -> bool:
+    """Return whether the URL has an unknown scheme, or names a remote helper, as `ext::COMMAND` does."""
+    # The `::` of an IPv6 address comes after a bracket.
+    names_helper = "::" in url.partition("/")[0].partition("[")[0]
+    return names_helper or ("://" in url and not url.startswith(_SCHEMES))
+
+
+def _expand_variables(text: str) -> str:
+    """Replace each `${NAME}` by the value of that environment variable, which must be set."""
     for name in _VARIABLE.findall(text):
         if name not in os.environ:
             raise UsageError(f"The environment variable {name} is not set. Set it, or change the config.")
     return _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), text)
 
 
-def _token(base: Path, token_file: str | None) -> str | None:
+def _read_token(config_folder: Path, token_file: str | None) -> str | None:
+    """Return the `token` or `user:token` in a source's `token_file`, or None if the source names no file."""
     if token_file is None:
         return None
-    path = base / Path(_expanded(token_file)).expanduser()
+    path = config_folder / Path(_expand_variables(token_file)).expanduser()
     try:
         words = path.read_text(encoding="utf-8-sig", errors="replace").split()
     except OSError as error:

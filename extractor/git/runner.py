@@ -1,61 +1,65 @@
-"""The one place that runs git: no prompts, no hooks, a deadline, and no secret in an error."""
+"""The one module that starts git, always with no prompts, no hooks and no secret in an error message."""
 
 import math
 import os
 import re
 import signal
-import subprocess
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
+from subprocess import PIPE, Popen, TimeoutExpired
 from typing import Any
 
 from ...shared.errors import OperationError
-from ...shared.processes import lifeline, widen_pipe
+from ...shared.processes import kill_on_parent_death, widen_pipe
+from ...shared.text import mask_secrets
 from ..trees import TreeError
 from .remote import Remote
 
-_SETTINGS = [
+# Every git command gets these settings.
+_BASE_CONFIG = [
     ("core.hooksPath", os.devnull),
     ("core.fsmonitor", "false"),
     ("gc.autoDetach", "false"),
     ("maintenance.autoDetach", "false"),
     ("fetch.recurseSubmodules", "false"),
-    # By default git maps whole packs, and what it has read of them counts as a pod's memory.
+    # By default git maps whole packs into memory, and what it has read of them counts as a pod's memory.
     ("core.packedGitWindowSize", "16m"),
     ("core.packedGitLimit", "64m"),
-    # So that even a small fetch goes into a pack file, whose growth shows that it is flowing.
+    # Even a small fetch must go into a pack file, whose growth shows that data is arriving.
     ("fetch.unpackLimit", "1"),
 ]
-# git sets these for its own hooks, and they would point it away from the cache.
-_NOT_INHERITED = re.compile(
+# git sets these variables for its own hooks. If inherited, they would point git away from the cache.
+_VARIABLES_TO_UNSET = re.compile(
     r"GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH"
     r"|NAMESPACE|PREFIX|SHALLOW_FILE|GRAFT_FILE|\w+_PATHSPECS)"
 )
-# For each release line that got it late, the first with GIT_NO_LAZY_FETCH.
+# GIT_NO_LAZY_FETCH came with git 2.45. This gives the first patch release of each older line that has it.
 _NO_LAZY_FETCH_SINCE = {(2, 39): 4, (2, 40): 2, (2, 41): 1, (2, 42): 2, (2, 43): 4, (2, 44): 1}
+# git has no error codes, so only its stderr tells that the local disk is full.
 _DISK_FULL = re.compile(r"(?m)^(?!remote: ).*(No space left on device|Disk quota exceeded|Out of diskspace)")
-# Requests sent ahead must fit a pipe's buffer, or git and we would wait for each other.
-_REQUESTS_AHEAD = 200
+# A batch of requests to `cat-file` must fit a pipe's buffer, or both processes would wait for each other.
+_REQUESTS_PER_BATCH = 200
 
 
 class GitError(TreeError):
-    pass
+    """A git command failed, or an object is missing. The message holds no secret."""
 
 
-class SilentRemoteError(GitError):
-    pass
+class RemoteTimeoutError(GitError):
+    """The remote sent nothing for as long as the source's `timeout` allows."""
 
 
 class FullDiskError(GitError):
-    pass
+    """git couldn't write to the cache, because the disk or the quota is full."""
 
 
 @cache
 def _gitpython() -> Any:
+    """Return GitPython's command runner. The import is slow, and fails if git isn't installed."""
     try:
         import git
     except ImportError:
@@ -63,115 +67,135 @@ def _gitpython() -> Any:
     return git.Git()
 
 
-def can_be_partial() -> bool:
-    """Whether git can be told not to fetch missing objects. With a shallow remote, that never ends."""
+def can_disable_lazy_fetch() -> bool:
+    """Return whether the installed git can be told not to fetch missing objects on its own.
+
+    A partial clone is safe only then, since with a shallow remote such fetching never ends.
+    """
     major, minor, patch = (*_gitpython().version_info, 0, 0)[:3]
     return (major, minor) >= (2, 45) or patch >= _NO_LAZY_FETCH_SINCE.get((major, minor), math.inf)
 
 
-class Processes:
-    """A source's git processes, so that an interrupted run needn't wait for another thread's fetch."""
+def config_options(config: dict[str, str]) -> list[str]:
+    """Return the `-c key=value` arguments that give one git command these settings."""
+    return [argument for key, value in config.items() for argument in ("-c", f"{key}={value}")]
+
+
+class GitProcesses:
+    """The running git processes of one source.
+
+    An interrupted run kills them through this object, so that it needn't wait for another thread's fetch.
+    """
 
     def __init__(self) -> None:
-        self.running: set[subprocess.Popen[bytes]] = set()
-        self.stopped = False
+        self.running: set[Popen[bytes]] = set()
+        self._stopped = False
 
     def stop(self) -> None:
-        self.stopped = True
+        """Kill the running processes, and make every later git command of the source fail."""
+        self._stopped = True
         for process in list(self.running):
-            _kill(process)
+            _kill_process_group(process)
 
-    def check(self) -> None:
-        if self.stopped:
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
             raise OperationError("The run was stopped.")
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill_process_group(process: Popen[bytes]) -> None:
     if process.poll() is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 
 
 class Git:
-    def __init__(self, folder: Path, remote: Remote, processes: Processes) -> None:
-        self._place = [f"--git-dir={folder}"]
+    """A runner of git commands in the git directory `folder`. A command that fails raises GitError."""
+
+    def __init__(self, folder: Path, remote: Remote, processes: GitProcesses) -> None:
+        self._location_options = [f"--git-dir={folder}"]
         self._processes = processes
         self._folder = folder
         self._remote = remote
 
-    def at(self, folder: Path) -> "Git":
+    def with_folder(self, folder: Path) -> "Git":
+        """Return a runner for the same source that works in another git directory."""
         return Git(folder, self._remote, self._processes)
 
-    def run(self, *arguments: str, lines: Sequence[str] = ()) -> bytes:
-        """Run a command that needs no remote."""
-        with _input_file(lines) as stdin, self._process(arguments, [], stdin) as process:
-            output, errors = process.communicate()
-        return self._outcome(process, arguments, output, errors)
+    def run(self, *arguments: str, input_lines: Sequence[str] = ()) -> bytes:
+        """Run a command that needs no remote, and return its stdout."""
+        with _open_input(input_lines) as stdin, self._start(arguments, [], stdin) as process:
+            stdout, stderr = process.communicate()
+        self._raise_if_failed(process, arguments, stderr)
+        return stdout
 
     def run_remote(
-        self, *arguments: str, lines: Sequence[str] = (), partial: bool = False, negotiate: bool = True
+        self, *arguments: str, input_lines: Sequence[str] = (), partial: bool = False, negotiate: bool = True
     ) -> bytes:
-        """Run a command that may name the remote `tagledger`. Its URL never reaches a file."""
+        """Run a command that connects to the source, under the remote name `tagledger`, and return stdout.
+
+        The URL is passed in the environment, so it never reaches a file. With `partial`, a fetch leaves out
+        the blobs that it doesn't ask for by id. Without `negotiate`, git doesn't tell the server which
+        commits it has.
+        """
         config = [("remote.tagledger.url", self._remote.url), *self._remote.git_config]
         if partial:
-            config += [
-                ("remote.tagledger.promisor", "true"),
-                ("remote.tagledger.partialCloneFilter", "blob:none"),
-            ]
+            config.append(("remote.tagledger.promisor", "true"))
+            config.append(("remote.tagledger.partialCloneFilter", "blob:none"))
         if not negotiate:
             config.append(("fetch.negotiationAlgorithm", "noop"))
         with (
-            _input_file(lines) as stdin,
-            tempfile.NamedTemporaryFile() as packets,
-            self._process(arguments, config, stdin, packets.name) as process,
-            # Only a remote can keep git waiting after we are gone.
-            nullcontext() if self._remote.folder else lifeline(process.pid),
+            _open_input(input_lines) as stdin,
+            tempfile.NamedTemporaryFile() as trace_file,
+            self._start(arguments, config, stdin, trace_file.name) as process,
+            # Only a real remote can keep git waiting after this process has died.
+            nullcontext() if self._remote.folder else kill_on_parent_death(process.pid),
         ):
-            output, errors = self._while_it_flows(process, packets.name)
-        return self._outcome(process, arguments, output, errors)
+            stdout, stderr = self._wait_unless_stalled(process, trace_file.name)
+        self._raise_if_failed(process, arguments, stderr)
+        return stdout
 
-    def _while_it_flows(self, process: "subprocess.Popen[bytes]", packets: str) -> tuple[bytes, bytes]:
-        """git is silent during one large blob, so what has arrived counts as well as what it says."""
-        before: object = None
+    def _wait_unless_stalled(self, process: Popen[bytes], trace_file: str) -> tuple[bytes, bytes]:
+        """Wait for git and return its stdout and stderr, or raise if a whole timeout brings no progress.
+
+        git prints nothing during one large blob, so growth of its packet trace or of a partly downloaded
+        file counts as progress too.
+        """
+        previous_sizes: list[int] = []
         while True:
             try:
                 return process.communicate(timeout=self._remote.timeout)
-            except subprocess.TimeoutExpired as waiting:
-                sizes = [len(waiting.stdout or b""), len(waiting.stderr or b"")]
-                for path in (
-                    packets,
-                    *self._folder.glob("objects/*/*tmp*"),
-                    *self._folder.glob("objects/*/*.temp"),
-                ):
+            except TimeoutExpired as timeout:
+                sizes = [len(timeout.stdout or b""), len(timeout.stderr or b"")]
+                downloads = [*self._folder.glob("objects/*/*tmp*"), *self._folder.glob("objects/*/*.temp")]
+                for path in (trace_file, *downloads):
                     with suppress(OSError):
                         sizes.append(os.path.getsize(path))
-                if sizes == before or not any(sizes):
-                    raise SilentRemoteError(f"no answer for {self._remote.timeout:g} s") from None
-                before = sizes
+                if sizes == previous_sizes or not any(sizes):
+                    raise RemoteTimeoutError(f"no answer for {self._remote.timeout:g} s") from None
+                previous_sizes = sizes
 
-    def _outcome(
-        self, process: "subprocess.Popen[bytes]", arguments: Sequence[str], output: bytes, errors: bytes
-    ) -> bytes:
+    def _raise_if_failed(self, process: Popen[bytes], arguments: Sequence[str], stderr: bytes) -> None:
+        """Raise GitError if the command failed, with the most telling line of stderr as the message."""
         if not process.returncode:
-            return output
-        if full := _DISK_FULL.search(errors.decode(errors="replace").replace("\r", "\n")):
-            raise FullDiskError(full[1])
-        raise GitError(self._complaint(errors) or f"git {arguments[0]} ended with code {process.returncode}")
-
-    def _complaint(self, errors: bytes) -> str:
-        lines = [
-            line.strip()
-            for line in re.split(r"[\r\n]", self._remote.redacted(errors.decode(errors="replace")))
-        ]
-        telling = [line for line in lines if re.match(r"fatal: |error: |ssh: |.*(denied|failed)", line)]
-        first = next(iter(telling or filter(None, lines)), "")
-        return re.sub(r"^(fatal|error): ", "", first).rstrip(".")[:400]
+            return
+        text = stderr.decode(errors="replace")
+        if disk_full := _DISK_FULL.search(text.replace("\r", "\n")):
+            raise FullDiskError(disk_full[1])
+        lines = [line.strip() for line in re.split(r"[\r\n]", mask_secrets(text, self._remote.secrets))]
+        error_lines = [line for line in lines if re.match(r"fatal: |error: |ssh: |.*(denied|failed)", line)]
+        first_line = next(filter(None, error_lines or lines), "")
+        message = re.sub(r"^(fatal|error): ", "", first_line).rstrip(".")[:400]
+        raise GitError(message or f"git {arguments[0]} ended with code {process.returncode}")
 
     @contextmanager
-    def _process(
-        self, arguments: Sequence[str], config: list[tuple[str, str]], stdin: Any, trace: str = ""
-    ) -> Generator["subprocess.Popen[bytes]"]:
-        inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    def _start(
+        self, arguments: Sequence[str], config: list[tuple[str, str]], stdin: Any, trace_file: str = ""
+    ) -> Generator[Popen[bytes]]:
+        """Start git and yield its process, which is killed if it is still running when the block ends.
+
+        `config` holds further settings for git. If `trace_file` is given, git logs its network packets there.
+        """
+        inherited_count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         environment = {
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
@@ -180,74 +204,86 @@ class Git:
             "SSH_ASKPASS": "",
             "SSH_ASKPASS_REQUIRE": "never",
             "GIT_NO_LAZY_FETCH": "1",
-            "GIT_CONFIG_COUNT": str(inherited + len(_SETTINGS) + len(config)),
+            "GIT_CONFIG_COUNT": str(inherited_count + len(_BASE_CONFIG) + len(config)),
             **self._remote.environment,
-            **({"GIT_TRACE_PACKET": trace} if trace else {}),
         }
-        for number, (key, value) in enumerate([*_SETTINGS, *config], inherited):
+        if trace_file:
+            environment["GIT_TRACE_PACKET"] = trace_file
+        for number, (key, value) in enumerate([*_BASE_CONFIG, *config], inherited_count):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        runner = _gitpython()
-        command = [runner.GIT_PYTHON_GIT_EXECUTABLE, *self._place, "--literal-pathspecs", *arguments]
-        if inherited_names := [*filter(_NOT_INHERITED.fullmatch, os.environ.keys() - environment.keys())]:
-            command = ["env", *(f"-u{name}" for name in inherited_names), *command]
+        git = _gitpython()
+        command = [git.GIT_PYTHON_GIT_EXECUTABLE, *self._location_options, "--literal-pathspecs", *arguments]
+        # GitPython can only add to the inherited environment, so `env` removes the unwanted variables.
+        if unwanted := [*filter(_VARIABLES_TO_UNSET.fullmatch, os.environ.keys() - environment.keys())]:
+            command = ["env", *(f"-u{name}" for name in unwanted), *command]
         # In a session of its own, git can be killed with its helpers, and ssh has no terminal to ask on.
-        handle = runner.execute(
-            command, as_process=True, istream=stdin, env=environment, start_new_session=True
-        )
-        process: subprocess.Popen[bytes] = handle.proc
+        handle = git.execute(command, as_process=True, istream=stdin, env=environment, start_new_session=True)
+        process: Popen[bytes] = handle.proc
         self._processes.running.add(process)
         try:
-            self._processes.check()
+            self._processes.raise_if_stopped()
             yield process
         finally:
-            _kill(process)
+            _kill_process_group(process)
             process.wait()
             self._processes.running.discard(process)
-            self._processes.check()
+            self._processes.raise_if_stopped()
 
     @contextmanager
-    def objects(self) -> Generator["Objects"]:
-        with self._process(["cat-file", "--batch"], [], subprocess.PIPE) as process:
-            yield Objects(process)
+    def open_object_reader(self) -> Generator["ObjectReader"]:
+        with self._start(["cat-file", "--batch"], [], PIPE) as process:
+            yield ObjectReader(process)
 
 
 class LocalGit(Git):
-    """git as the user runs it in that folder: with the repository's settings, if git trusts its owner."""
+    """A runner of git commands in a user's checkout, with `environment` as further variables.
 
-    def __init__(self, folder: Path, variables: dict[str, str] | None = None) -> None:
-        super().__init__(folder, Remote(str(folder), math.inf, environment=variables or {}), Processes())
-        self._place = ["-C", str(folder)]
+    git finds the repository from `folder` as it does for the user. So it applies the repository's own
+    settings, and refuses a repository whose owner it doesn't trust.
+    """
+
+    def __init__(self, folder: Path, environment: dict[str, str] | None = None) -> None:
+        super().__init__(folder, Remote(str(folder), math.inf, environment=environment or {}), GitProcesses())
+        self._location_options = ["-C", str(folder)]
 
 
-class Objects:
-    """Streams objects from one `git cat-file` process."""
+class ObjectReader:
+    """A reader that streams git objects from one `git cat-file --batch` process.
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+    The iterator that either method returns must be used up before the next call.
+    """
+
+    def __init__(self, process: Popen[bytes]) -> None:
         assert process.stdin and process.stdout
-        self._requests, self._answers = process.stdin, process.stdout
-        widen_pipe(self._answers.fileno())
+        self._requests = process.stdin
+        self._responses = process.stdout
+        widen_pipe(self._responses.fileno())
 
     def read(self, ids: Sequence[str]) -> Iterator[bytes]:
-        return map(itemgetter(1), self.typed(ids))
+        """Yield the content of each object."""
+        return map(itemgetter(1), self.read_with_types(ids))
 
-    def typed(self, object_ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
-        """The type and content of each object. The iterator must be used up before the next call."""
-        for start in range(0, len(object_ids), _REQUESTS_AHEAD):
-            batch = object_ids[start : start + _REQUESTS_AHEAD]
-            with suppress(BrokenPipeError):  # The missing answer reports it.
+    def read_with_types(self, ids: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the type, such as `commit` or `blob`, and the content of each object."""
+        for start in range(0, len(ids), _REQUESTS_PER_BATCH):
+            batch = ids[start : start + _REQUESTS_PER_BATCH]
+            with suppress(BrokenPipeError):  # If git has died, the missing response raises an error below.
                 self._requests.write("\n".join([*batch, ""]).encode())
                 self._requests.flush()
             for object_id in batch:
-                header = self._answers.readline().split()
-                content = self._answers.read(int(header[2])) if len(header) == 3 else None
-                if content is None or self._answers.read(1) != b"\n":
+                header = self._responses.readline().split()
+                content = self._responses.read(int(header[2])) if len(header) == 3 else None
+                if content is None or self._responses.read(1) != b"\n":
                     raise GitError(f"object {object_id[:12]} is missing or damaged")
                 yield header[1], content
 
 
 @contextmanager
-def _input_file(lines: Sequence[str]) -> Generator[Any]:
-    """Input comes from a file, since `communicate` can't resume writing it after a timeout."""
+def _open_input(lines: Sequence[str]) -> Generator[Any]:
+    """Yield a temporary file with these lines to serve as git's stdin, or None if there are no lines.
+
+    A pipe wouldn't do, since `communicate` can't resume writing its input after a timeout.
+    """
     if not lines:
         yield None
         return
@@ -255,3 +291,7 @@ def _input_file(lines: Sequence[str]) -> Generator[Any]:
         file.write("\n".join([*lines, ""]).encode())
         file.seek(0)
         yield file
+
+
+SilentRemoteError = RemoteTimeoutError  # RENAMED
+Processes = GitProcesses  # RENAMED

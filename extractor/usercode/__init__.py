@@ -1,1 +1,1 @@
-"""What handlers and `record()` programs are given to work with."""
+"""The Python API for users' own code: handlers, `record()` programs, and applications that read documents."""

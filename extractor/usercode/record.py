@@ -1,4 +1,4 @@
-"""`record()`: a program's saves and deletes as one changelog."""
+"""The `record()` API, which publishes a program's saves and deletes as one changelog."""
 
 from collections.abc import Generator, Iterator, MutableMapping
 from contextlib import closing, contextmanager
@@ -24,18 +24,23 @@ from .workspace import Edit, Workspace
 _UNIQUE_ADVICE = "Nothing was recorded. Change or delete one of the two."
 
 
-class _Edited(MutableMapping[str, Kept]):
-    """A collection's records under a program's edits. Only a walk reads them all."""
+class _EditedRecords(MutableMapping[str, Kept]):
+    """A dict from id to record that lays a program's edits over a collection's entities in the log.
+
+    Entities are read from the state on demand, so only iteration loads them all.
+    """
 
     def __init__(self, state: State, collection: str) -> None:
         self._entities = state.entities(collection)
         self._size = state.size(collection)
+        # A value of None marks an entity that the program has deleted.
         self._edits: dict[str, Kept | None] = {}
 
     def get(self, entity_id: str, default: Any = None) -> Any:
         if entity_id in self._edits:
             return self._edits[entity_id] or default
-        return change.doc if (change := self._entities.get(entity_id)) else default
+        entity = self._entities.get(entity_id)
+        return entity.doc if entity else default
 
     def __getitem__(self, entity_id: str) -> Kept:
         if doc := self.get(entity_id):
@@ -43,7 +48,8 @@ class _Edited(MutableMapping[str, Kept]):
         raise KeyError(entity_id)
 
     def __setitem__(self, entity_id: str, doc: Kept) -> None:
-        self._size += self.get(entity_id) is None
+        if self.get(entity_id) is None:
+            self._size += 1
         self._edits[entity_id] = doc
 
     def __delitem__(self, entity_id: str) -> None:
@@ -51,7 +57,7 @@ class _Edited(MutableMapping[str, Kept]):
         self._edits[entity_id] = None
 
     def __iter__(self) -> Iterator[str]:
-        yield from (change.id for change in self._entities.changes() if change.id not in self._edits)
+        yield from (entity.id for entity in self._entities.changes() if entity.id not in self._edits)
         yield from (entity_id for entity_id, doc in self._edits.items() if doc)
 
     def __len__(self) -> int:
@@ -59,11 +65,15 @@ class _Edited(MutableMapping[str, Kept]):
 
 
 def _require_unique(state: State, edits: list[Edit]) -> None:
-    """Only what stands at the end counts, so that values can be swapped."""
+    """Raise UnstorableError if the edits would give two entities the same value under a unique index.
+
+    Only each entity's last edit counts, so that a program can swap two values.
+    """
     for collection in dict.fromkeys(edit.collection for edit in edits):
-        if (values := UniqueValues(collection, state.settings)).indexes:
-            offers = {edit.id: edit.doc for edit in edits if edit.collection == collection}
-            for entity_id, clash in Gate(state.entities(collection), values).refusals(offers).items():
+        values = UniqueValues(collection, state.settings)
+        if values.indexes:
+            docs = {edit.id: edit.doc for edit in edits if edit.collection == collection}
+            for entity_id, clash in Gate(state.entities(collection), values).refusals(docs).items():
                 raise UnstorableError(f"In `{collection}`, `{entity_id}` {clash}. {_UNIQUE_ADVICE}")
 
 
@@ -79,23 +89,37 @@ def record(
     signing_key: StrPath | None = None,
     trust: StrPath | None = None,
 ) -> Generator[Run]:
-    """Restore the state, and publish one changelog when the block ends. An exception publishes none.
+    """Yield a `Run` whose repositories record saves and deletes, and publish those as one changelog.
 
-    `name` is the log's. `source` and `revision` (default: `run-N`) label the changes, and serve as a POINT.
+    The repositories start with the entities that the log holds. The changelog is published when the `with`
+    block ends, unless the block raises or nothing has changed. A folder's lock is held throughout. In a
+    bucket, the later of two concurrent programs raises OperationError at its end.
+
+    Args:
+        changelogs: The log's folder, or a bucket's URL.
+        name: The log's name, which is fixed from its first run on.
+        source: The source name with which the changes are labelled.
+        revision: The revision name with which the changes are labelled, by default `run-N`. Commands accept
+            the label as a point.
+        cache: The folder for records that don't fit in memory, by default the temporary folder.
+        dry_run: Whether to fill `Run.result` without publishing anything.
+        signing_key: The SSH key with which to sign the changelog.
+        trust: A file of further public keys that may have signed the log's newest changelog.
     """
     check_name(source)
     check_id(revision or "")
     cache_folder = Path(cache) if cache else None
     storage = open_storage(changelogs)
-    name, signer = name and check_name(name), Signer.of(signing_key, trust)
+    name = name and check_name(name)
+    signer = Signer.of(signing_key, trust)
     with next_run(storage, name, cache_folder, dry_run=dry_run, signer=signer) as (state, writer):
-        recorded = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
-        workspace = Workspace(state, "program", partial(_Edited, state))
+        revision_head = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
+        workspace = Workspace(state, "program", partial(_EditedRecords, state))
         with closing(Run(workspace, writer.result)) as run:
             yield run
-        state.begin(recorded)
+        state.begin(revision_head)
         place = Place(source)
-        recorded_settings = dict(state.settings)
+        previous_settings = dict(state.settings)
         edits = workspace.hand_over(writer.result)
         _require_unique(state, edits)
         for edit in edits:
@@ -104,7 +128,7 @@ def record(
             else:
                 state.put(edit.collection, edit.id, edit.doc, place, edit.action)
         for collection in state.settings:
-            if clash := clash_under_new_index(state, collection, recorded_settings):
+            if clash := clash_under_new_index(state, collection, previous_settings):
                 raise UnstorableError(f"In `{collection}`, {clash}. {_UNIQUE_ADVICE}")
         writer.result.revisions = 1
         writer.add_revision(even_if_empty=False)

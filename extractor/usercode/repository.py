@@ -1,4 +1,4 @@
-"""The repository that business logic is written against, and ours, which records what it does."""
+"""The `Repository` protocol for users' business logic, and the `Run` whose repositories record each edit."""
 
 from base64 import b64encode
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -14,6 +14,7 @@ from ...shared.records.fit import Fit
 from ...shared.records.ids import DESCRIPTIONS, spelled_as
 from ...shared.records.paths import paths
 from ...shared.records.settings import (
+    IdType,
     Index,
     Settings,
     WriterKind,
@@ -31,27 +32,37 @@ from .workspace import Workspace
 
 Model = TypeVar("Model")
 
-_action: ContextVar[str] = ContextVar("action", default="")
+# This holds the name that `Run.action` has set for the current thread or task.
+_current_action: ContextVar[str] = ContextVar("action", default="")
 
 
 class Repository(Protocol[Model]):
-    """An id is the value of the id field, or a tuple of values where there are several."""
+    """A collection of entities that can be saved, deleted and looked up by id.
+
+    An id is the value of the entity's id field, or a tuple of values if the id has several fields. Entities
+    are copied on the way in and out, so a change to an entity counts only once it is saved.
+    """
 
     def save(self, entity: Model, /) -> None:
-        """Insert or update. Saving an equal entity does nothing."""
+        """Insert the entity, or replace the entity with the same id. Saving an equal entity does nothing.
+
+        A value that can't be stored raises UnstorableError, which names the field.
+        """
 
     def delete(self, id: Any, /) -> None:
-        """Deleting an id that isn't there does nothing."""
+        """Delete the entity with this id. Deleting an id that isn't there does nothing."""
 
     def get(self, id: Any, /) -> Model | None:
-        """A copy of the entity, or None."""
+        """Return a copy of the entity with this id, or None if there is no such entity."""
         ...
 
     def find(self, /, **equals: Any) -> list[Model]:
-        """The entities whose fields equal these values."""
+        """Return the entities whose fields equal all of these values, in the order of their ids."""
         ...
 
-    def all(self) -> list[Model]: ...
+    def all(self) -> list[Model]:
+        """Return all entities, in the order of their ids."""
+        ...
 
     def __len__(self) -> int: ...
 
@@ -59,7 +70,11 @@ class Repository(Protocol[Model]):
 
 
 class Run:
-    """Hands out recording repositories. Everything on it is safe to call from several threads."""
+    """The object from which a handler or a `record()` program gets repositories that record its changes.
+
+    A run and its repositories are safe to use from several threads. They work only until the handler
+    returns, or the `with record()` block ends.
+    """
 
     def __init__(self, workspace: Workspace, result: ExtractResult) -> None:
         self._workspace = workspace
@@ -68,7 +83,7 @@ class Run:
 
     @property
     def result(self) -> ExtractResult:
-        """The counts and the changelog's path, once the `with` block has ended."""
+        """The counts of changes and the changelog's path, complete once the `with` block has ended."""
         return self._result
 
     @overload
@@ -97,38 +112,45 @@ class Run:
     ) -> Repository[Any]: ...
 
     def repository(self, name: str, model: Any = dict, *, id: Any = "id", **settings: Any) -> Repository[Any]:
-        """The collection `name`, holding plain dicts, or a pydantic model, dataclass or union of them.
+        """Return a repository that records changes to the collection `name`.
 
-        `id` is a field's name, a list of them, or a function. `settings` are the collection keys
-        `id_type`, `types`, `extended_json`, `indexes`, `history`, `references`, `max_removed` and
-        `max_entities`. One that is left out keeps its recorded value.
+        `model` is the type of the entities: `dict`, a pydantic model, a dataclass, or a union of such models.
+        `id` is the name of the id field, a list of such names, or a function from an entity to its id.
+        `settings` are the collection keys `id_type`, `types`, `extended_json`, `indexes`, `history`,
+        `references`, `max_removed` and `max_entities`. A setting that is left out keeps its recorded value.
         """
         codec = None if model is dict else model_codec(model)
-        if codec and not callable(id) and (id_type := codec.id_type_by([id] if isinstance(id, str) else id)):
+        id = [id] if isinstance(id, str) else id
+        id_type = codec.id_type_by(id) if codec and not callable(id) else None
+        if id_type:
             settings = {"id_type": id_type} | settings
         with self._session:
             recorded = self._workspace.settings_of(check_collection_name(name))
-            declared = _settings(self._workspace.writer, recorded, codec, settings)
+            declared = _merge_settings(self._workspace.writer, recorded, codec, settings)
             self._workspace.declare(name, declared)
-            return _Recording(self._session, name, codec, _id_reader(id, codec), declared)
+            return _RecordingRepository(self._session, name, codec, _make_id_reader(id, codec), declared)
 
     @contextmanager
     def action(self, name: str) -> Generator[None]:
         """Label the changes that this thread or task makes inside the block."""
         check_id(name)
-        token = _action.set(name)
+        token = _current_action.set(name)
         try:
             yield
         finally:
-            _action.reset(token)
+            _current_action.reset(token)
 
     def close(self) -> None:
+        """End the run, so that any later use of it or of its repositories raises UsageError."""
         with self._session:
             self._session.closed = True
 
 
 class _Session:
-    """What a run's repositories share. Entering it takes their lock."""
+    """The state that a run's repositories share.
+
+    As a context manager, it holds the workspace's lock, and raises UsageError if the run has ended.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -145,7 +167,13 @@ class _Session:
         self._lock.release()
 
 
-class _Recording(Generic[Model]):
+class _RecordingRepository(Generic[Model]):
+    """The `Repository` that a `Run` returns, which turns saves and deletes into edits of the workspace.
+
+    `name` is the collection's name. `codec` converts between the user's model and records, and is None for
+    a repository of dicts. `read_id` returns an entity's id as the user would give it.
+    """
+
     def __init__(
         self,
         session: _Session,
@@ -159,76 +187,88 @@ class _Recording(Generic[Model]):
         self._codec = codec
         self._read_id = read_id
         self._fit = Fit(settings)
-        self._settings = settings
-        self._binary = [field for field, kind in settings.types.items() if "binary" in alternatives(kind)]
+        self._id_type: IdType = settings.id_type
+        self._bytes_fields = [
+            field for field, kind in settings.types.items() if "binary" in alternatives(kind)
+        ]
         self._workspace = session.workspace
-        self._shelf = session.workspace.shelf(name)
+        self._collection = session.workspace.shelf(name)
 
     def save(self, entity: Model, /) -> None:
         if not isinstance(entity, self._codec.classes if self._codec else Mapping):
             expected = self._codec.name if self._codec else "dict"
             raise UnstorableError(f"`{self._name}` holds {expected}s, not {type(entity).__name__}s.")
-        saved = cast("Any", entity)
-        if (entity_id := _as_id(self._read_id(saved))) is None:
+        entity_id = _format_id(self._read_id(entity))
+        if entity_id is None:
             raise UnstorableError(
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
             )
         try:
-            if (spelled := spelled_as(entity_id, id_type := self._settings.id_type)) is None:
-                raise UnstorableError(f"the id is not {DESCRIPTIONS[id_type]}, as `id_type` asks")
-            entity_id, doc = spelled, storable(self._encode(saved))
+            canonical_id = spelled_as(entity_id, self._id_type)
+            if canonical_id is None:
+                raise UnstorableError(f"the id is not {DESCRIPTIONS[self._id_type]}, as `id_type` asks")
+            entity_id = canonical_id
+            doc = storable(self._encode(entity))
             if self._fit.needed:
                 self._fit.checked(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
         with self._session:
-            self._workspace.saves[self._name] += 1
-            if (codec := self._codec) and codec.has_factories:
-                before = self._workspace.last_saved(self._name, entity_id)
-                if before and before != doc and codec.differs_only_by_chance(saved, before):
-                    doc = storable(before)
-            self._workspace.edit(self._name, entity_id, doc, _action.get())
+            self._workspace.save_counts[self._name] += 1
+            if self._codec and self._codec.has_factories:
+                # A fresh value from a default factory such as `uuid4` must not count as a change.
+                previous = self._workspace.last_saved(self._name, entity_id)
+                if previous and previous != doc and self._codec.differs_only_by_chance(entity, previous):
+                    doc = storable(previous)
+            self._workspace.edit(self._name, entity_id, doc, _current_action.get())
 
     def _encode(self, entity: Any) -> bytes:
+        """Return the entity's record as canonical JSON."""
         if self._codec:
             return encode(self._codec.dump(entity))
         record = dict(entity)
-        return encode_from_code(paths(*self._binary).edited(record, _as_base64) if self._binary else record)
+        if self._bytes_fields:
+            record = paths(*self._bytes_fields).edited(record, _bytes_to_base64)
+        return encode_from_code(record)
 
-    def _known_id(self, id: Any) -> str:
-        """An entity can be older than the collection's `id_type`, and then has its id as it was given."""
+    def _resolve_id(self, id: Any) -> str:
+        """Convert an id that the user gave to the text under which the collection keeps that entity.
+
+        That is normally the canonical form for the collection's `id_type`. But an entity that was saved
+        before `id_type` was set keeps its id as it was given.
+        """
         if isinstance(id, self._codec.classes if self._codec else Mapping):
             raise UsageError(
                 f"`{self._name}` was given a whole entity in place of its id. Pass the id alone."
             )
-        text = _as_id(id) or ""
-        return text if text in self._shelf.docs else spelled_as(text, self._settings.id_type) or text
+        text = _format_id(id) or ""
+        return text if text in self._collection.docs else spelled_as(text, self._id_type) or text
 
     def delete(self, id: Any, /) -> None:
         with self._session:
-            self._workspace.edit(self._name, self._known_id(id), None, _action.get())
+            self._workspace.edit(self._name, self._resolve_id(id), None, _current_action.get())
 
     def get(self, id: Any, /) -> Model | None:
-        doc = self._doc(id)
+        doc = self._get_doc(id)
         return None if doc is None else self._load(doc)
 
     def find(self, /, **equals: Any) -> list[Model]:
         # Dates and decimals in a dict come back as text, so they are compared as text.
         wanted: Record = equals if self._codec else decode(encode(equals))
-        readers = {field: _field_reader(field, self._codec) for field in wanted}
+        readers = {field: _make_field_reader(field, self._codec) for field in wanted}
         with self._session:
-            choices = [
-                self._shelf.candidates(
+            id_sets = [
+                self._collection.find_candidates(
                     self._codec, field, lambda doc, read=read: read(self._load(doc)), wanted[field]
                 )
                 for field, read in readers.items()
             ]
-            fewest = min(choices, key=len, default=self._shelf.docs)
-            docs = [self._shelf.docs[name] for name in sorted(fewest) if all(name in ids for ids in choices)]
-        loaded = map(self._load, map(bytes, docs))
+            smallest = min(id_sets, key=len, default=self._collection.docs)
+            docs = [self._collection.docs[id] for id in sorted(smallest) if all(id in ids for ids in id_sets)]
+        # The indexes can give too many candidates, so each is compared with the wanted values.
         return [
             entity
-            for entity in loaded
+            for entity in map(self._load, map(bytes, docs))
             if all(read(entity) == wanted[field] for field, read in readers.items())
         ]
 
@@ -237,39 +277,46 @@ class _Recording(Generic[Model]):
 
     def __len__(self) -> int:
         with self._session:
-            return len(self._shelf.docs)
+            return len(self._collection.docs)
 
     def __contains__(self, id: Any, /) -> bool:
-        return self._doc(id) is not None
+        return self._get_doc(id) is not None
 
-    def _doc(self, id: Any) -> bytes | None:
+    def _get_doc(self, id: Any) -> bytes | None:
+        """Return the JSON of the entity with this id, or None if there is no such entity."""
         with self._session:
-            doc = self._shelf.docs.get(self._known_id(id))
+            doc = self._collection.docs.get(self._resolve_id(id))
         return None if doc is None else bytes(doc)
 
     def _load(self, doc: bytes) -> Model:
+        """Decode a record's JSON into a new instance of the model, or into a dict."""
         return self._codec.load(doc) if self._codec else decode(doc)
 
 
-def _as_base64(value: Any) -> Any:
+def _bytes_to_base64(value: Any) -> Any:
     if is_list(value):
-        return list(map(_as_base64, value))
+        return list(map(_bytes_to_base64, value))
     return b64encode(value).decode() if isinstance(value, bytes) else value
 
 
-def _as_id(value: Any) -> str | None:
+def _format_id(value: Any) -> str | None:
+    """Return a value or a tuple of values as the text of an id, or None if they can't serve as an id."""
     return make_id(cast("tuple[Any, ...]", value) if isinstance(value, tuple) else (value,))
 
 
-def _id_reader(id: Any, codec: ModelCodec | None) -> Callable[[Any], Any]:
+def _make_id_reader(id: Any, codec: ModelCodec | None) -> Callable[[Any], Any]:
+    """Return a function that gives an entity's id. `id` is such a function already, or a list of fields."""
     if callable(id):
         return id
-    readers = [_field_reader(field, codec) for field in ([id] if isinstance(id, str) else id)]
+    readers = [_make_field_reader(field, codec) for field in id]
     return readers[0] if len(readers) == 1 else lambda entity: tuple(read(entity) for read in readers)
 
 
-def _field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], Any]:
-    """A model's field goes by its name or its alias."""
+def _make_field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], Any]:
+    """Return a function that gives an entity's value for one field.
+
+    A model's field can be given by its name or by its alias. A field that the model lacks raises UsageError.
+    """
     if codec is None:
         return lambda record: record.get(field)
     fields = codec.own_fields
@@ -279,13 +326,13 @@ def _field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], Any]:
     if name not in fields and not any(hasattr(kind, name) for kind in codec.classes):
         hint = did_you_mean(field, fields) or f" It has: {', '.join(fields)}."
         raise UsageError(f"{codec.name} has no field `{field}`.{hint}")
-    if len(codec.classes) > 1:  # Not each of them need have the field.
+    if len(codec.classes) > 1:  # Some members of a union may lack the field.
         return lambda entity: getattr(entity, name, None)
     return lambda entity: getattr(entity, name)
 
 
-def _index(given: Any) -> Any:
-    """From any of the config's spellings."""
+def _parse_index(given: Any) -> Any:
+    """Return an `Index` for any of the config's forms: a field, a list of fields, or a dict."""
     if isinstance(given, Index):
         return given
     keys: Record = given if is_mapping(given) else {"fields": given}
@@ -295,22 +342,26 @@ def _index(given: Any) -> Any:
     return msgspec.convert(keys | {"fields": [fields] if isinstance(fields, str) else fields}, Index).recorded
 
 
-def _settings(
+def _merge_settings(
     writer: WriterKind, recorded: Settings | None, codec: ModelCodec | None, given: Record
 ) -> Settings:
+    """Return a collection's validated settings: the `recorded` settings, overridden by the `given` keywords.
+
+    The types that the model implies replace the recorded types of its fields, but yield to given `types`.
+    """
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
     if unknown := min(given.keys() - set(known), default=None):
         raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")
     keys: Record = msgspec.structs.asdict(recorded or Settings()) | given | {"writer": writer}
     if codec:
-        others = {
+        overrides = {
             field: kind
             for field, kind in keys["types"].items()
             if "types" in given or field not in codec.fields
         }
-        keys["types"] = codec.types | others
+        keys["types"] = codec.types | overrides
     try:
-        keys["indexes"] = list(map(_index, keys["indexes"]))
+        keys["indexes"] = list(map(_parse_index, keys["indexes"]))
         return check_settings(msgspec.convert(keys, Settings))
     except msgspec.ValidationError as error:
         raise UsageError(f"A repository's settings are wrong: {error}.") from None

@@ -1,4 +1,4 @@
-"""What a handler sees of a source."""
+"""The view of a source's files that a handler is given for each revision."""
 
 from collections.abc import Collection, Mapping
 from threading import Lock
@@ -10,11 +10,23 @@ from ..formats.base import Hints
 from ..globs import Globs
 from ..hooks.failures import LoadError
 from ..problems import FileError
-from ..trees import Commit, Contents
+from ..trees import BlobReader, Commit
 
 
 class Revision:
-    """A read-only view of a source at one revision, valid during the handler's call."""
+    """A read-only view of a source at one revision. It is valid only during the call of the handler.
+
+    Attributes:
+        source: The source's name in the config.
+        name: The revision's tag, or its commit id if the source doesn't follow tags.
+        commit: The commit id.
+        date: The time of the annotated tag or else of the commit, as in `2024-01-31T12:00:00Z`.
+        message: The message of the annotated tag or else of the commit.
+        full: True until the handler has finished a revision without raising. Its repositories then start
+            empty, and every path counts as changed.
+        changed: The sorted paths that are new or different since the last revision that the handler finished.
+        deleted: The sorted paths that are gone since the last revision that the handler finished.
+    """
 
     def __init__(
         self,
@@ -22,43 +34,50 @@ class Revision:
         commit: Commit,
         tree: Mapping[str, str],
         touched: Collection[str] | None,
-        contents: Contents,
+        blob_reader: BlobReader,
     ) -> None:
-        """`touched` are the paths that differ from the revision before; None for a full revision."""
+        """Wrap a commit whose files are in `tree`, a dict from path to blob id.
+
+        `touched` holds the changed and the deleted paths together, and is None for a full revision.
+        """
         self.source = source
         self.name = commit.name
         self.commit = commit.id
         self.date = commit.date
         self.message = commit.message
-        # True until the handler has got through a revision. Its repositories are empty until then.
         self.full = touched is None
-        # What is new or different since the last revision that it got through; everything when `full`.
         self.changed = sorted(tree if touched is None else (path for path in touched if path in tree))
         self.deleted = sorted(path for path in touched or () if path not in tree)
         self._tree = tree
-        self._contents = contents
-        self._reading = Lock()
+        self._blob_reader = blob_reader
+        self._read_lock = Lock()
 
     @property
     def paths(self) -> list[str]:
+        """The sorted paths of all files in the revision."""
         return sorted(self._tree)
 
     def glob(self, *globs: str) -> list[str]:
-        """The paths that match, with the meaning that `files` gives to globs."""
+        """Return the sorted paths that match the globs, which work as in a collection's `files`."""
         return sorted(filter(Globs(globs, paths=True).matches, self._tree))
 
     def __contains__(self, path: str) -> bool:
         return path in self._tree
 
     def read(self, path: str) -> bytes:
+        """Return a file's content, or raise FileNotFoundError if the revision has no such file."""
         if path not in self._tree:
             raise FileNotFoundError(f"{self.name} has no file {path}.{did_you_mean(path, self._tree)}")
-        with self._reading:  # One git process serves every thread.
-            (data,) = self._contents.read([self._tree[path]])
+        with self._read_lock:  # One git process serves every thread.
+            (data,) = self._blob_reader.read([self._tree[path]])
         return data
 
     def load(self, path: str) -> Any:
-        """The file's content as JSON values, read by its extension. A YAML stream gives a list."""
+        """Parse a file in the format that its extension names, and return its content as JSON values.
+
+        A YAML file with several documents gives a list of them. A file that can't be parsed raises an error
+        which names the file and the line.
+        """
         try:
             content = formats.format_for(path).read(self.read(path), Hints())
         except FileError as error:

@@ -1,9 +1,12 @@
-"""What user code has saved. It stays apart from the state until it is taken in, and can be taken back."""
+"""The buffer for what a handler or a `record()` program saves and deletes.
+
+Edits stay apart from the extractor's state until they are taken out, so that they can be rolled back.
+Throughout this module, a `doc` is a record's canonical JSON, held in memory or in a temporary file.
+"""
 
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, MutableMapping
-from collections.abc import Set as AbstractSet
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -14,129 +17,173 @@ from ...shared.records.storable import Storable
 from ..state.entities import Kept, State
 from ..state.result import ExtractResult
 
+# All values that can't be hashed share this key in a field's index.
+_UNHASHABLE = object()
+
 
 class Edit(Struct, gc=False):
+    """A save or a delete that changed one record."""
+
     collection: str
     id: str
-    # None for a deletion.
+    # The new record, or None for a delete.
     doc: Kept | None
+    # The label that `Run.action` gave to the edit, or an empty string.
     action: str
-    before: Kept | None
+    # The record that a rollback restores, or None if there was none.
+    previous_doc: Kept | None
 
 
-class _Index:
-    """The ids by one field's value. It catches up when it is asked, with the ids that changed meanwhile."""
+class _FieldIndex:
+    """An in-memory index from the values of one field to the ids of the records that have them.
+
+    The index is updated lazily: a save only marks its id as stale, and `find` indexes the stale ids again.
+    """
 
     def __init__(self, model: object, ids: Iterable[str]) -> None:
         self.model = model
-        self.stale = set(ids)
-        self._values: dict[str, Hashable] = {}
-        self._ids: defaultdict[Hashable, set[str]] = defaultdict(set)
+        self.stale_ids = set(ids)
+        self._key_by_id: dict[str, Hashable] = {}
+        self._ids_by_key: defaultdict[Hashable, set[str]] = defaultdict(set)
 
     def find(self, docs: MutableMapping[str, Kept], read: Callable[[bytes], Any], value: Any) -> set[str]:
-        for entity_id in list(self.stale):
-            if entity_id in self._values:
-                self._ids[self._values.pop(entity_id)].discard(entity_id)
+        """Bring the index up to date with `docs`, and return the ids whose field has the key of `value`."""
+        for entity_id in list(self.stale_ids):
+            if entity_id in self._key_by_id:
+                self._ids_by_key[self._key_by_id.pop(entity_id)].discard(entity_id)
             if entity_id in docs:
-                self._values[entity_id] = key = _key(read(bytes(docs[entity_id])))
-                self._ids[key].add(entity_id)
-            self.stale.remove(entity_id)
-        return self._ids.get(_key(value), set())
+                self._key_by_id[entity_id] = key = _index_key(read(bytes(docs[entity_id])))
+                self._ids_by_key[key].add(entity_id)
+            self.stale_ids.remove(entity_id)
+        return self._ids_by_key.get(_index_key(value), set())
 
 
-def _key(value: Any) -> Hashable:
-    """Equal values have equal keys. Those that can't be hashed share one."""
+def _index_key(value: Any) -> Hashable:
+    """Return a dict key for a field's value. Equal values get equal keys, but unequal ones may too."""
+    if isinstance(value, set):
+        return frozenset(cast("set[Any]", value))
     try:
-        hash(value := frozenset(cast("set[Any]", value)) if isinstance(value, set) else value)
+        hash(value)
     except TypeError:
-        return _Index
+        return _UNHASHABLE
     return value
 
 
-class Shelf:
-    """One collection, as user code sees it."""
+class WorkspaceCollection:
+    """The records of one collection as user code sees them, with the indexes that `Repository.find` uses."""
 
     def __init__(self, docs: MutableMapping[str, Kept]) -> None:
         self.docs = docs
-        self._indexes: dict[str, _Index] = {}
+        self._indexes: dict[str, _FieldIndex] = {}
 
-    def set(self, entity_id: str, doc: Kept | None) -> None:
+    def put(self, entity_id: str, doc: Kept | None) -> None:
+        """Store a record under its id, or delete the id's record if `doc` is None."""
         if doc is None:
             del self.docs[entity_id]
         else:
             self.docs[entity_id] = doc
         for index in self._indexes.values():
-            index.stale.add(entity_id)
+            index.stale_ids.add(entity_id)
 
-    def candidates(
+    def find_candidates(
         self, model: object, field: str, read: Callable[[bytes], Any], value: Any
-    ) -> AbstractSet[str]:
-        """The ids whose field may equal the value. `read` gives a record's, as the model sees it."""
+    ) -> set[str]:
+        """Return the ids of the records whose field may equal `value`. The caller must not change the set.
+
+        `read` returns the field's value in a record, as `model` sees it. The field's index is built on
+        first use, and again when the model is another than before.
+        """
         if field not in self._indexes or self._indexes[field].model is not model:
-            self._indexes[field] = _Index(model, self.docs)
+            self._indexes[field] = _FieldIndex(model, self.docs)
         return self._indexes[field].find(self.docs, read, value)
 
 
 class Workspace:
+    """The collections of a handler or a program, with the edits and settings that the state doesn't have yet.
+
+    `writer` says which of the two kinds of user code writes. `load_docs` returns the records, by id, with
+    which the named collection starts. Repositories hold `lock` while they use the workspace.
+    """
+
     def __init__(
-        self, state: State, writer: WriterKind, saved_before: Callable[[str], MutableMapping[str, Kept]]
+        self, state: State, writer: WriterKind, load_docs: Callable[[str], MutableMapping[str, Kept]]
     ) -> None:
-        """`saved_before` gives the records that a collection starts with."""
         self.lock = threading.RLock()
         self.writer: WriterKind = writer
-        self.edits: list[Edit] = []
-        self.settings: dict[str, Settings] = {}
-        self.saves: Counter[str] = Counter()
+        # The number of saves to each collection, which includes the saves that changed nothing.
+        self.save_counts: Counter[str] = Counter()
+        self._edits: list[Edit] = []
+        self._new_settings: dict[str, Settings] = {}
         self._state = state
-        self._saved_before = saved_before
-        self._shelves: dict[str, Shelf] = {}
+        self._load_docs = load_docs
+        self._collections: dict[str, WorkspaceCollection] = {}
 
     def settings_of(self, collection: str) -> Settings | None:
-        return self.settings.get(collection) or self._state.settings.get(collection)
+        """Return the settings last declared for a collection, here or in the log, or None if it is new."""
+        return self._new_settings.get(collection) or self._state.settings.get(collection)
 
     def declare(self, collection: str, settings: Settings) -> None:
+        """Set a collection's settings, after checking that the state would accept them."""
         if settings != self.settings_of(collection):
-            self._state.check_settings(self.settings | {collection: settings})
-            self.settings[collection] = settings
+            self._state.check_settings(self._new_settings | {collection: settings})
+            self._new_settings[collection] = settings
 
-    def shelf(self, collection: str) -> Shelf:
-        if collection not in self._shelves:
-            self._shelves[collection] = Shelf(self._saved_before(collection))
-        return self._shelves[collection]
+    def shelf(self, collection: str) -> WorkspaceCollection:
+        """Return the named collection, which is loaded on first use."""
+        if collection not in self._collections:
+            self._collections[collection] = WorkspaceCollection(self._load_docs(collection))
+        return self._collections[collection]
 
     def last_saved(self, collection: str, entity_id: str) -> bytes | None:
-        """A handler that starts over has empty shelves, but the log still has what it saved."""
-        doc = self._shelves[collection].docs.get(entity_id)
-        if doc is None and (entity := self._state.entities(collection).get(entity_id)):
-            return bytes(entity.doc)
-        return None if doc is None else bytes(doc)
+        """Return an id's record from the workspace, else from the log, or None if neither has the id.
+
+        A handler that starts over has empty collections, but the log still has what it saved before.
+        """
+        doc = self._collections[collection].docs.get(entity_id)
+        if doc is not None:
+            return bytes(doc)
+        entity = self._state.entities(collection).get(entity_id)
+        return bytes(entity.doc) if entity else None
 
     def edit(self, collection: str, entity_id: str, doc: Storable | None, action: str) -> None:
-        shelf = self._shelves[collection]
-        if doc and (redactor := self._state.redactors.get(collection)):
+        """Save a record, or delete it if `doc` is None. The edit is recorded only if it changes something.
+
+        The log's redactions are applied first, so that user code can't bring redacted data back.
+        """
+        records = self._collections[collection]
+        redactor = self._state.redactors.get(collection)
+        if doc and redactor:
             doc = redactor.stored_doc(entity_id, doc)
-        if doc != (before := shelf.docs.get(entity_id)):
-            shelf.set(entity_id, kept := doc and self._state.keep(doc))
-            self.edits.append(Edit(collection, entity_id, kept, action, before))
+        previous_doc = records.docs.get(entity_id)
+        if doc != previous_doc:
+            new_doc = doc and self._state.keep(doc)
+            records.put(entity_id, new_doc)
+            self._edits.append(Edit(collection, entity_id, new_doc, action, previous_doc))
 
     @contextmanager
     def all_or_nothing(self) -> Generator[None]:
-        """An exception takes back what was done inside the block."""
-        edits, settings = len(self.edits), dict(self.settings)
+        """Roll back the edits and the settings that were made inside the block, if the block raises."""
+        edit_count = len(self._edits)
+        settings = dict(self._new_settings)
         try:
             yield
         except BaseException:
-            self.settings = settings
-            while len(self.edits) > edits:
-                edit = self.edits.pop()
-                self._shelves[edit.collection].set(edit.id, edit.before)
+            self._new_settings = settings
+            while len(self._edits) > edit_count:
+                edit = self._edits.pop()
+                self._collections[edit.collection].put(edit.id, edit.previous_doc)
             raise
 
     def hand_over(self, result: ExtractResult) -> list[Edit]:
-        """Declare the settings to the state, and return the edits since the last call."""
-        if self.settings:
-            self._state.declare(self.settings)
-        for collection, saves in self.saves.items():
-            result.collections[collection]["processed"] += saves
-        edits, self.edits, self.settings, self.saves = self.edits, [], {}, Counter()
+        """Return the edits that were made since the last call, in order, for the caller to apply.
+
+        The new settings are declared to the state, and the counts of saves are added to `result`.
+        """
+        if self._new_settings:
+            self._state.declare(self._new_settings)
+        for collection, count in self.save_counts.items():
+            result.collections[collection]["processed"] += count
+        self._new_settings = {}
+        self.save_counts.clear()
+        edits, self._edits = self._edits, []
         return edits

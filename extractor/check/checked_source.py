@@ -1,0 +1,147 @@
+"""The source that a check is about: choosing it, reading its checkout, and finding its real revisions."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ...shared.errors import TagledgerError, UsageError
+from ...shared.text import format_list, strip_credentials, timestamp
+from ..git.checkout import Checkout, CheckoutMirror
+from ..git.remote import Remote
+from ..git.revisions import NoRevisionsError
+from ..run.source import SourceJob
+from ..run.sources import Sources
+from ..trees import Commit
+from .routes import CheckedRevision
+
+_DEFAULT_TAG = "unreleased"
+_BASE_OPTION_ADVICE = " With --base REF, a check needs only the checkout."
+
+
+def choose_source(sources: Sources, repo: Path | None) -> SourceJob:
+    """Return the job of the source to check, or raise UsageError if the user has to choose.
+
+    That is the only source, the source that --source names, or else the only source whose `url` is the
+    checkout at `repo` (default: the current folder).
+    """
+    jobs = sources.chosen
+    if len(jobs) == 1:
+        return jobs[0]
+    if not jobs:
+        raise UsageError(
+            f"No collection reads the source `{sources.options.sources[0]}`. Name it in a `from`."
+        )
+    with suppress(UsageError):
+        checkout = Checkout(repo or Path())
+        matching = [job for job in jobs if checkout.is_same_repository(get_remote(job))]
+        if len(matching) == 1:
+            return matching[0]
+    names = format_list([job.name for job in jobs], 20)
+    raise UsageError(f"The config has several sources ({names}). Choose the one to check with --source.")
+
+
+def get_remote(job: SourceJob) -> Remote:
+    """Return the source's remote, or a stand-in with only a URL to show if the remote can't be set up.
+
+    A laptop may lack the source's token, which matters only if the check has to connect to the source.
+    """
+    with suppress(UsageError):
+        return job.mirror.remote
+    return Remote("", job.config.timeout, strip_credentials(job.config.url))
+
+
+def name_source_in_error(source: str, error: TagledgerError, advice: str = "") -> TagledgerError:
+    """Put the source's name before the error's message and `advice` after it, and return the same error."""
+    error.args = (f"Source {source} failed. {error}{advice}",)
+    return error
+
+
+class CheckedSource:
+    """The source that is checked, together with a checkout of it.
+
+    The checkout is `repo` if that is given, else the source's own folder if it is local, and else the
+    current folder.
+    """
+
+    def __init__(self, job: SourceJob, repo: Path | None, scratch: Path) -> None:
+        self.job = job
+        remote = get_remote(job)
+        self._checkout_is_guessed = not (repo or remote.folder)
+        self.checkout = Checkout(repo or remote.folder or Path())
+        self.mirror = CheckoutMirror(scratch, self.checkout, remote)
+
+    def read_checked_revision(self, ref: str | None, tag: str | None) -> CheckedRevision:
+        """Return the commit that `ref` names, or else the working tree, as a revision with the name `tag`."""
+        if tag is not None and self.job.config.follow != "tags":
+            raise UsageError(f"{self.job.name} has `follow: {self.job.config.follow}`. Leave out --tag.")
+        if ref is None:
+            tree = self.mirror.stage_working_tree()
+            commit = Commit(name=tree, id=tree, tree=tree, date=timestamp(), message="")
+        else:
+            (commit,) = self.mirror.read_commits([self.checkout.require_commit(ref, "--ref")])
+        if self.job.config.follow == "tags":
+            commit = commit._replace(name=tag or _DEFAULT_TAG)
+        if self._checkout_is_guessed:
+            self._require_mapped_files(commit)
+        return CheckedRevision(commit, bool(tag))
+
+    def _require_mapped_files(self, commit: Commit) -> None:
+        """Raise UsageError if the source's mappings read files, and the commit has none of those files.
+
+        The current folder may be the config's repository, where all the data would seem to be gone.
+        """
+        globs = [mapper.files for mapper in self.job.mappers if not mapper.config.builtin]
+        if not globs:
+            return
+        (paths,) = self.mirror.differences([commit.tree])
+        if not any(files.matches(path) for path in paths for files in globs):
+            raise UsageError(
+                f"{self.checkout.top} has no file that the config reads from {self.job.name}. Name a "
+                "checkout of that source with --repo, or preview an edit to the config with --config-only."
+            )
+
+    def read_baseline_commit(self, ref: str) -> Commit | None:
+        """Return the commit that --base names in the checkout.
+
+        Return None for `HEAD` before the first commit, since a pre-commit hook runs then too.
+        """
+        if ref == "HEAD" and not self.checkout.find_commit(ref):
+            return None
+        (commit,) = self.mirror.read_commits([self.checkout.require_commit(ref, "--base")])
+        is_tag = self.job.config.follow == "tags" and self.checkout.is_tag(ref)
+        return commit._replace(name=ref) if is_tag else commit
+
+    def find_upstream(self, sources: Sources, notes: list[str]) -> SourceJob | None:
+        """Return a job that has listed the source's real revisions, or None if the source has none yet.
+
+        That is normally the source's own job. But if the source is this very checkout and is shallow, as
+        in CI, it is a job for the checkout's `origin`. If the origin can't be read, the checkout's own tags
+        serve instead, and a remark is appended to `notes`.
+        """
+        job = self.job
+        source_is_shallow = self.checkout.is_shallow and self.checkout.is_same_repository(self.mirror.remote)
+        origin_url = self.checkout.origin_url() if source_is_shallow else None
+        if origin_url:
+            origin_source = job.config.model_copy(update={"url": origin_url})
+            origin_config = sources.config.model_copy(update={"sources": {job.name: origin_source}})
+            origin_job = SourceJob(job.name, origin_config, job.mappers, job.handler, sources.options.cache)
+            try:
+                origin_job.look()
+                return origin_job
+            except NoRevisionsError:
+                return None
+            except TagledgerError as error:
+                if job.config.follow != "tags":  # The checkout's head would only be compared with itself.
+                    raise name_source_in_error(job.name, error, _BASE_OPTION_ADVICE) from None
+                notes.append(f"The checkout is shallow, and only its own tags were used. {error}")
+        try:
+            job.look()
+        except NoRevisionsError:
+            if source_is_shallow:
+                raise UsageError(
+                    f"{self.checkout.top} is shallow and has no tags, and its origin can't be read. Run "
+                    "`git fetch --depth=1 --tags`, or name what to compare with in --base."
+                ) from None
+            return None
+        except TagledgerError as error:
+            raise name_source_in_error(job.name, error, _BASE_OPTION_ADVICE) from None
+        return job
