@@ -1,1 +1,1 @@
-"""The config: its keys, its expressions, and errors that give the line."""
+"""Reads and validates the config, and compiles its expressions. Errors give the line in the file."""

@@ -1,6 +1,11 @@
-"""Expressions: a field's exact name, JMESPath over the record, or a `$` variable."""
+"""Compiles the config's expressions, and reports which fields and variables they read.
+
+An expression is a field's exact name (`Date added`), JMESPath over the record (`slug || title`), or a
+variable (`$key`). Where a text is both a name and JMESPath, a field of exactly that name wins.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
@@ -12,32 +17,37 @@ from ...shared.records.fields import is_mapping
 from ...shared.text import did_you_mean
 
 if TYPE_CHECKING:
-    from .queries import Query
+    from .jmespath_query import JmesPathQuery
 
 
 class File(NamedTuple):
+    """The file that a record comes from: the names of its source and revision, and its path."""
+
     source: str
     revision: str
     path: str
 
 
 class Parent(NamedTuple):
-    """Where a record was found: the value that holds it, up to the document's root."""
+    """The value in which a record was found, as a link in a chain that leads up to the whole document."""
 
     value: Any
+    # These give the value's own key and position in its parent.
     key: str | None
     position: int
+    # This is None when the value is the whole document.
     parent: "Parent | None"
+    # This is the whole document.
     root: Any
     file: File
 
 
-# Called with the record, its key, its position and its parent.
+# A compiled expression is called with the record, its key, its position and its parent.
 Expression = Callable[[Any, str | None, int, Parent], Any]
 
 
 @lru_cache(64)
-def _path(path: str) -> PurePosixPath:
+def _cached_path(path: str) -> PurePosixPath:
     return PurePosixPath(path)
 
 
@@ -45,7 +55,7 @@ _VARIABLES: dict[str, Expression] = {
     "$key": lambda record, key, position, parent: key,
     "$index": lambda record, key, position, parent: position,
     "$path": lambda record, key, position, parent: parent.file.path,
-    "$stem": lambda record, key, position, parent: _path(parent.file.path).stem,
+    "$stem": lambda record, key, position, parent: _cached_path(parent.file.path).stem,
     "$dir": lambda record, key, position, parent: parent.file.path.rpartition("/")[0].rpartition("/")[2],
     "$source": lambda record, key, position, parent: parent.file.source,
     "$tag": lambda record, key, position, parent: parent.file.revision,
@@ -53,49 +63,60 @@ _VARIABLES: dict[str, Expression] = {
     "$parent": lambda record, key, position, parent: parent.value,
 }
 _PLAIN_NAME = lazy_pattern(r"[A-Za-z_][A-Za-z0-9_]*")
+# Text with one of these operators, or with an unclosed call, is reported at once if it isn't valid JMESPath.
 _LOOKS_LIKE_JMESPATH = lazy_pattern(r"\|\||&&|==|\[[?*]|^\w+\([^)]*$")
-# Quoted names, text and literals are matched only to be passed over.
-_VARIABLE_INSIDE = lazy_pattern(
+# Group 2 is a variable. Quoted names, text and literals are matched so that a `$` inside them is skipped.
+_VARIABLE_OR_QUOTED = lazy_pattern(
     r"""(?s)(["'`])(?:\\.|(?!\1).)*\1|(?<![\w.])((?:\$parent\.)*\$[A-Za-z_]\w*)"""
 )
-_ENCLOSED = lazy_pattern(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
-_COMPARES = lazy_pattern(r"[=!]=|[<>]|&&")
-_COULD_BE_A_COLUMN = lazy_pattern(r"\$\w+|\w+ ?\(\w*\)")
+_QUOTED_OR_BRACKETED = lazy_pattern(r"""(["'`]).*?\1|\[.*\]|\(.*\)""")
+_COMPARISON = lazy_pattern(r"[=!]=|[<>]|&&")
+# `$id` and `size(cm)` look like an unknown variable and function, but data has fields with such names.
+_COULD_BE_A_FIELD = lazy_pattern(r"\$\w+|\w+ ?\(\w*\)")
+# A bare constant, a comparison or arithmetic was probably not meant as a field's name.
 _MEANT_AS_CODE = lazy_pattern(r"^(true|false|-?[\d.]+)$|[<>]|!=| [=*+] ")
 MAX_EXPRESSION_CHARACTERS = 2000
+MAX_PARENT_LEVELS = 50
 
 
 def variables_in(text: str) -> list[str]:
-    """Each with any `$parent.` in front of it."""
-    return [match[2] for match in _VARIABLE_INSIDE.finditer(text) if match[2]]
+    """Return the variables in an expression, in order, each with any `$parent.` in front of it."""
+    return [match[2] for match in _VARIABLE_OR_QUOTED.finditer(text) if match[2]]
 
 
-def uses(text: str, variable: str) -> bool:
+def uses_variable(text: str, variable: str) -> bool:
+    """Return whether an expression uses a variable such as `$key`, either bare or after `$parent.`."""
     return any(name.rpartition(".")[2] == variable for name in variables_in(text))
 
 
 def key_levels(texts: list[str]) -> set[int]:
-    """How many levels above the record `$key` is asked for; 0 is the record's own."""
+    """Return the levels whose key the expressions use: 0 for `$key`, 1 for `$parent.$key`, and so on."""
     return {name.count(".") for text in texts for name in variables_in(text) if name.endswith("$key")}
 
 
 def compile_expression(text: str) -> Expression:
-    if len(text) > MAX_EXPRESSION_CHARACTERS or text.count("$parent.") > 50:
+    """Return the function that evaluates an expression. Raise UsageError if the text can never work.
+
+    Text that is wrong as JMESPath but could name a field compiles to a lookup of that field.
+    `error_unless_field` gives the error to report if no record turns out to have the field.
+    """
+    if len(text) > MAX_EXPRESSION_CHARACTERS or text.count("$parent.") > MAX_PARENT_LEVELS:
         raise UsageError(f"An expression takes at most {MAX_EXPRESSION_CHARACTERS:,} characters. Use a hook.")
     if text in _VARIABLES:
         return _VARIABLES[text]
-    if _is_over_another_level(text):
+    if _is_about_ancestor(text):
         variable, _, rest = text.partition(".")
         inner = compile_expression(rest)
-        if isinstance(mistake := _query(rest), UsageError) and not rest.startswith("$"):
-            raise mistake
+        query = _parse(rest)
+        if isinstance(query, UsageError) and not rest.startswith("$"):
+            raise query
         if variable == "$root":
             return lambda record, key, position, parent: inner(parent.root, None, 0, parent)
         return lambda _, key, position, parent: inner(
             parent.value, parent.key, parent.position, parent.parent or parent
         )
-    query = _query(text)
-    if isinstance(query, UsageError) and not _COULD_BE_A_COLUMN.fullmatch(text):
+    query = _parse(text)
+    if isinstance(query, UsageError) and not _COULD_BE_A_FIELD.fullmatch(text):
         raise query
     if query is None or isinstance(query, UsageError):
         return lambda record, key, position, parent: record.get(text) if is_mapping(record) else None
@@ -109,21 +130,31 @@ def compile_expression(text: str) -> Expression:
     return evaluate
 
 
-def _is_over_another_level(text: str) -> bool:
-    """All of `$parent.a || b` is about the parent. Beside a variable or compared, it is just a value."""
-    compares = _COMPARES.search(_ENCLOSED.sub("", text))
+def _is_about_ancestor(text: str) -> bool:
+    """Return whether all the text after a leading `$parent.` or `$root.` is evaluated on that ancestor.
+
+    In `$parent.a || b`, both `a` and `b` are fields of the parent. Beside another variable or in a
+    comparison, `$parent.a` is just a value, and the rest is evaluated on the record.
+    """
+    compares = _COMPARISON.search(_QUOTED_OR_BRACKETED.sub("", text))
     return text.startswith(("$root.", "$parent.")) and len(variables_in(text)) == 1 and not compares
 
 
-def _is_over_the_record(text: str) -> bool:
-    return text not in _VARIABLES and not _is_over_another_level(text)
+def _is_about_record(text: str) -> bool:
+    """Return whether an expression is evaluated on the record, unlike `$key` or `$parent.a`."""
+    return text not in _VARIABLES and not _is_about_ancestor(text)
 
 
-def unless_a_column(text: str) -> UsageError | None:
-    """The mistake in `size(cm)`, `$id` or `a > 5`, unless a record has a field of just that name."""
-    if not _is_over_the_record(text):
+def error_unless_field(text: str) -> UsageError | None:
+    """Return the error to report for an expression if no record has a field of exactly that name.
+
+    `size(cm)`, `$id` and `a > 5` are mistakes, unless they are the names of columns. Return None for an
+    expression that is sound either way.
+    """
+    if not _is_about_record(text):
         return None
-    if (query := _query(text)) is None and _MEANT_AS_CODE.search(text):
+    query = _parse(text)
+    if query is None and _MEANT_AS_CODE.search(text):
         return UsageError(
             f"`{text}` is neither a field nor valid JMESPath. Numbers, true and false go in backticks, text "
             "in single quotes, and a field that may be absent in double quotes. It has `==`, `&&` and `||`; "
@@ -132,39 +163,38 @@ def unless_a_column(text: str) -> UsageError | None:
     return query if isinstance(query, UsageError) else None
 
 
-def as_expression(field: str) -> str:
-    """The expression for a field's name."""
+def field_expression(field: str) -> str:
+    """Return the expression that reads a field: its name, in double quotes if it could mean anything else."""
     import json
 
-    try:
-        if not field.startswith("$") and _query(field) is None:
+    with suppress(UsageError):
+        if not field.startswith("$") and _parse(field) is None:
             return field
-    except UsageError:
-        pass
     return json.dumps(field, ensure_ascii=False)
 
 
 @cache
-def _query(text: str) -> "Query | UsageError | None":
-    """None for text that can only be a field's name, such as `Date added`.
+def _parse(text: str) -> "JmesPathQuery | UsageError | None":
+    """Parse an expression as JMESPath. Return None if it can only be a field's name, such as `Date added`.
 
-    A mistake that the text could also be a name for is returned, and any other raised.
+    An unknown variable or a bad call is returned as an error and not raised, since the text may still name a
+    field. A misspelt variable, or broken syntax in what is plainly JMESPath, raises UsageError.
     """
     if _PLAIN_NAME.fullmatch(text):
         return None
     names = [name.rpartition(".")[2] for name in variables_in(text)]
     unknown = next((name for name in names if name not in _VARIABLES), None)
-    if unknown and (meant := _meant_variable(unknown)):
+    meant = unknown and _intended_variable(unknown)
+    if meant:
         raise UsageError(
             f"`{unknown}` is no variable. Did you mean `{meant}`? Put a field of that name in double quotes."
         )
-    from .queries import QUERY_ERRORS, Query, variable_call
+    from .jmespath_query import QUERY_ERRORS, JmesPathQuery, variable_call
 
     numbers = iter(range(len(names)))
+    with_calls = _VARIABLE_OR_QUOTED.sub(lambda m: variable_call(next(numbers)) if m[2] else m[0], text)
     try:
-        query = Query(
-            text, _VARIABLE_INSIDE.sub(lambda m: variable_call(next(numbers)) if m[2] else m[0], text)
-        )
+        query = JmesPathQuery(text, with_calls)
     except QUERY_ERRORS as error:
         if _LOOKS_LIKE_JMESPATH.search(text):
             cause = str(error).partition("\n")[0].rstrip(":")
@@ -178,32 +208,49 @@ def _query(text: str) -> "Query | UsageError | None":
             f"`{unknown}` is no variable; they are {', '.join(_VARIABLES)}. "
             "Put a field of that name in double quotes."
         )
-    return query.mistake() or query
+    return query.find_bad_call() or query
 
 
-def _meant_variable(name: str) -> str | None:
-    shuffled = [known for known in _VARIABLES if sorted(name.lower()) in (sorted(known), sorted(f"{known}s"))]
-    return next(iter(shuffled or get_close_matches(name, _VARIABLES, 1, 0.85)), None)
+def _intended_variable(name: str) -> str | None:
+    """Return the variable of which a name is a likely misspelling, such as `$key` for `$kye` or `$keys`."""
+    anagrams = [known for known in _VARIABLES if sorted(name.lower()) in (sorted(known), sorted(f"{known}s"))]
+    return next(iter(anagrams or get_close_matches(name, _VARIABLES, 1, 0.85)), None)
 
 
 def fields_read(text: str) -> list[str]:
-    """The names that an expression may look up in the record."""
-    if not _is_over_the_record(text):
+    """Return every name that an expression may look up in the record, at any depth.
+
+    The whole text comes first, since it may be a field's exact name: `a.b` gives `a.b`, `a` and `b`.
+    """
+    if not _is_about_record(text):
         return []
-    query = _query(text)
-    return list(
-        dict.fromkeys([text, *([] if query is None or isinstance(query, UsageError) else query.fields())])
-    )
-
-
-def own_fields(text: str) -> dict[str, bool]:
-    """The record's own fields that it reads, each with whether it is the right side of a comparison."""
-    query = _query(text) if _is_over_the_record(text) else None
+    query = _parse(text)
     if query is None or isinstance(query, UsageError):
-        return {text: False} if fields_read(text) else {}
-    return dict(query.own_fields())
+        return [text]
+    return list(dict.fromkeys([text, *query.fields()]))
+
+
+def top_level_fields(text: str) -> dict[str, bool]:
+    """Return the top-level fields that an expression reads, and whether each is a right operand.
+
+    `kind == green` gives `{"kind": False, "green": True}`. A name on the right of a comparison is often text
+    that lacks its quotes.
+    """
+    if not _is_about_record(text):
+        return {}
+    query = _parse(text)
+    if query is None or isinstance(query, UsageError):
+        return {text: False}
+    return dict(query.top_level_fields())
 
 
 @lru_cache(256)
-def nearest_name(text: str, *names: str) -> str:
+def suggest_field_name(text: str, *names: str) -> str:
+    """Return a "Did you mean" hint with the field name or variable closest to `text`, or an empty string."""
     return did_you_mean(text, [*names, *_VARIABLES], most=1)
+
+
+uses = uses_variable  # RENAMED
+unless_a_column = error_unless_field  # RENAMED
+own_fields = top_level_fields  # RENAMED
+nearest_name = suggest_field_name  # RENAMED

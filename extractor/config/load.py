@@ -1,4 +1,4 @@
-"""Getting a Config from a file or from a one-off's options, with errors that give the line."""
+"""Builds a validated Config from a file, a dict or command-line options, with errors that give the line."""
 
 import re
 from collections.abc import Sequence
@@ -14,62 +14,77 @@ from ...shared.errors import UsageError
 from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record
 from ...shared.text import did_you_mean, without_credentials
-from .keys import ConfigKeys
-from .schema import DEFAULT_CONFIG, Collection, Config, IndexKeys, KeyedError, Source, SourceDefaults
+from .raw_config import RawConfig
+from .schema import DEFAULT_CONFIG, Collection, Config, ConfigKeyError, IndexKeys, Source, SourceDefaults
 
 
 def load_config(path: StrPath = DEFAULT_CONFIG) -> Config:
-    """Read and check a config file."""
-    return checked_config(ConfigKeys(Path(path)))
+    """Read and validate a config file. Raise UsageError, with the line, if it has a mistake."""
+    return validate_config(RawConfig(Path(path)))
 
 
 def as_config(config: Config | StrPath) -> Config:
+    """Return a Config as it is, or load one from a path."""
     return config if isinstance(config, Config) else load_config(config)
 
 
-def checked_config(file: ConfigKeys) -> Config:
-    path = file.path
-    try:
-        return Config.model_validate(file.keys).located_in(path.parent, path)
-    except ValidationError as error:
-        raise mistake_at(path, *_first_mistake(error)) from None
-
-
-def mistake_at(file: Path | None, keys: Sequence[str | int], message: str) -> UsageError:
-    line = f"{file}:{_line(file.read_bytes(), keys)}: " if file else ""
-    return UsageError(f"{line}{_dotted(keys)}{message}")
+def validate_config(raw: RawConfig) -> Config:
+    """Validate a config file that has already been parsed."""
+    return _validate(raw.keys, raw.path.parent, raw.path)
 
 
 def config_from(keys: Record, folder: StrPath = ".") -> Config:
-    """Check a config given as a dict. Paths and hooks are relative to `folder`."""
+    """Validate a config given as a dict. Paths and hooks are relative to `folder`."""
+    return _validate(keys, Path(folder), None)
+
+
+def _validate(keys: Record, folder: Path, file: Path | None) -> Config:
     try:
-        return Config.model_validate(keys).located_in(Path(folder))
+        return Config.model_validate(keys).set_location(folder, file)
     except ValidationError as error:
-        raise mistake_at(None, *_first_mistake(error)) from None
+        raise config_error_at(file, *_main_error(error)) from None
+
+
+def config_error_at(file: Path | None, keys: Sequence[str | int], message: str) -> UsageError:
+    """Return an error that points at a key of the config: `tagledger.yaml:7: collections.teas.id: message`.
+
+    `keys` is the path to the key. `file` is None for a config that came from no file, which has no lines.
+    """
+    line = f"{file}:{_line_of(file.read_bytes(), keys)}: " if file else ""
+    names = [key for key in keys if isinstance(key, str)]
+    dotted = f"{'.'.join(names)}: " if names else ""
+    return UsageError(f"{line}{dotted}{message}")
 
 
 def source_name(url: str) -> str:
+    """Derive a source's name from its URL or path: `https://host/org/teas.git` gives `teas`."""
     location = without_credentials(url) if ":" in url else str(Path(url).expanduser().absolute().resolve())
     last = re.split(r"[/:]", re.sub(r"(/?\.git|\.bundle)$", "", location.rstrip("/")))[-1]
     return safe_name(last) or "source"
 
 
 def safe_name(text: str) -> str:
+    """Turn any text into a short name of letters, digits, `_` and `-`. The result can be empty."""
     return re.sub(r"[^\w-]+", "_", text).strip("_-")[:48]
 
 
-def collection_name(glob: str) -> str:
-    """The last plain part of the glob: `db.json` -> db, `data/books/*.yaml` -> books."""
+def _collection_name(glob: str) -> str:
+    """Name a collection after the last part of its glob without a wildcard: `books/*.yaml` gives `books`."""
     path = PurePosixPath(glob)
     plain = [part for part in (*path.parent.parts, path.stem) if not re.search(r"[*?\[{]", part)]
     return (safe_name(plain[-1]) if plain else "") or "records"
 
 
 def one_off_config(repository: str, name: str | None, source: Record, mapping: Record) -> Config:
-    """The config that `extract REPO` stands for. Keys without a value are left out."""
-    source, mapping = ({key: value for key, value in keys.items() if value} for keys in (source, mapping))
+    """Return the config that `extract REPO` stands for, with one source and no file.
+
+    `name` is the collection's name. `source` and `mapping` hold the keys of the source and the collection, of
+    which the empty ones are left out. Without `files`, the config has the built-in collections.
+    """
+    source = {key: value for key, value in source.items() if value}
+    mapping = {key: value for key, value in mapping.items() if value}
     if files := mapping.get("files"):
-        collections = {name or collection_name(files[0]): mapping}
+        collections = {name or _collection_name(files[0]): mapping}
     elif name or mapping.keys() - {"history"}:
         raise UsageError("--collection, --id and --records describe files. Name the files with --files GLOB.")
     else:
@@ -79,52 +94,62 @@ def one_off_config(repository: str, name: str | None, source: Record, mapping: R
     return config_from({"sources": sources, "collections": collections})
 
 
-def _dotted(keys: Sequence[str | int]) -> str:
-    named = [key for key in keys if isinstance(key, str)]
-    return f"{'.'.join(named)}: " if named else ""
+def _main_error(error: ValidationError) -> tuple[Sequence[str | int], str]:
+    """Choose which of pydantic's errors to report, and return the path to its key and its message.
 
-
-def _first_mistake(error: ValidationError) -> tuple[Sequence[str | int], str]:
-    """An unknown key comes first, since it often explains a missing one."""
-    mistake = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
-    keys = [key for key in mistake["loc"] if not re.search(r"\[|^(int|str)$", str(key))]
-    cause = mistake.get("ctx", {}).get("error")
+    An unknown key is preferred, since a misspelt key often explains a missing one.
+    """
+    details = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+    # pydantic's path also has steps that are no keys, such as `[key]` and the members of a union.
+    keys = [key for key in details["loc"] if not re.search(r"\[|^(int|str)$", str(key))]
+    cause = details.get("ctx", {}).get("error")
     inner = cause.args[0] if isinstance(cause, ValueError) and cause.args else None
-    if isinstance(inner, KeyedError):
+    if isinstance(inner, ConfigKeyError):
         keys += inner.keys
-    return keys, str(cause) if cause else _message(mistake, keys)
+    return keys, str(cause) if cause else _error_message(details, keys)
 
 
-def _message(mistake: ErrorDetails, keys: Sequence[str | int]) -> str:
-    if mistake["type"] == "missing":
+def _error_message(details: ErrorDetails, keys: Sequence[str | int]) -> str:
+    """Reword one of pydantic's own errors for the config's author, with a hint where a name is misspelt."""
+    if details["type"] == "missing":
         return "This key is required. Add it."
-    if mistake["type"] == "extra_forbidden":
-        levels: dict[object, type[BaseModel]] = {"sources": Source, "defaults": SourceDefaults}
-        model = Config if len(keys) == 1 else levels.get(keys[0], Collection)
-        model = IndexKeys if model is Collection and len(keys) > 3 else model
-        known = [info.alias or name for name, info in model.model_fields.items()]
+    if details["type"] == "extra_forbidden":
+        known = [info.alias or name for name, info in _model_at(keys).model_fields.items()]
         return f"Unknown key.{did_you_mean(str(keys[-1]), known, 2) or ' The keys here: ' + ', '.join(known)}"
-    if mistake["type"] == "string_type" and mistake["input"] is None:
+    if details["type"] == "string_type" and details["input"] is None:
         return "A value is missing. One that starts with `!` or `#` needs quotes."
-    expected = re.sub(r" or instance of \w+", "", mistake["msg"]).replace("Input should", "It should")
-    choices = re.findall(r"'(\w+)'", expected) if mistake["type"] == "literal_error" else []
-    return f"{expected}.{did_you_mean(str(mistake['input']), choices, 1)}"
+    expected = re.sub(r" or instance of \w+", "", details["msg"]).replace("Input should", "It should")
+    choices = re.findall(r"'(\w+)'", expected) if details["type"] == "literal_error" else []
+    return f"{expected}.{did_you_mean(str(details['input']), choices, 1)}"
 
 
-def _line(data: bytes, keys: Sequence[str | int]) -> int:
-    """The line of the deepest of these keys that the file has."""
+def _model_at(keys: Sequence[str | int]) -> type[BaseModel]:
+    """Return the model for the part of the config that holds the last key of a path."""
+    if len(keys) == 1:
+        return Config
+    if keys[0] == "collections":
+        return IndexKeys if len(keys) > 3 else Collection
+    return Source if keys[0] == "sources" else SourceDefaults
+
+
+def _line_of(data: bytes, keys: Sequence[str | int]) -> int:
+    """Return the line of a key in a YAML file, or of its nearest parent that the file has."""
     reader: Any = YAML()
     try:
         node = reader.compose(data)
-    except YAMLError:  # Our own reader takes some files that this one doesn't.
+    except YAMLError:  # tagledger's own YAML parser accepts some files that ruamel.yaml rejects.
         return 1
     line = 0
     for key in keys:
-        children: list[Any] = node.value if node.id == "mapping" else []
-        for key_node, value_node in children:
-            if key_node.value == key:
-                node, line = value_node, key_node.start_mark.line
-                break
-        else:
+        if node.id != "mapping":
             break
+        entry = next((entry for entry in node.value if entry[0].value == key), None)
+        if entry is None:
+            break
+        key_node, node = entry
+        line = key_node.start_mark.line
     return line + 1
+
+
+checked_config = validate_config  # RENAMED
+mistake_at = config_error_at  # RENAMED

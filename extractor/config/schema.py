@@ -1,4 +1,7 @@
-"""The config's keys. Their descriptions become the JSON Schema that editors show."""
+"""Defines the config's keys as pydantic models, and the checks that involve several keys.
+
+`tagledger schema` prints the models' names, docstrings and field descriptions, so write them for users.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -24,34 +27,40 @@ from ...shared.records.settings import (
 from ...shared.text import did_you_mean
 from ..formats.regional import DateOrder, DecimalMark
 from ..globs import Globs
-from .expressions import compile_expression, fields_read, own_fields, uses
-from .fields import Keys, Text, Texts, checked, one_or_many
-from .format_keys import FormatKeys
+from .base_models import ConfigModel, FormatKeys, Text, Texts, checked_by, one_or_many
+from .expressions import compile_expression, fields_read, top_level_fields, uses_variable
 
 DEFAULT_CONFIG = "tagledger.yaml"
 
 
-class KeyedError(UsageError):
-    """A mistake at a key that lies below the part of the config which noticed it."""
+class ConfigKeyError(UsageError):
+    """A mistake in the config, with the path to the key that is at fault.
+
+    The path, `keys`, starts at the part of the config that noticed the mistake, and is later used to find the
+    line. A validator wraps this error in a ValueError, since pydantic lets other exceptions through
+    unreported.
+    """
 
     def __init__(self, keys: tuple[str | int, ...], message: str) -> None:
         super().__init__(message)
         self.keys = keys
 
 
-def _check_hook(spec: str) -> None:
+def _check_hook_name(spec: str) -> None:
     module, _, name = spec.partition(":")
     if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
         raise UsageError(f"Write a hook as `module:name`, such as `hooks:parse`, not `{spec}`.")
 
 
-Name = Annotated[Text, checked(check_name)]
-Expression = Annotated[Text, checked(compile_expression)]
+Name = Annotated[Text, checked_by(check_name)]
+Expression = Annotated[Text, checked_by(compile_expression)]
 Expressions = Annotated[list[Expression], one_or_many(str)]
-HookName = Annotated[str, checked(_check_hook)]
+HookName = Annotated[str, checked_by(_check_hook_name)]
 
 
-class SourceDefaults(Keys):
+class SourceDefaults(ConfigModel):
+    """The keys of a source other than `url`. Under `defaults`, they apply to every source."""
+
     follow: Follow = Field("tags", description="Which revisions to read.")
     branch: Text | None = Field(None, description="The branch to follow, or that tags must be on.")
     tags: Texts = Field([], description="Globs that select tags; a leading ! excludes.")
@@ -64,25 +73,32 @@ class SourceDefaults(Keys):
 
 
 class Source(SourceDefaults):
+    """A git repository, and the choice of its revisions to read."""
+
     url: Text = Field(description="A git URL or local path; ${VAR} expands.")
 
 
-class IndexKeys(Keys):
+class IndexKeys(ConfigModel):
+    """A database index on one or more fields of a collection."""
+
     fields: Texts = Field(description="Dotted fields; a leading - descends.")
     unique: bool = Field(False, description="Whether two entities may not share a value.")
     type: IndexType | None = Field(None, description="For searching words, or places.")
 
 
-_IndexSpelling = str | list[str] | IndexKeys
+# An index can be written as its fields alone: `name` means `{fields: name}`.
+_IndexInput = str | list[str] | IndexKeys
 _Index = Annotated[
     IndexKeys,
     BeforeValidator(
-        lambda value: value if is_mapping(value) else {"fields": value}, json_schema_input_type=_IndexSpelling
+        lambda value: value if is_mapping(value) else {"fields": value}, json_schema_input_type=_IndexInput
     ),
 ]
 
 
 class Collection(FormatKeys):
+    """A collection: which files to read, how to turn them into records, and how to store the result."""
+
     sources: Texts = Field([], alias="from", description="Source names or globs; a leading ! excludes.")
     builtin: Literal["tags", "repositories"] | None = Field(None, description="In place of `files`.")
     files: Texts = Field([], description="Globs; a leading ! excludes.")
@@ -107,7 +123,7 @@ class Collection(FormatKeys):
     model: HookName | None = Field(None, description="A pydantic model that validates each record.")
     on_missing: Literal["remove", "keep"] = Field("remove", description="When a record leaves its file.")
     references: dict[str, Text] = Field({}, description="Field -> collection, checked by `verify`.")
-    indexes: Annotated[list[_Index], one_or_many(_IndexSpelling)] = Field([], description="Fields to index.")
+    indexes: Annotated[list[_Index], one_or_many(_IndexInput)] = Field([], description="Fields to index.")
     history: bool = Field(False, description="Whether to fill <collection>_history.")
     max_removed: Annotated[int | str | None, BeforeValidator(lambda v: "off" if v is False else v)] = Field(
         None, description="A count, a percentage or off."
@@ -115,59 +131,64 @@ class Collection(FormatKeys):
     max_entities: int | None = Field(None, ge=0, description="The importer refuses more.")
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        given = self.model_fields_set
-        if not self.builtin and not any(not glob.startswith("!") for glob in self.files):
+    def _check_keys(self) -> Self:
+        """Reject a collection whose keys are valid one by one, but incomplete or in conflict together."""
+        if not self.builtin and all(glob.startswith("!") for glob in self.files):
             raise ValueError("It needs `files` (a glob such as `data/*.json`) or `builtin`.")
-        clashes = {
+        replaced_keys = {
             "builtin": ("files", "format", "records", "parse", "id", "id_type"),
             "parse": ("records", *FormatKeys.model_fields),
             "model": ("types",),
         }
-        for key, others in clashes.items():
-            if getattr(self, key) and (clash := given.intersection(others)):
-                raise ValueError(
-                    KeyedError((min(clash),), f"`{key}` takes the place of `{min(clash)}`. Drop one.")
-                )
+        for key, replaced in replaced_keys.items():
+            clash = min(self.model_fields_set.intersection(replaced), default=None)
+            if clash and getattr(self, key):
+                raise ValueError(ConfigKeyError((clash,), f"`{key}` takes the place of `{clash}`. Drop one."))
         self._check_renames()
         self._check_merge()
         if [] in self.types.values():
-            raise ValueError(KeyedError(("types",), "A list of types needs at least one type."))
+            raise ValueError(ConfigKeyError(("types",), "A list of types needs at least one type."))
+        # Each setting is checked alone, so that an error can name its key.
         for key in ("types", "references", "indexes", "max_removed"):
             try:
                 check_settings(Settings(**{key: getattr(self.settings, key)}))
             except UsageError as error:
-                raise ValueError(KeyedError((key,), str(error))) from None
+                raise ValueError(ConfigKeyError((key,), str(error))) from None
         return self
 
     def _check_renames(self) -> None:
+        """Reject a misplaced `*` in `rename`, and a field's old name in `fields` or `ignore`."""
         for old, new in self.rename.items():
             _, old_rest, new_rest = split_at_difference(old, new)
             if ANY in (*old_rest.split("."), *new_rest.split(".")):
                 message = (
                     f"A `*` must be at the same place in both names, before they differ, unlike in `{old}`."
                 )
-                raise ValueError(KeyedError(("rename", old), message))
-            for key in ("fields", "ignore") if old not in self.rename.values() else ():
+                raise ValueError(ConfigKeyError(("rename", old), message))
+            if old in self.rename.values():  # Another field takes this name, so it stays valid.
+                continue
+            for key in ("fields", "ignore"):
                 for name in getattr(self, key):
                     if is_within(name, old):
                         message = (
                             f"`rename` comes first, so write `{new}{name.removeprefix(old)}` for `{name}`."
                         )
-                        raise ValueError(KeyedError((key,), message))
+                        raise ValueError(ConfigKeyError((key,), message))
 
     def _check_merge(self) -> None:
-        if self.merge and self.where and own_fields(self.where):
+        """Reject a `where` or `model` that can't work on the partial records of `merge`."""
+        if self.merge and self.where and top_level_fields(self.where):
             message = "With `merge`, a layer may lack the fields that it reads. Filter in `records` instead."
-            raise ValueError(KeyedError(("where",), message))
+            raise ValueError(ConfigKeyError(("where",), message))
         if self.merge and self.model and not self.fields:
             message = (
                 "With `merge`, layers are recorded before the model sees them. Name what to keep in `fields`."
             )
-            raise ValueError(KeyedError(("model",), message))
+            raise ValueError(ConfigKeyError(("model",), message))
 
     @property
     def settings(self) -> Settings:
+        """The keys that are recorded in the log for the importer, such as types, indexes and guards."""
         return Settings(
             types=self.types,
             indexes=[Index(index.fields, index.unique, index.type).recorded for index in self.indexes],
@@ -180,7 +201,7 @@ class Collection(FormatKeys):
 
     @property
     def expressions(self) -> dict[tuple[str | int, ...], str]:
-        """Those over a record, by their keys in the config."""
+        """The expressions of `set`, `id` and `where`, by their paths in the config, such as `("id", 0)`."""
         texts: dict[tuple[str | int, ...], str] = {("set", field): text for field, text in self.set.items()}
         for number, text in enumerate(self.id):
             texts["id", number] = text
@@ -189,31 +210,34 @@ class Collection(FormatKeys):
         return texts
 
     def behind(self, expressions: list[str]) -> list[str]:
-        """These expressions, and those of `set` whose fields they read, however indirectly."""
-        found = dict.fromkeys(expressions)
+        """Return the expressions, followed by those of `set` that they depend on, directly or indirectly.
+
+        With `set: {slug: lower(name)}`, `["slug"]` gives `["slug", "lower(name)"]`.
+        """
+        needed = dict.fromkeys(expressions)
         for field, text in reversed(self.set.items()):
-            if any(field in fields_read(other) for other in found):
-                found[text] = None
-        return list(found)
+            if any(field in fields_read(other) for other in needed):
+                needed[text] = None
+        return list(needed)
 
     @property
     def per_tag(self) -> bool:
-        """Whether each tag has entities of its own."""
-        return self.builtin == "tags" or any(uses(text, "$tag") for text in self.behind(self.id))
+        """Whether each tag has entities of its own, which is so when the id depends on the tag."""
+        return self.builtin == "tags" or any(uses_variable(text, "$tag") for text in self.behind(self.id))
 
 
 # `_apply_defaults` turns a bare URL into keys. This only tells the JSON Schema that one is allowed.
 _SourceOrUrl = Annotated[Source, BeforeValidator(lambda value: value, json_schema_input_type=str | Source)]
 
 
-class Config(Keys):
+class Config(ConfigModel):
     """A tagledger config. Paths in it are relative to `folder`."""
 
     name: Name | None = Field(None, description="The log's name, fixed from run 1; `default` if not given.")
     changelogs: Text = Field("changelogs", description="The log's folder, or an s3://, gs:// or az:// URL.")
     defaults: SourceDefaults | None = Field(None, description="Keys common to all sources.")
     sources: dict[Name, _SourceOrUrl] = Field(min_length=1, description="Name -> URL, or its keys.")
-    collections: dict[Annotated[str, checked(check_collection_name)], Collection] = Field(
+    collections: dict[Annotated[str, checked_by(check_collection_name)], Collection] = Field(
         {}, description="Name -> mapping."
     )
     _folder: Path = Path()
@@ -221,57 +245,70 @@ class Config(Keys):
 
     @property
     def folder(self) -> Path:
+        """The absolute folder that the config's paths and hooks are relative to."""
         return self._folder.absolute()
 
     @property
     def file(self) -> Path | None:
+        """The file that the config was read from, or None if it was given as a dict."""
         return self._file
 
     @property
     def log_address(self) -> Path | str:
+        """The log's folder, or the URL of its bucket."""
         return located(self.changelogs, self._folder)
 
-    def located_in(self, folder: Path, file: Path | None = None) -> Self:
-        self._folder, self._file = folder, file
+    def set_location(self, folder: Path, file: Path | None) -> Self:
+        """Note the folder and the file that the config came from, and return the config."""
+        self._folder = folder
+        self._file = file
         return self
 
     @model_validator(mode="before")
     @classmethod
     def _apply_defaults(cls, keys: Any) -> Any:
-        if not is_mapping(keys) or not is_mapping(sources := keys.get("sources")):
+        """Turn each source that is a bare URL into a dict, and fill in its missing keys from `defaults`."""
+        if not is_mapping(keys) or not is_mapping(keys.get("sources")):
             return keys
+        sources: dict[str, Any] = keys["sources"]
         defaults: dict[str, Any] = keys["defaults"] if is_mapping(keys.get("defaults")) else {}
-        whole = {name: source if is_mapping(source) else {"url": source} for name, source in sources.items()}
-        return keys | {"sources": {name: defaults | source for name, source in whole.items()}}
+        expanded = {name: value if is_mapping(value) else {"url": value} for name, value in sources.items()}
+        return keys | {"sources": {name: defaults | source for name, source in expanded.items()}}
 
     def sources_of(self, collection: Collection) -> list[str]:
-        """In the order of its `from`."""
+        """Return the names of the sources that a collection reads, in the order of its `from`."""
         globs = Globs(collection.sources, paths=False)
         return sorted(filter(globs.matches, self.sources), key=globs.rank)
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_collections(self) -> Self:
+        """Reject a config that records nothing, or whose collections don't fit each other or the sources."""
         try:
             if not self.collections and not any(source.handler for source in self.sources.values()):
                 raise UsageError("It needs `collections`, or a source with a `handler`.")
             check_distinct({name: collection.settings for name, collection in self.collections.items()})
             for name, collection in self.collections.items():
-                self._check_links(name, collection)
+                self._check_sources_of(name, collection)
         except UsageError as error:
-            raise ValueError(KeyedError(getattr(error, "keys", ("collections",)), str(error))) from None
+            raise ValueError(ConfigKeyError(getattr(error, "keys", ("collections",)), str(error))) from None
         return self
 
-    def _check_links(self, name: str, collection: Collection) -> None:
+    def _check_sources_of(self, name: str, collection: Collection) -> None:
+        """Reject a missing or unmatched `from`, and a per-tag collection on a source that follows no tags."""
         keys = ("collections", name)
         if not collection.sources and len(self.sources) > 1 and not collection.builtin:
-            raise KeyedError(keys, 'It needs `from`, as there are several sources. `from: "*"` takes all.')
+            raise ConfigKeyError(
+                keys, 'It needs `from`, as there are several sources. `from: "*"` takes all.'
+            )
         for glob in collection.sources:
             if not glob.startswith("!") and not any(map(Globs([glob], paths=False).matches, self.sources)):
-                raise KeyedError(
-                    (*keys, "from"), f"No source matches `{glob}`.{did_you_mean(glob, self.sources)}"
-                )
-        for source in self.sources_of(collection) if collection.per_tag else []:
-            if self.sources[source].follow != "tags":
-                raise KeyedError(
-                    keys, f"It has entities per tag, so the source `{source}` needs `follow: tags`."
-                )
+                hint = did_you_mean(glob, self.sources)
+                raise ConfigKeyError((*keys, "from"), f"No source matches `{glob}`.{hint}")
+        if collection.per_tag:
+            for source in self.sources_of(collection):
+                if self.sources[source].follow != "tags":
+                    message = f"It has entities per tag, so the source `{source}` needs `follow: tags`."
+                    raise ConfigKeyError(keys, message)
+
+
+KeyedError = ConfigKeyError  # RENAMED

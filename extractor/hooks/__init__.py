@@ -1,1 +1,1 @@
-"""Loading users' modules and models, and noticing edits to them."""
+"""Imports the hooks and models that users write, notices edits to them, and reports their failures."""

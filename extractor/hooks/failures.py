@@ -1,4 +1,4 @@
-"""A hook that fails: wording its exception, and keeping it from ending the process."""
+"""Describes the exceptions that hooks raise, and keeps a hook from ending the process."""
 
 import os
 import sysconfig
@@ -13,79 +13,100 @@ from pydantic import ValidationError
 from ...shared.errors import Interruption, TagledgerError
 from ...shared.text import a_few, shortened
 
-_OUR_FOLDERS = tuple(str(Path(__file__).parents[2] / name) for name in ("extractor", "shared"))
+_TAGLEDGER_FOLDERS = tuple(str(Path(__file__).parents[2] / name) for name in ("extractor", "shared"))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
+# pydantic's own errors have a `url`. Even those can quote the input, if their context has one of these keys.
+_QUOTING_CONTEXT = {"error", "tag", "encoding_error", "attribute"}
 _real_exit = os._exit
-_guarded: list[int] = []
+# A process id is listed once for each `exits_as_errors` block that the process is in.
+_guarded_pids: list[int] = []
 
 
 class LoadError(ValueError):
-    """A file that a handler asked for can't be read. Its first argument is fit for the log."""
+    """The error that a handler gets when a file that it loads can't be parsed.
+
+    The first argument is a cause that is safe to record in the log. The second is a detail that may quote the
+    file.
+    """
 
     def __str__(self) -> str:
         return " ".join(filter(None, self.args))
 
 
-def describe(error: BaseException) -> tuple[str, str]:
-    """`raised KeyError at hooks.py:12`, with the innermost line of the user's own code, and a detail.
+def describe_exception(error: BaseException) -> tuple[str, str]:
+    """Return the cause and the detail of a hook's exception. A cause reads `raised KeyError at hooks.py:12`.
 
-    An exception's text can quote any field, so only the detail has it, unless the text is ours.
-    A signal is no failure of the hook's, and is raised again.
+    The cause names the innermost line of the user's own code, and is recorded in the log. The detail is only
+    printed. An exception's text can quote any field, so it goes in the detail unless tagledger wrote it. A
+    signal is no failure of the hook, and is raised again.
     """
     if isinstance(error, Interruption | KeyboardInterrupt):
         raise error
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", *_OUR_FOLDERS))
+        if not frame.filename.startswith(("<", *_TAGLEDGER_FOLDERS))
     ]
-    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
-    innermost = own[-1] if own else frames[0] if frames and not isinstance(error, SyntaxError) else None
-    place = f" at {Path(innermost.filename).name}:{innermost.lineno}" if innermost else ""
-    said, detail = "", str(error)
+    user_frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
+    cause = f"raised {type(error).__name__}"
+    if user_frames or (frames and not isinstance(error, SyntaxError)):
+        # A hook that is installed as a package has only library frames, of which the first is its own.
+        frame = user_frames[-1] if user_frames else frames[0]
+        cause += f" at {Path(frame.filename).name}:{frame.lineno}"
+    message, detail = "", str(error)
     if isinstance(error, LoadError):
-        said, detail = error.args
+        message, detail = error.args
     elif isinstance(error, ValidationError):
-        said, detail = invalid_fields(error)
+        message, detail = describe_invalid_fields(error)
     elif isinstance(error, TagledgerError):
-        said, detail = detail, ""
-    return f"raised {type(error).__name__}{place}{f': {_one_line(said)}' if said else ''}", _one_line(detail)
+        message, detail = detail, ""
+    return f"{cause}: {_one_line(message)}" if message else cause, _one_line(detail)
 
 
-def invalid_fields(error: ValidationError) -> tuple[str, str]:
-    """pydantic's own messages, and as a detail those that a validator wrote or that quote the input."""
+def describe_invalid_fields(error: ValidationError) -> tuple[str, str]:
+    """Return the cause and the detail of a failed validation, each for the first few invalid fields.
+
+    The cause is safe to record, since it has only top-level fields and pydantic's standard messages. The
+    detail has what may quote the data: the messages of validators, and the paths to nested values.
+    """
     causes: list[str] = []
     details: list[str] = []
     for item in error.errors(include_url=True):
-        standard = (
-            "url" in item and not {"error", "tag", "encoding_error", "attribute"} & item.get("ctx", {}).keys()
-        )
-        # Below the model's own field, a place can be a key from the data.
-        causes.append(f"`{item['loc'][0]}`: " if item["loc"] else "")
-        causes[-1] += item["msg"] if standard else item["type"]
-        if not standard or len(item["loc"]) > 1:
+        may_quote_data = "url" not in item or not _QUOTING_CONTEXT.isdisjoint(item.get("ctx", {}))
+        # Only the first step of the path is sure to be the model's. A later one can be a key from the data.
+        field = f"`{item['loc'][0]}`: " if item["loc"] else ""
+        causes.append(field + (item["type"] if may_quote_data else item["msg"]))
+        if may_quote_data or len(item["loc"]) > 1:
             details.append(f"`{'.'.join(map(str, item['loc']))}`: {item['msg']}")
     return a_few(causes, 3), a_few(details, 3)
 
 
 def _one_line(text: str) -> str:
+    """Return the text as one short line that can be encoded as UTF-8."""
     return shortened(" ".join(text.encode(errors="backslashreplace").decode().split()), 300)
 
 
 @contextmanager
 def exits_as_errors() -> Generator[None]:
-    """Inside the block, `os._exit` raises in this process. A hook could otherwise end a run with code 0."""
-    _guarded.append(pid := os.getpid())
-    os._exit = _exit
+    """Make `os._exit` raise SystemExit inside the block, since a hook could otherwise end a run with code 0.
+
+    In a process that is forked inside the block, `os._exit` still exits.
+    """
+    pid = os.getpid()
+    _guarded_pids.append(pid)
+    os._exit = _guarded_exit
     try:
         yield
     finally:
-        _guarded.remove(pid)
-        if not _guarded:
+        _guarded_pids.remove(pid)
+        if not _guarded_pids:
             os._exit = _real_exit
 
 
-def _exit(status: int) -> NoReturn:
-    if os.getpid() in _guarded:
+def _guarded_exit(status: int) -> NoReturn:
+    if os.getpid() in _guarded_pids:
         raise SystemExit(f"os._exit({status})")
     _real_exit(status)
+
+
+describe = describe_exception  # RENAMED

@@ -1,190 +1,84 @@
-"""Users' models <-> records. A model is a pydantic model, a dataclass, or a union of them."""
+"""Converts between the instances of a user's model and records, and validates records against the model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from collections.abc import Set as AbstractSet
-from datetime import date, datetime
-from decimal import Decimal
 from functools import lru_cache, partial, reduce
 from operator import getitem
-from types import NoneType
-from typing import Annotated, Any, Literal, get_args, get_origin
-from uuid import UUID
+from typing import Any, NamedTuple, cast
 
-import pydantic
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from ...shared.errors import UnstorableError, UsageError
+from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.natives import is_object_id
 from ...shared.records.paths import paths
-from ...shared.records.settings import NULL_MARKERS, FieldType, IdType, Types
+from ...shared.records.settings import NULL_MARKERS
 from ...shared.records.storable import check, decode, encode, refuse_nan
 from ..formats.base import SpelledFloat
 from ..problems import RecordError
-from .failures import invalid_fields
-from .models import (
-    Factory,
-    Instance,
-    fields_of,
-    instances,
-    is_model,
-    is_volatile,
-    members,
-    scalar_factory,
-    sort_sets,
-    stored_name,
-)
-
-_NATIVE: dict[object, FieldType] = {
-    Decimal: "decimal",
-    UUID: "uuid",
-    **dict.fromkeys((date, pydantic.PastDate, pydantic.FutureDate), "date"),
-    **dict.fromkeys((datetime, pydantic.AwareDatetime, pydantic.NaiveDatetime), "datetime"),
-    **dict.fromkeys((pydantic.PastDatetime, pydantic.FutureDatetime), "datetime"),
-}
-# Models can contain each other, so the search for typed fields stops after so many repeats and fields.
-_RECURSION_LEVELS = 2
-_MOST_FIELDS = 5000
+from .failures import describe_invalid_fields
+from .models import Factory, ModelInfo, fields_of, is_model, is_volatile, scalar_factory, stored_name
 
 
-class ModelCodec:
+class DumpedInstance(NamedTuple):
+    """An instance of a model class, paired with the dict that it became in a record."""
+
+    value: Any
+    dumped: Record
+    # These keys and list positions lead from the top of the record to the dict.
+    path: tuple[str | int, ...]
+
+
+class ModelCodec(ModelInfo):
+    """A converter between the instances of a user's model and records.
+
+    Handlers and `record()` programs use `dump` and `load`. A mapping with `model` uses `normalise`.
+    """
+
     def __init__(self, model: Any) -> None:
-        self.classes = members(model)
-        if not self.classes:
-            raise UsageError(
-                f"`{getattr(model, '__name__', model)}` is no model. Use a pydantic model, a dataclass, or a "
-                "union of them."
-            )
-        self.name = " | ".join(kind.__name__ for kind in self.classes)
+        super().__init__(model)
         self._adapter = TypeAdapter[Any](model)
-        # The fields of all its classes, by their names in Python.
-        self.own_fields = {name: info for kind in self.classes for name, info in fields_of(kind).items()}
-        self._kinds: dict[str, list[FieldType]] = {}
-        self._texts: set[str] = set()
-        # Those that take some words, as a Literal or an Enum does.
-        self._words: set[str] = set()
-        # Numbers, dates and bools.
-        self._not_words: set[str] = set()
-        self._ints: set[str] = set()
-        self._naive: set[str] = set()
-        self._has_sets = self.has_factories = False
-        self._declared: set[type] = set()
-        self._secrets: list[str] = []
-        self._fields_left = _MOST_FIELDS
-        extras = {_config(kind).get("extra") for kind in self.classes}
-        self._loose, self.forbids_extra = "allow" in extras, "forbid" in extras
-        self._renames: dict[str, dict[str, str]] = {}
-        # Every dotted field that the model has a say about.
-        self.fields: set[str] = set()
-        self._survey(model, "", ())
-        typed = {field: kinds for field, kinds in self._kinds.items() if field not in self._texts}
-        self.types: Types = {
-            field: [*kinds, "string"] if field in self._words else kinds if kinds[1:] else kinds[0]
-            for field, kinds in typed.items()
-        }
-        self._decimals = [field for field, kinds in typed.items() if kinds == ["decimal"]]
-        # Dotted field -> `date`, `datetime` or, for one without a zone, `naive`.
-        self.moments = {
-            field: "naive" if field in self._naive else kinds[0]
-            for field, kinds in typed.items()
-            if kinds in (["date"], ["datetime"])
-        }
-
-    def id_type_by(self, id_fields: Sequence[str]) -> IdType | None:
-        """The type of its `_id`, if that is the field which gives the id."""
-        names = [
-            found
-            for name, info in self.own_fields.items()
-            if stored_name(name, info) == "_id"
-            for found in ("_id", name, info.validation_alias)
-        ]
-        if len(id_fields) != 1 or id_fields[0] not in names or "_id" in self._texts | self._words:
-            return None
-        kind = self.types.get("_id", "int" if "_id" in self._ints else None)
-        return kind if kind in ("int", "uuid", "objectid") else None
-
-    def _survey(self, annotation: Any, field: str, within: tuple[type, ...]) -> None:
-        self.fields.add(field)
-        origin, arguments = get_origin(annotation), get_args(annotation)
-        self._loose |= not arguments and (origin or annotation) in (Any, object, dict, list, tuple)
-        if origin is Annotated:
-            self._survey(arguments[0], field, within)
-        elif origin is Literal:
-            self._words.update(field for value in arguments if isinstance(value, str))
-        elif origin is not None:
-            if isinstance(origin, type) and issubclass(origin, Mapping):
-                field, arguments = f"{field}.*", arguments[1:]
-            elif isinstance(origin, type) and issubclass(origin, AbstractSet):
-                self._has_sets = True
-            for argument in arguments:
-                self._survey(argument, field, within)
-        elif is_model(annotation):
-            repeats = len(within) - len(set(within))
-            if repeats < _RECURSION_LEVELS and (self._fields_left > 0 or len(within) < 2):
-                self._survey_fields(annotation, field, (*within, annotation))
-        elif annotation is str or annotation is Any:
-            self._texts.add(field)
-        elif isinstance(annotation, type) and annotation is not NoneType:
-            self._survey_scalar(annotation, field, within)
-        elif not within:  # A union under a name of its own.
-            for member in members(annotation):
-                self._survey(member, field, within)
-
-    def _survey_scalar(self, scalar: type, field: str, within: tuple[type, ...]) -> None:
-        kind = "objectid" if is_object_id(scalar) else _NATIVE.get(scalar)
-        if scalar is bytes and _config(within[-1]).get("ser_json_bytes") == "base64":
-            kind = "binary"
-        if kind and kind not in (kinds := self._kinds.setdefault(field, [])):
-            kinds.append(kind)
-        (self._not_words if kind or scalar in (int, float, bool) else self._words).add(field)
-        if scalar is int:
-            self._ints.add(field)
-        elif scalar is pydantic.NaiveDatetime:
-            self._naive.add(field)
-        elif scalar in (pydantic.SecretStr, pydantic.SecretBytes):
-            self._secrets.append(field)
-
-    def _survey_fields(self, model: type, field: str, within: tuple[type, ...]) -> None:
-        self._declared.add(model)
-        self._fields_left -= len(fields := fields_of(model))
-        is_root = getattr(model, "__pydantic_root_model__", False)
-        for name, info in fields.items():
-            stored = stored_name(name, info)
-            if stored not in (name, info.validation_alias):
-                self._renames.setdefault(field, {})[stored] = name
-            self.has_factories |= scalar_factory(info) is not None
-            self._survey(info.annotation, field if is_root else f"{field}.{stored}".removeprefix("."), within)
 
     def dump(self, entity: Any) -> Record:
-        return self._sorted(self._dump(entity), entity)
+        """Return the record for an instance. Raise UnstorableError if it can't be stored faithfully."""
+        return self._with_sorted_sets(self._dump(entity), entity)
 
-    def _sorted(self, record: Record, entity: Any) -> Record:
+    def _with_sorted_sets(self, record: Record, entity: Any) -> Record:
+        """Sort, in place, the record's lists that were sets in the instance, and return the record."""
         if self._has_sets:
-            sort_sets(record, entity)
+            _sort_sets(record, entity)
         return record
 
     def _dump(self, entity: Any, *, was_validated: bool = False) -> Record:
+        """Return the record for an instance, with its sets still unsorted.
+
+        Raise UnstorableError where pydantic would lose data silently: a NaN, a secret, or a subclass's
+        fields. `was_validated` skips the check that each value has its field's type.
+        """
         to_python = partial(self._adapter.serializer.to_python, entity, by_alias=True, round_trip=True)
         try:
             record: Record = to_python(mode="json", warnings=False if was_validated else "error")
         except ValueError:
-            record = self._if_it_reads_back(partial(to_python, warnings=False))
+            record = self._dump_mistyped(partial(to_python, warnings=False))
         # pydantic turns NaN in a loosely typed field into null.
-        if self._loose:
+        if self._has_untyped_values:
             refuse_nan(to_python(warnings=False))
-        for field in self._secrets:
+        for field in self._secret_fields:
             if "**********" in paths(field).values(record):
                 raise UnstorableError(
                     f"field `{field}` is a secret, which would be stored as stars; exclude it"
                 )
-        if any(map(type.__subclasses__, self._declared)):
-            for instance in instances(record, entity):
+        if any(map(type.__subclasses__, self._declared_classes)):
+            for instance in _find_instances(record, entity):
                 self._refuse_lost_fields(instance)
         return record
 
-    def _if_it_reads_back(self, to_python: Callable[..., Record]) -> Record:
-        """pydantic doesn't validate an assignment, so a field can hold a value of another type."""
+    def _dump_mistyped(self, to_python: Callable[..., Record]) -> Record:
+        """Dump an instance that pydantic's strict dump rejected, provided that the record validates again.
+
+        pydantic doesn't validate an assignment, so a field can hold a value of another type. `to_python`
+        dumps the instance without checking types.
+        """
         try:
             record = to_python(mode="json")
         except ValueError as error:
@@ -195,13 +89,17 @@ class ModelCodec:
         except ValidationError as error:
             # An excluded field, or a default of None, is the model's own doing.
             if any(item["type"] != "missing" and item["input"] is not None for item in error.errors()):
-                raise UnstorableError(f"it is no valid {self.name}: {invalid_fields(error)[0]}") from None
+                causes, _ = describe_invalid_fields(error)
+                raise UnstorableError(f"it is no valid {self.name}: {causes}") from None
         return record
 
-    def _refuse_lost_fields(self, instance: Instance) -> None:
-        """pydantic writes a subclass as the class that was declared, and says nothing."""
+    def _refuse_lost_fields(self, instance: DumpedInstance) -> None:
+        """Raise UnstorableError if the instance is of a subclass whose further fields weren't dumped.
+
+        pydantic dumps a subclass as the class that was declared, and gives no warning.
+        """
         kind: Any = instance.value.__class__
-        for base in (base for base in kind.__mro__[1:] if base in self._declared):
+        for base in (base for base in kind.__mro__[1:] if base in self._declared_classes):
             for name, info in fields_of(kind).items():
                 if name not in fields_of(base) and stored_name(name, info) not in instance.dumped:
                     if info.exclude or getattr(info, "exclude_if", None):
@@ -212,26 +110,35 @@ class ModelCodec:
                         f"{base.__name__}; declare `{kind.__name__} | {base.__name__}` there"
                     )
 
-    def _made_up(
+    def _factory_defaults(
         self, record: Record, entity: Any, given: Record | None
-    ) -> Iterator[tuple[Instance, str, Factory]]:
-        """The scalars that a `default_factory` gave. A dataclass can't tell, so `given` is its input."""
-        for instance in instances(record, entity) if self.has_factories else ():
+    ) -> Iterator[tuple[DumpedInstance, str, Factory]]:
+        """Yield the instance, key and factory of each scalar in the record that a `default_factory` supplied.
+
+        A dataclass doesn't remember which fields it was given, so `given` is the input that it was validated
+        from. If `given` is None, all the fields of a dataclass count as given.
+        """
+        if not self.has_factories:
+            return
+        for instance in _find_instances(record, entity):
             for name, info in fields_of(instance.value.__class__).items():
-                key, factory = stored_name(name, info), scalar_factory(info)
+                key = stored_name(name, info)
+                factory = scalar_factory(info)
                 if not factory or isinstance(instance.dumped.get(key, {}), dict | list):
                     continue
                 if isinstance(instance.value, BaseModel):
                     was_given = name in instance.value.model_fields_set
                 else:
-                    was_given = given is None or _has_field(given, instance.path, name, info)
+                    was_given = given is None or _was_given(given, instance.path, name, info)
                 if not was_given:
                     yield instance, key, factory
 
     def differs_only_by_chance(self, entity: Any, doc: bytes) -> bool:
-        """Whether the entity is this record, apart from fresh defaults such as uuid4's."""
-        record, old, factories = self._dump(entity), decode(doc), list[Factory]()
-        for instance, key, factory in list(self._made_up(record, entity, None)):
+        """Return whether an instance equals the record in `doc`, apart from defaults such as uuid4's."""
+        record = self._dump(entity)
+        old = decode(doc)
+        factories: list[Factory] = []
+        for instance, key, factory in list(self._factory_defaults(record, entity, None)):
             try:
                 before = reduce(getitem, (*instance.path, key), old)
             except (LookupError, TypeError):
@@ -239,27 +146,36 @@ class ModelCodec:
             if before != instance.dumped[key]:
                 instance.dumped[key] = before
                 factories.append(factory)
-        return encode(self._sorted(record, entity)) == encode(old) and all(map(is_volatile, factories))
+        is_equal = encode(self._with_sorted_sets(record, entity)) == encode(old)
+        return is_equal and all(map(is_volatile, factories))
 
     def load(self, data: bytes) -> Any:
-        if self._renames:
+        """Return the instance for a record's JSON. Raise pydantic's ValidationError if it is invalid."""
+        if self._python_names:
             record = decode(data)
-            for field, names in reversed(self._renames.items()):
-                rename = partial(_renamed, names)
+            for field, names in reversed(self._python_names.items()):
+                rename = partial(_rename_keys, names)
                 record = paths(field).edited(record, rename) if field else rename(record)
             data = encode(record)
         return self._adapter.validate_json(data, by_alias=True, by_name=True)
 
     def prepared(self, record: Record, *, cells: bool) -> Record:
-        """With what only the file can tell: its blank cells, and the spelling of its decimals."""
+        """Return a record from a file as the model should see it, with what only the file can tell.
+
+        A number in a decimal field becomes the text that was written. With `cells`, the record is a row of a
+        table, and its blank cells become missing values.
+        """
         if cells:
             record = self._without_blanks(record)
-        for field in self._decimals:
-            record = paths(field).edited(record, _spelling)
+        for field in self._decimal_fields:
+            record = paths(field).edited(record, _floats_as_written)
         return record
 
     def normalise(self, record: Record, *, cells: bool) -> Record:
-        """Validate a record from a file, and return what the model makes of it."""
+        """Validate a record from a file, and return the record that the model makes of it.
+
+        Raise RecordError if it is invalid. `cells` says that the record is a row of a table.
+        """
         record = self.prepared(record, cells=cells)
         for field in self.moments:
             for value in paths(field).values(record):
@@ -271,27 +187,32 @@ class ModelCodec:
         try:
             entity = self._adapter.validate_python(record)
         except ValidationError as error:
-            causes, detail = invalid_fields(error)
+            causes, detail = describe_invalid_fields(error)
             field = str(next(iter(error.errors()[0]["loc"]), ""))
             known = field if field in self.fields else ""
             raise RecordError(f"is no valid {self.name}: {causes}", field=known, detail=detail) from None
         dumped = self._dump(entity, was_validated=True)
-        # A file's records must follow from the file alone.
-        for instance, key, factory in list(self._made_up(dumped, entity, record)):
+        # Defaults such as uuid4's are dropped, since a file's records must follow from the file alone.
+        for instance, key, factory in list(self._factory_defaults(dumped, entity, record)):
             if is_volatile(factory):
                 del instance.dumped[key]
-        return self._sorted(dumped, entity)
+        return self._with_sorted_sets(dumped, entity)
 
     def _without_blanks(self, record: Record) -> Record:
-        """A blank cell is null for every field that isn't text, or leaves the field at its default."""
+        """Return a copy of a table's row without the blank cells of fields that aren't text.
+
+        Such a cell becomes null if its field is required, and is otherwise dropped so that the default
+        applies. A marker such as `NA` counts as blank too, in a field that accepts no strings.
+        """
         record = dict(record)
         for name, info in self.own_fields.items():
             column = info.validation_alias if isinstance(info.validation_alias, str) else name
-            cell, stored = record.get(column), stored_name(name, info)
+            cell = record.get(column)
+            stored = stored_name(name, info)
             # `NA` is a fine value for an enum of regions.
-            is_marker = isinstance(cell, str) and cell.strip() in NULL_MARKERS and stored in self._not_words
-            is_marker = is_marker and stored not in self._words
-            if (cell == "" or is_marker) and stored not in self._texts:
+            takes_no_text = stored in self._non_text_fields and stored not in self._keyword_fields
+            is_marker = takes_no_text and isinstance(cell, str) and cell.strip() in NULL_MARKERS
+            if (cell == "" or is_marker) and stored not in self._text_fields:
                 if info.is_required():
                     record[column] = None
                 else:
@@ -301,16 +222,15 @@ class ModelCodec:
 
 @lru_cache(256)
 def model_codec(model: Any) -> ModelCodec:
-    """A handler asks for its repositories at every revision."""
+    """Return the codec for a model. It is cached, since a handler needs it at every revision."""
     return ModelCodec(model)
 
 
-def _config(model: type) -> Mapping[str, Any]:
-    return getattr(model, "model_config", None) or getattr(model, "__pydantic_config__", {})
+def _was_given(given: Any, path: tuple[str | int, ...], name: str, info: FieldInfo) -> bool:
+    """Return whether the input `given` had a field, in the dict at `path`.
 
-
-def _has_field(given: Any, path: tuple[str | int, ...], name: str, info: FieldInfo) -> bool:
-    """True also where an alias or a validator has moved the mapping, so that no value is lost."""
+    If an alias or a validator has moved that dict, the field counts as given, so that no value is lost.
+    """
     try:
         mapping: Any = reduce(getitem, path, given)
     except (LookupError, TypeError):
@@ -318,13 +238,63 @@ def _has_field(given: Any, path: tuple[str | int, ...], name: str, info: FieldIn
     return not is_mapping(mapping) or name in mapping or str(info.validation_alias) in mapping
 
 
-def _spelling(value: Any) -> Any:
+def _floats_as_written(value: Any) -> Any:
+    """Replace a float, or each float in a list, by the text that its file had for it."""
     if is_list(value):
-        return list(map(_spelling, value))
+        return list(map(_floats_as_written, value))
     return value.text if isinstance(value, SpelledFloat) else value
 
 
-def _renamed(names: dict[str, str], value: Any) -> Any:
+def _rename_keys(names: dict[str, str], value: Any) -> Any:
+    """Return a dict, or each dict in a list, with its keys replaced according to `names`."""
     if is_list(value):
-        return [_renamed(names, item) for item in value]
+        return [_rename_keys(names, item) for item in value]
     return {names.get(key, key): item for key, item in value.items()} if is_mapping(value) else value
+
+
+def _paired_children(dumped: Any, original: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield each key or position of a dumped value, with the part of the original that it came from.
+
+    Yield nothing if the shapes differ, as they can after a custom serializer.
+    """
+    kind = cast("Any", type(original))
+    if is_model(kind):
+        if not is_mapping(dumped):
+            return
+        for name, info in fields_of(kind).items():
+            key = stored_name(name, info)
+            if key in dumped:
+                yield key, getattr(original, name)
+    elif is_mapping(dumped) and is_mapping(original) and len(dumped) == len(original):
+        yield from zip(dumped, original.values(), strict=True)
+    elif is_list(dumped) and isinstance(original, list | tuple | AbstractSet):
+        items = list(cast("list[Any]", original))
+        if len(items) == len(dumped):
+            yield from enumerate(items)
+
+
+def _unwrap_root(original: Any) -> Any:
+    """Return the value inside a RootModel, which pydantic dumps in its place. Other values pass through."""
+    return _unwrap_root(cast("Any", original).root) if isinstance(original, RootModel) else original
+
+
+def _find_instances(dumped: Any, original: Any, path: tuple[str | int, ...] = ()) -> Iterator[DumpedInstance]:
+    """Yield every model instance in `original`, at any depth, with its dict in `dumped`."""
+    original = _unwrap_root(original)
+    if is_model(cast("Any", type(original))) and is_mapping(dumped):
+        yield DumpedInstance(original, dumped, path)
+    for key, inner in _paired_children(dumped, original):
+        if isinstance(dumped[key], dict | list):
+            yield from _find_instances(dumped[key], inner, (*path, key))
+
+
+def _sort_sets(dumped: Any, original: Any) -> None:
+    """Sort, in place, each list in `dumped` that was a set in `original`.
+
+    A set's order differs from process to process, and would otherwise be recorded as a change.
+    """
+    original = _unwrap_root(original)
+    for key, inner in _paired_children(dumped, original):
+        _sort_sets(dumped[key], inner)
+    if is_list(dumped) and isinstance(original, AbstractSet):
+        dumped.sort(key=repr)

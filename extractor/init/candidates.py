@@ -1,7 +1,7 @@
-"""The collections that a group of files could give, judged by its sample."""
+"""Finds the collections that a group of files could give, judged by the group's sample."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,221 +11,259 @@ from typing import Any
 from ...shared.records.fields import Record, is_list, is_mapping
 from ..config.load import safe_name
 from ..formats.base import as_written
-from .groups import Group, is_under_its_name
-from .ids import BY_CONTENT, BY_POSITION, Id, field_ids, file_id, is_rule_list
-from .library import Sampled
-from .roles import file_name, folder_of
-from .shapes import Place, holds_many, inner_lists, leaves, places
+from . import shapes
+from .file_roles import file_name, folder_of
+from .groups import Group, is_keyed_by_name
+from .ids import BY_CONTENT, BY_POSITION, IdParts, field_ids, file_id, is_rule_list
+from .sampling import ParsedFile
+from .shapes import Container, RecordsLocation, leaves, most
 
-# A list inside files is their point when it has this share of their values.
-BULK = 0.5
-FEWEST_ENVELOPED_ITEMS = 1.5
-# Files that are entities themselves also give such a list, when it has this many items a file.
-FEWEST_INNER_ITEMS = 20
-WEIGHED_RECORDS = 200
-# Past this, a longer record says no more about what matters: it has prose or geometry.
-FULL_RECORD_CHARACTERS = 1000
-MOST_LISTS_IN_A_FILE = 12
-MOST_ODD_KEYS = 3
+# A list is the bulk of a group's files when it has over this share of their values, and on average over this
+# many items in each file.
+MIN_BULK_SHARE = 0.5
+MIN_BULK_ITEMS = 1.5
+# Where the files are entities themselves, their bulk is a second collection if it has this many items a file.
+MIN_INNER_LIST_ITEMS = 20
+MAX_CANDIDATES_PER_FILE = 12
+# A lookup table can have this many entries that are no records, such as `$schema`.
+MAX_NON_RECORD_KEYS = 3
+# The size of a record is estimated from this many records, and from this many values in each.
+MAX_MEASURED_RECORDS = 200
+MAX_MEASURED_VALUES = 500
+# A longer record counts as this long. It has prose or geometry, which doesn't make it more important.
+MAX_RECORD_CHARACTERS = 1000
+# Copies are recognised by this many values of each record, if they have a letter this near their start.
+MAX_COMPARED_VALUES = 30
+WORD_START_CHARACTERS = 20
 
 _VAGUE_NAMES = frozenset(("records", "data", "db", "src", "source", "lib", "index", "all", "content", "list"))
 
 
 @dataclass
 class Candidate:
+    """A possible collection: the records at one location in each file of a group."""
+
     group: Group
-    place: Place
-    # Those of the sample, with their keys where they have some.
+    location: RecordsLocation
+    # These are the records of the group's sample. An item that is no dict appears as `{"value": item}`.
     records: list[Record]
+    # This has the key of each record if they come from lookup tables, and is empty otherwise.
     keys: list[str]
-    # Whether each file is one record.
-    whole_files: bool = False
+    one_record_per_file: bool = False
 
     @property
-    def entities(self) -> int:
-        """An estimate."""
-        return (len(self.records) - len(self.odd_keys)) * len(self.group.paths) // len(self.group.sample)
+    def estimated_entities(self) -> int:
+        """The number of entities in all the group's files, scaled up from the sample."""
+        in_sample = len(self.records) - len(self.non_record_keys)
+        return in_sample * len(self.group.paths) // len(self.group.sample)
 
     @cached_property
     def record_characters(self) -> float:
-        some = self.records[:: len(self.records) // WEIGHED_RECORDS + 1]
-        sizes = [sum(len(str(value)) for _, value in islice(leaves(record), 500)) for record in some]
-        key = len(self.keys[0]) if self.keys else 0
-        return sum(min(key + size, FULL_RECORD_CHARACTERS) for size in sizes) / len(sizes)
+        """The estimated average length of a record's key and values."""
+        measured = self.records[:: len(self.records) // MAX_MEASURED_RECORDS + 1]
+        key_length = len(self.keys[0]) if self.keys else 0
+        total = 0
+        for record in measured:
+            length = sum(len(str(value)) for _, value in islice(leaves(record), MAX_MEASURED_VALUES))
+            total += min(key_length + length, MAX_RECORD_CHARACTERS)
+        return total / len(measured)
 
     @cached_property
     def words(self) -> set[str]:
-        """Its keys and its first values, which a copy in another format has too."""
-        values = (as_written(value) for record in self.records for _, value in islice(leaves(record), 30))
-        return {text for text in (*self.keys, *values) if text and any(map(str.isalpha, text[:20]))}
+        """The keys and first values that contain letters. A copy in another format has the same words."""
+        texts = [*self.keys]
+        for record in self.records:
+            texts += (as_written(value) or "" for _, value in islice(leaves(record), MAX_COMPARED_VALUES))
+        return {text for text in texts if any(map(str.isalpha, text[:WORD_START_CHARACTERS]))}
 
     @cached_property
-    def is_ordered(self) -> bool:
-        is_listed = not self.whole_files and not self.place.keyed
+    def needs_position(self) -> bool:
+        """Whether the mapping should add `position`: the records' order matters, and the name is free."""
+        is_listed = not self.one_record_per_file and not self.location.keyed
         return is_listed and is_rule_list(self.records) and not any("position" in r for r in self.records)
 
     @cached_property
-    def odd_keys(self) -> list[str]:
-        """The few entries among keyed records that are no record, such as `$schema`."""
+    def non_record_keys(self) -> list[str]:
+        """The keys of the few entries of a lookup table that aren't dicts like the rest, such as `$schema`.
+
+        The mapping drops them with `where`, so only keys that are safe to quote there are listed.
+        """
         odd = {key for key, record in zip(self.keys, self.records, strict=False) if [*record] == ["value"]}
-        is_few = len(odd) <= MOST_ODD_KEYS and len(odd) * 2 < len(set(self.keys))
-        return sorted(key for key in odd if is_few and re.fullmatch(r"[\w$@#/. -]{1,100}", key))
+        are_few = len(odd) <= MAX_NON_RECORD_KEYS and len(odd) * 2 < len(set(self.keys))
+        return sorted(key for key in odd if are_few and re.fullmatch(r"[\w$@#/. -]{1,100}", key))
 
     @cached_property
-    def names_its_folder(self) -> bool:
-        """Whether its files say which entity their folder is, as a manifest does."""
+    def is_folder_manifest(self) -> bool:
+        """Whether most files have their folder's name as a value, like `name: assam` in `assam/tea.yaml`."""
         folders = (file_name(folder_of(file.path)) for file in self.group.sample)
         named = sum(folder in record.values() for folder, record in zip(folders, self.records, strict=False))
-        return self.whole_files and named * 2 > len(self.records)
+        return self.one_record_per_file and named * 2 > len(self.records)
 
-    def name(self, source: str, *, among_others: bool) -> str:
-        last = file_name(self.group.place.rstrip("/"))
-        own = safe_name(last if self.group.paths[1:] else last.rpartition(".")[0] or last)
-        inner = safe_name(self.place.keys[-1]) if self.place.keys else ""
-        if inner and (among_others or own.lower() in _VAGUE_NAMES) and inner.lower() not in _VAGUE_NAMES:
-            return inner
-        return source if own.lower() in _VAGUE_NAMES or not own else own
+    def suggest_name(self, source: str, *, shares_files: bool) -> str:
+        """Return a name for the collection: that of its file or folder, or else of its source.
+
+        The key that holds the records is preferred where the file's name is vague, like `data.json`, or where
+        other candidates come from the same files (`shares_files`).
+        """
+        last = file_name(self.group.common_path.rstrip("/"))
+        path_name = safe_name(last if len(self.group.paths) > 1 else last.rpartition(".")[0] or last)
+        key_name = safe_name(self.location.keys[-1]) if self.location.keys else ""
+        is_vague = path_name.lower() in _VAGUE_NAMES
+        if key_name and (shares_files or is_vague) and key_name.lower() not in _VAGUE_NAMES:
+            return key_name
+        return source if is_vague or not path_name else path_name
 
     def mappings(self) -> Iterator[Record]:
-        """Its keys with each choice of id."""
-        others = {
-            "where": " && ".join(f"$key != '{key}'" for key in self.odd_keys),
-            "set": {"position": BY_POSITION} if self.is_ordered else {},
+        """Yield the keys `records`, `id`, `where` and `set` for each possible id, the likeliest first."""
+        common = {
+            "where": " && ".join(f"$key != '{key}'" for key in self.non_record_keys),
+            "set": {"position": BY_POSITION} if self.needs_position else {},
         }
-        choices = [(self.place.path, (*parts,)) for parts in self._ids()]
-        if self.whole_files and not self.place.path:  # A list among them is one record too.
-            choices.append(("[@]", (*file_id(self.group.paths),)))
+        choices = [(self.location.path, tuple(parts)) for parts in self._possible_ids()]
+        if self.one_record_per_file and not self.location.path:
+            # A file outside the sample may hold a list, and `[@]` makes that one record too.
+            choices.append(("[@]", tuple(file_id(self.group.paths))))
         for records, parts in dict.fromkeys(choices):
-            keys = {"records": records, "id": [*parts] if parts[1:] else parts[0], **others}
+            keys = {"records": records, "id": parts[0] if len(parts) == 1 else list(parts), **common}
             yield {key: value for key, value in keys.items() if value}
 
-    def _ids(self) -> list[Id]:
-        """The likeliest first. The last tells any records apart."""
+    def _possible_ids(self) -> list[IdParts]:
+        """Return the ids to try, the likeliest first. The last one tells any records apart."""
         of_file = file_id(self.group.paths)
-        if self.whole_files:
-            return [*islice(field_ids(self.records, sure_only=True), 1), of_file, ["$path"]]
-        scope = of_file if self.group.paths[1:] else []
-        if self.place.keyed:
-            return [["$key"], [*scope, "$key"], ["$path", "$key"]]
+        if self.one_record_per_file:
+            return [*islice(field_ids(self.records, id_names_only=True), 1), of_file, ["$path"]]
+        # Among several files, an id that is unique only within its file needs the file's id in front.
+        prefix = of_file if len(self.group.paths) > 1 else []
+        if self.location.keyed:
+            return [["$key"], [*prefix, "$key"], ["$path", "$key"]]
+        ids = self._ids_from_fields(prefix)
+        is_table = self.group.options.format in ("csv", "tsv", "xlsx")
+        if is_table and not self.group.options.columns:
+            # The parser gives such a name to a column whose header cell is blank.
+            ids = [parts for parts in ids if not any(re.fullmatch(r"column_\d+", part) for part in parts)]
+        if not is_table and not self.needs_position:
+            ids.append([*prefix, BY_CONTENT])
+        return [*ids, [*prefix, BY_POSITION]]
+
+    def _ids_from_fields(self, prefix: IdParts) -> list[IdParts]:
+        """Return the best ids that fields give for listed records. `prefix` is a file's id, or empty."""
         # The same record twice is one entity, unless its position is part of it.
-        distinct = self.records if self.is_ordered else [*{repr(r): r for r in self.records}.values()]
-        found = [*islice(field_ids(distinct), 1 if scope else 2)]
-        if scope:
-            longest = max((_items(file.document, self.place) for file in self.group.sample), key=len)
-            within = [*{repr(item): item for item in map(_as_record, longest)}.values()]
-            scoped = [[*scope, *parts] for parts in islice(field_ids(within), 2)] if within else []
-            # What several files list belongs to each of them.
-            stand_alone = len(distinct) == len(self.records) and [*self.records[0]] != ["value"]
-            found = [*(found if stand_alone else []), *scoped]
-        is_table = self.group.reading.format in ("csv", "tsv", "xlsx")
-        by_content = [] if self.is_ordered or is_table else [[*scope, BY_CONTENT]]
-        if is_table and not self.group.reading.columns:  # The reader's name for a column that has none.
-            found = [parts for parts in found if not any(re.fullmatch(r"column_\d+", part) for part in parts)]
-        return [*found, *by_content, [*scope, BY_POSITION]]
+        distinct = self.records if self.needs_position else _distinct(self.records)
+        if not prefix:
+            return list(islice(field_ids(distinct), 2))
+        ids: list[IdParts] = []
+        # A bare value, or a record that several files list, belongs to each file and so needs the prefix.
+        if len(distinct) == len(self.records) and [*self.records[0]] != ["value"]:
+            ids += islice(field_ids(distinct), 1)
+        longest = max((_list_at(file.document, self.location.keys) for file in self.group.sample), key=len)
+        if longest:
+            ids += ([*prefix, *parts] for parts in islice(field_ids(_distinct(longest)), 2))
+        return ids
 
 
-def candidates(group: Group) -> list[Candidate]:
+def find_candidates(group: Group) -> list[Candidate]:
+    """Return the collections that a group could give.
+
+    A single file gives a candidate for each of its lists and lookup tables. Many files usually give one
+    candidate, in which each file is an entity, unless the files are lists or only wrap a list.
+    """
     documents = [file.document for file in group.sample]
-    listed = _gathered(group, (found for document in documents for found in _places(group, document)))
-    if len(group.paths) == 1:
-        if listed or not is_mapping(documents[0]):
-            return listed[:MOST_LISTS_IN_A_FILE]
-        entries = [*documents[0].values()]
-        return [Candidate(group, Place(keyed=True), [*map(_as_record, entries)], [*documents[0]])]
-    if sum(map(is_under_its_name, group.sample)) * 2 > len(documents):
-        named = [document for document in documents if is_mapping(document)]
-        return _gathered(group, ((Place(keyed=True), [*each.values()], [*each]) for each in named))
-    if sum(map(holds_many, documents)) * 2 > len(documents):
-        return [candidate for candidate in listed if not candidate.place.path][:1]
-    files = _whole_files(group, [document for document in documents if is_mapping(document)])
-    values = sum(1 for _ in leaves(files.records))
+    dicts = [document for document in documents if is_mapping(document)]
+    top = RecordsLocation()
+    containers: list[Container] = []
+    for document in documents:
+        containers += shapes.find_containers(document, top, lookup_tables=group.options.format != "xml")
+    listed = _collect(group, containers)
+    if len(group.paths) == 1 and listed:
+        return listed[:MAX_CANDIDATES_PER_FILE]
+    if len(group.paths) == 1 or most(is_keyed_by_name, group.sample):
+        return _collect(group, ((RecordsLocation(keyed=True), document) for document in dicts))
+    if most(shapes.holds_many_records, documents):
+        return [candidate for candidate in listed if not candidate.location.path][:1]
 
-    def is_bulk(candidate: Candidate) -> bool:
-        has_fields = candidate.records[0].keys() != {"value"} or candidate.place.keyed
-        is_plural = len(candidate.records) > FEWEST_ENVELOPED_ITEMS * len(documents)
-        is_most = sum(1 for _ in leaves(candidate.records)) > BULK * values
-        return bool(candidate.place.path) and has_fields and is_plural and is_most
-
-    are_entities = _name_themselves(files.records) or _repeat_their_names(group)
-    if not are_entities and (bulk := [*filter(is_bulk, listed)]):
-        return bulk[:1]
-    inner = _gathered(group, ((p, items, []) for doc in files.records for p, items in inner_lists(doc)))
-    many = [each for each in inner if len(each.records) >= FEWEST_INNER_ITEMS * len(documents)]
-    return [files, *([] if files.place.path else [*filter(is_bulk, many)][:1])]
-
-
-_Found = tuple[Place, list[Any], list[str]]
+    files = _one_record_per_file(group, dicts)
+    all_values = sum(1 for _ in leaves(files.records))
+    are_entities = _have_unique_field(files.records) or most(_contains_own_name, group.sample)
+    if not are_entities:
+        for candidate in listed:
+            if _is_bulk(candidate, all_values):
+                return [candidate]
+    if not files.location.path:
+        for inner in _collect(
+            group, (c for record in files.records for c in shapes.find_inner_lists(record))
+        ):
+            if len(inner.records) >= MIN_INNER_LIST_ITEMS * len(documents) and _is_bulk(inner, all_values):
+                return [files, inner]
+    return [files]
 
 
-def _places(group: Group, document: Any) -> Iterator[_Found]:
-    for place, items in places(document, Place(), keys=group.reading.format != "xml"):
-        yield place, items, [*_holder(document, place)] if place.keyed else []
+def _is_bulk(candidate: Candidate, all_values: int) -> bool:
+    """Return whether a list or lookup table inside the files makes up most of the sample's `all_values`."""
+    has_fields = candidate.records[0].keys() != {"value"} or candidate.location.keyed
+    is_plural = len(candidate.records) > MIN_BULK_ITEMS * len(candidate.group.sample)
+    is_most = sum(1 for _ in leaves(candidate.records)) > MIN_BULK_SHARE * all_values
+    return bool(candidate.location.path) and has_fields and is_plural and is_most
 
 
-def _holder(document: Any, place: Place) -> Any:
-    for key in place.keys:
-        if is_list(document):
-            document = [item for holder in document for item in _items(holder, Place(keys=(key,)))]
+def _collect(group: Group, containers: Iterable[Container]) -> list[Candidate]:
+    """Join the containers at each location into one candidate. The one with the most records comes first."""
+    records: defaultdict[RecordsLocation, list[Record]] = defaultdict(list)
+    keys: defaultdict[RecordsLocation, list[str]] = defaultdict(list)
+    for location, container in containers:
+        records[location] += map(_as_record, container.values() if location.keyed else container)
+        if location.keyed:
+            keys[location] += container.keys()
+    candidates = [Candidate(group, at, items, keys[at]) for at, items in records.items() if items]
+    return sorted(candidates, key=lambda candidate: -len(candidate.records))
+
+
+def _list_at(value: Any, keys: tuple[str, ...]) -> list[Any]:
+    """Return the list that the keys lead to, or an empty one. Lists on the way are flattened."""
+    for key in keys:
+        if is_list(value):
+            value = [item for parent in value for item in _list_at(parent, (key,))]
         else:
-            document = document.get(key) if is_mapping(document) else None
-    return document
-
-
-def _items(document: Any, place: Place) -> list[Any]:
-    found = _holder(document, place)
-    return found if is_list(found) else []
-
-
-def _gathered(group: Group, found: Iterable[_Found]) -> list[Candidate]:
-    """One for each place, the one with the most records first."""
-    records: defaultdict[Place, list[Record]] = defaultdict(list)
-    keys: defaultdict[Place, list[str]] = defaultdict(list)
-    for place, items, their_keys in found:
-        records[place] += map(_as_record, items)
-        keys[place] += their_keys
-    listed = [Candidate(group, place, items, keys[place]) for place, items in records.items() if items]
-    return sorted(listed, key=lambda candidate: -len(candidate.records))
+            value = value.get(key) if is_mapping(value) else None
+    return value if is_list(value) else []
 
 
 def _as_record(item: Any) -> Record:
     return item if is_mapping(item) else {"value": item}
 
 
-def _whole_files(group: Group, documents: list[Record]) -> Candidate:
-    """In XML, the record is the element inside those that only wrap it."""
-    place = Place()
-    while group.reading.format == "xml":
-        children = Counter(name for document in documents for name in document if name[0] not in "@#")
+def _distinct(items: list[Any]) -> list[Record]:
+    """Return the items as records, without repeats."""
+    return list({repr(record): record for record in map(_as_record, items)}.values())
+
+
+def _one_record_per_file(group: Group, documents: list[Record]) -> Candidate:
+    """Return the candidate in which each file is one record.
+
+    In XML, the record is the element inside the root and any further elements that only wrap it.
+    """
+    location = RecordsLocation()
+    while group.options.format == "xml":
+        children = {name for document in documents for name in document if name[0] not in "@#"}
         name = next(iter(children), "")
         if len(children) != 1 or not all(is_mapping(document.get(name)) for document in documents):
             break
-        if place.path and _name_themselves(documents):
+        if location.path and _have_unique_field(documents):
             break
-        place, documents = place.below(name), [document[name] for document in documents]
-    return Candidate(group, place, documents, [], whole_files=True)
+        location = location.child(name)
+        documents = [document[name] for document in documents]
+    return Candidate(group, location, documents, [], one_record_per_file=True)
 
 
-def _name_themselves(records: list[Record]) -> bool:
-    """Whether files have a field of their own that tells them apart, unlike envelopes around a list."""
-    own = [
-        {key: value for key, value in record.items() if isinstance(value, str | int)} for record in records
-    ]
-    return any(len(parts) == 1 for parts in islice(field_ids(own), 1))
+def _have_unique_field(records: list[Record]) -> bool:
+    """Return whether one top-level field tells the records apart. Mere wrappers of a list have none."""
+    scalars = [{key: value for key, value in r.items() if isinstance(value, str | int)} for r in records]
+    return len(next(field_ids(scalars), ())) == 1
 
 
-def _repeat_their_names(group: Group) -> bool:
-    """Whether most have their file's name near the top, as in `metadata.name`."""
-
-    def has_its_name(file: Sampled) -> bool:
-        stem = file_name(file.path).rpartition(".")[0]
-        return any(
-            value == stem and field.count(".") <= 1 for field, value in leaves(_without_lists(file.document))
-        )
-
-    return sum(map(has_its_name, group.sample)) * 2 > len(group.sample)
-
-
-def _without_lists(document: Any) -> Record:
-    return (
-        {key: value for key, value in document.items() if not is_list(value)} if is_mapping(document) else {}
-    )
+def _contains_own_name(file: ParsedFile) -> bool:
+    """Return whether a file has its own name in its top two levels, like `metadata.name: a` in `a.yaml`."""
+    if not is_mapping(file.document):
+        return False
+    stem = file_name(file.path).rpartition(".")[0]
+    without_lists = {key: value for key, value in file.document.items() if not is_list(value)}
+    return any(value == stem and field.count(".") <= 1 for field, value in leaves(without_lists))

@@ -1,18 +1,19 @@
-"""What tells records apart, the likeliest id first."""
+"""Finds expressions that could be the `id` of a set of records, the likeliest first."""
 
 import re
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...shared.records.extended import as_plain, is_wrapper
 from ...shared.records.fields import Record, is_mapping
 from ...shared.records.storable import MAX_ID_BYTES
-from ..config.expressions import as_expression
+from ..config.expressions import field_expression
 from ..formats.base import as_written
-from .shapes import step
+from .shapes import quote_key
 
-# Each is likelier to name an id than those after it.
+# A field's rank is the position of the first of these patterns that its name matches. A lower rank is a
+# likelier id, and a name that matches none has the highest.
 _ID_NAMES = [
     re.compile(pattern)
     for pattern in (
@@ -23,79 +24,110 @@ _ID_NAMES = [
         r"(?i).*name.*",
     )
 ]
-# The ranks that name an id, rather than something that happens to differ.
-_SURE_RANKS = 3
-_MATCHING_RULE = re.compile(r"(?i)regexp?|pattern|match")
-# Unlike a sentence, or a position such as +4230+00131.
+# Ranks below this one are the names of true ids. Other fields may only happen to be unique.
+_FIRST_DOUBTFUL_RANK = 3
+_PATTERN_FIELD = re.compile(r"(?i)regexp?|pattern|match")
+# A value looks like an id unless it has spaces, or starts with a sign as the coordinates +4230+00131 do.
 _LIKE_AN_ID = re.compile(r"\d+|[^\s+-]\S*")
-MOST_COMPARED_FIELDS = 40
-MOST_COMBINED_FIELDS = 7
-MOST_PARTS = 3
-# A field of which this share is distinct, is an id that needs a second part now and then.
-NEARLY_UNIQUE = 0.9
+# Only this many fields are considered at all, and only the best few of them as parts of a compound id.
+MAX_COMPARED_FIELDS = 40
+MAX_COMBINED_FIELDS = 7
+MAX_ID_PARTS = 3
+# A field with this share of distinct values is likely an id that needs a second part now and then.
+NEARLY_UNIQUE_SHARE = 0.9
 
-Id = list[str]
+# These are the expressions of a mapping's `id`.
+IdParts = list[str]
 
+# These two ids are the last resort, for records without a unique field.
 BY_CONTENT = "hash(@)"
 BY_POSITION = "$index"
 
 
-def is_makeshift(parts: str | Id) -> bool:
+class _Column(NamedTuple):
+    """One field across all the records: the rank of its name, and its value in each record as text."""
+
+    rank: int
+    values: list[str]
+
+
+def is_unstable_id(parts: str | IdParts) -> bool:
+    """Return whether an id ends in the record's hash or position, so that an edit can change it."""
     return (parts if isinstance(parts, str) else parts[-1]) in (BY_CONTENT, BY_POSITION)
 
 
 def is_rule_list(records: list[Record]) -> bool:
-    """In a list of patterns the first match wins, so the order is data."""
-    return any(
-        _MATCHING_RULE.fullmatch(field) and all(field in record for record in records) for field in records[0]
-    )
+    """Return whether every record has a field such as `regex`.
+
+    In such a list the first match wins, so the order of the records is part of the data.
+    """
+    pattern_fields = filter(_PATTERN_FIELD.fullmatch, records[0])
+    return any(all(field in record for record in records) for field in pattern_fields)
 
 
-def field_ids(records: list[Record], *, sure_only: bool = False) -> Iterator[Id]:
-    """Fields, and then combinations of them, that no two of the records share."""
+def field_ids(records: list[Record], *, id_names_only: bool = False) -> Iterator[IdParts]:
+    """Yield ids made from fields, under which no two of the records are the same.
+
+    Single fields come first, then a field with a fallback (`slug || title`), then combinations of fields.
+    With `id_names_only`, only single fields with a name such as `id` or `code` are yielded.
+    """
     columns = _columns(records)
-    ranks = {text: rank for text, (rank, _) in columns.items() if not sure_only or rank < _SURE_RANKS}
-    distinct = {text: len(set(columns[text][1])) for text in ranks}
-    fields = sorted(
-        ranks,
-        key=lambda text: (
-            ranks[text],
-            distinct[text] < NEARLY_UNIQUE * len(records),
-            not _LIKE_AN_ID.fullmatch(columns[text][1][0]),
-        ),
-    )
-    yield from ([text] for text in fields if distinct[text] == len(records))
-    for text in () if sure_only else fields[:MOST_COMBINED_FIELDS]:
-        yield from _with_exceptions(records, text, columns[text][1])
-    telling = [text for text in fields if 1 < distinct[text] < len(records)][:MOST_COMBINED_FIELDS]
-    for count in () if sure_only else range(2, MOST_PARTS + 1):
-        for parts in combinations(telling, count):
-            if len(set(zip(*(columns[text][1] for text in parts), strict=True))) == len(records):
-                yield [*parts]
+    distinct = {field: len(set(column.values)) for field, column in columns.items()}
+
+    def preference(field: str) -> tuple[int, bool, bool]:
+        """Order fields by name, then by whether they are nearly unique, then by the look of a value."""
+        rank, values = columns[field]
+        return (
+            rank,
+            distinct[field] < NEARLY_UNIQUE_SHARE * len(records),
+            not _LIKE_AN_ID.fullmatch(values[0]),
+        )
+
+    fields = sorted(columns, key=preference)
+    unique = [field for field in fields if distinct[field] == len(records)]
+    if id_names_only:
+        yield from ([field] for field in unique if columns[field].rank < _FIRST_DOUBTFUL_RANK)
+        return
+    yield from ([field] for field in unique)
+    for field in fields[:MAX_COMBINED_FIELDS]:
+        if field == quote_key(field):
+            yield from _ids_with_fallback(records, field, columns[field].values)
+    partly_unique = [field for field in fields if 1 < distinct[field] < len(records)][:MAX_COMBINED_FIELDS]
+    for count in range(2, MAX_ID_PARTS + 1):
+        for parts in combinations(partly_unique, count):
+            if len(set(zip(*(columns[field].values for field in parts), strict=True))) == len(records):
+                yield list(parts)
 
 
-def _with_exceptions(records: list[Record], usual: str, values: list[str]) -> Iterator[Id]:
-    """An id field that only some records have, since another tells the rest apart: `slug || title`."""
-    optional = [key for key in set[str]().union(*records) if _rank((key,)) < _SURE_RANKS]
-    for key in sorted(optional) if usual == step(usual) else ():
-        given = [record.get(key) or value for record, value in zip(records, values, strict=True)]
-        if all(isinstance(value, str) for value in given) and len(set(given)) == len(records):
-            yield [f"{step(key)} || {usual}"]
+def _ids_with_fallback(records: list[Record], fallback: str, values: list[str]) -> Iterator[IdParts]:
+    """Yield ids such as `slug || title`, for an id field that only some records have.
+
+    `fallback` is the field that identifies the other records, and `values` has its value in every record.
+    """
+    for key in sorted(key for key in set[str]().union(*records) if _rank((key,)) < _FIRST_DOUBTFUL_RANK):
+        ids = [record.get(key) or value for record, value in zip(records, values, strict=True)]
+        if all(isinstance(value, str) for value in ids) and len(set(ids)) == len(records):
+            yield [f"{quote_key(key)} || {fallback}"]
 
 
-def _columns(records: list[Record]) -> dict[str, tuple[int, list[str]]]:
-    """Expression -> its name's rank and its values, for the fields that every record has as text."""
-    columns: dict[str, tuple[int, list[str]]] = {}
-    for keys in sorted(_fields(records[0]), key=_rank)[:MOST_COMPARED_FIELDS]:
-        values = [_at(record, keys) for record in records]
+def _columns(records: list[Record]) -> dict[str, _Column]:
+    """Return the fields that could be part of an id, each under the expression that reads it.
+
+    Such a field has a scalar in every record that is neither blank nor a bool. Fractions are measurements,
+    unless the field is named like an id. A field that is too long is left out, but a long pattern is hashed.
+    """
+    columns: dict[str, _Column] = {}
+    for keys in sorted(_field_paths(records[0]), key=_rank)[:MAX_COMPARED_FIELDS]:
+        values = [_value_at(record, keys) for record in records]
         texts = [(as_written(value) or "").strip() for value in values]
-        is_measure = _rank(keys) == len(_ID_NAMES) and any(map(_is_fraction, texts))
-        if all(texts) and not is_measure and not any(isinstance(value, bool) for value in values):
-            path = ".".join(map(step, keys))
-            if max(len(text.encode(errors="replace")) for text in texts) * MOST_PARTS < MAX_ID_BYTES:
-                columns[as_expression(keys[0]) if len(keys) == 1 else path] = _rank(keys), texts
-            elif _MATCHING_RULE.fullmatch(keys[-1]):
-                columns[f"hash({path})"] = _rank(keys), texts
+        column = _Column(_rank(keys), texts)
+        is_measurement = column.rank == len(_ID_NAMES) and any(map(_is_fraction, texts))
+        if all(texts) and not is_measurement and not any(isinstance(value, bool) for value in values):
+            path = ".".join(map(quote_key, keys))
+            if max(len(text.encode(errors="replace")) for text in texts) * MAX_ID_PARTS < MAX_ID_BYTES:
+                columns[field_expression(keys[0]) if len(keys) == 1 else path] = column
+            elif _PATTERN_FIELD.fullmatch(keys[-1]):
+                columns[f"hash({path})"] = column
     return columns
 
 
@@ -103,8 +135,8 @@ def _is_fraction(text: str) -> bool:
     return "." in text and text.lstrip("-+").replace(".", "", 1).isdigit()
 
 
-def _fields(record: Record) -> Iterator[tuple[str, ...]]:
-    """Its own, and those one level down."""
+def _field_paths(record: Record) -> Iterator[tuple[str, ...]]:
+    """Yield the keys that lead to each field of the top two levels, except the `body` of a Markdown file."""
     for key, value in record.items():
         if is_mapping(value) and not is_wrapper(value):
             yield from ((key, inner) for inner in value)
@@ -113,22 +145,25 @@ def _fields(record: Record) -> Iterator[tuple[str, ...]]:
 
 
 def _rank(keys: tuple[str, ...]) -> int:
+    """Return how much a field's name looks like an id's, from 0 for `id` upwards."""
     name = ".".join(keys)
     return next((rank for rank, names in enumerate(_ID_NAMES) if names.fullmatch(name)), len(_ID_NAMES))
 
 
-def _at(value: Any, keys: tuple[str, ...]) -> Any:
+def _value_at(value: Any, keys: tuple[str, ...]) -> Any:
+    """Return the value that the keys lead to, or None. Extended JSON such as `{"$oid": ...}` is unwrapped."""
     for key in keys:
         value = value.get(key) if is_mapping(value) else None
     return as_plain(value) if is_wrapper(value) else value
 
 
-def file_id(paths: list[str]) -> Id:
-    """The shortest part of the paths that tells them apart."""
+def file_id(paths: list[str]) -> IdParts:
+    """Return the shortest id that tells the files apart: their stem, their folder, both, or their path."""
     names = [("", *path.rsplit("/", 2))[-2:] for path in paths]
     pairs = [(folder, name.rpartition(".")[0] or name) for folder, name in names]
-    if len({stem for _, stem in pairs}) == len(paths):
+    stems = {stem for _, stem in pairs}
+    if len(stems) == len(paths):
         return ["$stem"]
     if all(folder for folder, _ in pairs) and len(set(pairs)) == len(paths):
-        return ["$dir"] if len({stem for _, stem in pairs}) == 1 else ["$dir", "$stem"]
+        return ["$dir"] if len(stems) == 1 else ["$dir", "$stem"]
     return ["$path"]

@@ -1,4 +1,7 @@
-"""Which candidates are the repository's data, and why the others are lesser."""
+"""Decides which candidates are the repository's main data, and says why each of the others is lesser.
+
+Main data becomes the config's collections. A lesser candidate becomes a comment.
+"""
 
 import math
 import re
@@ -6,131 +9,149 @@ from typing import NamedTuple
 
 from ..globs import Globs
 from .candidates import Candidate
+from .file_roles import extension, file_name, folder_of, is_in_data_folder, is_named_like_repository
 from .groups import Group
-from .roles import extension, file_name, folder_of, is_in_data_folder, is_namesake
 from .shapes import resembles
 
-# A weight's factor for each sign that the owner means these files, and for lying aside.
-NAMED = 3
-ASIDE = 1 / 30
-# People edit a file per entity, and generate the one that has them all.
-FILE_PER_ENTITY = 2
-# The share of the heaviest's weight that makes main data, and that does for files beside it or with a sign.
-MAIN_SHARE = 0.2
-SIBLING_SHARE = 0.02
-# In a folder of main data, this many entities do, whatever their weight.
-FEWEST_IN_A_PART = 10
-# A copy has this share of its words in the original.
-COPIED = 0.8
-SAME_LENGTH = 0.02
-# With this many times the words in a record, it is no copy.
-RICHER = 3
-MOST_MAIN = 20
-MOST_LESSER = 8
+# A weight is multiplied by this for each sign that the owner regards the files as the data.
+SIGN_FACTOR = 3
+# A weight is multiplied by this for the files of a site, a tool or a build.
+AUXILIARY_FACTOR = 1 / 30
+# A file for each entity is preferred, since people edit those and generate the file that has them all.
+FILE_PER_ENTITY_FACTOR = 2
+# Main data needs this share of the heaviest candidate's weight.
+MIN_MAIN_SHARE = 0.2
+# This share is enough for a sibling of main data, and for a candidate whose path marks it as data.
+MIN_FAVOURED_SHARE = 0.02
+# In the same subfolder as main data, this many entities are enough, whatever their weight.
+MIN_SAME_FOLDER_ENTITIES = 10
+# A copy has this share of its words or keys in common with the original.
+MIN_COPIED_SHARE = 0.8
+# Two counts of entities are the same if they differ by at most this share.
+SAME_COUNT_TOLERANCE = 0.02
+# A candidate with over this many times the original's words per record adds too much to be a copy.
+MAX_COPY_WORDS_RATIO = 3
+MAX_MAIN = 20
+MAX_LESSER = 8
 
 
-class Ranked(NamedTuple):
+class RankedCandidate(NamedTuple):
+    """A candidate, with the reason why it is lesser. The reason is empty for main data."""
+
     candidate: Candidate
-    # Why it isn't main data. It is empty if it is.
-    lesser: str
+    why_lesser: str
 
 
-def ranked(candidates: list[Candidate], repository: str, readme: str) -> list[Ranked]:
-    """The main data first."""
+def rank_candidates(candidates: list[Candidate], repository: str, readme: str) -> list[RankedCandidate]:
+    """Return the main data, the heaviest first, followed by the first few lesser candidates.
+
+    `repository` is the repository's name, and `readme` is the text of its README. A candidate whose files
+    already belong to main data is left out.
+    """
     weighed = [(_weight(candidate, repository, readme), candidate) for candidate in candidates]
     weighed.sort(key=lambda pair: -pair[0])
-    manifests = {folder_of(each.group.globs[0]) for each in candidates if each.names_its_folder}
-    attached = [
-        each
-        for each in candidates
-        if each.whole_files and not each.names_its_folder and folder_of(each.group.globs[0]) in manifests
-    ]
-    weighed = [pair for pair in weighed if not any(pair[1].group is each.group for each in attached)]
+    attachments = _attachments(candidates)
+    weighed = [pair for pair in weighed if not any(pair[1].group is other.group for other in attachments)]
     main: list[Candidate] = []
-    lesser = [Ranked(each, "beside the file that names each folder") for each in attached]
+    lesser = [RankedCandidate(other, "beside the file that names each folder") for other in attachments]
     for weight, candidate in weighed:
-        if any(_takes_in(other.group, candidate.group) for other in main):
+        if any(_covers(other.group, candidate.group) for other in main):
             continue
-        if len(main) == MOST_MAIN:
-            reason = f"beyond the first {MOST_MAIN}"
-        else:
-            reason = _why_lesser(candidate, weight / (weighed[0][0] or 1), main, repository) if main else ""
-        if reason:
-            lesser.append(Ranked(candidate, reason))
+        if reason := _why_lesser(candidate, weight / (weighed[0][0] or 1), main, repository):
+            lesser.append(RankedCandidate(candidate, reason))
         else:
             main.append(candidate)
-    return [Ranked(candidate, "") for candidate in main] + lesser[:MOST_LESSER]
+    return [RankedCandidate(candidate, "") for candidate in main] + lesser[:MAX_LESSER]
+
+
+def _attachments(candidates: list[Candidate]) -> list[Candidate]:
+    """Return the candidates whose files lie beside a folder's manifest, and so only add to its entity."""
+    folders = {folder_of(c.group.globs[0]) for c in candidates if c.is_folder_manifest}
+    others = (c for c in candidates if c.one_record_per_file and not c.is_folder_manifest)
+    return [candidate for candidate in others if folder_of(candidate.group.globs[0]) in folders]
 
 
 def _weight(candidate: Candidate, repository: str, readme: str) -> float:
-    """Between the number of its entities and the amount of its text, so that neither decides alone."""
+    """Return a score for how likely the candidate is to be the repository's main data.
+
+    The score is the number of entities times the square root of their size, so that neither decides alone.
+    Signs in the path, and a mention in the README, raise it.
+    """
     group = candidate.group
-    written = group.place if len(group.paths) > 1 else file_name(group.place)
-    in_readme = bool(written and re.search(rf"(?<![\w.-]){re.escape(written)}", readme))
-    signs = (*_signs(group, repository), in_readme)
-    weight = candidate.entities * math.sqrt(candidate.record_characters) * NAMED ** sum(signs)
-    return weight * (ASIDE if group.is_aside else 1) * (FILE_PER_ENTITY if candidate.whole_files else 1)
+    name = group.common_path if len(group.paths) > 1 else file_name(group.common_path)
+    in_readme = bool(name and re.search(rf"(?<![\w.-]){re.escape(name)}", readme))
+    signs = _signs_in_path(group, repository) + in_readme
+    weight = candidate.estimated_entities * math.sqrt(candidate.record_characters) * SIGN_FACTOR**signs
+    if group.is_auxiliary:
+        weight *= AUXILIARY_FACTOR
+    return weight * FILE_PER_ENTITY_FACTOR if candidate.one_record_per_file else weight
 
 
-def _signs(group: Group, repository: str) -> tuple[bool, bool]:
-    """Whether it is named after the repository, and whether it lies in a folder for data."""
-    name = file_name(group.place.rstrip("/")).partition(".")[0]
-    return is_namesake(name, repository), is_in_data_folder(group.place)
+def _signs_in_path(group: Group, repository: str) -> int:
+    """Count the signs that a group is the data: a name like the repository's, and a folder such as `data`."""
+    name = file_name(group.common_path.rstrip("/")).partition(".")[0]
+    return is_named_like_repository(name, repository) + is_in_data_folder(group.common_path)
 
 
 def _why_lesser(candidate: Candidate, share: float, main: list[Candidate], repository: str) -> str:
-    if candidate.group.is_aside and not main[0].group.is_aside:
+    """Return why a candidate doesn't join the main data chosen so far, or an empty string if it does.
+
+    `share` is the candidate's weight as a share of the heaviest candidate's.
+    """
+    if not main:
+        return ""
+    if len(main) == MAX_MAIN:
+        return f"beyond the first {MAX_MAIN}"
+    group, heaviest = candidate.group, main[0].group
+    if group.is_auxiliary and not heaviest.is_auxiliary:
         return "among the files of a site, a tool or a build"
-    is_beside = any(_signs(candidate.group, repository)) or any(
-        _are_siblings(candidate, other) for other in main
-    )
-    if not is_beside and any(_signs(main[0].group, repository)) and candidate.group is not main[0].group:
+    siblings = [other for other in main if _are_siblings(candidate, other)]
+    is_favoured = siblings or _signs_in_path(group, repository)
+    if not is_favoured and _signs_in_path(heaviest, repository) and group is not heaviest:
         return "apart from the data that has the repository's name or a data folder"
-    is_owner = candidate.whole_files and any(candidate.group is other.group for other in main)
-    is_part = candidate.entities >= FEWEST_IN_A_PART and any(
-        _share_a_folder(candidate, other) for other in main
-    )
-    if share < (SIBLING_SHARE if is_beside else MAIN_SHARE) and not is_owner and not is_part:
+    # Two kinds of candidate are never too small: the entities whose inner list is main data, and whole files
+    # in the same folder as main data. The top folder doesn't count, since it holds all sorts of files.
+    owns_main_list = candidate.one_record_per_file and any(group is other.group for other in main)
+    folder = folder_of(group.paths[0])
+    shares_folder = folder and any(folder == folder_of(other.group.paths[0]) for other in siblings)
+    has_enough = candidate.estimated_entities >= MIN_SAME_FOLDER_ENTITIES
+    is_exempt = owns_main_list or (shares_folder and has_enough and not candidate.location.path)
+    if share < (MIN_FAVOURED_SHARE if is_favoured else MIN_MAIN_SHARE) and not is_exempt:
         return "small beside the main data"
     original = next((other for other in main if _is_copy(candidate, other)), None)
     return f"much the same as {original.group.globs[0]}" if original else ""
 
 
-def _takes_in(group: Group, other: Group) -> bool:
-    """Whether its globs take the other's files too, and they fit in."""
-    is_taken = group is not other and Globs(group.globs, paths=True).matches(other.paths[0])
-    return is_taken and resembles(other.fields, group.fields)
+def _covers(group: Group, other: Group) -> bool:
+    """Return whether a group's globs also match the files of another group, whose fields resemble its own."""
+    is_matched = group is not other and Globs(group.globs, paths=True).matches(other.paths[0])
+    return is_matched and resembles(other.fields, group.fields)
 
 
 def _are_siblings(one: Candidate, other: Candidate) -> bool:
-    """Of one kind, under one top folder."""
+    """Return whether two candidates share their top folder and extension, and agree on a record per file."""
     first, second = one.group.paths[0], other.group.paths[0]
     same_top = folder_of(first).partition("/")[0] == folder_of(second).partition("/")[0]
-    return same_top and extension(first) == extension(second) != "" and one.whole_files == other.whole_files
-
-
-def _share_a_folder(one: Candidate, other: Candidate) -> bool:
-    """Other than the top one, which holds all sorts."""
-    same = folder_of(one.group.paths[0]) == folder_of(other.group.paths[0]) != ""
-    return same and not one.place.path and _are_siblings(one, other)
+    same_extension = extension(first) == extension(second) != ""
+    return same_top and same_extension and one.one_record_per_file == other.one_record_per_file
 
 
 def _is_copy(candidate: Candidate, original: Candidate) -> bool:
+    """Return whether a candidate repeats the keys or the words of another, as a generated export does."""
     if candidate.group is original.group:
         return False
-    # Tables side by side refer to each other, and so share words. Only one of the same length is a copy.
-    as_long = math.isclose(candidate.entities, original.entities, rel_tol=SAME_LENGTH)
-    if _are_siblings(candidate, original) and not as_long:
-        return False
-    if not _are_siblings(candidate, original) and original.keys:
-        repeated = set(original.keys).intersection(candidate.keys)
-        if len(repeated) >= COPIED * len(candidate.keys) > 0:
-            return True
-    if _words_a_record(candidate) > RICHER * _words_a_record(original):
+    if _are_siblings(candidate, original):
+        # Sibling tables refer to each other, and so share words. Only one of the same length is a copy.
+        counts = candidate.estimated_entities, original.estimated_entities
+        if not math.isclose(*counts, rel_tol=SAME_COUNT_TOLERANCE):
+            return False
+    elif len(set(original.keys).intersection(candidate.keys)) >= MIN_COPIED_SHARE * len(candidate.keys) > 0:
+        return True
+    if _words_per_record(candidate) > MAX_COPY_WORDS_RATIO * _words_per_record(original):
         return False
     fewer = min(len(candidate.words), len(original.words))
-    return len(candidate.words & original.words) >= COPIED * fewer > 0
+    return len(candidate.words & original.words) >= MIN_COPIED_SHARE * fewer > 0
 
 
-def _words_a_record(candidate: Candidate) -> float:
+def _words_per_record(candidate: Candidate) -> float:
     return len(candidate.words) / len(candidate.records)

@@ -1,81 +1,97 @@
-"""A collection's `files`: globs that take tomorrow's entities too, less today's strays."""
+"""Chooses a collection's `files`: globs wide enough to match future entities, with exclusions for strays.
+
+A stray is a file that a glob matches but that doesn't belong, such as a README or a template.
+"""
 
 from collections.abc import Iterator
 
 from ..globs import Globs
-from .groups import MOST_PURPOSE_FOLDERS, Group, escaped, fields_of, glob_of, partitioned
-from .library import Library, Sampled
-from .roles import (
-    extension,
-    file_name,
-    folder_of,
-    holds_no_data,
-    is_aside,
-    is_blank_form,
-    may_be_listing,
-    unvaried,
-)
+from . import file_roles as roles
+from .file_roles import extension, file_name, folder_of
+from .groups import MAX_PURPOSE_FOLDERS, Group, escape_glob, file_signature, glob_for, partition
+from .sampling import ParsedFile, Sampler
 from .shapes import leaves, resembles
 
-# A wider glob isn't worth more exclusions than this.
-MOST_STRAYS = 20
+# A wider glob is rejected if it needs more exclusions than this.
+MAX_STRAYS = 20
 
 
-def selected_files(group: Group, library: Library) -> tuple[list[str], list[str]]:
-    """The globs, and the paths that they take."""
+def select_files(group: Group, sampler: Sampler) -> tuple[list[str], list[str]]:
+    """Return the globs for a group's `files`, exclusions included, and the paths that they select.
+
+    A merged group gets fewer and wider globs where those don't match too many other files.
+    """
     if len(group.paths) == 1:
         return group.globs, group.paths
-    members = set(group.paths)
     for globs in _wider_globs(group):
-        if len(_matching(globs, library)) <= 2 * len(members) + MOST_STRAYS:
-            exclusions, kept = _without_strays(globs, group, library)
-            if len(exclusions) <= MOST_STRAYS:
+        if len(_matching_paths(globs, sampler)) <= 2 * len(set(group.paths)) + MAX_STRAYS:
+            exclusions, kept = _exclude_strays(globs, group, sampler)
+            if len(exclusions) <= MAX_STRAYS:
                 return [*globs, *exclusions], kept
-    exclusions, kept = _without_strays(group.globs, group, library)
+    exclusions, kept = _exclude_strays(group.globs, group, sampler)
     return [*group.globs, *exclusions], kept
 
 
 def _wider_globs(group: Group) -> Iterator[list[str]]:
-    """For a group that was joined from several: one for them all, and one for each top folder."""
-    tops = partitioned(lambda path: (folder_of(path).partition("/")[0], extension(path)), group.paths)
+    """Yield lists of globs that could replace the several globs of a merged group, the widest first.
+
+    One list has a glob for each top folder. If the top folders are many, a list with a glob for each
+    extension comes before it.
+    """
+    by_top_folder = partition(lambda path: (folder_of(path).partition("/")[0], extension(path)), group.paths)
     if len(group.globs) > 1:
-        if len(tops) > MOST_PURPOSE_FOLDERS:
-            yield [*map(glob_of, partitioned(extension, group.paths))]
-        yield [*map(glob_of, tops)]
+        if len(by_top_folder) > MAX_PURPOSE_FOLDERS:
+            yield [*map(glob_for, partition(extension, group.paths))]
+        yield [*map(glob_for, by_top_folder)]
 
 
-def _without_strays(globs: list[str], group: Group, library: Library) -> tuple[list[str], list[str]]:
-    members, matching = set(group.paths), _matching(globs, library)
+def _exclude_strays(globs: list[str], group: Group, sampler: Sampler) -> tuple[list[str], list[str]]:
+    """Return the exclusions for the strays that the globs match, and the paths that remain.
+
+    A member of the group is examined only if it is named like an index. Every other match is examined.
+    """
+    members = set(group.paths)
+    matching = _matching_paths(globs, sampler)
     has_one_name = len(set(map(file_name, members))) == 1
-    others = [path for path in matching if path not in members or (may_be_listing(path) and not has_one_name)]
+    trusted = {path for path in members if has_one_name or not roles.is_named_like_index(path)}
+    doubtful = [path for path in matching if path not in trusted]
     strays = {
         path
-        for path, file in zip(others, library.each(others), strict=True)
-        if _is_stray(file, group) or (path not in members and unvaried(path) in members)
+        for path, file in zip(doubtful, sampler.parse_all(doubtful), strict=True)
+        if _is_stray(file, group) or (path not in members and roles.original_of_variant(path) in members)
     }
     kept = [path for path in matching if path not in strays]
     return _exclusions(strays, kept), kept
 
 
-def _is_stray(file: Sampled | None, group: Group) -> bool:
-    """A name such as `vendor` or `history.md` can be an entity's too, so the contents decide."""
-    if file is None or holds_no_data(folder_of(file.path).partition("/")[0]):
+def _is_stray(file: ParsedFile | None, group: Group) -> bool:
+    """Return whether a file doesn't belong with a group. None stands for a file that holds no data.
+
+    Of the path, only the top folder counts. Below that, a name such as `vendor` or `history.md` can be an
+    entity's too, so the content decides.
+    """
+    if file is None:
         return True
-    if is_aside(folder_of(file.path).partition("/")[0] + "/") and not group.is_aside:
+    top = folder_of(file.path).partition("/")[0]
+    if roles.is_non_data_folder(top) or (roles.is_auxiliary(f"{top}/") and not group.is_auxiliary):
         return True
     values = [value for _, value in leaves(file.document) if isinstance(value, str)]
-    return is_blank_form(file.path, values) or not resembles(fields_of(file), group.fields)
+    return roles.is_template(file.path, values) or not resembles(file_signature(file), group.fields)
 
 
-def _matching(globs: list[str], library: Library) -> list[str]:
-    return [*filter(Globs(globs, paths=True).matches, library.snapshot.blobs)]
+def _matching_paths(globs: list[str], sampler: Sampler) -> list[str]:
+    return [*filter(Globs(globs, paths=True).matches, sampler.snapshot.blobs)]
 
 
 def _exclusions(strays: set[str], kept: list[str]) -> list[str]:
-    """By name where that takes nothing else, since each folder may have its README."""
+    """Return globs that exclude the strays.
+
+    A stray is excluded in every folder, as by `!**/README.md`, unless it is in the top folder or a kept file
+    has the same name. That also covers the README of a folder that is added later.
+    """
     names = {file_name(path) for path in kept}
-    found: set[str] = set()
+    exclusions: set[str] = set()
     for path in strays:
         folder, _, name = path.rpartition("/")
-        found.add(f"!{escaped(path)}" if name in names or not folder else f"!**/{escaped(name)}")
-    return sorted(found)
+        exclusions.add(f"!{escape_glob(path)}" if name in names or not folder else f"!**/{escape_glob(name)}")
+    return sorted(exclusions)

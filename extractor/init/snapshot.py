@@ -1,4 +1,4 @@
-"""Which revisions to follow, and the files of the newest of them."""
+"""Decides whether the config should follow tags or commits, and reads the files of the newest revision."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -12,11 +12,16 @@ from ..git.tags import SeveralFamiliesError
 from ..run.source import SourceJob
 from ..trees import LINK, TreeError
 
-# Tags have stopped when the newest commit is this much younger than the newest tag.
+# A repository is taken to have stopped tagging when its newest tag is this much older than its newest commit.
 TAGS_STOPPED_AFTER = timedelta(days=365)
 
 
 class Snapshot:
+    """The files of a repository at its newest tag or its newest commit, as `follow` says.
+
+    `source` is the name that the source will have in the config, and `url` is its URL without credentials.
+    """
+
     def __init__(self, repository: str, follow: Follow, cache: Path) -> None:
         # Only the newest commit is wanted, so the others aren't listed.
         config = one_off_config(repository, None, {"follow": "tags" if follow == "tags" else "head"}, {})
@@ -26,31 +31,39 @@ class Snapshot:
         self.source = job.name
         self.url = job.mirror.remote.shown
         self.commit = job.fetching(lambda: job.route(None, {}, set)).newest
-        self._mirror, self._failure = job.mirror, job.failure
+        self._job = job
         self._sizes: dict[str, int] = {}
 
     @cached_property
     def blobs(self) -> dict[str, str]:
-        tree = self._mirror.differences([self.commit.tree])[0]
+        """The id of each file's git blob, by path. Symbolic links are left out."""
+        tree = self._job.mirror.differences([self.commit.tree])[0]
         return {path: blob for path, blob in tree.items() if blob and blob != LINK}
 
     def sizes(self, paths: Sequence[str]) -> dict[str, int]:
-        """It fetches those that the cache lacks, in one request."""
+        """Return each file's size in bytes. The files that the cache lacks are fetched, in one request."""
+        unknown = {self.blobs[path] for path in paths}.difference(self._sizes)
         try:
-            self._sizes |= self._mirror.fetch([*{self.blobs[path] for path in paths}.difference(self._sizes)])
+            self._sizes |= self._job.mirror.fetch(list(unknown))
         except TreeError as error:
-            raise self._failure(error) from None
+            raise self._job.failure(error) from None
         return {path: self._sizes[self.blobs[path]] for path in paths}
 
     def read(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield each path with the file's bytes."""
         if paths:
             self.sizes(paths)
-            with self._mirror.contents() as objects:
+            with self._job.mirror.contents() as objects:
                 yield from zip(paths, objects.read([self.blobs[path] for path in paths]), strict=True)
 
 
-def snapshots(repository: str, cache: Path, notes: list[str]) -> list[Snapshot]:
-    """Those worth following, the best first."""
+def choose_snapshots(repository: str, cache: Path, notes: list[str]) -> list[Snapshot]:
+    """Return the snapshots to look for data in, the preferred one first.
+
+    That is the newest tag, unless there are no usable tags or tagging has stopped. The newest commit follows
+    as a fallback if its files differ. Where tags exist but aren't followed, the reason is appended to
+    `notes`.
+    """
     try:
         tagged = Snapshot(repository, "tags", cache)
     except UsageError as error:
@@ -59,10 +72,10 @@ def snapshots(repository: str, cache: Path, notes: list[str]) -> list[Snapshot]:
         return [Snapshot(repository, "commits", cache)]
     try:
         newest = Snapshot(repository, "commits", cache)
-    except UsageError:  # It has no default branch.
+    except UsageError:  # The repository has no default branch.
         return [tagged]
-    tag_date, commit_date = (datetime.fromisoformat(each.commit.date) for each in (tagged, newest))
-    if commit_date - tag_date > TAGS_STOPPED_AFTER:
+    tag_date = datetime.fromisoformat(tagged.commit.date)
+    if datetime.fromisoformat(newest.commit.date) - tag_date > TAGS_STOPPED_AFTER:
         notes.append(
             f"The config follows commits, since tags stopped at {tagged.commit.name} on {tag_date.date()}."
         )

@@ -1,33 +1,62 @@
-"""How a file is read, going by its first lines where its extension says too little."""
+"""Guesses a file's format, encoding, comments and header from its extension and its first lines."""
 
+import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...shared.records.fields import Record
 from ..formats import FORMATS, FormatName, format_of
 from ..formats.base import Content, Hints
+from ..formats.delimited import DELIMITERS
 from ..problems import FileError
-from .headers import NEARLY_ALL, Table, as_table, column_names, has_header, widest_table
 
-TOP_BYTES = 200_000
-TOP_ROWS = 500
-# An item of a list is a name or an address. A longer line is prose or code.
-MOST_WORDS_IN_AN_ITEM = 4
+# Only the start of a file is looked at.
+SNIFFED_BYTES = 200_000
+SNIFFED_ROWS = 500
+# In the `lines` format an item is a name or an address. A line with more words than this is prose or code.
+MAX_WORDS_PER_ITEM = 4
+# Text that isn't UTF-8 is assumed to have this encoding.
 FALLBACK_ENCODING = "windows-1252"
+# Something is the rule in a file when this share of its rows, or of a column's cells, agrees.
+NEARLY_ALL = 0.9
+# A file without a table's extension needs this many rows to pass for a table.
+MIN_ROWS = 3
+# A column of words up to this long, all of one length and case, holds codes such as `de` or `USD`.
+MAX_CODE_LENGTH = 4
+# The pattern of a cell is made from this many characters at its start.
+PATTERN_CHARACTERS = 80
 
 _COMMENT_PREFIXES = ("#", "//", ";", "!")
-_OPENINGS: dict[FormatName, re.Pattern[str]] = {
+_FORMAT_OPENINGS: dict[FormatName, re.Pattern[str]] = {
     "markdown": re.compile(r"(?s)(---|\+\+\+)[ \t]*\r?\n.*?\n\1[ \t]*\r?\n"),
     "json": re.compile(r'\s*(\{\s*"|\[\s*["{\[])'),
     "xml": re.compile(r"\s*<\?xml"),
     "yaml": re.compile(r"(#.*\n|\s*\n)*+(---\s*\n|(- )?[\w-]+:( .*)?\r?\n *(- )?[\w-]+:\s)"),
 }
+# A line with closing punctuation, an assignment or aligned text is no item of a list.
 _CODE_OR_PROSE = re.compile(r"[{}();=:,]$|\s=\s|\s\s|\t")
+# These words are usual headings of columns.
+_HEADER_WORD = re.compile(
+    r"(?i)((\w+[_ ])?(name|code|id)|title|description|type|kind|date|year|key|value|url|link|label|country"
+    r"|city|state|region|category|status|word|term|text|language|domain|email|author|note|comment"
+    r"|source)s?"
+)
+# A cell such as `unit price`, `Unit_Price` or `PRICE` looks like a heading above cells that are unlike it.
+_IDENTIFIER = re.compile(r"[a-z][\w -]*|[A-Za-z]+_\w+|[A-Z]{4,}")
+_YEAR = re.compile(r"(19|20)\d\d")
+# This matches the `_cell_pattern` of ordinary words, which a heading has as often as data does.
+_PLAIN_WORDS = re.compile(r"[Aa ]*a[Aa ]*")
+# No column is named by a fraction, a date, a URL, an email address or the null marker of a database dump.
+_NEVER_A_NAME = re.compile(r"[-+]?\d*\.\d+|\d{4}-\d\d-\d\d.*|\w+://.*|\S+@\S+\.\w+|\\N")
+# Any short text that starts with a letter or an underscore could name a column.
+_COLUMN_NAME = re.compile(r"[^\W\d][^\t]{0,59}")
 
 
-class Reading(NamedTuple):
-    """The keys that say how a file is read."""
+class ReadOptions(NamedTuple):
+    """The keys of a mapping that say how a file is parsed. Each field means the same as in the config."""
 
     format: FormatName
     encoding: str | None = None
@@ -37,54 +66,63 @@ class Reading(NamedTuple):
     lists: tuple[str, ...] = ()
 
     def read(self, data: bytes) -> Content:
+        """Parse a file's bytes, keeping the spelling of its numbers. Raise FileError if that fails."""
         if data.startswith(b"version https://git-lfs."):
             raise FileError("lfs-pointer", "is a Git LFS pointer")
-        hints = Hints(
-            encoding=self.encoding,
-            comment=self.comment,
-            columns=self.columns,
-            texts=self.texts,
-            lists=self.lists,
-            keep_spelling=True,
-        )
+        hints = self._asdict()
+        del hints["format"]
         try:
-            return FORMATS[self.format].read(data, hints)
+            return FORMATS[self.format].read(data, Hints(**hints, keep_spelling=True))
         except ValueError:
             raise FileError("syntax", "has a value that can't be read") from None
 
-    def keys(self, paths: list[str]) -> Record:
-        """Less those that go without saying for these files."""
+    def config_keys(self, paths: list[str]) -> Record:
+        """Return the keys to write in the config, without defaults or a format that the paths imply."""
         keys: Record = {key: value for key, value in self._asdict().items() if value}
         if all(format_of(path) == self.format for path in paths):
             del keys["format"]
         return keys | {key: [*keys[key]] for key in ("columns", "texts", "lists") if key in keys}
 
 
-def readings(path: str, data: bytes) -> Iterator[Reading]:
-    """Those worth a try, the likeliest first. None for prose, code and binary files."""
-    named = format_of(path)
-    if named in ("xlsx", "xml"):
-        yield Reading(named)
+class _TextTable(NamedTuple):
+    """The first rows of a file, split into cells at a delimiter."""
+
+    delimiter: str
+    rows: list[list[str]]
+
+    @property
+    def width(self) -> int:
+        return max(map(len, self.rows), default=0)
+
+
+def guess_read_options(path: str, data: bytes) -> Iterator[ReadOptions]:
+    """Yield the ways to read a file, the likeliest first. Prose, code and binary files give none."""
+    by_extension = format_of(path)
+    if by_extension in ("xlsx", "xml"):
+        yield ReadOptions(by_extension)
         return
-    has_utf16_mark = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = data[:TOP_BYTES].decode("utf-16" if has_utf16_mark else "utf-8-sig", errors="replace")
-    encoding = None if has_utf16_mark or _is_utf8(data) else FALLBACK_ENCODING
-    if named in ("csv", "tsv"):
-        top = _Top.of(text)
-        yield _table_reading(named, widest_table(top.lines), top)._replace(encoding=encoding)
-    elif named and named != "lines":
-        yield Reading(named, encoding)
-        if named == "json":
-            yield Reading("json5", encoding)
+    has_utf16_bom = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = data[:SNIFFED_BYTES].decode("utf-16" if has_utf16_bom else "utf-8-sig", errors="replace")
+    encoding = None if has_utf16_bom or _is_utf8(data) else FALLBACK_ENCODING
+    if by_extension in ("csv", "tsv"):
+        head = _FileHead.of(text)
+        yield _table_options(by_extension, _split_known_table(head.lines), head)._replace(encoding=encoding)
+    elif by_extension and by_extension != "lines":
+        yield ReadOptions(by_extension, encoding)
+        if by_extension == "json":
+            yield ReadOptions("json5", encoding)
     elif "\0" not in text and not text.startswith("#!"):
-        yield from (reading._replace(encoding=encoding) for reading in _by_content(text))
+        yield from (options._replace(encoding=encoding) for options in _guess_from_content(text))
 
 
-def without_false_header(reading: Reading, content: Content) -> Reading:
-    """For a workbook, whose first row shows only once it is read."""
-    records: list[Record] = content.documents[0][:TOP_ROWS]
+def options_for_workbook(options: ReadOptions, content: Content) -> ReadOptions:
+    """Return the options with numbered `columns` if a workbook's first row turns out to be data.
+
+    A workbook can't be sniffed as text, so `content` is the result of reading it as if it had a header.
+    """
+    records: list[Record] = content.documents[0][:SNIFFED_ROWS]
     rows = [[*record] for record in records[:1]] + [[cell or "" for cell in row.values()] for row in records]
-    return reading if has_header(rows) else reading._replace(columns=column_names(Table(",", rows), ""))
+    return options if has_header(rows) else options._replace(columns=_column_names(_TextTable(",", rows), ""))
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -95,41 +133,165 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-class _Top(NamedTuple):
-    """A file's first lines, less the blank ones and the comments."""
+class _FileHead(NamedTuple):
+    """A file's first lines, without the blank ones and the comments."""
 
     lines: list[str]
+    # This is the prefix of comments, such as `#`, if the file starts with a comment.
     comment: str | None
+    # This is the comment just above the first of the lines, which may name a table's columns.
     last_comment: str
 
     @classmethod
-    def of(cls, text: str) -> "_Top":
+    def of(cls, text: str) -> "_FileHead":
         lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
-        lines = lines[:-1] if len(text) > TOP_BYTES // 2 and len(lines) > 1 else lines  # It may be cut.
+        if len(text) > SNIFFED_BYTES // 2 and len(lines) > 1:
+            lines.pop()  # The last line may have been cut short.
         prefix = next((mark for mark in _COMMENT_PREFIXES if lines and lines[0].startswith(mark)), None)
         kept = [line for line in lines if not (prefix and line.startswith(prefix))]
         above = lines[lines.index(kept[0]) - 1].removeprefix(prefix) if prefix and kept else ""
-        return cls(kept[:TOP_ROWS], prefix, above)
+        return cls(kept[:SNIFFED_ROWS], prefix, above)
 
 
-def _by_content(text: str) -> Iterator[Reading]:
-    for name, opening in _OPENINGS.items():
+def _guess_from_content(text: str) -> Iterator[ReadOptions]:
+    """Yield the options that fit a text: a format with a telling opening, then a table or a list of lines."""
+    for name, opening in _FORMAT_OPENINGS.items():
         if opening.match(text):
-            yield Reading(name)
-    top = _Top.of(text)
-    if table := as_table(top.lines):
-        yield _table_reading("tsv" if table.delimiter == "\t" else "csv", table, top)
-    elif top.lines and sum(map(_is_item, top.lines)) >= NEARLY_ALL * len(top.lines):
-        yield Reading("lines", comment=None if top.comment == "#" else top.comment)
+            yield ReadOptions(name)
+    head = _FileHead.of(text)
+    if table := _detect_table(head.lines):
+        yield _table_options("tsv" if table.delimiter == "\t" else "csv", table, head)
+    elif head.lines and sum(map(_is_list_item, head.lines)) >= NEARLY_ALL * len(head.lines):
+        # `#` is the default for this format, and needs no key.
+        yield ReadOptions("lines", comment=None if head.comment == "#" else head.comment)
 
 
-def _is_item(line: str) -> bool:
-    return line.startswith("#") or (
-        len(line.split()) <= MOST_WORDS_IN_AN_ITEM and not _CODE_OR_PROSE.search(line.rstrip())
-    )
+def _is_list_item(line: str) -> bool:
+    """Return whether a line fits the `lines` format: it is a comment, or is short and unlike code."""
+    is_short = len(line.split()) <= MAX_WORDS_PER_ITEM
+    return line.startswith("#") or (is_short and not _CODE_OR_PROSE.search(line.rstrip()))
 
 
-def _table_reading(name: FormatName, table: Table, top: _Top) -> Reading:
+def _table_options(name: FormatName, table: _TextTable, head: _FileHead) -> ReadOptions:
+    """Return the options for a table of the format `name`, with `columns` if it has no header."""
     if has_header(table.rows):
-        return Reading(name, comment=top.comment if table.rows else None)
-    return Reading(name, comment=top.comment, columns=column_names(table, top.last_comment))
+        return ReadOptions(name, comment=head.comment if table.rows else None)
+    return ReadOptions(name, comment=head.comment, columns=_column_names(table, head.last_comment))
+
+
+def _detect_table(lines: list[str]) -> _TextTable | None:
+    """Return the lines as a table if some delimiter splits nearly all of them into the same number of cells.
+
+    Tabs are tried first. With tabs the number may be off by one, since a last empty cell is often left out.
+    """
+    for delimiter in sorted(DELIMITERS, key=lambda delimiter: delimiter != "\t"):
+        rows = _split_rows(lines, delimiter)
+        widths = Counter(map(len, rows))
+        usual = max(widths, key=widths.__getitem__, default=0)
+        accepted = (usual - 1, usual, usual + 1) if delimiter == "\t" else (usual,)
+        regular = [row for row in rows if len(row) in accepted and len(row) > 1 and row[0].strip()]
+        if len(regular) >= max(MIN_ROWS, NEARLY_ALL * len(rows)):
+            return _TextTable(delimiter, rows)
+    return None
+
+
+def _split_known_table(lines: list[str]) -> _TextTable:
+    """Return the lines of a file that is known to be a table, using the delimiter that splits the most lines.
+
+    Titles above the table, which fill only the first cell, are dropped.
+    """
+    tables = [_TextTable(delimiter, _split_rows(lines, delimiter)) for delimiter in DELIMITERS]
+    delimiter, rows = max(tables, key=lambda table: sum(len(row) > 1 for row in table.rows))
+    first = next((number for number, row in enumerate(rows) if any(row[1:])), 0)
+    return _TextTable(delimiter, rows[first:])
+
+
+def _split_rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    """Parse lines as CSV, and return the rows up to the first one that is malformed."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(lines, delimiter=delimiter))
+    return rows
+
+
+def has_header(rows: list[list[str]]) -> bool:
+    """Return whether the first row names the columns.
+
+    Each column votes: a heading breaks the pattern of the cells below it, as `price` does above numbers,
+    while data fits. If the votes don't show a header, it takes a usual heading such as `name`.
+    """
+    first, *others = ([cell.strip() for cell in row] for row in rows or [[]])
+    others = [row for row in others if row != first]
+    columns = [[row[index] for row in others if row[index:] and row[index]] for index in range(len(first))]
+    # A cell that recurs in its own column is data.
+    if any(column.count(cell) > 1 for cell, column in zip(first, columns, strict=True)):
+        return False
+    votes = [
+        _header_vote(cell, column) for cell, column in zip(first, columns, strict=True) if cell and column
+    ]
+    if sum(votes) > 0 or sum(map(_is_year_heading, first, columns)) > 1:
+        return True
+    if any(map(_NEVER_A_NAME.fullmatch, first)):
+        return False
+    # In doubt the row is data, since the user will notice a header among the records, but not a lost record.
+    # `ID` in capitals doesn't count, since it may be a code, such as Idaho's.
+    return not others or any(_HEADER_WORD.fullmatch(cell) and cell != "ID" for cell in first)
+
+
+def _is_year_heading(cell: str, column: list[str]) -> bool:
+    """Return whether a cell is a year above values that mostly aren't, as where each year has a column."""
+    years_below = sum(bool(_YEAR.fullmatch(other)) for other in column)
+    return bool(_YEAR.fullmatch(cell)) and years_below * 2 < len(column)
+
+
+def _header_vote(cell: str, column: list[str]) -> int:
+    """Return 1 if a first cell looks like the heading of the cells below it, -1 if like data, and else 0."""
+    if cell in column:
+        return -1
+    pattern = _cell_pattern(cell)
+    patterns = Counter(map(_cell_pattern, column))
+    ((usual_pattern, with_pattern),) = patterns.most_common(1)
+    ((usual_length, with_length),) = Counter(map(len, column)).most_common(1)
+    nearly_all = NEARLY_ALL * len(column)
+    is_short_word = usual_pattern in ("a", "A") and usual_length <= MAX_CODE_LENGTH
+    if is_short_word and min(with_pattern, with_length) >= nearly_all:
+        # The column holds codes, so a heading can also differ by its length alone.
+        return -1 if (pattern, len(cell)) == (usual_pattern, usual_length) else 1
+    if with_pattern >= nearly_all and not _PLAIN_WORDS.fullmatch(usual_pattern):
+        return -1 if pattern == usual_pattern else 1
+    # The column is mixed or has ordinary words, so the cell's own look must decide.
+    if patterns[pattern] > (1 - NEARLY_ALL) * len(column):
+        return 0 if _COLUMN_NAME.fullmatch(cell) else -1
+    return 1 if _IDENTIFIER.fullmatch(cell) else 0
+
+
+def _cell_pattern(cell: str) -> str:
+    """Return a cell with each run of digits, capitals or other letters reduced to `9`, `A` or `a`.
+
+    `AB-12` gives `A-9`, and any number gives `9`.
+    """
+    if re.fullmatch(r"[-+]?[\d.,]*\d", cell):
+        return "9"
+    return re.sub(r"(.)\1+", r"\1", "".join(map(_character_class, cell[:PATTERN_CHARACTERS])))
+
+
+def _character_class(character: str) -> str:
+    if character.isdigit():
+        return "9"
+    if character.isupper():
+        return "A"
+    return "a" if character.isalpha() else character
+
+
+def _column_names(table: _TextTable, comment_above: str) -> tuple[str, ...]:
+    """Return names for the columns of a table without a header.
+
+    They come from the comment above the first row if that has a name for each, and are otherwise numbered.
+    """
+    names = [name.strip() for name in comment_above.split(table.delimiter)]
+    if len(set(names)) == len(names) == table.width > 1 and all(map(_COLUMN_NAME.fullmatch, names)):
+        return tuple(names)
+    return tuple(f"column_{number}" for number in range(1, table.width + 1))
+
+
+Reading = ReadOptions  # RENAMED

@@ -1,6 +1,7 @@
-"""`init`, step by step: a revision, its groups of files, their candidates, a ranking, and a trial."""
+"""Runs the steps of `init` to suggest collections for a repository, and writes them as a commented config."""
 
-from collections import Counter
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,126 +9,152 @@ from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
 from ...shared.log.storage import StrPath
 from ...shared.memory import relaxed_collector
-from ...shared.records.fields import Record
+from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.settings import check_collection_name
+from ...shared.text import a_few, counted, printable, shortened
 from .. import formats
 from ..run.extract import default_cache
-from .candidates import candidates
-from .groups import groups
-from .ids import is_makeshift
-from .library import MAX_FILE_BYTES, Library
-from .ranking import Ranked, ranked
-from .roles import is_aside
-from .snapshot import Snapshot, snapshots
-from .trial import tried
+from .candidates import Candidate, find_candidates
+from .file_roles import is_auxiliary
+from .groups import find_groups
+from .ids import is_unstable_id
+from .ranking import RankedCandidate, rank_candidates
+from .sampling import MAX_FILE_BYTES, Sampler
+from .snapshot import Snapshot, choose_snapshots
+from .trial import TrialResult, try_candidate
 
-MOST_NOTED_FILES = 5
-FIELDS_FROM_RECORDS = 100
+# A warning is given for at most this many files of each kind of trouble.
+MAX_NOTED_FILES = 5
+# A collection's field names are gathered from this many records.
+RECORDS_FOR_FIELDS = 100
+
+# Such text needs no quotes in YAML.
+_PLAIN_SCALAR = re.compile(
+    r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z_$][\w$/.-]*(://[\w/.:@-]*\w)?", re.ASCII
+)
 
 
 @dataclass
-class Suggested:
+class SuggestedCollection:
+    """A collection for the config. `init --json` prints these fields under their names."""
+
     name: str
+    # These are the collection's keys in the config.
     keys: Record
+    # The count is an estimate for a collection that is only a comment.
     entities: int
-    # The files that `files` leaves out, since they can't be mapped.
+    # This counts the files that `files` excludes because they can't be mapped.
     problems: int
     fields: list[str]
-    # An entity's id -> its record.
+    # This holds one entity's record under its id.
     sample: Record
-    # Why it is only a comment in the config.
+    # This says why the collection is only a comment in the config. It is empty for main data.
     reason: str
 
 
 @dataclass
 class Suggestion:
+    """All that `init` proposes for a repository: one source, and its collections."""
+
     source: str
     url: str
     follow: str
+    # This names the tag or commit that was looked at.
     revision: str
-    collections: list[Suggested]
-    lesser: list[Suggested]
+    collections: list[SuggestedCollection]
+    # These collections are written as comments.
+    lesser: list[SuggestedCollection]
+    # These are warnings for the user.
     notes: list[str]
 
 
 def suggest(repository: str, cache: StrPath | None = None) -> Suggestion:
+    """Return the suggestion for a repository's URL or path. Raise UsageError if it has no data that can sync.
+
+    If the newest tag has no such data, the newest commit is tried. `cache` is the folder for fetched
+    repositories.
+    """
     notes: list[str] = []
-    *preferred, last = snapshots(repository, Path(cache or default_cache()).absolute(), notes)
+    *preferred, last = choose_snapshots(repository, Path(cache or default_cache()).absolute(), notes)
     with relaxed_collector():
         for snapshot in preferred:
             try:
-                return _suggestion(snapshot, [*notes])
+                return _suggest_for(snapshot, [*notes])
             except UsageError as error:
                 notes.append(f"The config follows commits. {error}")
-        return _suggestion(last, notes)
+        return _suggest_for(last, notes)
 
 
-def _suggestion(snapshot: Snapshot, notes: list[str]) -> Suggestion:
-    library = Library(snapshot)
-    found = [candidate for group in groups(library) for candidate in candidates(group)]
-    ranking = ranked(found, snapshot.source, _readme(snapshot))
-    suggested: list[Suggested] = []
+def _suggest_for(snapshot: Snapshot, notes: list[str]) -> Suggestion:
+    """Find, rank and try the candidates of one snapshot. Warnings are appended to `notes`."""
+    sampler = Sampler(snapshot)
+    candidates = [candidate for group in find_groups(sampler) for candidate in find_candidates(group)]
+    ranking = rank_candidates(candidates, snapshot.source, _read_readme(snapshot))
+    main: list[SuggestedCollection] = []
+    lesser: list[SuggestedCollection] = []
     failures: list[str] = []
-    for (candidate, lesser), name in zip(ranking, _names(ranking, snapshot.source), strict=True):
-        outcome = tried(candidate, library, in_full=not lesser)
-        if outcome.failure and not lesser:
-            failures.append(outcome.failure.rstrip("."))
-            notes.append(f"`{name}` is only a comment, since it can't sync: {failures[-1]}.")
-        elif not lesser:
-            causes = [f"{path} {cause.rstrip('.')}" for path, cause in outcome.left_out.items()]
-            notes += [f"Left out of `{name}`: {cause}." for cause in causes[:MOST_NOTED_FILES]]
-        if not lesser and candidate.group.reading.columns[:1] == ("column_1",):
-            notes.append(
-                f"`{name}` seems to have no header row. Name its `columns`, or drop them if it has one."
-            )
-        if not lesser and not outcome.failure and is_makeshift(outcome.keys["id"]):
-            notes.append(f"`{name}` has no unique field, so an edit can change a record's id. Check `id`.")
-        fields = [*{field: None for record in candidate.records[:FIELDS_FROM_RECORDS] for field in record}]
-        reason = lesser or outcome.failure
-        suggested.append(
-            Suggested(
-                name, outcome.keys, outcome.entities, len(outcome.left_out), fields, outcome.sample, reason
-            )
-        )
+    for (candidate, why_lesser), name in zip(ranking, _choose_names(ranking, snapshot.source), strict=True):
+        trial = try_candidate(candidate, sampler, all_files=not why_lesser)
+        if not why_lesser:
+            notes += _warnings(name, candidate, trial)
+            if trial.failure:
+                failures.append(trial.failure.rstrip("."))
+        fields = [*{field: None for record in candidate.records[:RECORDS_FOR_FIELDS] for field in record}]
+        reason = why_lesser or trial.failure
+        problems = len(trial.left_out)
+        item = SuggestedCollection(name, trial.keys, trial.entities, problems, fields, trial.sample, reason)
+        (lesser if reason else main).append(item)
     unreadable = [
         f"{path} {error}"
-        for path, error in library.unreadable.items()
-        if not is_aside(path) and not any(path in note for note in notes)
+        for path, error in sampler.unreadable.items()
+        if not is_auxiliary(path) and not any(path in note for note in notes)
     ]
-    main = [item for item in suggested if not item.reason]
     if not main:
-        raise _nothing_syncs(snapshot, failures + unreadable)
-    notes += [f"Passed over: {cause}." for cause in unreadable[:MOST_NOTED_FILES]]
-    lesser_ones = [item for item in suggested if item.reason]
-    return Suggestion(
-        snapshot.source, snapshot.url, snapshot.follow, snapshot.commit.name, main, lesser_ones, notes
-    )
+        raise _no_data_error(snapshot, failures + unreadable)
+    notes += [f"Passed over: {cause}." for cause in unreadable[:MAX_NOTED_FILES]]
+    revision = snapshot.commit.name
+    return Suggestion(snapshot.source, snapshot.url, snapshot.follow, revision, main, lesser, notes)
 
 
-def _nothing_syncs(snapshot: Snapshot, causes: list[str]) -> UsageError:
-    advice = (
-        f"{causes[0]}. Mend that, or write a config by hand to record the rest."
-        if causes
-        else f"The formats are {', '.join(formats.FORMATS)}; for others, write a `parse` hook."
-    )
+def _warnings(name: str, candidate: Candidate, trial: TrialResult) -> list[str]:
+    """Return what the user should know about a main candidate after its trial."""
+    if trial.failure:
+        notes = [f"`{name}` is only a comment, since it can't sync: {trial.failure.rstrip('.')}."]
+    else:
+        causes = [f"{path} {cause.rstrip('.')}" for path, cause in trial.left_out.items()]
+        notes = [f"Left out of `{name}`: {cause}." for cause in causes[:MAX_NOTED_FILES]]
+    if candidate.group.options.columns[:1] == ("column_1",):
+        notes.append(f"`{name}` seems to have no header row. Name its `columns`, or drop them if it has one.")
+    if not trial.failure and is_unstable_id(trial.keys["id"]):
+        notes.append(f"`{name}` has no unique field, so an edit can change a record's id. Check `id`.")
+    return notes
+
+
+def _no_data_error(snapshot: Snapshot, causes: list[str]) -> UsageError:
+    """Return the error for a snapshot in which nothing can sync, naming the first cause if there is any."""
+    if causes:
+        advice = f"{causes[0]}. Mend that, or write a config by hand to record the rest."
+    else:
+        advice = f"The formats are {', '.join(formats.FORMATS)}; for others, write a `parse` hook."
     revision = short_revision(snapshot.commit.name)
     return UsageError(f"{snapshot.url} has no data file that can be read at {revision}. {advice}")
 
 
-def _readme(snapshot: Snapshot) -> str:
+def _read_readme(snapshot: Snapshot) -> str:
+    """Return the text of the README files in the top folder."""
     sizes = snapshot.sizes([path for path in snapshot.blobs if path.lower().partition(".")[0] == "readme"])
     paths = [path for path, size in sizes.items() if size <= MAX_FILE_BYTES]
     return "".join(data.decode(errors="replace") for _, data in snapshot.read(paths))
 
 
-def _names(ranking: list[Ranked], source: str) -> list[str]:
-    """Valid, and distinct whatever their letter case."""
-    lists = Counter(id(candidate.group) for candidate, lesser in ranking if not lesser)
-    all_lists = Counter(id(candidate.group) for candidate, _ in ranking)
+def _choose_names(ranking: list[RankedCandidate], source: str) -> list[str]:
+    """Return a valid collection name for each candidate. The names differ even if letter case is ignored."""
     names: dict[str, str] = {}
-    for candidate, lesser in ranking:
-        among_others = (all_lists if lesser else lists)[id(candidate.group)] > 1
-        wanted = candidate.name(source, among_others=among_others)
+    for candidate, why_lesser in ranking:
+        # A candidate that is only a comment doesn't affect the name of main data.
+        rivals = [other.candidate for other in ranking if why_lesser or not other.why_lesser]
+        shares_files = sum(rival.group is candidate.group for rival in rivals) > 1
+        wanted = candidate.suggest_name(source, shares_files=shares_files)
         try:
             check_collection_name(wanted)
         except UsageError:
@@ -135,4 +162,66 @@ def _names(ranking: list[Ranked], source: str) -> list[str]:
         numbered = (f"{wanted}_{number}" for number in range(2, len(ranking) + 2))
         name = next(name for name in (wanted, *numbered) if name.lower() not in names)
         names[name.lower()] = name
-    return [*names.values()]
+    return list(names.values())
+
+
+def starter_config(suggestion: Suggestion, url: str, log: str | None = None) -> str:
+    """Return the text of the config file for a suggestion, with `url` as its source's URL.
+
+    `log` gives the config a log of its own under that name, for a config that shares its folder with another.
+    """
+    lines = ["# `tagledger sync` reads this file. `tagledger schema` describes every key."]
+    if log:
+        lines.append(f"name: {_to_yaml(log)}")
+    lines += [
+        f"changelogs: {_to_yaml(f'changelogs-{log}' if log else 'changelogs')}",
+        "",
+        "sources:",
+        f"  {_to_yaml(suggestion.source)}:",
+        f"    url: {_to_yaml(url)}",
+        f"    follow: {suggestion.follow}  # tags, commits or head",
+        "    # token_file: token.txt  # for a private repository over HTTPS",
+        "",
+        "# A collection can also have, for example:",
+        "#   types: { price: decimal }  # also string, int, float, bool, date and datetime",
+        "#   indexes: [name]",
+        "#   history: true  # also keep every version in the database",
+        "collections:",
+    ]
+    for item in suggestion.collections:
+        count = f"{counted(item.entities, 'entity', 'entities')} at {short_revision(suggestion.revision)}"
+        fields = a_few([shortened(name, 30) for name in item.fields], 6)
+        lines += [
+            _comment(f"{count}. Fields: {fields}"),
+            *(f"  {line}" for line in _collection_lines(item)),
+            "",
+        ]
+    for item in suggestion.lesser:
+        about = f"Left out, with about {counted(item.entities, 'entity', 'entities')}: {item.reason}"
+        lines += [_comment(f"# {about}"), *(f"  # {line}" for line in _collection_lines(item)), ""]
+    return "\n".join(lines)
+
+
+def _to_yaml(value: object) -> str:
+    """Return a value as YAML on one line, with quotes only where they may be needed."""
+    if is_list(value):
+        return f"[{', '.join(map(_to_yaml, value))}]"
+    if is_mapping(value):
+        return f"{{ {', '.join(f'{_to_yaml(key)}: {_to_yaml(item)}' for key, item in value.items())} }}"
+    if isinstance(value, str) and _PLAIN_SCALAR.fullmatch(value):
+        return value
+    return _escape_unprintable(json.dumps(value, ensure_ascii=False))
+
+
+def _escape_unprintable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _comment(text: str) -> str:
+    """Return an indented comment line, which text from the repository can't break out of."""
+    return "  # " + _escape_unprintable(printable(text))
+
+
+def _collection_lines(item: SuggestedCollection) -> list[str]:
+    """Return the YAML lines for a collection's name and keys."""
+    return [f"{_to_yaml(item.name)}:", *(f"  {key}: {_to_yaml(value)}" for key, value in item.keys.items())]

@@ -1,6 +1,7 @@
-"""Running a candidate's mappings over all its files, so that what is written is known to work.
+"""Maps a candidate's files with each of its possible ids, so that the suggested config is known to work.
 
-Only errors that stay open fail a run, and those are the newest revision's, so it stands for the history.
+Trying the newest revision is enough. Only errors that stay open fail a run, and an error in an older revision
+closes when its file is mended.
 """
 
 from contextlib import suppress
@@ -21,49 +22,54 @@ from ..mapping.mapper import Mapper
 from ..mapping.parsed import Parsed
 from ..problems import FileError
 from .candidates import Candidate
-from .fidelity import Spellings, with_xml_keys
-from .groups import escaped
-from .library import Library, Sampled
-from .selection import selected_files
-from .sniffing import Reading
+from .groups import escape_glob
+from .sampling import ParsedFile, Sampler
+from .selection import select_files
+from .sniffing import ReadOptions
+from .type_inference import LossyNumberFinder, with_xml_options
 
-# With more bad files than this, the mapping is at fault.
-MOST_BAD_FILES = 20
-MOST_EXCLUSIONS = 200
+# If a mapping fails on more files than this, the mapping is at fault and not the files.
+MAX_BAD_FILES = 20
+# A candidate also fails if more files than this must be excluded, counting those that can't be parsed.
+MAX_EXCLUSIONS = 200
 
 
 @dataclass
-class Outcome:
+class TrialResult:
+    """The best mapping for a candidate, and what it gave. `keys` are the collection's keys for the config."""
+
     keys: Record
     entities: int = 0
-    # The first entity, by id.
+    # This holds the first entity's record under its id.
     sample: Record = field(default_factory=Record)
-    # Path -> why `files` leaves it out.
+    # This gives, by path, the reason why `files` excludes a file that couldn't be mapped.
     left_out: dict[str, str] = field(default_factory=dict[str, str])
-    # Why it can't sync with exit 0.
+    # This says why the collection can't sync with exit 0. It is empty if the collection can.
     failure: str = ""
 
 
 class _Attempt:
-    """One choice of id."""
+    """The trial of one mapping, which is given the files one by one."""
 
     def __init__(self, keys: Record) -> None:
         self.keys = keys
+        # This has the hash of each record by its id, to notice different records that share an id.
         self.digests: dict[str, int] = {}
+        # This has the first error of each file that the mapping failed on, by path.
         self.bad_files: dict[str, str] = {}
         self.sample: Record = {}
         self.config = Collection.model_validate(keys)
         self._mapper = Mapper("trial", self.config, Path())
 
-    def see(self, path: str, content: Content | bytes) -> None:
-        if len(self.bad_files) > MOST_BAD_FILES:
+    def map_file(self, path: str, content: Content | bytes) -> None:
+        """Map a file's content or bytes, and note its records or its error. Stop after too many errors."""
+        if len(self.bad_files) > MAX_BAD_FILES:
             return
         file = File("", "", path)
-        parsed = (
-            self._mapper(file, content)
-            if isinstance(content, bytes)
-            else self._mapper.from_content(file, content)
-        )
+        if isinstance(content, bytes):
+            parsed = self._mapper(file, content)
+        else:
+            parsed = self._mapper.from_content(file, content)
         digests = {entity_id: hash(doc) for entity_id, doc in parsed.records.items()}
         if error := _first_error(parsed):
             self.bad_files[path] = error
@@ -71,62 +77,71 @@ class _Attempt:
             self.bad_files[path] = "has an id that another file has"
         else:
             self.digests |= digests
-            if not self.sample and (first := next(iter(parsed.records), None)):
+            first = next(iter(parsed.records), None)
+            if first and not self.sample:
                 self.sample = {first: msgspec.json.decode(parsed.records[first])}
 
 
-def tried(candidate: Candidate, library: Library, *, in_full: bool) -> Outcome:
-    """Without `in_full`, only the sample is read, and the count is an estimate."""
-    group, reading = candidate.group, candidate.group.reading
-    if reading.format == "xml":
-        reading = with_xml_keys(reading, candidate.records)
-    sampled = group.globs, [file.path for file in group.sample]
-    globs, paths = selected_files(group, library) if in_full else sampled
-    spellings = Spellings(bare_text=reading.format in ("yaml", "markdown"))
-    spellings.see(candidate.records)
-    common = {"files": _one_or_many(globs), **reading.keys(paths)}
-    attempts = [_Attempt(common | keys | _typed(spellings)) for keys in candidate.mappings()]
-    left_out = _run(attempts, library, paths, reading, spellings)
+def try_candidate(candidate: Candidate, sampler: Sampler, *, all_files: bool) -> TrialResult:
+    """Try each of a candidate's mappings, and return the result of the first that fails on the fewest files.
+
+    Without `all_files`, only the group's sample is mapped, and the count of entities is an estimate.
+    """
+    group = candidate.group
+    options = group.options
+    if options.format == "xml":
+        options = with_xml_options(options, candidate.records)
+    if all_files:
+        globs, paths = select_files(group, sampler)
+    else:
+        globs, paths = group.globs, [file.path for file in group.sample]
+    numbers = LossyNumberFinder(unquoted_text=options.format in ("yaml", "markdown"))
+    numbers.scan(candidate.records)
+    common = {"files": _one_or_many(globs), **options.config_keys(paths)}
+    attempts = [_Attempt(common | keys | numbers.config_keys()) for keys in candidate.mappings()]
+    left_out = _map_files(attempts, sampler, paths, options, numbers)
     best = min(attempts, key=lambda attempt: len(attempt.bad_files))
     left_out |= best.bad_files
-    keys = best.keys | _typed(spellings)
-    if len(best.bad_files) > MOST_BAD_FILES or len(left_out) > MOST_EXCLUSIONS or not best.digests:
+    # Files outside the sample may have shown more fields that need a type.
+    keys = best.keys | numbers.config_keys()
+    if len(best.bad_files) > MAX_BAD_FILES or len(left_out) > MAX_EXCLUSIONS or not best.digests:
         causes = [f"{path} {cause}" for path, cause in left_out.items()] or ["it has no records"]
-        return Outcome(keys, candidate.entities, failure=a_few(causes, 1))
-    keys["files"] = _one_or_many([*globs, *(f"!{escaped(path)}" for path in left_out)])
-    return Outcome(keys, len(best.digests) if in_full else candidate.entities, best.sample, left_out)
+        return TrialResult(keys, candidate.estimated_entities, failure=a_few(causes, 1))
+    keys["files"] = _one_or_many([*globs, *(f"!{escape_glob(path)}" for path in left_out)])
+    return TrialResult(
+        keys, len(best.digests) if all_files else candidate.estimated_entities, best.sample, left_out
+    )
 
 
-def _run(
+def _map_files(
     attempts: list[_Attempt],
-    library: Library,
+    sampler: Sampler,
     paths: list[str],
-    reading: Reading,
-    spellings: Spellings,
+    options: ReadOptions,
+    numbers: LossyNumberFinder,
 ) -> dict[str, str]:
-    """Show each file to every attempt. Returns the files that are of no use to any, with the cause."""
+    """Parse each file once, and give it to every attempt and to `numbers`.
+
+    Return the files that no mapping could use, each with the cause.
+    """
     first = attempts[0].config
     locator = Locator(first.records, first.id)
-    useless: dict[str, str] = {}
-    for path, content in library.contents(paths, reading):
+    unusable: dict[str, str] = {}
+    for path, content in sampler.read_with(paths, options):
         if isinstance(content, FileError):
-            useless[path] = str(content)
-        elif Sampled(path, reading, content).is_foreign:
-            useless[path] = "is prose, a schema or a deployment"
+            unusable[path] = str(content)
+        elif ParsedFile(path, options, content).is_non_data:
+            unusable[path] = "is prose, a schema or a deployment"
         else:
-            # A table without rows doesn't show whether its header has the id column.
+            # A parsed table without rows doesn't show whether it has the id column, so its bytes are mapped.
             is_bare_header = content.delimiter and content.documents == [[]]
-            shown = dict(library.snapshot.read([path]))[path] if is_bare_header else content
+            given = dict(sampler.snapshot.read([path]))[path] if is_bare_header else content
             for attempt in attempts:
-                attempt.see(path, shown)
-            with suppress(FileError):  # The attempts have noted it.
+                attempt.map_file(path, given)
+            with suppress(FileError):  # The attempts have already noted this error.
                 rows = locator.rows(File("", "", path), content)
-                spellings.see(rows and rows.values)
-    return useless
-
-
-def _typed(spellings: Spellings) -> Record:
-    return {"types": types} if (types := spellings.types) else {}
+                numbers.scan(rows and rows.values)
+    return unusable
 
 
 def _one_or_many(texts: list[str]) -> str | list[str]:
@@ -134,9 +149,10 @@ def _one_or_many(texts: list[str]) -> str | list[str]:
 
 
 def _first_error(parsed: Parsed) -> str:
-    for found in parsed.problems:
-        if found.severity == "error":
-            return f"line {found.line}: {found.cause}" if found.line else found.cause
+    """Return the first error that `extract` would report for a mapped file, or an empty string."""
+    for problem in parsed.problems:
+        if problem.severity == "error":
+            return f"line {problem.line}: {problem.cause}" if problem.line else problem.cause
     try:
         for doc in parsed.records.values():
             storable(doc)

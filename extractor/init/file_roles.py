@@ -1,4 +1,4 @@
-"""What a file is for, going by the conventions for names that most projects share."""
+"""Guesses what a file is for, from the naming conventions that most projects share."""
 
 import re
 from functools import lru_cache
@@ -20,14 +20,14 @@ _NO_DATA_FOLDER = re.compile(
     r"|regressions?([-_].*)?|layouts|includes|ci)_*",
     re.IGNORECASE,
 )
-_SIDE_FOLDER = re.compile(
+_AUXILIARY_FOLDER = re.compile(
     r"_*(docs?|documentation|site|website|www|web|public|static|assets|themes?|(?<=_)posts|blog|news"
     r"|scripts?|tools?|utils?|bin|misc|contrib|config|benchmarks?|demos?|dist|build|out|output|gen|generated"
     r"|other|cache|tmp|temp|locales?|i18n|l10n|translations?|changelogs?|changes)"
     r"|(.*[-_ ])?(archived?|old|legacy|deprecated|backups?)([-_ ].*)?",
     re.IGNORECASE,
 )
-_VARIANT = re.compile(r"(?i)[-_.](min|minified|generated|old|bak|backup|deprecated)(?=\.\w+$)")
+_VARIANT_SUFFIX = re.compile(r"(?i)[-_.](min|minified|generated|old|bak|backup|deprecated)(?=\.\w+$)")
 _PAPERWORK = (
     r"(readme|licen[cs]e|unlicense|copying|copyright|notice|changelog|changes|history|news|release[-_]notes"
     r"|contributing|contributors|authors|maintainers|owners|codeowners|credits|thanks|security|citation|todo"
@@ -45,21 +45,24 @@ _TOOL_CONFIG = (
     r"|(.*[-_])?(requirements|constraints)([-_].*)?\.txt|(robots|cmakelists|runtime)\.txt"
     r"|(make|docker|rake|gem|pip|proc|just|jenkins|vagrant|brew)file|gradlew|configure|_redirects|_headers"
 )
-_MODEL = re.compile(
+_TEMPLATE_OR_SCHEMA = re.compile(
     r"(?i)(.*[-_.])?(schema|template)\.\w+|_*(schema|example|sample|template|test)([-_.].*)?|.*\.example\.\w+"
 )
-_BLANK_FORM = re.compile(r"_.*|(TEMPLATE|EXAMPLE|SAMPLE).*|.*\.(example|template)\.\w+")
+# A leading underscore, capitals or a second extension mark a template's name as deliberate.
+_SURE_TEMPLATE = re.compile(r"_.*|(TEMPLATE|EXAMPLE|SAMPLE).*|.*\.(example|template)\.\w+")
 _PLACEHOLDER = re.compile(r"(?i)\s*|<.*>|\{\{.*|.*\b(todo|tbd|xxx+|example|your)\b.{0,40}")
 _HOUSEKEEPING = re.compile(rf"(?i)\..*|{_PAPERWORK}|{_TOOL_CONFIG}")
-# Its own kinds. Those of other groups can be an index's entries.
+# This matches only Kubernetes' own API groups. Resources of other groups can be the entries of a catalogue.
 _KUBERNETES_API = re.compile(r"(\w+/|.*\.k8s\.io/)?v\d\w*")
-_LISTING = re.compile(r"(?i)_*(index|all|manifest|meta|metadata|summary|defaults?)\.\w+")
+_INDEX_FILE = re.compile(r"(?i)_*(index|all|manifest|meta|metadata|summary|defaults?)\.\w+")
+# These words are in too many repositories' names to say anything about a file.
 _COMMON_WORDS = frozenset(("data", "json", "yaml", "list", "open", "repo", "awesome", "database"))
 _DATA_FOLDERS = frozenset(("data", "db", "database", "dataset", "datasets"))
-_SHORTEST_TELLING_WORD = 4
+_MIN_STEM_LENGTH = 4
 
 
 def extension(path: str) -> str:
+    """Return a file's last extension in lower case and without the dot, or an empty string."""
     _, dot, last = file_name(path).rpartition(".")
     return last.lower() if dot else ""
 
@@ -73,52 +76,65 @@ def folder_of(path: str) -> str:
 
 
 def may_be_data(path: str) -> bool:
+    """Return whether a path could hold data, unlike code, media, tests, templates, paperwork and configs."""
     return not (
         extension(path) in _CODE_AND_MEDIA
-        or holds_no_data(folder_of(path))
-        or is_model(path)
+        or is_non_data_folder(folder_of(path))
+        or _is_named_like_template(path)
         or _HOUSEKEEPING.fullmatch(file_name(path))
     )
 
 
 @lru_cache(1024)
-def holds_no_data(folder: str) -> bool:
+def is_non_data_folder(folder: str) -> bool:
+    """Return whether a folder or any parent is hidden, or is for tests, examples or vendored code."""
     return any(map(_NO_DATA_FOLDER.fullmatch, folder.split("/")))
 
 
-def is_model(path: str) -> bool:
-    """A template, an example or a schema. It may well look like the data beside it."""
-    return bool(_MODEL.fullmatch(file_name(path)))
+def _is_named_like_template(path: str) -> bool:
+    """Return whether a file is named like a template, an example or a schema.
+
+    The content of such a file may well look like the data beside it.
+    """
+    return bool(_TEMPLATE_OR_SCHEMA.fullmatch(file_name(path)))
 
 
-def may_be_listing(path: str) -> bool:
-    """Named like a file about the others in its folder."""
-    return bool(_LISTING.fullmatch(file_name(path)))
+def is_named_like_index(path: str) -> bool:
+    """Return whether a file is named like a summary of the others in its folder, such as `index.json`."""
+    return bool(_INDEX_FILE.fullmatch(file_name(path)))
 
 
-def is_blank_form(path: str, values: list[str]) -> bool:
-    """A template among the entities that are made from it. One of those may be called `template` too."""
+def is_template(path: str, values: list[str]) -> bool:
+    """Return whether a file is the template from which the entities beside it are made.
+
+    A real entity may be called `template` too. So the name must be deliberate, like `_template.yaml`, or else
+    at least half of the file's text `values` must be placeholders such as `TODO`.
+    """
     placeholders = sum(bool(_PLACEHOLDER.fullmatch(value)) for value in values)
-    is_marked = any(_BLANK_FORM.fullmatch(name) and is_model(name) for name in path.split("/"))
-    return is_marked or (any(map(is_model, path.split("/"))) and placeholders * 2 >= len(values))
+    names = filter(_is_named_like_template, path.split("/"))
+    return any(_SURE_TEMPLATE.fullmatch(name) or placeholders * 2 >= len(values) for name in names)
 
 
-def is_aside(path: str) -> bool:
-    """Where sites, tools and builds keep their files. It is the data only if there is little else."""
-    return any(map(_SIDE_FOLDER.fullmatch, path.split("/")[:-1])) or is_variant(path)
+def is_auxiliary(path: str) -> bool:
+    """Return whether a file belongs to a site, a tool, a build or an archive, or is a variant of another.
+
+    Such files are taken for the repository's data only if there is little else.
+    """
+    return any(map(_AUXILIARY_FOLDER.fullmatch, path.split("/")[:-1])) or is_variant(path)
 
 
 def is_variant(path: str) -> bool:
-    return unvaried(path) != path
+    """Return whether a file is named like a minified, generated or old version of another."""
+    return original_of_variant(path) != path
 
 
-def unvaried(path: str) -> str:
-    """`teas.min.json` -> `teas.json`."""
-    return _VARIANT.sub("", path)
+def original_of_variant(path: str) -> str:
+    """Return a path without its variant suffix: `teas.min.json` gives `teas.json`."""
+    return _VARIANT_SUFFIX.sub("", path)
 
 
-def describes_data_or_deployment(document: object) -> bool:
-    """A JSON Schema, an API description or a Kubernetes manifest, whatever its name."""
+def is_schema_or_deployment(document: object) -> bool:
+    """Return whether a parsed file is a JSON Schema, an API description or a Kubernetes manifest."""
     return is_mapping(document) and (
         "json-schema.org" in str(document.get("$schema", ""))
         or not document.keys().isdisjoint(("openapi", "swagger"))
@@ -130,8 +146,11 @@ def is_in_data_folder(path: str) -> bool:
     return not _DATA_FOLDERS.isdisjoint(path.lower().split("/")[:-1])
 
 
-def is_namesake(name: str, repository: str) -> bool:
-    """Whether a word of the name, singular or plural, is in the repository's."""
+def is_named_like_repository(name: str, repository: str) -> bool:
+    """Return whether a word of the name, singular or plural, occurs in the repository's name.
+
+    `countries` is like `country-codes`. Short words and common ones such as `data` don't count.
+    """
     words = set(re.findall("[a-z]+", name.lower())) - _COMMON_WORDS
     stems = (re.sub("(ies|y|s)$", "", word) for word in words)
-    return any(len(stem) >= _SHORTEST_TELLING_WORD and stem in repository.lower() for stem in stems)
+    return any(len(stem) >= _MIN_STEM_LENGTH and stem in repository.lower() for stem in stems)
