@@ -1,3 +1,5 @@
+"""Runs the command line for `python -m tagledger.cli`."""
+
 from .main import main
 
 main()

@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM as an exception, so that a run cleans up after itself."""
+"""Turns SIGINT and SIGTERM into an exception, so that a command that is stopped cleans up after itself."""
 
 import signal
 from collections.abc import Callable
@@ -7,17 +7,21 @@ from typing import NoReturn
 from ..shared.errors import Interruption
 
 
-class Stopped(Interruption):
+class SignalInterruption(Interruption):
+    """The exception that SIGINT or SIGTERM raises. As in a shell, the exit code is 128 plus the signal."""
+
     def __init__(self, number: int) -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}. It is safe to run again.")
         self.exit_code = 128 + number
 
 
-def _stop(number: int, _: object) -> NoReturn:
+def _raise_interruption(number: int, _: object) -> NoReturn:
+    """Raise `SignalInterruption`, and let the same signal kill the process if it comes again."""
     signal.signal(number, signal.SIG_DFL)
-    raise Stopped(number)
+    raise SignalInterruption(number)
 
 
-def on_signals(handler: Callable[[int, object], object] = _stop) -> None:
+def set_signal_handler(handler: Callable[[int, object], object] = _raise_interruption) -> None:
+    """Install one handler for both SIGTERM and SIGINT."""
     signal.signal(signal.SIGTERM, handler)
     signal.signal(signal.SIGINT, handler)

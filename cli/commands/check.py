@@ -1,12 +1,12 @@
-"""`check`: its options."""
+"""The command `check`, which previews what tagging a working tree would do."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ..options import DEFAULT_CONFIG, Cache, Changelogs, ConfigFile, Database, Json
-from ..output.messages import say, watching
+from .. import options
+from ..output.messages import print_message, show_progress
 from ..output.terminal import print_json, print_lines
 
 
@@ -35,14 +35,14 @@ def check_command(
     ] = "text",
     stat: Annotated[bool, typer.Option("--stat", help="Only the counts and the findings.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Shorten nothing, and list old problems too.")] = False,
-    db: Database = None,
+    db: options.Database = None,
     workers: Annotated[
         int | None, typer.Option(ge=1, metavar="N", help="Parsing processes. Default: the CPU limit.")
     ] = None,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    cache: Cache = None,
-    json: Json = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    cache: options.Cache = None,
+    json: options.Json = False,
 ) -> int:
     """Show what tagging the working tree would change, and what would go wrong.
 
@@ -51,12 +51,12 @@ def check_command(
       tagledger check
       tagledger check --base origin/main --format markdown
     """
-    from ..jobs.checking import check
+    from ..jobs.check import check
     from ..output import check_summary
 
-    with watching() as progress:
+    with show_progress() as progress:
         result = check(
-            config or DEFAULT_CONFIG,
+            config or options.DEFAULT_CONFIG,
             repo=repo,
             source=source,
             ref=ref,
@@ -72,12 +72,13 @@ def check_command(
     if json:
         print_json({key: value for key, value in result.as_json().items() if not (stat and key == "changes")})
     elif output == "github":
-        print_lines(check_summary.github_lines(result, full=full))
+        print_lines(check_summary.format_github_annotations(result, full=full))
+    elif output == "markdown":
+        print_lines(check_summary.format_markdown(result, stat=stat, full=full))
     else:
-        lines = check_summary.markdown_lines if output == "markdown" else check_summary.text_lines
-        print_lines(lines(result, stat=stat, full=full))
-    for line in check_summary.details(result) if output == "text" and not json else ():
-        say(line)
+        print_lines(check_summary.format_text(result, stat=stat, full=full))
+        for line in check_summary.format_problem_details(result):
+            print_message(line)
     if result.exit_code:
-        say(check_summary.verdict(result), "error")
+        print_message(check_summary.format_verdict(result), "error")
     return result.exit_code

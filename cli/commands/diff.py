@@ -1,4 +1,4 @@
-"""`show` and `diff`."""
+"""The commands `show` and `diff`, which print how the entities differ between two points of the log."""
 
 from enum import StrEnum
 from itertools import chain
@@ -10,18 +10,9 @@ from ...shared.format.model import OPS, totals
 from ...shared.queries.diff import Difference, Filters, diff, diff_span, tally
 from ...shared.state.points import Points
 from ...shared.text import counted
-from ..options import (
-    Changelogs,
-    Collections,
-    ConfigFile,
-    Full,
-    Json,
-    Sources,
-    complete_point,
-    open_log,
-)
+from .. import options
 from ..output import markdown, render
-from ..output.terminal import Style, page, page_json
+from ..output.terminal import Style, print_json, print_lines
 
 _Operation = StrEnum("_Operation", OPS)
 
@@ -33,24 +24,24 @@ Format = Annotated[
 ]
 
 
-def _point(name: str) -> Any:
+def _point_argument(metavar: str) -> Any:
     return typer.Argument(
-        metavar=name, autocompletion=complete_point, help="A run, tag, SOURCE@TAG, commit or date."
+        metavar=metavar, autocompletion=options.complete_point, help="A run, tag, SOURCE@TAG, commit or date."
     )
 
 
 def show_command(
-    point: Annotated[str, _point("POINT")] = "head",
+    point: Annotated[str, _point_argument("POINT")] = "head",
     stat: Stat = False,
-    collections: Collections = None,
-    sources: Sources = None,
+    collections: options.Collections = None,
+    sources: options.Sources = None,
     ids: Ids = None,
     ops: Operations = None,
-    full: Full = False,
+    full: options.Full = False,
     output: Format = "text",
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
 ) -> int:
     """Show what one revision or run changed, field by field. Default: the newest run.
 
@@ -60,32 +51,37 @@ def show_command(
       tagledger show run:3 --stat
       tagledger show 2024-07-12 --op remove --id 'text/*'
     """
-    log = open_log(changelogs, config)
+    log = options.open_log(changelogs, config)
     start, end = Points(log).span(point)
     revisions = [section.revision for section in log.sections(start, end)]
-    style = _style(output)
-    heading = [render.revision_line(revision, end.run, style) for revision in revisions]
-    if len(heading) != 1:
+    differences = diff_span(log, start, end, _build_filters(collections, sources, ids, ops))
+    if json:
+        header = {"run": end.run, "revisions": [*map(render.revision_to_json, revisions)]}
+        _print_as_json(header, differences, stat=stat)
+        return 0
+    style = _choose_style(output)
+    if len(revisions) == 1:
+        heading = render.format_revision(revisions[0], end.run, style)
+    else:
         span = f", {revisions[0].label} to {revisions[-1].label}" if revisions else ""
-        heading = [style.yellow(f"run {end.run}: {counted(len(revisions), 'revision')}{span}")]
-    about = {"run": end.run, "revisions": [*map(render.revision_json, revisions)]}
-    differences = diff_span(log, start, end, _filters(collections, sources, ids, ops))
-    return _print_diff(differences, about if json else heading, output, stat=stat, full=full)
+        heading = style.yellow(f"run {end.run}: {counted(len(revisions), 'revision')}{span}")
+    _print_as_text(heading, differences, output, stat=stat, full=full)
+    return 0
 
 
 def diff_command(
-    first: Annotated[str, _point("A")],
-    second: Annotated[str, _point("B")] = "head",
+    first: Annotated[str, _point_argument("A")],
+    second: Annotated[str, _point_argument("B")] = "head",
     stat: Stat = False,
-    collections: Collections = None,
-    sources: Sources = None,
+    collections: options.Collections = None,
+    sources: options.Sources = None,
     ids: Ids = None,
     ops: Operations = None,
-    full: Full = False,
+    full: options.Full = False,
     output: Format = "text",
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
 ) -> int:
     """Show the net difference from A to B (default: the head), field by field.
 
@@ -94,42 +90,46 @@ def diff_command(
       tagledger diff v1.52.0 v1.54.0
       tagledger diff 2024-01-01 --stat
     """
-    differences = diff(open_log(changelogs, config), first, second, _filters(collections, sources, ids, ops))
-    heading = {"from": first, "to": second} if json else [_style(output).yellow(f"{first} → {second}")]
-    return _print_diff(differences, heading, output, stat=stat, full=full)
+    log = options.open_log(changelogs, config)
+    differences = diff(log, first, second, _build_filters(collections, sources, ids, ops))
+    if json:
+        _print_as_json({"from": first, "to": second}, differences, stat=stat)
+    else:
+        heading = _choose_style(output).yellow(f"{first} → {second}")
+        _print_as_text(heading, differences, output, stat=stat, full=full)
+    return 0
 
 
-def _style(output: str) -> Style:
-    return markdown.Unstyled() if output == "markdown" else Style()
+def _choose_style(output_format: str) -> Style:
+    return markdown.PlainStyle() if output_format == "markdown" else Style()
 
 
-def _filters(
+def _build_filters(
     collections: list[str] | None, sources: list[str] | None, ids: list[str] | None, ops: list[Any] | None
 ) -> Filters:
     return Filters(collections or [], sources or [], ids or [], ops or [])
 
 
-def _print_diff(
-    differences: list[Difference],
-    heading: list[str] | dict[str, Any],
-    output: str,
-    *,
-    stat: bool,
-    full: bool,
-) -> int:
-    """The heading is a dict for JSON output."""
+def _print_as_json(header: dict[str, Any], differences: list[Difference], *, stat: bool) -> None:
+    """Print one object with the header's keys, the counts and, unless `stat`, the changes."""
     counts = tally(differences)
-    if isinstance(heading, dict):
-        changes = {} if stat else {"changes": [difference.as_json() for difference in differences]}
-        page_json(heading | totals(counts) | {"collections": counts} | changes)
-    elif output == "markdown":
-        head = [f"### {markdown.code(heading[0])}", *markdown.stat_table(counts)]
-        page(markdown.with_changes(head, [] if stat else differences, full=full))
-    else:
-        details = (
-            ()
-            if stat or not differences
-            else chain([""], render.difference_lines(differences, Style(), full=full))
-        )
-        page(chain(heading, render.stat_lines(counts), details))
-    return 0
+    result = header | totals(counts) | {"collections": counts}
+    if not stat:
+        result["changes"] = [difference.as_json() for difference in differences]
+    print_json(result, paged=True)
+
+
+def _print_as_text(
+    heading: str, differences: list[Difference], output_format: str, *, stat: bool, full: bool
+) -> None:
+    """Print the heading, the counts and, unless `stat`, the changes, for a terminal or as Markdown."""
+    counts = tally(differences)
+    listed = [] if stat else differences
+    if output_format == "markdown":
+        header = [f"### {markdown.format_code_span(heading)}", *markdown.format_count_table(counts)]
+        print_lines(markdown.format_comment(header, listed, full=full), paged=True)
+        return
+    header = [heading, *render.format_count_table(counts)]
+    if listed:
+        header.append("")
+    print_lines(chain(header, render.format_differences(listed, Style(), full=full)), paged=True)

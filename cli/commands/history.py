@@ -1,4 +1,4 @@
-"""`history` and `blame`."""
+"""The commands `history` and `blame`, which show how one entity came to be as it is."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -7,29 +7,21 @@ import typer
 from msgspec import Raw
 
 from ...shared.queries.history import Version, blame, history
-from ..options import (
-    At,
-    Changelogs,
-    CollectionName,
-    ConfigFile,
-    Full,
-    Json,
-    open_log,
-)
+from .. import options
 from ..output import render
-from ..output.terminal import Cell, Style, page, page_json, table
+from ..output.terminal import Cell, Style, format_table, print_json, print_lines
 
 EntityId = Annotated[str, typer.Argument(metavar="ID")]
 
 
 def history_command(
-    collection: CollectionName,
+    collection: options.CollectionName,
     entity_id: EntityId,
-    at: At = None,
-    full: Full = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
+    at: options.At = None,
+    full: options.Full = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
 ) -> int:
     """Show every version of an entity, newest first.
 
@@ -37,47 +29,44 @@ def history_command(
     Example:
       tagledger history mime_types text/css
     """
-    log = open_log(changelogs, config)
-    found = history(log, collection, entity_id, at)[::-1]
+    versions = history(options.open_log(changelogs, config), collection, entity_id, at)[::-1]
     if json:
-        listed = [
+        entries = [
             {
-                "op": v.change.op,
-                **v.origin(),
-                "doc": v.difference.after and Raw(bytes(v.change.doc)),
-                "fields": v.difference.fields(),
+                "op": version.change.op,
+                **version.origin(),
+                "doc": Raw(bytes(version.change.doc)) if version.difference.after else None,
+                "fields": version.difference.fields(),
             }
-            for v in found
+            for version in versions
         ]
-        page_json({"collection": collection, "id": entity_id, "versions": listed})
+        print_json({"collection": collection, "id": entity_id, "versions": entries}, paged=True)
     else:
-        page(_history_lines(found, full))
+        print_lines(_format_versions(versions, full=full), paged=True)
     return 0
 
 
-def _history_lines(found: list[Version], full: bool) -> Iterator[str]:
+def _format_versions(versions: list[Version], *, full: bool) -> Iterator[str]:
+    """Yield a paragraph for each version: its operation, revision and file, and its changed fields."""
     style = Style()
-    for number, (run, change, difference) in enumerate(found):
-        where = "  ".join(
-            filter(None, [difference.latest.file, change.action and f"action: {change.action}"])
-        )
-        if number:
+    for index, (run, change, difference) in enumerate(versions):
+        if index:
             yield ""
-        yield (
-            f"{style.ops[change.op](change.op)}  {render.revision_line(change.revision, run, style)}  "
-            f"{style.plain(where)}"
-        ).rstrip()
-        yield from render.field_lines(difference, style, full=full)
+        revision = render.format_revision(change.revision, run, style)
+        action = f"action: {change.action}" if change.action else ""
+        origin = "  ".join(filter(None, [difference.latest.file, action]))
+        yield f"{style.ops[change.op](change.op)}  {revision}  {style.plain(origin)}".rstrip()
+        yield from render.format_fields(difference, style, full=full)
 
 
 def blame_command(
-    collection: CollectionName,
+    collection: options.CollectionName,
     entity_id: EntityId,
-    at: At = None,
-    full: Full = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
+    at: options.At = None,
+    full: options.Full = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
 ) -> int:
     """Show the revision that last changed each field of an entity.
 
@@ -86,21 +75,16 @@ def blame_command(
       tagledger blame mime_types text/css
       tagledger blame mime_types text/css --at v1.30.0
     """
-    log = open_log(changelogs, config)
-    blamed = blame(log, collection, entity_id, at)
+    blames = blame(options.open_log(changelogs, config), collection, entity_id, at)
     if json:
-        fields = [{"field": field, "value": value, **version.origin()} for field, value, version in blamed]
-        page_json({"collection": collection, "id": entity_id, "fields": fields})
+        fields = [{"field": field, "value": value, **version.origin()} for field, value, version in blames]
+        print_json({"collection": collection, "id": entity_id, "fields": fields}, paged=True)
         return 0
     style = Style()
-    rows: list[list[Cell]] = [
-        [
-            (v.change.revision.label, style.yellow),
-            (v.change.revision.date[:10], style.dim),
-            field,
-            render.value_text(value, full=full),
-        ]
-        for field, value, v in blamed
-    ]
-    page(table(rows, ["revision", "date", "field", "value"]))
+    rows: list[list[Cell]] = []
+    for field, value, version in blames:
+        revision = version.change.revision
+        text = render.format_value(value, full=full)
+        rows.append([(revision.label, style.yellow), (revision.date[:10], style.dim), field, text])
+    print_lines(format_table(rows, ["revision", "date", "field", "value"]), paged=True)
     return 0

@@ -1,26 +1,29 @@
-"""`init` and `schema`: help with writing a config."""
+"""The commands `init` and `schema`, which help with writing a config."""
 
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
 from ...shared.text import a_few, counted, printable, shortened
-from ..options import DEFAULT_CONFIG, Cache, ConfigFile, Json
-from ..output.messages import say
-from ..output.terminal import Cell, Style, json_bytes, print_json, print_lines, table
+from .. import options
+from ..output.messages import print_message
+from ..output.terminal import Cell, Style, encode_json, format_table, print_json, print_lines
 
-_SAMPLE_CHARACTERS = 160
+if TYPE_CHECKING:
+    from ...extractor.init.suggest import Suggestion
+
+_MAX_SAMPLE_CHARACTERS = 160
 
 
 def init_command(
     repo: Annotated[str, typer.Argument(metavar="REPO", help="A git URL or local path.")],
     force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
-    config: ConfigFile = None,
-    cache: Cache = None,
-    json: Json = False,
+    config: options.ConfigFile = None,
+    cache: options.Cache = None,
+    json: options.Json = False,
 ) -> int:
     """Look at a repository, and write a commented config that works.
 
@@ -33,58 +36,57 @@ def init_command(
     from ...extractor.init.starter import starter_config
     from ...extractor.init.suggest import suggest
 
-    path = config or DEFAULT_CONFIG
+    path = config or options.DEFAULT_CONFIG
     if path.exists() and not force:
         raise UsageError(
             f"{path} exists already. Name another file with --config, or overwrite it with --force."
         )
     suggestion = suggest(repo, cache)
+    # A URL with a variable is kept as it was typed. A relative path stays relative, now to the config.
     url = repo if "${" in repo else suggestion.url
     if url.startswith("/") and not os.path.isabs(repo):
         url = os.path.relpath(url, path.resolve().parent)
-    has_neighbour = path.name != DEFAULT_CONFIG.name and (path.parent / DEFAULT_CONFIG).exists()
-    log = (safe_name(path.stem) or suggestion.source) if has_neighbour else None
-    path.write_text(starter_config(suggestion, url, log), encoding="utf-8")
+    # A second config in the folder of a `tagledger.yaml` gets a log of its own.
+    log_name = None
+    if path.name != options.DEFAULT_CONFIG.name and (path.parent / options.DEFAULT_CONFIG).exists():
+        log_name = safe_name(path.stem) or suggestion.source
+    path.write_text(starter_config(suggestion, url, log_name), encoding="utf-8")
     if "@" in repo and "@" not in url:
-        say(
-            "The URL's credentials were left out of the config. Give them with `token_file` or ${VAR}.",
-            "warning",
-        )
+        warning = "The URL's credentials were left out of the config. Give them with `token_file` or ${VAR}."
+        print_message(warning, "warning")
     for note in suggestion.notes:
-        say(note, "warning")
+        print_message(note, "warning")
     if json:
-        found = {"collections": suggestion.collections, "lesser": suggestion.lesser}
-        print_json({"config": str(path), "follow": suggestion.follow, **found})
-        return 0
-    rows: list[list[Cell]] = [
-        [
-            item.name,
-            shortened(_listed(item.keys["files"])),
-            item.keys.get("records", ""),
-            _listed(item.keys["id"]),
-            item.entities,
-            item.problems,
-        ]
-        for item in suggestion.collections
-    ]
-    headline = (
-        f"Wrote {path}, with {counted(len(rows), 'collection')} found at "
-        f"{short_revision(suggestion.revision)}."
-    )
-    header = ["collection", "files", "records", "id", "entities", "problems"]
-    next_step = f"Check it, then run `tagledger sync{f' --config {path}' if config else ''}`."
-    samples = [
-        shortened(printable(f"{item.name} {entity_id}: {json_bytes(record).decode()}"), _SAMPLE_CHARACTERS)
-        for item in suggestion.collections
-        for entity_id, record in item.sample.items()
-    ]
-    lesser = [item.name for item in suggestion.lesser]
-    comments = [printable(f"Only as comments: {a_few(lesser)}.")] if lesser else []
-    print_lines([Style().bold(headline), *table(rows, header), "", *samples, "", *comments, next_step])
+        collections = {"collections": suggestion.collections, "lesser": suggestion.lesser}
+        print_json({"config": str(path), "follow": suggestion.follow, **collections})
+    else:
+        sync = f"tagledger sync --config {path}" if config else "tagledger sync"
+        print_lines([*_format_suggestion(suggestion, str(path)), f"Check it, then run `{sync}`."])
     return 0
 
 
-def _listed(value: str | list[str]) -> str:
+def _format_suggestion(suggestion: "Suggestion", path: str) -> list[str]:
+    """Return what the config at `path` holds: a table of its collections, and a sample of their records."""
+    rows: list[list[Cell]] = []
+    samples: list[str] = []
+    for collection in suggestion.collections:
+        name, keys = collection.name, collection.keys
+        mapping = [shortened(_join(keys["files"])), keys.get("records", ""), _join(keys["id"])]
+        rows.append([name, *mapping, collection.entities, collection.problems])
+        for entity_id, record in collection.sample.items():
+            sample = printable(f"{name} {entity_id}: {encode_json(record).decode()}")
+            samples.append(shortened(sample, _MAX_SAMPLE_CHARACTERS))
+    revision = short_revision(suggestion.revision)
+    headline = f"Wrote {path}, with {counted(len(rows), 'collection')} found at {revision}."
+    table = format_table(rows, ["collection", "files", "records", "id", "entities", "problems"])
+    lines = [Style().bold(headline), *table, "", *samples, ""]
+    if suggestion.lesser:
+        names = [collection.name for collection in suggestion.lesser]
+        lines.append(printable(f"Only as comments: {a_few(names)}."))
+    return lines
+
+
+def _join(value: str | list[str]) -> str:
     return value if isinstance(value, str) else ", ".join(value)
 
 

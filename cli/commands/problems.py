@@ -1,6 +1,7 @@
-"""`problems`: what is broken upstream, worded for whoever owns the repository."""
+"""The command `problems`, which lists what is broken in the sources, in words meant for their owners."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Annotated
 
@@ -10,18 +11,17 @@ from ...shared.format.model import short_revision
 from ...shared.queries.diff import Filters
 from ...shared.queries.problems import ProblemHistory, problem_histories
 from ...shared.text import a_few, counted
-from ..options import Changelogs, Collections, ConfigFile, Json, Sources, open_log
-from ..output.durations import age
-from ..output.terminal import Style, page, page_json
+from .. import options
+from ..output.terminal import Style, print_json, print_lines
 
 
 def problems_command(
-    closed_too: Annotated[bool, typer.Option("--all", help="Also those that were mended.")] = False,
-    sources: Sources = None,
-    collections: Collections = None,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
+    include_mended: Annotated[bool, typer.Option("--all", help="Also those that were mended.")] = False,
+    sources: options.Sources = None,
+    collections: options.Collections = None,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
 ) -> int:
     """List the open problems by source, with the entities that they hold.
 
@@ -30,59 +30,75 @@ def problems_command(
       tagledger problems
       tagledger problems --all --source catalogue > for-the-catalogue-team.txt
     """
-    log = open_log(changelogs, config)
+    log = options.open_log(changelogs, config)
     Filters(collections or [], sources or []).check(log)
-    found = [
+    histories = [
         history
-        for history in problem_histories(log, closed_too=closed_too)
+        for history in problem_histories(log, closed_too=include_mended)
         if (not sources or history.problem.source in sources)
         and (not collections or history.problem.collection in collections)
     ]
-    found.sort(
-        key=lambda history: (
-            history.problem.source,
-            history.closed is not None,
-            history.problem.file,
-            history.problem.line or 0,
-        )
-    )
+    histories.sort(key=_sort_key)
     if json:
-        page_json({"problems": [history.as_json() for history in found]})
+        print_json({"problems": [history.as_json() for history in histories]}, paged=True)
+    elif histories:
+        print_lines(_format_by_source(histories), paged=True)
     else:
-        page(_lines(found) if found else ["No problems." if closed_too else "No open problems."])
+        print_lines(["No problems." if include_mended else "No open problems."], paged=True)
     return 0
 
 
-def _lines(found: list[ProblemHistory]) -> Iterator[str]:
-    style = Style()
-    for number, (source, grouped) in enumerate(groupby(found, lambda history: history.problem.source)):
-        listed = list(grouped)
-        still_open = sum(history.closed is None for history in listed)
-        mended = f", {len(listed) - still_open:,} mended" if still_open < len(listed) else ""
-        held = len({(history.problem.collection, name) for history in listed for name in history.held})
-        holding = f", holding {counted(held, 'entity', 'entities')}" if held else ""
-        if number:
-            yield ""
-        yield style.bold(f"{source}: {counted(still_open, 'open problem')}{holding}{mended}")
-        for history in listed:
-            yield from ("", *_problem_lines(history, style))
-
-
-def _problem_lines(history: ProblemHistory, style: Style) -> Iterator[str]:
+def _sort_key(history: ProblemHistory) -> tuple[str, bool, str, int]:
+    """Order problems by source, then open before mended, then by file and line."""
     problem = history.problem
-    paint = style.dim if history.closed else style.red if problem.severity == "error" else style.yellow
-    yield f"  {paint(problem.severity)}  {style.bold(problem.spot or problem.collection or 'handler')}"
-    yield style.plain(f"    {problem.text}")
-    since = f"since {short_revision(history.opened.revision)} ({history.opened.date[:10]})"
-    if history.closed:
-        yield style.dim(
-            f"    {since}, mended at {short_revision(history.closed.revision)} ({history.closed.date[:10]})"
-        )
+    return problem.source, history.closed is not None, problem.file, problem.line or 0
+
+
+def _format_by_source(histories: list[ProblemHistory]) -> Iterator[str]:
+    """Yield a heading with counts for each source, and then its problems. They must be sorted by source."""
+    style = Style()
+    for index, (source, group) in enumerate(groupby(histories, lambda history: history.problem.source)):
+        of_source = list(group)
+        mended = sum(history.closed is not None for history in of_source)
+        held = {
+            (history.problem.collection, entity_id) for history in of_source for entity_id in history.held
+        }
+        heading = f"{source}: {counted(len(of_source) - mended, 'open problem')}"
+        if held:
+            heading += f", holding {counted(len(held), 'entity', 'entities')}"
+        if mended:
+            heading += f", {mended:,} mended"
+        if index:
+            yield ""
+        yield style.bold(heading)
+        for history in of_source:
+            yield from ("", *_format_problem(history, style))
+
+
+def _format_problem(history: ProblemHistory, style: Style) -> Iterator[str]:
+    """Yield three lines: where the problem is, what it is, and for how long it has been open."""
+    problem, opened, closed = history.problem, history.opened, history.closed
+    colour = style.red if problem.severity == "error" else style.yellow
+    period = f"since {short_revision(opened.revision)} ({opened.date[:10]})"
+    if closed:
+        colour = style.dim
+        period += f", mended at {short_revision(closed.revision)} ({closed.date[:10]})"
     elif history.held:
         entities = counted(len(history.held), "entity", "entities")
-        yield style.dim(
-            f"    {since}; {entities} of {problem.collection} held for {age(history.opened.date)}: "
-            f"{a_few(history.held)}"
+        period += (
+            f"; {entities} of {problem.collection} held for {_format_age(opened.date)}: {a_few(history.held)}"
         )
     else:
-        yield style.dim(f"    {since}, for {age(history.opened.date)}")
+        period += f", for {_format_age(opened.date)}"
+    yield f"  {colour(problem.severity)}  {style.bold(problem.spot or problem.collection or 'handler')}"
+    yield style.plain(f"    {problem.text}")
+    yield style.dim(f"    {period}")
+
+
+def _format_age(timestamp: str) -> str:
+    """Return how long ago an ISO timestamp was, in its largest whole unit, such as "3 days"."""
+    seconds = int((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
+    for unit, unit_seconds in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= unit_seconds:
+            return counted(seconds // unit_seconds, unit)
+    return "under a minute"

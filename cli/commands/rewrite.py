@@ -1,4 +1,4 @@
-"""`rebuild`, `redact` and `compact`."""
+"""The commands `rebuild`, `redact` and `compact`, which replace all of a log's changelogs with one base."""
 
 import sys
 from collections.abc import Callable
@@ -10,23 +10,10 @@ import typer
 
 from ...shared.errors import RefusedError, UsageError
 from ...shared.text import counted
-from ..options import (
-    DEFAULT_CONFIG,
-    Cache,
-    Changelogs,
-    CollectionName,
-    ConfigFile,
-    DryRun,
-    Json,
-    LogFormat,
-    SigningKey,
-    TrustFile,
-    complete_point,
-    locate,
-)
-from ..output.messages import Modes, say, watching
-from ..output.render import stat_lines
-from ..output.terminal import Style, print_json, print_lines, table
+from .. import options
+from ..output.messages import OutputMode, print_message, show_progress
+from ..output.render import format_count_table
+from ..output.terminal import Cell, Style, format_table, print_json, print_lines
 
 if TYPE_CHECKING:
     from ...extractor.rewrite.result import RewriteResult
@@ -40,14 +27,14 @@ def rebuild_command(
     ] = False,
     workers: Annotated[int | None, typer.Option(ge=1, metavar="N", help="Parsing processes.")] = None,
     yes: Yes = False,
-    dry_run: DryRun = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    cache: Cache = None,
-    signing_key: SigningKey = None,
-    trust: TrustFile = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    dry_run: options.DryRun = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    cache: options.Cache = None,
+    signing_key: options.SigningKey = None,
+    trust: options.TrustFile = None,
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Read all history again under today's config, and replace the log's past with it.
 
@@ -58,12 +45,13 @@ def rebuild_command(
     """
     from ...extractor.rewrite.rebuild import rebuild
 
-    work = partial(rebuild, config or DEFAULT_CONFIG, changelogs=changelogs, prune=prune, workers=workers)
-    return _run(work, yes, dry_run, cache, signing_key, trust)
+    config = config or options.DEFAULT_CONFIG
+    rewrite = partial(rebuild, config, changelogs=changelogs, prune=prune, workers=workers)
+    return _run_rewrite(rewrite, yes=yes, dry_run=dry_run, cache=cache, signing_key=signing_key, trust=trust)
 
 
 def redact_command(
-    collection: CollectionName,
+    collection: options.CollectionName,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="This entity. Repeatable.")
     ] = None,
@@ -74,14 +62,14 @@ def redact_command(
         bool, typer.Option("--even-if-absent", help="Although the log has no such id or field.")
     ] = False,
     yes: Yes = False,
-    dry_run: DryRun = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    cache: Cache = None,
-    signing_key: SigningKey = None,
-    trust: TrustFile = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    dry_run: options.DryRun = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    cache: options.Cache = None,
+    signing_key: options.SigningKey = None,
+    trust: options.TrustFile = None,
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Erase entities or fields from every version, for good.
 
@@ -92,33 +80,29 @@ def redact_command(
     """
     from ...extractor.rewrite.redact import redact
 
-    work = partial(
-        redact,
-        locate(changelogs, config).storage,
-        collection,
-        ids=ids or [],
-        fields=fields or [],
-        even_if_absent=even_if_absent,
+    storage = options.locate_log(changelogs, config).storage
+    rewrite = partial(
+        redact, storage, collection, ids=ids or [], fields=fields or [], even_if_absent=even_if_absent
     )
-    return _run(work, yes, dry_run, cache, signing_key, trust)
+    return _run_rewrite(rewrite, yes=yes, dry_run=dry_run, cache=cache, signing_key=signing_key, trust=trust)
 
 
 def compact_command(
     before: Annotated[
         str | None,
         typer.Option(
-            metavar="POINT", autocompletion=complete_point, help="Fold what is older into one state."
+            metavar="POINT", autocompletion=options.complete_point, help="Fold what is older into one state."
         ),
     ] = None,
     yes: Yes = False,
-    dry_run: DryRun = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    cache: Cache = None,
-    signing_key: SigningKey = None,
-    trust: TrustFile = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    dry_run: options.DryRun = False,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    cache: options.Cache = None,
+    signing_key: options.SigningKey = None,
+    trust: options.TrustFile = None,
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Pack all runs into one changelog.
 
@@ -129,66 +113,53 @@ def compact_command(
     """
     from ...extractor.rewrite.compact import compact
 
-    work = partial(compact, locate(changelogs, config).storage, before=before)
-    return _run(work, yes, dry_run, cache, signing_key, trust)
+    rewrite = partial(compact, options.locate_log(changelogs, config).storage, before=before)
+    return _run_rewrite(rewrite, yes=yes, dry_run=dry_run, cache=cache, signing_key=signing_key, trust=trust)
 
 
-def _run(
-    work: Callable[..., "RewriteResult"],
-    yes: bool,
-    dry_run: bool,
-    cache: Path | None,
-    key: Path | None,
-    trust: Path | None,
+def _run_rewrite(
+    rewrite: Callable[..., "RewriteResult"], *, yes: bool, dry_run: bool, **shared: Path | None
 ) -> int:
+    """Call `rewrite` with the three commands' shared options, print its result, and return the exit code.
+
+    `shared` holds `cache`, `signing_key` and `trust`. Unless `yes`, the user is asked before anything is
+    replaced, which needs a terminal.
+    """
     if not (yes or dry_run or sys.stdin.isatty()):
         raise UsageError(
             "This replaces the log's past, for good. See what it would do with --dry-run, then add --yes."
         )
-    with watching() as progress:
-        confirm = None if yes else _confirm
-        result = work(
-            dry_run=dry_run, cache=cache, signing_key=key, trust=trust, confirm=confirm, progress=progress
-        )
-    if Modes.json_output:
+    confirm = None if yes else _ask_for_confirmation
+    with show_progress() as progress:
+        result = rewrite(dry_run=dry_run, confirm=confirm, progress=progress, **shared)
+    if OutputMode.json_output:
         print_json(result.as_json() | {"exit_code": result.exit_code})
+    elif result.idle:
+        print_lines([Style().bold("Nothing to do: the log is like that already.")])
     else:
-        print_lines([Style().bold(_headline(result)), *([] if result.idle else _details(result))])
+        verb = f"Wrote {result.changelog} in place of" if result.changelog else "Dry run: would replace"
+        print_lines([Style().bold(f"{verb} {counted(result.before.runs, 'run')}."), *_format_effects(result)])
     for note in result.notes:
-        say(note)
+        print_message(note)
     for finding in result.findings:
-        say(finding, "error")
+        print_message(finding, "error")
     return result.exit_code
 
 
-def _headline(result: "RewriteResult") -> str:
-    runs = counted(result.before.runs, "run")
-    if result.idle:
-        return "Nothing to do: the log is like that already."
-    return (
-        f"Wrote {result.changelog} in place of {runs}."
-        if result.changelog
-        else f"Dry run: would replace {runs}."
-    )
-
-
-def _details(result: "RewriteResult") -> list[str]:
-    extents = {"before": result.before, "after": result.after}
-    lines = table(
-        [[name, *vars(each).values()] for name, each in extents.items()], ["", *vars(result.before)]
-    )
+def _format_effects(result: "RewriteResult") -> list[str]:
+    """Return the log's size before and after the rewrite, and how the entities at its head change."""
+    sizes = {"before": result.before, "after": result.after}
+    rows: list[list[Cell]] = [[name, size.runs, size.revisions, size.changes] for name, size in sizes.items()]
+    lines = format_table(rows, ["", "runs", "revisions", "changes"])
     if not result.collections:
         return [*lines, "The entities at the head stay the same."]
-    return [*lines, "", "The entities at the head change:", *stat_lines(result.collections)]
+    return [*lines, "", "The entities at the head change:", *format_count_table(result.collections)]
 
 
-def _confirm(result: "RewriteResult") -> None:
-    print("", *_details(result), *map(Style(sys.stderr).plain, result.findings), sep="\n", file=sys.stderr)
-    print(
-        f"Replace {counted(result.before.runs, 'run')} with this, for good? [y/N] ",
-        end="",
-        file=sys.stderr,
-        flush=True,
-    )
+def _ask_for_confirmation(result: "RewriteResult") -> None:
+    """Show on stderr what the rewrite would do, and raise `RefusedError` unless the user answers yes."""
+    findings = map(Style(sys.stderr).plain, result.findings)
+    question = f"Replace {counted(result.before.runs, 'run')} with this, for good? [y/N] "
+    print("", *_format_effects(result), *findings, question, sep="\n", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise RefusedError("Nothing was changed.")

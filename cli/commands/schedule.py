@@ -1,4 +1,4 @@
-"""`schedule`: repeated runs on a machine without Kubernetes."""
+"""The command `schedule`, which repeats an extract, import or sync on a machine without Kubernetes."""
 
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated
@@ -8,13 +8,10 @@ import typer
 
 from ...shared.errors import UsageError
 from ...shared.text import did_you_mean
-from ..options import LogFormat
-from ..output.durations import parse_duration
-from ..output.messages import Modes
-from ..scheduling.runner import Runner
-from .table import build
-
-_SCHEDULABLE = ("extract", "import", "sync")
+from .. import options
+from ..output.messages import OutputMode
+from ..scheduling.runner import run_on_schedule
+from .registry import build_cli
 
 
 def schedule_command(
@@ -27,7 +24,7 @@ def schedule_command(
     ] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="For --cron.")] = "UTC",
     max_runs: Annotated[int | None, typer.Option(ge=1, metavar="N", help="Stop after N runs.")] = None,
-    log_format: LogFormat = "text",
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Run extract, import or sync again and again, each time as a child process.
 
@@ -36,29 +33,32 @@ def schedule_command(
       tagledger schedule sync --every 15m --db mongodb://localhost/catalogue
       tagledger schedule extract --cron '0 9 * * 1' --timezone Europe/Berlin
     """
-    if words[0] not in _SCHEDULABLE:
+    command = words[0]
+    if command not in ("extract", "import", "sync"):
         raise UsageError("Name the command to schedule first: extract, import or sync.")
     if (cron is None) == (every is None):
         raise UsageError("Give either --cron or --every.")
-    # A mistyped option shows now, and not at three in the morning.
-    build(words[0]).commands[words[0]].make_context(words[0], words[1:])
-    Modes.json_messages = log_format == "json"
-    zone = _zone(timezone)
+    # Parse the command's options once, so that a mistyped one shows now and not at three in the morning.
+    build_cli(command).commands[command].make_context(command, words[1:])
+    # That parsing also applied the command's default `--log-format`, so restore the schedule's own.
+    OutputMode.json_messages = log_format == "json"
+    zone = _load_time_zone(timezone)
     if cron and cron.startswith("@every "):
-        cron, every = None, cron.removeprefix("@every ")
+        every = cron.removeprefix("@every ")
+        cron = None
     if cron is not None:
         from ..scheduling.cron import CronTrigger
 
-        job = {"trigger": CronTrigger(cron, zone)}
-    elif seconds := parse_duration(every or "", "--every"):
-        job = {"trigger": "interval", "seconds": seconds, "next_run_time": datetime.now(zone)}
+        timing = {"trigger": CronTrigger(cron, zone)}
+    elif seconds := options.parse_duration(every or "", "--every"):
+        timing = {"trigger": "interval", "seconds": seconds, "next_run_time": datetime.now(zone)}
     else:
         raise UsageError("--every takes a duration above zero.")
-    Runner(words, max_runs).serve(zone, job)
+    run_on_schedule(words, zone, timing, max_runs)
     return 0
 
 
-def _zone(name: str) -> tzinfo:
+def _load_time_zone(name: str) -> tzinfo:
     try:
         return UTC if name == "UTC" else ZoneInfo(name)
     except (KeyError, ValueError, OSError):

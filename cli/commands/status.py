@@ -1,4 +1,7 @@
-"""`status` and `verify`."""
+"""The commands `status` and `verify`, which check a log and, with `--db`, a database against it.
+
+A finding is a phrase such as "2 pending runs". `verify` and `status --check` exit with 5 if they have any.
+"""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,15 +16,17 @@ from ...shared.queries.entities import dangling_references
 from ...shared.queries.status import LogStatus, log_status
 from ...shared.state.upkeep import check_checkpoints
 from ...shared.text import a_few, counted, short_digest
-from ..options import Changelogs, ConfigFile, Database, Json, LogFormat, TrustFile, locate
-from ..output.messages import say
-from ..output.summaries import MOST_LISTED, first_problems, open_problems
-from ..output.terminal import Cell, Style, print_json, print_lines, table
+from .. import options
+from ..output.messages import print_message
+from ..output.summaries import format_first_problems, format_problem_counts
+from ..output.terminal import Cell, Style, format_table, print_json, print_lines
 
 if TYPE_CHECKING:
     from ...importer.checks import StoreStatus
 
-_VERDICTS = {
+_MAX_DANGLING_LISTED = 20
+# What `verify` says after a checkpoint's name, for each result of checking it against the changelogs.
+_CHECKPOINT_VERDICTS = {
     "sound": "agrees with them.",
     "damaged": "is damaged, which costs only time. Delete it, and a later run writes another.",
     "unused": "is not in use, and a later run clears it away.",
@@ -29,14 +34,14 @@ _VERDICTS = {
 
 
 def status_command(
-    db: Database = None,
+    db: options.Database = None,
     check: Annotated[
         bool, typer.Option("--check", help="Exit 5 if anything is open, held, pending or lost.")
     ] = False,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Show the head of the log, its open problems and, with --db, what is pending.
 
@@ -45,126 +50,41 @@ def status_command(
       tagledger status
       tagledger status --db mongodb://localhost/catalogue --check
     """
-    storage, name = locate(changelogs, config)
+    storage, log_name = options.locate_log(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
     store = None
     if db:
         from ...importer.checks import store_status
 
-        store = store_status(log, db, name=name)
+        store = store_status(log, db, name=log_name)
     status = log_status(log)
-    findings = [open_problems(status.trailer.open)] if status.trailer.open else []
-    findings += [f"{status.held:,} held"] if status.held else []
-    findings += _store_findings(store, pending=True)
     if json:
-        print_json(status.as_json() | _store_json(store) | ({"missing": store.missing} if store else {}))
+        result = status.as_json()
+        if store:
+            result |= _store_to_json(store) | {"missing": store.missing}
+        print_json(result)
     else:
-        print_lines([*_log_lines(status), *(["", *_store_lines(store)] if store else [])])
-    return _conclude(
-        findings if check else [],
-        " `tagledger import` repairs the database." if store and store.missing else "",
-    )
-
-
-def _log_lines(status: LogStatus) -> list[str]:
-    style, trailer = Style(), status.trailer
-    if not status.run:
-        return [style.plain(f"{status.location} has no changelog yet.")]
-    lines = [
-        style.bold(
-            f"Log `{status.name}` in {status.location}: run {status.run}, {status.created}, "
-            f"{short_digest(trailer.digest)}"
-        )
-    ]
-    sources = [
-        [name, short_revision(c.revision), c.commit[:10], c.date[:10]] for name, c in trailer.sources.items()
-    ]
-    collections: list[list[Cell]] = [
-        [name, count, trailer.held.get(name, 0)] for name, count in trailer.entities.items()
-    ]
-    for rows, titles in (
-        (sources, ["source", "revision", "commit", "date"]),
-        (collections, ["collection", "entities", "held"]),
-    ):
-        lines += ["", *table(rows, titles)] if rows else []
-    for source, tags in status.left_out.items():
-        stands = short_revision(trailer.sources[source].revision)
-        lines += [
-            "",
-            style.yellow(f"{source} has tags newer than {stands} that are left out: {a_few(tags)}."),
-        ]
-    lines += ["", f"{open_problems(trailer.open)}:" if trailer.open else "No open problems."]
-    for severity, line in first_problems(trailer.first_open, trailer.open):
-        lines.append((style.red if severity == "error" else style.yellow)(f"  {line}"))
-    return lines
-
-
-def _store_findings(store: "StoreStatus | None", *, pending: bool) -> list[str]:
-    if store is None:
-        return []
-    findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
-    if store.pending_runs and (pending or store.superseded or not store.position.run):
-        findings.append(counted(store.pending_runs, "pending run"))
-    if store.missing:
-        kinds = {
-            name: "missing from" if count > 0 else "too many in" for name, count in store.missing.items()
-        }
-        losses = [
-            f"{counted(abs(store.missing[name]), 'document')} {kind} `{name}`" for name, kind in kinds.items()
-        ]
-        findings.append(a_few(losses))
-    return findings
-
-
-def _store_lines(store: "StoreStatus") -> list[str]:
-    position = store.position
-    stands = (
-        f"is at run {position.run} since {position.finished}" if position.run else "has no import of this log"
-    )
-    findings = " and ".join(_store_findings(store, pending=True)) or "nothing pending"
-    return [
-        *map(Style().plain, [f"{store.database} {stands}, with {findings}.", *map(_pin_line, store.pins)])
-    ]
-
-
-def _pin_line(pin: dict[str, str | None]) -> str:
-    revision, newest = (short_revision(pin[key] or "") for key in ("revision", "newest"))
-    line = f"{pin['source']} is pinned to {revision}" + (
-        f", and the log has {newest}." if newest not in ("", revision) else "."
-    )
-    if pin["tag"] in ("moved", "deleted"):
-        fate = "moved upstream" if pin["tag"] == "moved" else "deleted upstream, or excluded"
-        line += f" That tag was {fate}; the pin holds its commit {str(pin['commit'])[:10]}."
-    if pin["kept_by"] == "database":
-        line += " The log no longer has that revision, so its documents can be neither checked nor repaired."
-    return line
-
-
-def _store_json(store: "StoreStatus | None") -> dict[str, Any]:
-    if store is None:
-        return {}
-    return {
-        "database": store.database,
-        "position": store.position.as_json(),
-        "pending_runs": store.pending_runs,
-        "pins": store.pins,
-        "interrupted": store.position.interrupted,
-    }
-
-
-def _conclude(findings: list[str], advice: str = "") -> int:
-    if findings:
-        say(f"Found {', '.join(findings)}.{advice}", "error")
-    return FINDINGS_EXIT_CODE if findings else 0
+        lines = _format_log_status(status)
+        if store:
+            lines += ["", *map(Style().plain, _format_store_status(store))]
+        print_lines(lines)
+    if not check:
+        return 0
+    findings = [format_problem_counts(status.trailer.open)] if status.trailer.open else []
+    if status.held:
+        findings.append(f"{status.held:,} held")
+    if store:
+        findings += _list_store_findings(store, include_pending=True)
+    return _report_findings(findings, "tagledger import" if store and store.missing else None)
 
 
 def verify_command(
-    db: Database = None,
-    trust: TrustFile = None,
-    config: ConfigFile = None,
-    changelogs: Changelogs = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    db: options.Database = None,
+    trust: options.TrustFile = None,
+    config: options.ConfigFile = None,
+    changelogs: options.Changelogs = None,
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Check every changelog and checkpoint, the chain and `references`; with --db, the database too.
 
@@ -173,51 +93,143 @@ def verify_command(
       tagledger verify
       tagledger verify --db mongodb://localhost/catalogue
     """
-    storage, name = locate(changelogs, config)
+    storage, log_name = options.locate_log(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
     require_trusted(log, Trust.of(trust))
     log.verify()
     checkpoints = dict(check_checkpoints(log))
-    damaged = [name for name, verdict in checkpoints.items() if verdict == "damaged"]
     dangling = dangling_references(log)
     store = None
     if db:
         from ...importer.checks import verify_store
 
-        store = verify_store(log, db, name=name)
-    drift = store.drift if store else {}
+        store = verify_store(log, db, name=log_name)
     if json:
-        compared = {"drift": drift} if store else {}
-        print_json(
-            {
-                "runs": log.runs,
-                "checkpoints": checkpoints,
-                "dangling": [item._asdict() for item in dangling],
-                **_store_json(store),
-                **compared,
-            }
-        )
+        references = [reference._asdict() for reference in dangling]
+        result: dict[str, Any] = {"runs": log.runs, "checkpoints": checkpoints, "dangling": references}
+        if store:
+            result |= _store_to_json(store) | {"drift": store.drift}
+        print_json(result)
     else:
         lines = [f"{counted(log.runs - log.first + 1, 'changelog')} in {log}: whole, and in one chain."]
-        lines += [f"{name} {_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
-        lines += [f"{item.text}." for item in dangling[: 4 * MOST_LISTED]]
-        lines += _store_lines(store) if store else []
-        lines += [
-            f"{name}: {len(ids):,} {kind}: {a_few(ids, 10)}"
-            for name in drift
-            for kind, ids in drift[name].items()
-        ]
-        if store and store.position.run and not (drift or store.superseded):
-            unchecked = any(pin["kept_by"] == "database" for pin in store.pins)
-            lines.append(f"Its {'other ' if unchecked else ''}documents equal the log at that run.")
+        lines += [f"{name} {_CHECKPOINT_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
+        lines += [f"{reference.text}." for reference in dangling[:_MAX_DANGLING_LISTED]]
+        if store:
+            lines += _format_store_status(store) + _format_drift(store)
         print_lines(map(Style().plain, lines))
-    differing = sum(len(ids) for kinds in drift.values() for ids in kinds.values())
     findings = [counted(len(dangling), "dangling reference")] if dangling else []
-    if superseded := log.superseded_files():
+    if superseded := len(log.superseded_files()):
         findings.append(
-            f"{counted(len(superseded), 'superseded file')}, which the next `extract` or `copy` deletes"
+            f"{counted(superseded, 'superseded file')}, which the next `extract` or `copy` deletes"
         )
-    findings += [counted(len(damaged), "damaged checkpoint")] if damaged else []
-    findings += _store_findings(store, pending=False)
-    findings += [counted(differing, "document that differs", "documents that differ")] if differing else []
-    return _conclude(findings, (" `tagledger import --reconcile` repairs the database." if differing else ""))
+    if damaged := list(checkpoints.values()).count("damaged"):
+        findings.append(counted(damaged, "damaged checkpoint"))
+    if store:
+        findings += _list_store_findings(store, include_pending=False)
+        if differing := sum(len(ids) for kinds in store.drift.values() for ids in kinds.values()):
+            findings.append(counted(differing, "document that differs", "documents that differ"))
+            return _report_findings(findings, "tagledger import --reconcile")
+    return _report_findings(findings)
+
+
+def _report_findings(findings: list[str], repair_command: str | None = None) -> int:
+    """Print any findings as an error, with advice to run `repair_command`, and return the exit code."""
+    if not findings:
+        return 0
+    advice = f" `{repair_command}` repairs the database." if repair_command else ""
+    print_message(f"Found {', '.join(findings)}.{advice}", "error")
+    return FINDINGS_EXIT_CODE
+
+
+def _format_log_status(status: LogStatus) -> list[str]:
+    """Return styled lines on the log's head, its sources and collections, left-out tags and open problems."""
+    style = Style()
+    trailer = status.trailer
+    if not status.run:
+        return [style.plain(f"{status.location} has no changelog yet.")]
+    head = f"run {status.run}, {status.created}, {short_digest(trailer.digest)}"
+    lines = [style.bold(f"Log `{status.name}` in {status.location}: {head}")]
+    sources = [
+        [name, short_revision(cursor.revision), cursor.commit[:10], cursor.date[:10]]
+        for name, cursor in trailer.sources.items()
+    ]
+    if sources:
+        lines += ["", *format_table(sources, ["source", "revision", "commit", "date"])]
+    collections: list[list[Cell]] = [
+        [name, count, trailer.held.get(name, 0)] for name, count in trailer.entities.items()
+    ]
+    if collections:
+        lines += ["", *format_table(collections, ["collection", "entities", "held"])]
+    for source, tags in status.left_out.items():
+        current = short_revision(trailer.sources[source].revision)
+        warning = f"{source} has tags newer than {current} that are left out: {a_few(tags)}."
+        lines += ["", style.yellow(warning)]
+    lines += ["", f"{format_problem_counts(trailer.open)}:" if trailer.open else "No open problems."]
+    for severity, line in format_first_problems(trailer.first_open, trailer.open):
+        colour = style.red if severity == "error" else style.yellow
+        lines.append(colour(f"  {line}"))
+    return lines
+
+
+def _list_store_findings(store: "StoreStatus", *, include_pending: bool) -> list[str]:
+    """Return a database's findings: an unfinished import, pending runs, and wrong counts of documents.
+
+    Without `include_pending`, pending runs count only if the database can't be compared with the log: it has
+    imported nothing, or the log has replaced the past that it holds.
+    """
+    findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
+    if store.pending_runs and (include_pending or store.superseded or not store.position.run):
+        findings.append(counted(store.pending_runs, "pending run"))
+    if store.missing:
+        wrong_counts = [
+            f"{counted(abs(count), 'document')} {'missing from' if count > 0 else 'too many in'} `{name}`"
+            for name, count in store.missing.items()
+        ]
+        findings.append(a_few(wrong_counts))
+    return findings
+
+
+def _format_store_status(store: "StoreStatus") -> list[str]:
+    """Return a line with the database's position and findings, and one for each pin. None is escaped yet."""
+    position = store.position
+    state = (
+        f"is at run {position.run} since {position.finished}" if position.run else "has no import of this log"
+    )
+    findings = " and ".join(_list_store_findings(store, include_pending=True)) or "nothing pending"
+    return [f"{store.database} {state}, with {findings}.", *map(_format_pin, store.pins)]
+
+
+def _format_pin(pin: dict[str, str | None]) -> str:
+    """Return a line that says where a source is pinned, and what has become of that tag since."""
+    revision = short_revision(pin["revision"] or "")
+    newest = short_revision(pin["newest"] or "")
+    line = f"{pin['source']} is pinned to {revision}"
+    line += "." if newest in ("", revision) else f", and the log has {newest}."
+    if pin["tag"] in ("moved", "deleted"):
+        fate = "moved upstream" if pin["tag"] == "moved" else "deleted upstream, or excluded"
+        line += f" That tag was {fate}; the pin holds its commit {str(pin['commit'])[:10]}."
+    if pin["kept_by"] == "database":
+        line += " The log no longer has that revision, so its documents can be neither checked nor repaired."
+    return line
+
+
+def _format_drift(store: "StoreStatus") -> list[str]:
+    """Return the ids of missing, extra and altered documents, or a line that says that there are none."""
+    if store.position.run and not (store.drift or store.superseded):
+        has_unchecked_pin = any(pin["kept_by"] == "database" for pin in store.pins)
+        return [f"Its {'other ' if has_unchecked_pin else ''}documents equal the log at that run."]
+    return [
+        f"{collection}: {len(ids):,} {kind}: {a_few(ids, 10)}"
+        for collection, ids_by_kind in store.drift.items()
+        for kind, ids in ids_by_kind.items()
+    ]
+
+
+def _store_to_json(store: "StoreStatus") -> dict[str, Any]:
+    return {
+        "database": store.database,
+        "position": store.position.as_json(),
+        "pending_runs": store.pending_runs,
+        "pins": store.pins,
+        "interrupted": store.position.interrupted,
+    }

@@ -1,16 +1,15 @@
-"""`wait`."""
+"""The command `wait`, which blocks until a database holds the data that an application needs."""
 
 from typing import Annotated
 
 import typer
 
-from ..options import Database, Json, LogFormat, database_url
-from ..output.durations import parse_duration
+from .. import options
 from ..output.terminal import print_json, print_lines
 
 
 def wait_command(
-    db: Database = None,
+    db: options.Database = None,
     sources: Annotated[
         list[str] | None,
         typer.Option("--source", metavar="NAME[@TAG]", help="Also wait for this source, or this tag of it."),
@@ -19,8 +18,8 @@ def wait_command(
     timeout: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Such as 90 or 10m. Default: for ever.")
     ] = None,
-    json: Json = False,
-    log_format: LogFormat = "text",
+    json: options.Json = False,
+    log_format: options.LogFormat = "text",
 ) -> int:
     """Block until the database holds the data. Needs no changelog folder.
 
@@ -31,8 +30,8 @@ def wait_command(
     """
     from ...importer.waiting import wait_for_import
 
-    seconds = None if timeout is None else parse_duration(timeout, "--timeout")
-    positions = wait_for_import(database_url(db), *sources or [], log=log, timeout=seconds)
+    seconds = None if timeout is None else options.parse_duration(timeout, "--timeout")
+    positions = wait_for_import(options.resolve_database_url(db), *(sources or []), log=log, timeout=seconds)
     if json:
         print_json({"positions": [position.as_json() for position in positions]})
     else:

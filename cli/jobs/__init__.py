@@ -1,1 +1,1 @@
-"""Running an extract or an import, and telling monitoring how it went."""
+"""Runs an extract, an import or a check, and tells monitoring how an extract or an import went."""

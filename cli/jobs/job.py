@@ -1,4 +1,8 @@
-"""Running an extract, an import or both, and accounting for it whatever the outcome."""
+"""Runs an `extract`, `import` or `sync` command, and reports its result whether it succeeds or fails.
+
+Each field of the three options classes holds the command-line parameter of the same name. The parameters are
+declared, with their help, in `commands/run.py`.
+"""
 
 import shlex
 import sys
@@ -7,24 +11,37 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...shared.errors import TagledgerError, UsageError
+from ...shared.errors import FINDINGS_EXIT_CODE, TagledgerError, UsageError
 from ...shared.log.address import open_storage
 from ...shared.log.overlay import Overlay
 from ...shared.log.signing import Signer
 from ...shared.text import timestamp
-from ..options import DEFAULT_CONFIG, Location, database_url, locate
+from ..options import DEFAULT_CONFIG, LogLocation, locate_log, resolve_database_url
 from ..output import summaries
-from ..output.import_summary import import_lines
-from ..output.messages import Modes, as_ours, say, say_last, watching
+from ..output.messages import OutputMode, print_final_error, print_message, show_progress, to_tagledger_error
 from ..output.terminal import print_json, print_lines
-from ..signals import Stopped
+from ..signals import SignalInterruption
 
-# From done to least likely to mend itself.
-_SEVERITY = [0, 5, 1, 4, 2, 3]
+# The exit codes, from success to the failure that is least likely to mend itself.
+_EXIT_CODES_BY_SEVERITY = [0, 5, 1, 4, 2, 3]
+
+
+class CommonOptions(NamedTuple):
+    """The options that `extract`, `import` and `sync` all take."""
+
+    config: Path | None
+    changelogs: str | None
+    trust: Path | None
+    dry_run: bool
+    # The files or URLs that get the JSON summary and the Prometheus metrics.
+    summary: str | None
+    metrics: str | None
 
 
 class ExtractOptions(NamedTuple):
-    # These describe a one-off.
+    """The options of `extract`, which `sync` takes too."""
+
+    # These describe a one-off run: a run on the repository `repo`, with options in place of a config.
     repo: str | None
     collection: str | None
     follow: str | None
@@ -34,6 +51,7 @@ class ExtractOptions(NamedTuple):
     records: list[str] | None
     history: bool
 
+    # These apply to every run.
     sources: list[str] | None
     strict: bool
     prune: bool
@@ -43,6 +61,8 @@ class ExtractOptions(NamedTuple):
 
 
 class ImportOptions(NamedTuple):
+    """The options of `import`, which `sync` takes too."""
+
     db: str | None
     until: str | None
     allow_removals: bool
@@ -56,72 +76,66 @@ class ImportOptions(NamedTuple):
 
 
 class Job:
-    def __init__(
-        self,
-        command: str,
-        config: Path | None,
-        changelogs: str | None,
-        trust: Path | None,
-        dry_run: bool,
-        summary: str | None,
-        metrics: str | None,
-    ) -> None:
-        self._command = command
-        self._config = config
-        self._changelogs = changelogs
-        self._trust_file = trust
-        self._signer: Signer | None = None
-        self._dry_run = dry_run
-        self._summary = summary
-        self._metrics = metrics
-        self._location: Location | None = None
-        # Holds what a dry `sync` would have extracted.
-        self._overlay: Overlay | None = None
-        self._db: str | None = None
-        self._results: dict[str, Any] = {}
-        self._lines: list[str] = []
-        self._code = 0
-        # What ends the output when the exit code isn't 0.
-        self._verdict: str | None = None
+    """One execution of the command `extract`, `import` or `sync`.
 
-    def run(self, extracting: ExtractOptions | None, importing: ImportOptions | None) -> int:
-        started, clock = timestamp(), time.monotonic()
-        failure: TagledgerError | Stopped | None = None
+    It collects the results as the steps finish, so that a later failure still reports the earlier steps.
+    """
+
+    def __init__(self, command: str, common: CommonOptions) -> None:
+        self._command = command
+        self._common = common
+        self._signer: Signer | None = None
+        self._location: LogLocation | None = None
+        # In a dry `sync`, this holds the changelog that would have been written, for the import to read.
+        self._overlay: Overlay | None = None
+        self._database_url: str | None = None
+        # Each finished step's result, as JSON under `extract` or `import`, and as text.
+        self._results: dict[str, Any] = {}
+        self._result_lines: list[str] = []
+        self._exit_code = 0
+        # What the last line of output says, when the exit code isn't 0.
+        self._final_error: BaseException | str | None = None
+
+    def run(self, extract_options: ExtractOptions | None, import_options: ImportOptions | None) -> int:
+        """Run each step that has options, tell monitoring, print the result, and return the exit code."""
+        started = timestamp()
+        start_time = time.monotonic()
         try:
-            self._db = database_url(importing.db) if importing else None
-            if extracting:
-                self._extract(extracting)
-            if importing and (not extracting or self._has_storage()):
-                self._import(importing)
-        except (TagledgerError, OSError, Stopped) as error:
-            failure = error if isinstance(error, Stopped) else as_ours(error)
-            self._code = failure.exit_code if isinstance(failure, Stopped) else self._worse(failure.exit_code)
-            self._verdict = str(failure)
-        outcome = {"exit_code": self._code, "error": self._verdict if self._code not in (0, 5) else None}
-        if self._summary or self._metrics:
-            timing = {
-                "command": self._command,
-                "started": started,
-                "seconds": round(time.monotonic() - clock, 3),
-            }
-            self._account(timing | outcome | self._results)
-        if Modes.json_output or Modes.json_messages:
+            if import_options:  # A wrong URL fails before anything is extracted.
+                self._database_url = resolve_database_url(import_options.db)
+            if extract_options:
+                self._extract(extract_options)
+            if import_options and (not extract_options or self._log_exists()):
+                self._import(import_options)
+        except SignalInterruption as interruption:
+            self._final_error = interruption
+            self._exit_code = interruption.exit_code
+        except (TagledgerError, OSError) as error:
+            self._final_error = failure = to_tagledger_error(error)
+            self._exit_code = max(self._exit_code, failure.exit_code, key=_EXIT_CODES_BY_SEVERITY.index)
+        failed = self._exit_code not in (0, FINDINGS_EXIT_CODE)
+        outcome = {"exit_code": self._exit_code, "error": str(self._final_error) if failed else None}
+        if self._common.summary or self._common.metrics:
+            seconds = round(time.monotonic() - start_time, 3)
+            timing = {"command": self._command, "started": started, "seconds": seconds}
+            self._notify_monitoring(timing | outcome | self._results)
+        if OutputMode.json_output or OutputMode.json_messages:
+            # `extract` and `import` print their own result, and `sync` prints both under their names.
             print_json(self._results.get(self._command, self._results) | outcome)
         else:
-            print_lines(self._lines)
-        if self._verdict:
-            say_last(failure or self._verdict)
-        return self._code
+            print_lines(self._result_lines)
+        if self._final_error:
+            print_final_error(self._final_error)
+        return self._exit_code
 
-    def _has_storage(self) -> bool:
-        """A first run that failed makes no folder."""
-        storage = self._overlay or (self._location and self._location.storage)
-        return bool(storage and (storage.remote or storage.names() is not None))
-
-    def _worse(self, code: int) -> int:
-        return max(self._code, code, key=_SEVERITY.index)
+    def _log_exists(self) -> bool:
+        """Return whether the extract left a log to import. A first run that failed makes no folder."""
+        assert self._location
+        storage = self._overlay or self._location.storage
+        return storage.remote or storage.names() is not None
 
     def _extract(self, options: ExtractOptions) -> None:
+        """Load the config, or build it from a one-off run's options, then extract and keep the result."""
         from ...extractor.config.keys import ConfigKeys
         from ...extractor.config.load import checked_config, one_off_config
         from ...extractor.run.extract import default_cache, extract
@@ -135,25 +149,25 @@ class Job:
         }
         if options.repo:
             config = one_off_config(options.repo, options.collection, source, mapping)
-            self._location = self._one_off_location(config.log_address)
+            self._location = self._locate_one_off_log(config.log_address)
         elif options.collection or any(source.values()) or any(mapping.values()):
             raise UsageError(
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
             )
         else:
-            keys = ConfigKeys(self._config or DEFAULT_CONFIG)
-            self._location = locate(self._changelogs, keys)
+            keys = ConfigKeys(self._common.config or DEFAULT_CONFIG)
+            self._location = locate_log(self._common.changelogs, keys)
             config = checked_config(keys)
-        self._signer = Signer.of(options.signing_key, self._trust_file)
-        if self._dry_run and self._db:
+        self._signer = Signer.of(options.signing_key, self._common.trust)
+        if self._common.dry_run and self._database_url:
             self._overlay = Overlay(self._location.storage, options.cache or default_cache())
-        with watching() as progress:
+        with show_progress() as progress:
             result = extract(
                 config,
                 changelogs=self._overlay or self._location.storage,
                 cache=options.cache,
                 sources=options.sources or (),
-                dry_run=self._dry_run,
+                dry_run=self._common.dry_run,
                 strict=options.strict,
                 prune=options.prune,
                 workers=options.workers,
@@ -161,78 +175,105 @@ class Job:
                 progress=progress,
             )
         self._results["extract"] = result.as_json()
-        self._lines += summaries.extract_lines(result)
-        self._code, self._verdict = result.exit_code, summaries.extract_verdict(result)
-        summaries.say_extract_findings(result)
+        self._result_lines += summaries.format_extract_summary(result)
+        self._exit_code = result.exit_code
+        self._final_error = summaries.format_extract_verdict(result)
+        summaries.print_extract_messages(result)
 
-    def _one_off_location(self, default_folder: Path | str) -> Location:
-        """A one-off knows nothing of the config's `ignore`, and what it records can't be taken back."""
-        storage = open_storage(self._changelogs or default_folder)
-        beside_a_config = not self._changelogs and (self._config or DEFAULT_CONFIG.exists())
-        if beside_a_config and locate(None, self._config).storage.identity() == storage.identity():
+    def _locate_one_off_log(self, default_folder: Path | str) -> LogLocation:
+        """Return where a one-off run writes. Without `--changelogs`, that must not be a config's log.
+
+        A one-off run knows nothing of the config's `ignore`, and what it records can't be taken back.
+        """
+        config = self._common.config
+        storage = open_storage(self._common.changelogs or default_folder)
+        has_config = not self._common.changelogs and (config or DEFAULT_CONFIG.exists())
+        if has_config and locate_log(None, config).storage.identity() == storage.identity():
             raise UsageError(
-                f"{default_folder} is the log of {self._config or DEFAULT_CONFIG}, which a one-off doesn't "
+                f"{default_folder} is the log of {config or DEFAULT_CONFIG}, which a one-off doesn't "
                 "read. Give it a folder of its own with --changelogs."
             )
-        return Location(storage, "default")
+        return LogLocation(storage, "default")
 
     def _import(self, options: ImportOptions) -> None:
+        """Import the log and keep the result. A guard's error gets the command that approves the import."""
         from ...importer.apply import import_changelogs
         from ...importer.planning.guards import GuardError
 
-        assert self._db
-        storage, name = self._location = self._location or locate(self._changelogs, self._config)
-        # Someone could append between the two halves of a sync.
-        trust = self._signer.trust if self._signer else self._trust_file
+        assert self._database_url
+        self._location = self._location or locate_log(self._common.changelogs, self._common.config)
         try:
-            with watching() as progress:
-                keys: dict[str, Any] = options._replace(
-                    db=self._db, pin=options.pin or [], unpin=options.unpin or []
-                )._asdict()
+            with show_progress() as progress:
                 result = import_changelogs(
-                    self._overlay or storage,
-                    name=name,
-                    trust=trust,
-                    dry_run=self._dry_run,
+                    changelogs=self._overlay or self._location.storage,
+                    db=self._database_url,
+                    until=options.until,
+                    dry_run=self._common.dry_run,
+                    allow_removals=options.allow_removals,
+                    adopt=options.adopt,
+                    reconcile=options.reconcile,
+                    replace_log=options.replace_log,
+                    pin=options.pin or [],
+                    unpin=options.unpin or [],
+                    batch_size=options.batch_size,
+                    lease_seconds=options.lease_seconds,
+                    name=self._location.name,
+                    # A `sync` that signs verifies again here, since someone could append between its steps.
+                    trust=self._signer.trust if self._signer else self._common.trust,
                     progress=progress,
-                    **keys,
                 )
         except GuardError as error:
-            raise GuardError(
-                error.refusals, _repeated_command(options, storage.locate(), self._trust_file)
-            ) from None
+            command = _format_import_command(options, self._location.storage.locate(), self._common.trust)
+            raise GuardError(error.refusals, command) from None
         self._results["import"] = result.as_json()
-        self._lines += ([""] if self._lines else []) + import_lines(result)
+        if self._result_lines:
+            self._result_lines.append("")
+        self._result_lines += summaries.format_import_summary(result)
         for note in result.notes:
-            say(note, "warning")
+            print_message(note, "warning")
 
-    def _account(self, summary: dict[str, Any]) -> None:
-        from .monitoring import account
+    def _notify_monitoring(self, summary: dict[str, Any]) -> None:
+        """Send the summary and the metrics to where the options say. A dry run sends no metrics."""
+        from .monitoring import notify_monitoring
 
-        metrics = None if self._dry_run else self._metrics
-        account(summary, self._location or self._likely_location(), self._db, self._summary, metrics)
+        notify_monitoring(
+            summary,
+            location=self._location or self._try_locate_log(),
+            db=self._database_url,
+            summary_target=self._common.summary,
+            metrics_target=None if self._common.dry_run else self._common.metrics,
+        )
 
-    def _likely_location(self) -> Location | None:
-        """A run that failed early still reports under its own log's name, if that can be found."""
-        for config in (self._config, None) if self._changelogs else (self._config,):
+    def _try_locate_log(self) -> LogLocation | None:
+        """Locate the log if possible, so that a job that failed early still reports under its log's name."""
+        with suppress(TagledgerError, OSError):
+            return locate_log(self._common.changelogs, self._common.config)
+        if self._common.changelogs:  # The config may be what is broken, and the log can be found without it.
             with suppress(TagledgerError, OSError):
-                return locate(self._changelogs, config)
+                return locate_log(self._common.changelogs, None)
         return None
 
 
-def _repeated_command(options: ImportOptions, folder: str, trust: Path | None) -> str:
-    """The import as it was asked for, less any URL that could hold a secret."""
-    words = ["tagledger", "import", *(["--changelogs", folder] if folder != "changelogs" else [])]
+def _format_import_command(options: ImportOptions, log_address: str, trust: Path | None) -> str:
+    """Return the shell command that repeats an import, less a database URL that could hold a secret."""
+    words = ["tagledger", "import"]
+    if log_address != "changelogs":
+        words += ["--changelogs", log_address]
+    # A URL that came from TAGLEDGER_DB needs no repeating.
     if options.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
         words += ["--db", "URL" if "@" in options.db or "?" in options.db else options.db]
-    words += ["--trust", str(trust)] if trust else []
-    for name in ("until", "replace_log", "reconcile", "adopt", "allow_removals"):
-        if value := getattr(options, name):
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
-    words += [
-        word
-        for name in ("pin", "unpin")
-        for value in getattr(options, name) or ()
-        for word in (f"--{name}", value)
-    ]
+    values = {"--trust": trust, "--until": options.until, "--replace-log": options.replace_log}
+    for option, value in values.items():
+        if value:
+            words += [option, str(value)]
+    flags = {
+        "--reconcile": options.reconcile,
+        "--adopt": options.adopt,
+        "--allow-removals": options.allow_removals,
+    }
+    words += [flag for flag, is_set in flags.items() if is_set]
+    for pin in options.pin or []:
+        words += ["--pin", pin]
+    for source in options.unpin or []:
+        words += ["--unpin", source]
     return shlex.join(words)

@@ -1,4 +1,8 @@
-"""`--summary` and `--metrics`: telling other systems how a run went."""
+"""Tells other systems how an extract or an import went, for `--summary` and `--metrics`.
+
+A summary is the JSON object that `--summary` writes, and the metrics are derived from it. A target is a
+file's path or an HTTP URL.
+"""
 
 import os
 from contextlib import suppress
@@ -7,28 +11,30 @@ from pathlib import Path
 from typing import Any
 
 from ...importer.stores.connect import database_name
-from ...shared.errors import TagledgerError
+from ...shared.errors import RefusedError, TagledgerError
 from ...shared.log.chain import Log
 from ...shared.queries.problems import problem_histories
 from ...shared.queries.status import log_status
-from ..options import Location
-from ..output.messages import say
-from ..output.terminal import json_bytes
-from .posting import is_url, post, shown
+from ..options import LogLocation
+from ..output.messages import print_message
+from ..output.terminal import encode_json
+from .http_post import is_url, post, strip_url_secrets
 
-_MOST_PROBLEMS = 1000
-
-Summary = dict[str, Any]
+_MAX_PROBLEMS = 1000
 
 
-def account(
-    summary: Summary,
-    location: Location | None,
+def notify_monitoring(
+    summary: dict[str, Any],
+    *,
+    location: LogLocation | None,
     db: str | None,
-    summary_to: str | None,
-    metrics_to: str | None,
+    summary_target: str | None,
+    metrics_target: str | None,
 ) -> None:
-    """Monitoring that fails is no reason to fail, and so repeat, a run that did its work."""
+    """Add the state of the log and the database to a job's summary, and send it to the targets that are set.
+
+    A failure to send is only a warning. It is no reason to fail, and so repeat, a job that did its work.
+    """
     summary |= {
         "log": location and location.name,
         "database": db and database_name(db),
@@ -36,58 +42,60 @@ def account(
         "pending_runs": None,
         "problems": [],
     }
-    with suppress(TagledgerError, OSError):
-        if location:
-            _add_state(summary, location, db, list_problems=bool(summary_to))
-    for what, target, send in (
-        ("summary", summary_to, _send_summary),
-        ("metrics", metrics_to, _send_metrics),
-    ):
+    if location:
+        with suppress(TagledgerError, OSError):
+            _add_log_state(summary, Log(location.storage), db, list_problems=bool(summary_target))
+    deliveries = [("summary", summary_target, _send_summary), ("metrics", metrics_target, _send_metrics)]
+    for option, target, send in deliveries:
+        if not target:
+            continue
         try:
-            if target:
-                send(target, summary)
+            send(target, summary)
         except (OSError, ValueError, HTTPException) as error:
             cause = getattr(error, "reason", None) or getattr(error, "strerror", None) or type(error).__name__
-            say(f"Can't send the {what} to {shown(target or '')}: {cause}. Check --{what}.", "warning")
+            message = f"Can't send the {option} to {strip_url_secrets(target)}: {cause}. Check --{option}."
+            print_message(message, "warning")
 
 
-def _add_state(summary: Summary, location: Location, db: str | None, *, list_problems: bool) -> None:
-    log = Log(location.storage)
+def _add_log_state(summary: dict[str, Any], log: Log, db: str | None, *, list_problems: bool) -> None:
+    """Fill in the summary's `log`, `head`, `problems` and `pending_runs`, as far as they are known."""
     if log.head is None:
         return
     summary["log"] = log.head.header.log
     status = log_status(log)
-    trailer = status.trailer
     summary["head"] = {
         "run": status.run,
         "created": status.created,
-        "open": trailer.open,
+        "open": status.trailer.open,
         "held": status.held,
         "left_out": sum(map(len, status.left_out.values())),
     }
-    if list_problems and trailer.open:
-        summary["problems"] = [history.as_json() for history in problem_histories(log)[:_MOST_PROBLEMS]]
+    if list_problems and status.trailer.open:
+        summary["problems"] = [history.as_json() for history in problem_histories(log)[:_MAX_PROBLEMS]]
     if "import" in summary:
         summary["pending_runs"] = summary["import"]["pending_runs"]
-    elif db and summary["exit_code"] == 4:  # After other failures the database may not answer.
+    elif db and summary["exit_code"] == RefusedError.exit_code:
+        # The database is asked only after a refusal, since after other failures it may not answer.
         from ...importer.checks import store_status
 
         summary["pending_runs"] = store_status(log, db).pending_runs
 
 
-def _send_summary(target: str, summary: Summary) -> None:
-    data = json_bytes(summary) + b"\n"
+def _send_summary(target: str, summary: dict[str, Any]) -> None:
+    """Post the summary to a URL, or replace a file with it atomically."""
+    data = encode_json(summary) + b"\n"
     if is_url(target):
         post(target, {"Content-Type": "application/json"}, data)
     elif os.path.exists(target) and not os.path.isfile(target):  # /dev/stdout can't be replaced.
         Path(target).write_bytes(data)
     else:
-        draft = Path(f"{target}.{os.getpid()}.tmp")
-        draft.write_bytes(data)
-        draft.replace(target)
+        temporary = Path(f"{target}.{os.getpid()}.tmp")
+        temporary.write_bytes(data)
+        temporary.replace(target)
 
 
-def _send_metrics(target: str, summary: Summary) -> None:
+def _send_metrics(target: str, summary: dict[str, Any]) -> None:
+    """Send the metrics. prometheus_client is imported only now, so that `--summary` alone doesn't load it."""
     from .metrics import send_metrics
 
     send_metrics(target, summary)

@@ -1,1 +1,1 @@
-"""Wording results and messages for a terminal."""
+"""Formats and prints what commands show: results go to stdout, and messages and progress to stderr."""

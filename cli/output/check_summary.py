@@ -1,4 +1,7 @@
-"""The result of `check`: for a terminal, as a pull-request comment, and as GitHub's annotations."""
+"""Formats the result of `check`: for a terminal, as a pull-request comment, and as GitHub's annotations.
+
+`stat` leaves out the changes and keeps their counts. `full` shortens nothing, and lists old problems too.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -7,133 +10,168 @@ from ...shared.format.model import OPS, Problem, totals
 from ...shared.queries.diff import tally
 from ...shared.text import a_few, counted, printable
 from . import markdown, render
-from .summaries import MOST_LISTED
+from .summaries import MAX_LISTED
 from .terminal import Style
 
 if TYPE_CHECKING:
     from ...extractor.check.result import CheckResult
 
-_MOST_PER_SECTION = 50
-_ROOM_PER_SECTION = 8_000
+_MAX_FINDINGS_PER_SECTION = 50
+_MAX_BYTES_PER_SECTION = 8_000
 
 
 class _Finding(NamedTuple):
+    """One item that a check reports: a refusal, a problem, a dangling reference or a note."""
+
     level: Literal["error", "warning", "notice"]
     text: str
-    spot: str = ""
-    # Set only for a file of the source that is checked.
+    # Where it is, in words for the reader, such as `teas.json:3`.
+    location: str = ""
+    # Where GitHub puts its annotation. These are set only for a file of the source that is checked.
     file: str = ""
     line: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.spot}: {self.text}" if self.spot else self.text
+        return f"{self.location}: {self.text}" if self.location else self.text
 
 
-def _sections(result: "CheckResult", *, full: bool) -> dict[str, list[_Finding]]:
-    """By title, the gravest first."""
+def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Finding]]:
+    """Return the findings by the title of their section, the gravest first, without empty sections."""
 
-    def placed(finding: _Finding, source: str) -> _Finding:
+    def in_source(finding: _Finding, source: str) -> _Finding:
+        """Name the source in a finding from another source, and drop its file, which the checkout lacks."""
         if source == result.source:
             return finding
-        return finding._replace(spot=f"{source} {finding.spot}".rstrip(), file="", line=None)
+        return finding._replace(location=f"{source} {finding.location}".rstrip(), file="", line=None)
 
-    def of(problem: Problem, *, mended: bool = False) -> _Finding:
+    def describe(problem: Problem, *, mended: bool = False) -> _Finding:
         text = problem.text
-        if mended:  # Its line is of the file as it was.
-            return placed(_Finding("notice", text, problem.spot or problem.collection), problem.source)
+        location = problem.spot or problem.collection
+        if mended:  # It gets no file and line to annotate, since they refer to the file as it was.
+            return in_source(_Finding("notice", text, location), problem.source)
         if problem.ids and problem.code != "missing-field":
             text = f"{text.rstrip('.')}. Not updated: {a_few(problem.ids)}"
-        spot = problem.spot or problem.collection
-        return placed(_Finding(problem.severity, text, spot, problem.file, problem.line), problem.source)
+        finding = _Finding(problem.severity, text, location, problem.file, problem.line)
+        return in_source(finding, problem.source)
 
     sections = {
         "The importer would refuse": [
             _Finding("error", reason + (f" If that is intended, import with {option}." if option else ""))
             for reason, option in result.refusals
         ],
-        "New errors": [of(problem) for problem in result.problems if problem.severity == "error"],
+        "New errors": [describe(problem) for problem in result.problems if problem.severity == "error"],
         "References that would dangle": [
-            placed(_Finding("error", each.dangling.text, each.file, each.file), each.source)
-            for each in result.dangling
+            in_source(_Finding("error", dangling.text, location=file, file=file), source)
+            for dangling, source, file in result.dangling
         ],
-        "New warnings": [of(problem) for problem in result.problems if problem.severity == "warning"],
-        "Mended": [of(problem, mended=True) for problem in result.mended],
-        "There before": [of(problem)._replace(level="notice") for problem in result.old_problems if full],
-        "Notes": [_Finding("notice", note) for note in result.notes],
+        "New warnings": [describe(problem) for problem in result.problems if problem.severity == "warning"],
+        "Mended": [describe(problem, mended=True) for problem in result.mended],
     }
+    if full:
+        sections["There before"] = [describe(old)._replace(level="notice") for old in result.old_problems]
+    sections["Notes"] = [_Finding("notice", note) for note in result.notes]
     return {title: findings for title, findings in sections.items() if findings}
 
 
-def verdict(result: "CheckResult") -> str:
-    """It holds no data, so it is safe anywhere."""
-    found = ["an import that would be refused"] if result.refusals else []
-    found += [counted(result.new_errors, "new error")] if result.new_errors else []
-    found += [counted(len(result.dangling), "dangling reference")] if result.dangling else []
+def format_verdict(result: "CheckResult") -> str:
+    """Return the check's closing sentence. It holds counts and no data, so it needs no escaping anywhere."""
+    failures = ["an import that would be refused"] if result.refusals else []
+    if result.new_errors:
+        failures.append(counted(result.new_errors, "new error"))
+    if result.dangling:
+        failures.append(counted(len(result.dangling), "dangling reference"))
     changes = counted(len(result.changes), "entity", "entities") if result.changes else "nothing"
-    outcome = f"Found {' and '.join(found)}." if found else f"Sound: {changes} would change."
-    old = counted(result.old_errors, "error was", "errors were")
-    return f"{outcome} {old} there before, which --full lists." if result.old_errors else outcome
+    verdict = f"Found {' and '.join(failures)}." if failures else f"Sound: {changes} would change."
+    if result.old_errors:
+        verdict += (
+            f" {counted(result.old_errors, 'error was', 'errors were')} there before, which --full lists."
+        )
+    return verdict
 
 
-def _listed(findings: list[_Finding], room: int | None, most: int | None) -> list[str]:
-    lines, _ = markdown.within((printable(str(finding)) for finding in findings[:most]), room)
-    more = len(findings) - len(lines)
-    return [*lines, f"… and {more:,} more, which --full lists."] if more else lines
+def _format_findings(findings: list[_Finding], *, full: bool, max_bytes: int | None = None) -> list[str]:
+    """Return a line for each finding. Unless `full`, the list is cut short, and counts the rest."""
+    lines = [printable(str(finding)) for finding in findings]
+    if not full:
+        lines, _ = markdown.truncate_lines(lines[:_MAX_FINDINGS_PER_SECTION], max_bytes)
+    omitted = len(findings) - len(lines)
+    return [*lines, f"… and {omitted:,} more, which --full lists."] if omitted else lines
 
 
-def text_lines(result: "CheckResult", *, stat: bool, full: bool) -> Iterator[str]:
-    """The findings come last, where the eye is when the output ends."""
+def format_text(result: "CheckResult", *, stat: bool, full: bool) -> Iterator[str]:
+    """Yield the result's lines for a terminal.
+
+    The gravest findings come last, where the eye is when the output ends. A failed check's verdict is left
+    to the caller, which prints it on stderr.
+    """
     style = Style()
     yield style.yellow(f"{result.base} → {result.checked}")
-    yield from render.stat_lines(tally(result.changes))
+    yield from render.format_count_table(tally(result.changes))
     if result.changes and not stat:
         yield ""
-        yield from render.difference_lines(result.changes, style, full=full)
-    paints = {"error": style.red, "warning": style.yellow, "notice": style.bold}
-    for title, findings in reversed(_sections(result, full=full).items()):
-        yield from ("", paints[findings[0].level](f"{title}:"))
-        yield from (f"  {line}" for line in _listed(findings, None, None if full else _MOST_PER_SECTION))
+        yield from render.format_differences(result.changes, style, full=full)
+    stylers = {"error": style.red, "warning": style.yellow, "notice": style.bold}
+    for title, findings in reversed(_group_findings(result, full=full).items()):
+        yield from ("", stylers[findings[0].level](f"{title}:"))
+        yield from (f"  {line}" for line in _format_findings(findings, full=full))
     if not result.exit_code:
-        yield from ("", style.green(verdict(result)))
+        yield from ("", style.green(format_verdict(result)))
 
 
-def details(result: "CheckResult") -> list[str]:
-    """They can quote what the mapping drops, so they are no part of any result. `extract` says them too."""
-    quoted = [(problem, result.details.get(problem.key)) for problem in result.problems]
-    return [f"Detail of {problem.spot or problem.source}: {detail}" for problem, detail in quoted if detail][
-        :MOST_LISTED
-    ]
+def format_problem_details(result: "CheckResult") -> list[str]:
+    """Return the details of the first few new problems, such as an exception's text.
+
+    Details can quote what the mapping drops, so they are part of no result. They are for stderr alone, as
+    in `extract`.
+    """
+    lines: list[str] = []
+    for problem in result.problems:
+        if detail := result.details.get(problem.key):
+            lines.append(f"Detail of {problem.spot or problem.source}: {detail}")
+    return lines[:MAX_LISTED]
 
 
-def markdown_lines(result: "CheckResult", *, stat: bool, full: bool) -> list[str]:
+def format_markdown(result: "CheckResult", *, stat: bool, full: bool) -> list[str]:
+    """Return the result's lines for a pull-request comment: the verdict, the findings, then the changes."""
     lines = [
         f"### tagledger check: {'failed' if result.exit_code else 'passed'}",
         "",
-        markdown.code(f"{result.base} → {result.checked}"),
+        markdown.format_code_span(f"{result.base} → {result.checked}"),
         "",
-        verdict(result),
+        format_verdict(result),
     ]
-    for title, findings in _sections(result, full=full).items():
-        listed = _listed(findings, *((None, None) if full else (_ROOM_PER_SECTION, _MOST_PER_SECTION)))
-        lines += ["", f"#### {title}", *markdown.fenced(listed)]
-    lines += ["", "#### Changes", *markdown.stat_table(tally(result.changes))]
-    return markdown.with_changes(lines, [] if stat else result.changes, full=full)
+    for title, findings in _group_findings(result, full=full).items():
+        finding_lines = _format_findings(findings, full=full, max_bytes=_MAX_BYTES_PER_SECTION)
+        lines += ["", f"#### {title}", *markdown.format_code_block(finding_lines)]
+    lines += ["", "#### Changes", *markdown.format_count_table(tally(result.changes))]
+    return markdown.format_comment(lines, [] if stat else result.changes, full=full)
 
 
-def _escaped(text: str, special: str = "%") -> str:
+def _escape(text: str, special: str = "%") -> str:
+    """Escape the text's control characters, and percent-encode those in `special`, as GitHub expects."""
     return printable(text).translate({ord(character): f"%{ord(character):02X}" for character in special})
 
 
-def _annotation(title: str, finding: _Finding) -> str:
-    known = {"file": finding.file, "line": finding.file and finding.line, "title": title}
-    properties = ",".join(f"{key}={_escaped(str(value), '%:,')}" for key, value in known.items() if value)
-    return f"::{finding.level} {properties}::{_escaped(str(finding))}"
+def _format_annotation(title: str, finding: _Finding) -> str:
+    """Return the workflow command, such as `::error file=…::text`, that annotates one finding."""
+    values = {"file": finding.file, "line": finding.line if finding.file else None, "title": title}
+    properties = ",".join(f"{key}={_escape(str(value), '%:,')}" for key, value in values.items() if value)
+    return f"::{finding.level} {properties}::{_escape(str(finding))}"
 
 
-def github_lines(result: "CheckResult", *, full: bool = False) -> Iterator[str]:
-    """Every line is a command of ours, since the runner would look for one in any other."""
-    for title, findings in _sections(result, full=full).items():
-        yield from (_annotation(title, finding) for finding in findings)
+def format_github_annotations(result: "CheckResult", *, full: bool = False) -> Iterator[str]:
+    """Yield a GitHub Actions annotation for each finding, and one that sums up the check.
+
+    Every line is a workflow command, since the runner would look for a command in the data of any other line.
+    """
+    for title, findings in _group_findings(result, full=full).items():
+        yield from (_format_annotation(title, finding) for finding in findings)
     counts = totals(tally(result.changes))
     summary = f"{result.base} → {result.checked}: {', '.join(f'{counts[op]:,} {op}' for op in OPS)}."
-    yield _annotation("tagledger check", _Finding("notice", f"{summary} {verdict(result)}"))
+    yield _format_annotation("tagledger check", _Finding("notice", f"{summary} {format_verdict(result)}"))
+
+
+text_lines = format_text  # RENAMED
+markdown_lines = format_markdown  # RENAMED
+github_lines = format_github_annotations  # RENAMED
+details = format_problem_details  # RENAMED

@@ -1,68 +1,77 @@
-"""Results as Markdown. Data stands only in code, where it can't be markup, a link, a mention or a command."""
+"""Formats changes as Markdown, for release notes and pull-request comments.
+
+Data stands only in code spans and code blocks, where it can't be markup, a link, a mention or a command.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...shared.format.model import OPS, Counts
 from ...shared.queries.diff import Difference
 from ...shared.text import printable
-from .render import difference_lines
-from .terminal import Paint, Style
+from .render import format_differences
+from .terminal import Style, Styler
 
 # GitHub refuses a comment of more than 65,536 characters.
-MOST_CHARACTERS = 60_000
-_INDENTED_MARK = re.compile(r"^( +)([+-])(?= )")
+_MAX_COMMENT_BYTES = 60_000
+_INDENTED_SIGN = re.compile(r"^( +)([+-])(?= )")
 
 
-class Unstyled(Style):
-    """Whatever the terminal and FORCE_COLOR say."""
+class PlainStyle(Style):
+    """A style that never adds colours, even on a terminal or under FORCE_COLOR."""
 
-    def _paint(self, code: int) -> Paint:
+    def _make_styler(self, ansi_code: int) -> Styler:
         return printable
 
 
-def _backticks(texts: Iterable[str], least: int) -> str:
-    """More in a row than any of the texts has."""
-    return "`" * max([least, *(len(run) + 1 for text in texts for run in re.findall("`+", text))])
+def _make_delimiter(texts: Iterable[str], min_length: int) -> str:
+    """Return a row of backticks that is longer than any in the texts, so that no text can close it."""
+    return "`" * max([min_length, *(len(ticks) + 1 for text in texts for ticks in re.findall("`+", text))])
 
 
-def code(text: str) -> str:
-    ticks = _backticks([text], 1)
-    padding = " " if len(ticks) > 1 or not text else ""
-    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
+def format_code_span(text: str) -> str:
+    delimiter = _make_delimiter([text], 1)
+    padding = " " if len(delimiter) > 1 or not text else ""
+    return f"{delimiter}{padding}{printable(text)}{padding}{delimiter}"
 
 
-def fenced(lines: Sequence[str], language: str = "text") -> list[str]:
-    fence = _backticks(lines, 3)
+def format_code_block(lines: Sequence[str], language: str = "text") -> list[str]:
+    """Return a blank line, and then the lines in a fenced code block."""
+    fence = _make_delimiter(lines, 3)
     return ["", fence + language, *map(printable, lines), fence]
 
 
-def within(lines: Iterable[str], room: int | None) -> tuple[list[str], bool]:
-    """The first lines that fit, and whether those are all."""
-    taken: list[str] = []
+def truncate_lines(lines: Iterable[str], max_bytes: int | None) -> tuple[list[str], bool]:
+    """Return the first lines that fit in `max_bytes` (None: no limit), and whether all lines fit."""
+    kept: list[str] = []
     for line in lines:
-        if room is not None and (room := room - len(line.encode()) - 1) < 0:
-            return taken, False
-        taken.append(line)
-    return taken, True
+        if max_bytes is not None:
+            max_bytes -= len(line.encode()) + 1
+            if max_bytes < 0:
+                return kept, False
+        kept.append(line)
+    return kept, True
 
 
-def stat_table(counts: Mapping[str, Counts]) -> list[str]:
-    if not counts:
+def format_count_table(by_collection: Mapping[str, Counts]) -> list[str]:
+    """Return a blank line, and then a table of each collection's inserts, updates, moves and removals."""
+    if not by_collection:
         return ["", "No changes."]
-    rows = [[code(name), *(f"{each[op]:,}" for op in OPS)] for name, each in counts.items()]
-    return ["", *(f"| {' | '.join(row)} |" for row in (["collection", *OPS], ["---", *["--:"] * 4], *rows))]
+    rows = [["collection", *OPS], ["---", *["--:"] * len(OPS)]]
+    for name, counts in by_collection.items():
+        rows.append([format_code_span(name), *(f"{counts[op]:,}" for op in OPS)])
+    return ["", *(f"| {' | '.join(row)} |" for row in rows)]
 
 
-def _diff_lines(differences: Iterable[Difference], *, full: bool) -> Iterator[str]:
-    """A `diff` block colours a line by its first character."""
-    lines = difference_lines(differences, Unstyled(), full=full)
-    return (_INDENTED_MARK.sub(r"\2\1", line) for line in lines)
-
-
-def with_changes(head: list[str], differences: Sequence[Difference], *, full: bool) -> list[str]:
-    """The head, and as many changes as a comment has room for."""
-    room = None if full else MOST_CHARACTERS - sum(len(line.encode()) + 1 for line in head)
-    lines, whole = within(_diff_lines(differences, full=full), room)
-    cut = [] if whole else ["", "The rest is left out, so that this fits a comment. `--full` prints it all."]
-    return [*head, *(fenced(lines, "diff") if lines else []), *cut]
+def format_comment(header: list[str], differences: Sequence[Difference], *, full: bool) -> list[str]:
+    """Return the header's lines and a `diff` block, which is cut to fit a GitHub comment unless `full`."""
+    max_bytes = None if full else _MAX_COMMENT_BYTES - sum(len(line.encode()) + 1 for line in header)
+    # Each `+` and `-` moves to the start of its line, since a `diff` block colours by the first character.
+    text_lines = format_differences(differences, PlainStyle(), full=full)
+    diff_lines, is_complete = truncate_lines((_INDENTED_SIGN.sub(r"\2\1", s) for s in text_lines), max_bytes)
+    lines = list(header)
+    if diff_lines:
+        lines += format_code_block(diff_lines, "diff")
+    if not is_complete:
+        lines += ["", "The rest is left out, so that this fits a comment. `--full` prints it all."]
+    return lines

@@ -1,4 +1,4 @@
-"""Progress and messages, on stderr: a bar on a terminal, plain or JSON lines elsewhere."""
+"""Prints messages, errors and progress on stderr, as text or as JSON lines."""
 
 import json
 import logging
@@ -17,15 +17,18 @@ _SECONDS_BETWEEN_LINES = 5
 _SECONDS_BETWEEN_FRAMES = 0.1
 
 
-class Modes:
-    """Set once, from the options that every command shares."""
+class OutputMode:
+    """The process-wide output settings, which are set while the options are parsed."""
 
+    # With `--json`, the result on stdout is JSON.
     json_output = False
+    # With `--log-format json`, each message on stderr is a line of JSON.
     json_messages = False
 
 
-def say(message: str, level: str = "info") -> None:
-    if Modes.json_messages:
+def print_message(message: str, level: str = "info") -> None:
+    """Print one line on stderr. `level` is `info`, `warning` or `error`."""
+    if OutputMode.json_messages:
         line = json.dumps({"time": timestamp(), "level": level, "message": message})
     else:
         style = Style(sys.stderr)
@@ -36,61 +39,74 @@ def say(message: str, level: str = "info") -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-def as_ours(error: TagledgerError | OSError) -> TagledgerError:
+def to_tagledger_error(error: TagledgerError | OSError) -> TagledgerError:
+    """Wrap an OSError in an `OperationError` that gives advice. A `TagledgerError` is returned as it is."""
     if isinstance(error, TagledgerError):
         return error
-    place = f"{error.filename}: " if error.filename else ""
-    return OperationError(f"{place}{error.strerror or error}. Check the path, its permissions and the disk.")
+    prefix = f"{error.filename}: " if error.filename else ""
+    return OperationError(f"{prefix}{error.strerror or error}. Check the path, its permissions and the disk.")
 
 
-def say_last(error: object) -> None:
-    """The last line says what happened, so that it can serve as a pod's termination message."""
+def print_final_error(error: BaseException | str) -> None:
+    """Print the error's detail lines, and then its message.
+
+    The message comes last, so that the last line of output can serve as a pod's termination message.
+    """
     for line in (*getattr(error, "details", ()), str(error)):
-        say(line, "error")
+        print_message(line, "error")
 
 
-def report_failure(error: object, exit_code: int) -> int:
-    if Modes.json_output:
+def report_failure(error: BaseException | str, exit_code: int) -> int:
+    """Print the error that ends a command, with `--json` also as its result, and return `exit_code`."""
+    if OutputMode.json_output:
         print_json({"exit_code": exit_code, "error": str(error)})
-    say_last(error)
+    print_final_error(error)
     return exit_code
 
 
-class _Relay(logging.Handler):
+class _MessageHandler(logging.Handler):
+    """A logging handler that prints each entry as a message, at most at the level of a warning."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage(), "warning" if record.levelno >= logging.WARNING else "info")
+        print_message(record.getMessage(), "warning" if record.levelno >= logging.WARNING else "info")
 
 
-def relay_library_messages() -> None:
+def forward_library_logging() -> None:
+    """Print whatever the rest of the package sends to the `tagledger` logger, from INFO up."""
     logger = logging.getLogger("tagledger")
     logger.setLevel(logging.INFO)
-    logger.addHandler(_Relay())
+    logger.addHandler(_MessageHandler())
     logger.propagate = False
 
 
 @contextmanager
-def watching() -> Generator[Progress]:
-    """Show the library's progress. What hooks print goes to stderr too, so that stdout stays the result."""
-    with closing(_Display()) as display, redirect_stdout(sys.stderr):
+def show_progress() -> Generator[Progress]:
+    """Yield a callback that shows progress on stderr.
+
+    Inside the block, stdout goes to stderr too, so that what hooks print stays out of the result.
+    """
+    with closing(_ProgressDisplay()) as display, redirect_stdout(sys.stderr):
         yield display.update
 
 
-class _Display:
-    """Shows nothing until a run has taken a while, so that quick runs stay quiet and import no Rich."""
+class _ProgressDisplay:
+    """A rate-limited display of progress: a bar on a terminal, and a message every few seconds elsewhere.
+
+    It shows nothing until the work has taken a while, so that quick commands stay quiet and import no Rich.
+    """
 
     def __init__(self) -> None:
-        self._on_terminal = sys.stderr.isatty() and not Modes.json_messages
-        self._due = time.monotonic() + (0.2 if self._on_terminal else 1)
+        self._use_bar = sys.stderr.isatty() and not OutputMode.json_messages
+        self._interval = _SECONDS_BETWEEN_FRAMES if self._use_bar else _SECONDS_BETWEEN_LINES
+        self._next_update = time.monotonic() + (0.2 if self._use_bar else 1)
         self._bar: Any = None
 
     def update(self, task: str, done: int, total: int) -> None:
-        if time.monotonic() < self._due:
+        if time.monotonic() < self._next_update:
             return
-        self._due = time.monotonic() + (
-            _SECONDS_BETWEEN_FRAMES if self._on_terminal else _SECONDS_BETWEEN_LINES
-        )
-        if not self._on_terminal:
-            say(f"{task}: {done:,} of {total:,}")
+        self._next_update = time.monotonic() + self._interval
+        if not self._use_bar:
+            print_message(f"{task}: {done:,} of {total:,}")
             return
         self._bar = self._bar or _start_bar()
         self._bar.update(self._bar.task_ids[0], description=task, completed=done, total=total, refresh=True)
@@ -101,6 +117,7 @@ class _Display:
 
 
 def _start_bar() -> Any:
+    """Start and return a Rich progress bar with one task, which vanishes when it is stopped."""
     from rich import progress
     from rich.console import Console
 
@@ -109,7 +126,7 @@ def _start_bar() -> Any:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
     )
-    # No thread of its own, because the parsing pool forks.
+    # The bar must not refresh from a thread of its own, because the parsing pool forks.
     bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     bar.add_task("")
     bar.start()

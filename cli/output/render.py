@@ -1,58 +1,62 @@
-"""Changes as text, field by field."""
+"""Formats revisions, counts of changes, and the differences between entities as text.
+
+Wherever a function takes `full`, it says that long values are not shortened.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import msgspec
 from msgspec import UNSET
 
 from ...shared.format.model import OPS, Counts, RevisionHead, short_revision, totals
 from ...shared.queries.diff import Difference
 from ...shared.text import a_few, shortened
-from .terminal import MARKS, Cell, Style, json_bytes, table
+from .terminal import OP_SYMBOLS, Cell, Style, Styler, encode_json, format_table
 
-_ASIDES = {
+# The note for each kind of revision that doesn't become its source's current one.
+_REVISION_KIND_NOTES = {
     "late": "older tag; the state stays",
     "deleted": "tag deleted",
     "gone": "tag deleted",
     "pruned": "pruned",
     "carried": "carried over",
 }
-_MOST_CHARACTERS = 160
+_MAX_VALUE_CHARACTERS = 160
+# How much of two long values is shown before the first character in which they differ.
 _CONTEXT_CHARACTERS = 30
 
 
-def value_text(value: Any, *, full: bool) -> str:
-    text = json_bytes(value).decode()
-    return text if full else shortened(text, _MOST_CHARACTERS)
+def format_value(value: Any, *, full: bool) -> str:
+    """Return a field's value as one line of JSON."""
+    text = encode_json(value).decode()
+    return text if full else shortened(text, _MAX_VALUE_CHARACTERS)
 
 
-def pair_text(old: Any, new: Any, *, full: bool) -> tuple[str, str]:
-    """Long values are cut so that the place where they start to differ stays in view."""
-    before, after = value_text(old, full=True), value_text(new, full=True)
-    if full or max(len(before), len(after)) <= _MOST_CHARACTERS:
+def format_value_pair(old: Any, new: Any, *, full: bool) -> tuple[str, str]:
+    """Return a field's old and new value as JSON. Long values are cut around their first difference."""
+    before, after = format_value(old, full=True), format_value(new, full=True)
+    if full or max(len(before), len(after)) <= _MAX_VALUE_CHARACTERS:
         return before, after
-    alike = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
-    start = max(0, alike - _CONTEXT_CHARACTERS)
-    lead = "…" if start else ""
-    return shortened(lead + before[start:], _MOST_CHARACTERS), shortened(
-        lead + after[start:], _MOST_CHARACTERS
-    )
+    first_difference = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
+    if first_difference > _CONTEXT_CHARACTERS:
+        start = first_difference - _CONTEXT_CHARACTERS
+        before, after = f"…{before[start:]}", f"…{after[start:]}"
+    return shortened(before, _MAX_VALUE_CHARACTERS), shortened(after, _MAX_VALUE_CHARACTERS)
 
 
-def field_lines(difference: Difference, style: Style, *, full: bool) -> Iterator[str]:
+def format_fields(difference: Difference, style: Style, *, full: bool) -> Iterator[str]:
+    """Yield indented lines for one entity: where it moved from, and each added, removed or changed field."""
     before, after = difference.before, difference.after
     if before and after and (before.owner, before.file) != (after.owner, after.file):
-        yield style.dim(
-            f"    moved from {before.owner + ':' if before.owner != after.owner else ''}{before.file}"
-        )
+        old_source = f"{before.owner}:" if before.owner != after.owner else ""
+        yield style.dim(f"    moved from {old_source}{before.file}")
     for delta in difference.fields():
         if delta.old is UNSET:
-            yield style.green(f"    + {delta.field}: {value_text(delta.new, full=full)}")
+            yield style.green(f"    + {delta.field}: {format_value(delta.new, full=full)}")
         elif delta.new is UNSET:
-            yield style.red(f"    - {delta.field}: {value_text(delta.old, full=full)}")
+            yield style.red(f"    - {delta.field}: {format_value(delta.old, full=full)}")
         else:
-            old, new = pair_text(delta.old, delta.new, full=full)
+            old, new = format_value_pair(delta.old, delta.new, full=full)
             name = style.plain(f"    ~ {delta.field}:")
             if len(delta.field) + len(old) + len(new) < 90:
                 yield f"{name} {style.red(old)} → {style.green(new)}"
@@ -60,49 +64,61 @@ def field_lines(difference: Difference, style: Style, *, full: bool) -> Iterator
                 yield from (name, style.red(f"        - {old}"), style.green(f"        + {new}"))
 
 
-def difference_lines(differences: Iterable[Difference], style: Style, *, full: bool) -> Iterator[str]:
-    action = ""
+def format_differences(differences: Iterable[Difference], style: Style, *, full: bool) -> Iterator[str]:
+    """Yield a heading and the field lines for each entity, and an action's name where its changes begin."""
+    previous_action = ""
     for difference in differences:
-        if difference.action and difference.action != action:
+        if difference.action and difference.action != previous_action:
             yield style.cyan(f"action: {difference.action}")
-        action = difference.action
-        mark = style.ops[difference.op](f"{MARKS[difference.op]} {difference.collection}")
-        yield f"{mark} {style.bold(difference.id)}  {style.dim(difference.latest.file)}".rstrip()
-        yield from field_lines(difference, style, full=full)
+        previous_action = difference.action
+        prefix = style.ops[difference.op](f"{OP_SYMBOLS[difference.op]} {difference.collection}")
+        yield f"{prefix} {style.bold(difference.id)}  {style.dim(difference.latest.file)}".rstrip()
+        yield from format_fields(difference, style, full=full)
 
 
-def stat_lines(counts: Mapping[str, Counts]) -> list[str]:
-    rows: list[list[Cell]] = [[name, *(each[op] for op in OPS)] for name, each in counts.items()]
-    return table(rows, ["collection", *OPS]) if rows else ["No changes."]
+def format_count_table(by_collection: Mapping[str, Counts]) -> list[str]:
+    """Return a table of each collection's inserts, updates, moves and removals, or "No changes."."""
+    rows: list[list[Cell]] = [[name, *(counts[op] for op in OPS)] for name, counts in by_collection.items()]
+    return format_table(rows, ["collection", *OPS]) if rows else ["No changes."]
 
 
-def count_cells(counts: Counts, style: Style) -> list[tuple[str, Any]]:
-    return [(f"{MARKS[op]}{counts[op]:,}" if counts.get(op) else "", style.ops[op]) for op in OPS]
+def format_count_cells(counts: Counts, style: Style) -> list[tuple[str, Styler]]:
+    """Return a table cell such as `+12` for each operation. The cell is empty where the count is zero."""
+    return [(f"{OP_SYMBOLS[op]}{counts[op]:,}" if counts.get(op) else "", style.ops[op]) for op in OPS]
 
 
-def remark(revision: RevisionHead) -> str:
+def format_revision_note(revision: RevisionHead) -> str:
+    """Return what is unusual about a revision, such as "tag deleted", or else its first few actions."""
     if revision.rereads:
         return f"config or hook edited; {short_revision(revision.rereads)} read again"
-    return _ASIDES[revision.aside] if revision.aside else a_few(revision.actions, 3)
+    return _REVISION_KIND_NOTES[revision.aside] if revision.aside else a_few(revision.actions, 3)
 
 
-def revision_line(revision: RevisionHead, run: int, style: Style) -> str:
-    commit = revision.commit[:10] if revision.commit and revision.is_tag else ""
-    details = "  ".join(
-        filter(
-            None,
-            [
-                commit,
-                revision.date[:10],
-                f"run {run}",
-                (remark(revision) if revision.aside or revision.rereads else ""),
-            ],
-        )
-    )
-    return f"{style.yellow(revision.label)}  {style.dim(details)}"
+def format_tag_commit(revision: RevisionHead) -> str:
+    """Return a tag's abbreviated commit, or "" for a revision that is named by its commit or has none."""
+    return revision.commit[:10] if revision.commit and revision.is_tag else ""
 
 
-def revision_json(revision: RevisionHead) -> dict[str, Any]:
-    fields = msgspec.structs.asdict(revision)
-    fields["rereads"] = revision.rereads or None
-    return fields | {"collections": fields.pop("counts")} | totals(revision.counts)
+def format_revision(revision: RevisionHead, run: int, style: Style) -> str:
+    """Return one line with a revision's name, commit, date and run, and anything unusual about it."""
+    details = [format_tag_commit(revision), revision.date[:10], f"run {run}"]
+    if revision.aside or revision.rereads:
+        details.append(format_revision_note(revision))
+    return f"{style.yellow(revision.label)}  {style.dim('  '.join(filter(None, details)))}"
+
+
+def revision_to_json(revision: RevisionHead) -> dict[str, Any]:
+    """Return a revision as `log --json` and `show --json` print it, with its counts also as totals."""
+    return {
+        "source": revision.source,
+        "revision": revision.revision,
+        "commit": revision.commit,
+        "date": revision.date,
+        "aside": revision.aside,
+        "rereads": revision.rereads or None,
+        "actions": revision.actions,
+        "first_at": revision.first_at,
+        "folded": revision.folded,
+        "collections": revision.counts,
+        **totals(revision.counts),
+    }

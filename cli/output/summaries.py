@@ -1,77 +1,125 @@
-"""The closing summary of `extract`, and the open problems that `status` lists too."""
+"""Formats the closing summaries of `extract` and `import`, and the open problems that `status` lists too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...shared.format.model import OPS, Problem, Severity
+from ...shared.format.model import OPS, Problem, Severity, label
 from ...shared.text import a_few, counted
-from .messages import say
-from .terminal import Cell, Style, table
+from .messages import print_message
+from .terminal import Cell, Style, format_table
 
 if TYPE_CHECKING:
     from ...extractor.state.result import ExtractResult
+    from ...importer.result import ImportResult
 
-MOST_LISTED = 5
+# How many problems or notes a summary lists.
+MAX_LISTED = 5
 
 
-def open_problems(counts: Mapping[Severity, int]) -> str:
+def format_problem_counts(counts: Mapping[Severity, int]) -> str:
+    """Return a phrase such as "2 open errors and 1 open warning"."""
     return " and ".join(counted(count, f"open {severity}") for severity, count in sorted(counts.items()))
 
 
-def first_problems(
-    problems: Sequence[Problem], counts: Mapping[Severity, int], word: Callable[[Problem], str] = str
+def format_first_problems(
+    problems: Sequence[Problem], counts: Mapping[Severity, int], describe: Callable[[Problem], str] = str
 ) -> list[tuple[Severity, str]]:
-    lines: list[tuple[Severity, str]] = [(p.severity, word(p)) for p in problems[:MOST_LISTED]]
-    if (more := sum(counts.values()) - len(lines)) > 0:
-        lines.append((problems[-1].severity, f"… and {more:,} more. `tagledger problems` lists them all."))
+    """Return the severity and the text of the first few problems, and a last line that counts the rest.
+
+    `counts` covers all open problems, of which `problems` may be only the first.
+    """
+    lines: list[tuple[Severity, str]] = [(p.severity, describe(p)) for p in problems[:MAX_LISTED]]
+    omitted = sum(counts.values()) - len(lines)
+    if omitted > 0:
+        lines.append((problems[-1].severity, f"… and {omitted:,} more. `tagledger problems` lists them all."))
     return lines
 
 
-def extract_lines(result: "ExtractResult") -> list[str]:
-    style = Style()
+def format_extract_summary(result: "ExtractResult") -> list[str]:
+    """Return a headline, and each collection's counts if the run recorded anything or would have."""
     revisions = counted(result.revisions, "revision")
     if result.changelog:
         headline = f"Wrote {result.changelog} from {revisions}."
     elif result.dry_run and result.revisions:
         headline = f"Dry run: read {revisions}, and wrote nothing."
     else:
-        headline = "Nothing was recorded." if result.failures else "Nothing new to record."
-    if not (result.changelog or (result.dry_run and result.revisions)):
-        return [headline]
-    header = ["collection", "processed", *OPS, "problems", "entities", "held"]
+        return ["Nothing was recorded." if result.failures else "Nothing new to record."]
+    return [
+        Style().bold(headline),
+        *_format_collections(result, ["processed", *OPS, "problems", "entities", "held"]),
+    ]
+
+
+def _format_collections(result: "ExtractResult | ImportResult", columns: list[str]) -> list[str]:
+    """Return a table of each collection's counts. `columns` are keys of the result's JSON."""
     rows: list[list[Cell]] = [
-        [name, *(counts[column] for column in header[1:])]
+        [name, *(counts[column] for column in columns)]
         for name, counts in result.as_json()["collections"].items()
     ]
-    return [style.bold(headline), *(table(rows, header) if rows else [])]
+    return format_table(rows, ["collection", *columns]) if rows else []
 
 
-def say_extract_findings(result: "ExtractResult") -> None:
-    for note in result.notes[:MOST_LISTED]:
-        say(note)
-    if len(result.notes) > MOST_LISTED:
-        say(f"… and {len(result.notes) - MOST_LISTED:,} more notes, which --json lists.")
-    # The first new error is the verdict, which comes last.
-    listed = first_problems(result.first_open, result.open, result.in_full)
-    for severity, line in listed[1:] if result.new_errors and not result.failures else listed:
-        say(line, severity if result.new_errors else "warning")
+def print_extract_messages(result: "ExtractResult") -> None:
+    """Print a run's notes, open problems and failed sources on stderr, less what its verdict will say."""
+    for note in result.notes[:MAX_LISTED]:
+        print_message(note)
+    if len(result.notes) > MAX_LISTED:
+        print_message(f"… and {len(result.notes) - MAX_LISTED:,} more notes, which --json lists.")
+    problems = format_first_problems(result.first_open, result.open, result.in_full)
+    if result.new_errors and not result.failures:
+        problems = problems[1:]  # The verdict quotes the first error.
+    for severity, line in problems:
+        print_message(line, severity if result.new_errors else "warning")
     if len(result.failures) > 1:
         for source, error in result.failures.items():
-            say(f"Source {source} failed. {error}", "error")
+            print_message(f"Source {source} failed. {error}", "error")
 
 
-def extract_verdict(result: "ExtractResult") -> str | None:
+def format_extract_verdict(result: "ExtractResult") -> str | None:
+    """Return the last line of a run that had failed sources or new errors, and None for any other run."""
     if len(result.failures) > 1:
         return f"{len(result.failures)} sources failed: {a_few(result.failures, 20)}. Any others were read."
     if result.failures:
-        ((source, error),) = result.failures.items()
+        source, error = next(iter(result.failures.items()))
         return f"Source {source} failed. {error}"
-    if result.new_errors:
-        held = sum(result.held.values())
-        kept = f", {counted(held, 'entity', 'entities')} held" if held else ""
-        rest = "" if result.dry_run else "; the rest is recorded"
-        return (
-            f"{result.in_full(result.first_open[0])} "
-            f"({counted(result.new_errors, 'new error')}{kept}{rest}). See `tagledger problems`."
-        )
-    return None
+    if not result.new_errors:
+        return None
+    effect = counted(result.new_errors, "new error")
+    if held := sum(result.held.values()):
+        effect += f", {counted(held, 'entity', 'entities')} held"
+    if not result.dry_run:
+        effect += "; the rest is recorded"
+    return f"{result.in_full(result.first_open[0])} ({effect}). See `tagledger problems`."
+
+
+def format_import_summary(result: "ImportResult") -> list[str]:
+    """Return a headline, each collection's counts, the changed history rows, and the database's pins."""
+    style = Style()
+    position = result.position
+    pending = ""
+    if result.pending_runs:
+        pending = f" {counted(result.pending_runs, 'run is', 'runs are')} still pending."
+    if result.idle:
+        lines = [style.plain(f"Nothing to import: {result.database} is at run {position.run}.{pending}")]
+    else:
+        lines = [style.bold(_format_import_headline(result) + ("" if result.dry_run else pending))]
+        lines += _format_collections(result, ["written", "removed"])
+        if result.history_rows:
+            lines.append(f"History: {counted(result.history_rows, 'row')} changed.")
+    if position.pins:
+        pins = ", ".join(label(pin.source, pin.revision) for pin in position.pins)
+        lines.append(style.plain(f"Pinned: {pins}."))
+    return lines
+
+
+def _format_import_headline(result: "ImportResult") -> str:
+    """Return a sentence such as "Imported runs 2 to 4 into DATABASE."."""
+    last_run = result.position.run
+    in_part = " (in part)" if result.inside_run else ""
+    if result.reconciled:
+        verb = "Dry run: would reconcile" if result.dry_run else "Reconciled"
+        return f"{verb} {result.database} with run {last_run}{in_part}."
+    first_run = result.start.run + 1
+    runs = f"runs {first_run} to {last_run}" if first_run < last_run else f"run {last_run}"
+    verb = "Dry run: would import" if result.dry_run else "Imported"
+    return f"{verb} {runs}{in_part} into {result.database}."

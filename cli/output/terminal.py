@@ -1,14 +1,13 @@
-"""Results on stdout: colour, tables, JSON and the pager.
+"""Prints results on stdout, with colours, aligned tables, JSON and a pager.
 
 Lines are plain strings, because Rich's renderer needs seconds for a large diff. Data goes through
-`printable` before it gets a style, so it never acts on the terminal.
+`printable` before it gets a style, so its control characters never act on the terminal.
 """
 
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, TextIO
 
 import msgspec
@@ -17,33 +16,42 @@ from ...shared.format.model import Op
 from ...shared.records.storable import yaml_safe
 from ...shared.text import printable
 
-Paint = Callable[[str], str]
-Cell = str | int | tuple[str, Paint]
+# A function that escapes a text's control characters, and may give the text a colour or a weight.
+Styler = Callable[[str], str]
+# A table's cell is a text, a number, or a text with its styler.
+Cell = str | int | tuple[str, Styler]
 
-MARKS: dict[Op, str] = {"insert": "+", "update": "~", "move": ">", "remove": "-"}
+OP_SYMBOLS: dict[Op, str] = {"insert": "+", "update": "~", "move": ">", "remove": "-"}
 
 
 class Style:
+    """The stylers for one output stream (default: stdout), such as `style.red(text)`.
+
+    They add ANSI codes on a terminal or under FORCE_COLOR, and never under NO_COLOR. They always escape
+    control characters, which is all that `plain` does. `ops` holds the colour of each operation.
+    """
+
     def __init__(self, stream: TextIO | None = None) -> None:
-        wanted = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
-        self._on = not os.environ.get("NO_COLOR") and (wanted or bool(os.environ.get("FORCE_COLOR")))
-        self.plain: Paint = printable
-        self.bold, self.dim = self._paint(1), self._paint(2)
-        self.red, self.green, self.yellow, self.cyan = map(self._paint, (31, 32, 33, 36))
-        self.ops: dict[Op, Paint] = {
+        is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
+        self._use_ansi = not os.environ.get("NO_COLOR") and (is_terminal or os.environ.get("FORCE_COLOR"))
+        self.plain: Styler = printable
+        self.bold, self.dim = map(self._make_styler, (1, 2))
+        self.red, self.green, self.yellow, self.cyan = map(self._make_styler, (31, 32, 33, 36))
+        self.ops: dict[Op, Styler] = {
             "insert": self.green,
             "update": self.yellow,
             "move": self.cyan,
             "remove": self.red,
         }
 
-    def _paint(self, code: int) -> Paint:
-        return (
-            (lambda text: f"\x1b[{code}m{printable(text)}\x1b[0m" if text else "") if self._on else printable
-        )
+    def _make_styler(self, ansi_code: int) -> Styler:
+        if not self._use_ansi:
+            return printable
+        return lambda text: f"\x1b[{ansi_code}m{printable(text)}\x1b[0m" if text else ""
 
 
-def _width(text: str) -> int:
+def _display_width(text: str) -> int:
+    """Return how many terminal columns the text takes. Rich is imported only for text beyond ASCII."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -51,52 +59,74 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def table(
-    rows: Sequence[Sequence[Cell]], header: Sequence[str] = (), right: Collection[int] = ()
+def format_table(
+    rows: Sequence[Sequence[Cell]], header: Sequence[str] = (), right_aligned: Collection[int] = ()
 ) -> list[str]:
-    """Aligned columns. Those that hold ints, and those in `right`, are aligned to the right."""
-    right = {*right, *(index for row in rows[:1] for index, cell in enumerate(row) if isinstance(cell, int))}
+    """Return the lines of a table with aligned columns.
+
+    A column is aligned to the right if its index is in `right_aligned`, or its first cell is a number.
+    """
+    if rows:
+        right_aligned = {*right_aligned, *(i for i, cell in enumerate(rows[0]) if isinstance(cell, int))}
     bold = Style().bold
-    cells = [[(title, bold) for title in header]] if header else []
+    styled_rows = [[(title, bold) for title in header]] if header else []
     for row in rows:
-        pairs = (
-            cell if isinstance(cell, tuple) else (cell if isinstance(cell, str) else f"{cell:,}", printable)
-            for cell in row
-        )
-        cells.append([(printable(text), paint) for text, paint in pairs])
-    widths = [max(_width(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        styled_row: list[tuple[str, Styler]] = []
+        for cell in row:
+            if isinstance(cell, tuple):
+                styled_row.append((printable(cell[0]), cell[1]))
+            else:
+                styled_row.append((printable(cell) if isinstance(cell, str) else f"{cell:,}", printable))
+        styled_rows.append(styled_row)
+    widths = [max(_display_width(text) for text, _ in column) for column in zip(*styled_rows, strict=True)]
     lines: list[str] = []
-    for row in cells:
-        gaps = (" " * (width - _width(text)) for width, (text, _) in zip(widths, row, strict=True))
-        padded = (
-            gap + paint(text) if index in right else paint(text) + gap
-            for index, (gap, (text, paint)) in enumerate(zip(gaps, row, strict=True))
-        )
+    for styled_row in styled_rows:
+        padded: list[str] = []
+        for index, (text, styler) in enumerate(styled_row):
+            padding = " " * (widths[index] - _display_width(text))
+            padded.append(padding + styler(text) if index in right_aligned else styler(text) + padding)
         lines.append("  ".join(padded).rstrip())
     return lines
 
 
-def json_bytes(value: Any) -> bytes:
-    """The escapes that YAML needs are also those that keep C1 controls from a terminal."""
+def encode_json(value: Any) -> bytes:
+    """Return the value as compact JSON that is safe to print.
+
+    The escapes that YAML needs are also those that keep C1 control characters from a terminal.
+    """
     return yaml_safe(msgspec.json.encode(value))
 
 
 def print_json(value: Any, *, paged: bool = False) -> None:
-    data = json_bytes(value)
+    """Print the value as JSON: indented on a terminal, and on one line elsewhere."""
+    data = encode_json(value)
     write_bytes([msgspec.json.format(data) if sys.stdout.isatty() else data, b"\n"], paged=paged)
 
 
 def print_lines(lines: Iterable[str], *, paged: bool = False) -> None:
+    """Print the lines as they are. The caller must have passed any data in them through a styler."""
     write_bytes((f"{line}\n".encode(sys.stdout.encoding, "backslashreplace") for line in lines), paged=paged)
 
 
+def print_result(value: Any, sentence: str, *, json: bool) -> None:
+    """Print a short result: the value if `json`, else the sentence with its control characters escaped."""
+    if json:
+        print_json(value)
+    else:
+        print_lines([printable(sentence)])
+
+
 def write_bytes(chunks: Iterable[bytes], *, paged: bool = False) -> None:
-    if paged and sys.stdout.isatty() and (pager := _pager()):
-        _page(pager, chunks)
-        return
+    """Write the chunks to stdout. With `paged`, a terminal gets them through $PAGER (default: less)."""
+    if paged and sys.stdout.isatty():
+        from shutil import which
+
+        if pager_command := os.environ.get("PAGER", "less" if which("less") else None):
+            _write_to_pager(pager_command, chunks)
+            return
     try:
         sys.stdout.flush()
-        # A buffer of our own, since images often set PYTHONUNBUFFERED.
+        # This has a buffer of its own, since container images often set PYTHONUNBUFFERED.
         with open(sys.stdout.fileno(), "wb", 1 << 16, closefd=False) as output:
             output.writelines(chunks)
     except BrokenPipeError:
@@ -104,12 +134,11 @@ def write_bytes(chunks: Iterable[bytes], *, paged: bool = False) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-page = partial(print_lines, paged=True)
-page_json = partial(print_json, paged=True)
+def _write_to_pager(command: str, chunks: Iterable[bytes]) -> None:
+    """Pipe the chunks into the pager's shell command, and wait until the user quits it.
 
-
-def _page(command: str, chunks: Iterable[bytes]) -> None:
-    """As under git, less shows colours, and quits at once if one screen is enough."""
+    Unless LESS is set, less behaves as under git: it shows colours, and quits if one screen is enough.
+    """
     import signal
     import subprocess
 
@@ -120,7 +149,4 @@ def _page(command: str, chunks: Iterable[bytes]) -> None:
         pager.stdin.writelines(chunks)
 
 
-def _pager() -> str | None:
-    from shutil import which
-
-    return os.environ.get("PAGER", "less" if which("less") else None)
+json_bytes = encode_json  # RENAMED

@@ -1,1 +1,1 @@
-"""Repeating a command on a schedule."""
+"""Repeats a command on a schedule, for `tagledger schedule`."""

@@ -1,4 +1,4 @@
-"""Running a command as a child process each time that it falls due."""
+"""Runs a tagledger command as a child process each time that it falls due."""
 
 import os
 import signal
@@ -11,59 +11,59 @@ from typing import Any
 
 from ...shared.processes import lifeline
 from ...shared.text import timestamp
-from ..output.messages import Modes, say
-from ..signals import Stopped
+from ..output.messages import OutputMode, print_message
+from ..signals import SignalInterruption
 
+# How long a child has to end after SIGTERM, before it is killed.
 _GRACE_SECONDS = 20
 
 
-class Runner:
-    """The scheduler's thread only says that a run is due. The main thread runs it, so none can overlap."""
+def run_on_schedule(arguments: list[str], zone: tzinfo, timing: dict[str, Any], max_runs: int | None) -> None:
+    """Run `tagledger ARGUMENTS` whenever it is due, until a signal comes or it has run `max_runs` times.
 
-    def __init__(self, words: list[str], max_runs: int | None) -> None:
-        self._words = words
-        self._max_runs = max_runs
-        self._due = threading.Event()
+    `timing` holds the keyword arguments that tell APScheduler's `add_job` when to fire. The scheduler's
+    thread only flags that the command is due. This thread runs it, so two children never overlap.
+    """
+    is_due = threading.Event()
+    background: Any = import_module("apscheduler.schedulers.background")
+    inline_executor: Any = import_module("apscheduler.executors.debug").DebugExecutor()
+    scheduler = background.BackgroundScheduler(timezone=zone, executors={"default": inline_executor})
+    job = scheduler.add_job(is_due.set, misfire_grace_time=None, coalesce=True, **timing)
+    runs = 0
+    try:
+        scheduler.start()
+        while runs != max_runs:
+            if not is_due.is_set():
+                next_time = timestamp(scheduler.get_job(job.id).next_run_time)
+                print_message(f"The next {arguments[0]} is at {next_time}.")
+            is_due.wait()
+            is_due.clear()
+            _run_child(arguments)
+            runs += 1
+    except SignalInterruption:
+        print_message("The schedule was stopped.")
+    finally:
+        if scheduler.running:
+            scheduler.shutdown()
 
-    def serve(self, zone: tzinfo, job: dict[str, Any]) -> None:
-        background: Any = import_module("apscheduler.schedulers.background")
-        inline: Any = import_module("apscheduler.executors.debug").DebugExecutor()
-        scheduler = background.BackgroundScheduler(timezone=zone, executors={"default": inline})
-        scheduled = scheduler.add_job(self._due.set, misfire_grace_time=None, coalesce=True, **job)
-        runs = 0
+
+def _run_child(arguments: list[str]) -> None:
+    """Run the command once, and warn if it fails. The child is stopped if this process is stopped or dies."""
+    environment = os.environ | {"TAGLEDGER_LOG_FORMAT": "json" if OutputMode.json_messages else "text"}
+    # -P keeps the working folder, which can hold anything, off the import path.
+    command = [sys.executable, "-P", "-m", "tagledger.cli", *arguments]
+    with (
+        subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, process_group=0) as child,
+        lifeline(child.pid, "TERM"),
+    ):
         try:
-            scheduler.start()
-            while runs != self._max_runs:
-                if not self._due.is_set():
-                    say(
-                        f"The next {self._words[0]} is at "
-                        f"{timestamp(scheduler.get_job(scheduled.id).next_run_time)}."
-                    )
-                self._due.wait()
-                self._due.clear()
-                self._run_once()
-                runs += 1
-        except Stopped:
-            say("The schedule was stopped.")
-        finally:
-            if scheduler.running:
-                scheduler.shutdown()
-
-    def _run_once(self) -> None:
-        environment = os.environ | {"TAGLEDGER_LOG_FORMAT": "json" if Modes.json_messages else "text"}
-        # -P keeps the working folder, which can hold anything, off the import path.
-        command = [sys.executable, "-P", "-m", "tagledger.cli", *self._words]
-        with (
-            subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, process_group=0) as child,
-            lifeline(child.pid, "TERM"),
-        ):
+            if exit_code := child.wait():
+                message = f"The {arguments[0]} ended with exit code {exit_code}. The schedule goes on."
+                print_message(message, "warning")
+        except SignalInterruption:
+            child.send_signal(signal.SIGTERM)
             try:
-                if code := child.wait():
-                    say(f"The {self._words[0]} ended with exit code {code}. The schedule goes on.", "warning")
-            except Stopped:
-                child.send_signal(signal.SIGTERM)
-                try:
-                    child.wait(_GRACE_SECONDS)
-                except subprocess.TimeoutExpired:
-                    child.kill()
-                raise
+                child.wait(_GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                child.kill()
+            raise

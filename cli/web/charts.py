@@ -1,21 +1,27 @@
-"""A timeline as shapes. Every length is a percentage of its chart, so that text keeps its size on a phone."""
+"""Computes the geometry of the two SVG charts: changes in each period, and entities over time.
+
+Every coordinate is a percentage of its chart, from the top left, so that text keeps its size on a phone.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
+from math import ceil
 from typing import NamedTuple
 
 from ...shared.format.model import OPS, Op
 from ...shared.queries.timeline import Timeline
 
-_MOST_SOURCES = 4
-_MOST_LINES = 6
-_DATE_LABELS = 4
-# So that a small release shows beside a first import.
-_LOWEST_BAR = 1
+_MAX_SOURCES = 4
+_MAX_COLLECTIONS = 6
+_MAX_DATE_LABELS = 4
+# Every bar gets at least this height, so that a small release shows beside a source's first one.
+_MIN_BAR_HEIGHT = 1
 
 
 class Bar(NamedTuple):
+    """One segment of a stacked bar: one operation's changes in one period. `title` is its tooltip."""
+
     op: Op
     x: float
     y: float
@@ -25,54 +31,67 @@ class Bar(NamedTuple):
 
 
 class Scale(NamedTuple):
+    """A vertical axis from 0 to `top`."""
+
     top: int
 
     @classmethod
-    def reaching(cls, highest: int) -> "Scale":
-        """Its half is a whole number too."""
+    def fit(cls, highest: int) -> "Scale":
+        """Return a scale up to a round number of at least `highest`. It is even, so its half is whole."""
         tops = (factor * 10**power for power in count() for factor in (2, 3, 4, 6, 8, 10, 12, 16))
         return cls(next(top for top in tops if top >= highest and top % 2 == 0))
 
-    def y(self, value: int) -> float:
+    def to_y(self, value: int) -> float:
+        """Return the coordinate at which a value is drawn."""
         return round(100 - 100 * value / self.top, 2)
 
 
 class Charts:
+    """The shapes that `charts.html` draws for a timeline.
+
+    `sources` are the busiest few, by name, and each gets a bar chart of its changes. `collections` are the
+    largest few, largest first, and each gets a line in one chart of entity counts.
+    """
+
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         changes, entities = timeline.changes, timeline.entities
-        self._band = 100 / max(len(timeline.days), 1)
-        self.sources = sorted(
-            sorted(changes, key=lambda s: -sum(map(Counter[Op].total, changes[s])))[:_MOST_SOURCES]
-        )
-        self.collections = sorted(entities, key=lambda name: -entities[name][-1])[:_MOST_LINES]
-        self.entity_scale = Scale.reaching(max((max(entities[name]) for name in self.collections), default=0))
+        self._period_width = 100 / max(len(timeline.days), 1)
+        busiest = sorted(changes, key=lambda source: -sum(map(Counter[Op].total, changes[source])))
+        self.sources = sorted(busiest[:_MAX_SOURCES])
+        self.collections = sorted(entities, key=lambda name: -entities[name][-1])[:_MAX_COLLECTIONS]
+        self.entity_scale = Scale.fit(max((max(entities[name]) for name in self.collections), default=0))
 
-    def dates(self) -> list[tuple[float, str]]:
+    def date_labels(self) -> list[tuple[float, str]]:
+        """Return the x and the text of a few evenly spaced dates. Periods longer than a week show no day."""
         days = self.timeline.days
         length = 10 if self.timeline.unit in ("day", "week") else 7
-        step = -(-len(days) // _DATE_LABELS)
-        return [
-            (round((n + 0.5) * self._band, 2), days[n][:length]) for n in range(step // 2, len(days), step)
-        ]
+        step = ceil(len(days) / _MAX_DATE_LABELS)
+        periods = range(step // 2, len(days), step)
+        return [(round((period + 0.5) * self._period_width, 2), days[period][:length]) for period in periods]
 
-    def scale(self, source: str) -> Scale:
-        return Scale.reaching(max(map(Counter[Op].total, self.timeline.changes[source])))
+    def change_scale(self, source: str) -> Scale:
+        """Return the scale of a source's bar chart."""
+        return Scale.fit(max(map(Counter[Op].total, self.timeline.changes[source])))
 
     def bars(self, source: str) -> Iterator[Bar]:
-        scale, width = self.scale(source), min(self._band * 0.76, 6)
-        for n, (day, counts) in enumerate(
-            zip(self.timeline.days, self.timeline.changes[source], strict=True)
-        ):
-            x, y = round((n + 0.5) * self._band - width / 2, 2), 100.0
+        """Yield the segments of a source's bar chart, with each period's operations stacked upwards."""
+        scale = self.change_scale(source)
+        width = min(self._period_width * 0.76, 6)
+        for period, counts in enumerate(self.timeline.changes[source]):
+            x = round((period + 0.5) * self._period_width - width / 2, 2)
+            y = 100.0
             for op in OPS:
                 if counts[op]:
-                    y -= (height := max(100 * counts[op] / scale.top, _LOWEST_BAR))
-                    title = f"{op}: {counts[op]:,} in the {self.timeline.unit} to {day}"
+                    height = max(100 * counts[op] / scale.top, _MIN_BAR_HEIGHT)
+                    y -= height
+                    title = (
+                        f"{op}: {counts[op]:,} in the {self.timeline.unit} to {self.timeline.days[period]}"
+                    )
                     yield Bar(op, x, round(y, 2), round(width, 2), round(height, 2), title)
 
-    def line(self, collection: str) -> str:
-        levels = map(self.entity_scale.y, self.timeline.entities[collection])
-        return " ".join(
-            f"{n * self._band:.2f},{y} {(n + 1) * self._band:.2f},{y}" for n, y in enumerate(levels)
-        )
+    def polyline_points(self, collection: str) -> str:
+        """Return the `points` of an SVG polyline that draws a collection's entity count in steps."""
+        width = self._period_width
+        levels = enumerate(map(self.entity_scale.to_y, self.timeline.entities[collection]))
+        return " ".join(f"{period * width:.2f},{y} {(period + 1) * width:.2f},{y}" for period, y in levels)

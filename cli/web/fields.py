@@ -1,4 +1,4 @@
-"""Values and their differences, as a page shows them."""
+"""Prepares the fields of records for display on a page. The templates use this module as `fields`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,75 +13,100 @@ from ...shared.queries.names import readable_name
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
 from ...shared.text import shortened
-from ..output.render import pair_text, value_text
+from ..output.render import format_value, format_value_pair
 
-# A list of changes holds no more than this of each. The entity's page has the rest.
-MOST_FIELDS = 40
-MOST_CHARACTERS = 4000
+# A list of changes shows so many fields of a change, and characters of a value.
+# The entity's page has the rest.
+MAX_FIELDS = 40
+MAX_CHARACTERS = 4000
 
-_MOST_COLUMNS = 5
-_CELL_CHARACTERS = 60
+_MAX_COLUMNS = 5
+_MAX_CELL_CHARACTERS = 60
 
 
-class Value(NamedTuple):
+class DisplayValue(NamedTuple):
+    """A value as a page shows it: `short` at first, and `full` after a click."""
+
     short: str
-    # Empty if `short` is all of it.
-    whole: str
+    # This is empty if `short` is the whole value.
+    full: str
 
 
-class Field(NamedTuple):
+class DisplayField(NamedTuple):
+    """A changed field as a page shows it. An added field has no `old`, and a removed field no `new`."""
+
     name: str
-    old: Value | None
-    new: Value | None
+    old: DisplayValue | None
+    new: DisplayValue | None
 
 
-def shown_value(value: Any, short: str | None = None) -> Value:
-    text = value_text(value, full=True)
-    short = short or value_text(value, full=False)
+def format_expandable(value: Any, short: str | None = None) -> DisplayValue:
+    """Return a value's short and full text. `short`, if given, replaces the usual shortened JSON."""
+    text = format_value(value, full=True)
+    short = short or format_value(value, full=False)
     if short == text:
-        return Value(short, "")
-    return Value(short, value if isinstance(value, str) else msgspec.json.format(text))
+        return DisplayValue(short, "")
+    return DisplayValue(short, value if isinstance(value, str) else msgspec.json.format(text))
 
 
-def shown_field(delta: Delta) -> Field:
+def format_field(delta: Delta) -> DisplayField:
+    """Return a changed field's old and new text. Long values are shortened around their first difference."""
     if delta.old is UNSET:
-        return Field(delta.field, None, shown_value(delta.new))
+        return DisplayField(delta.field, None, format_expandable(delta.new))
     if delta.new is UNSET:
-        return Field(delta.field, shown_value(delta.old), None)
-    old, new = pair_text(delta.old, delta.new, full=False)
-    return Field(delta.field, shown_value(delta.old, old), shown_value(delta.new, new))
+        return DisplayField(delta.field, format_expandable(delta.old), None)
+    old, new = format_value_pair(delta.old, delta.new, full=False)
+    return DisplayField(delta.field, format_expandable(delta.old, old), format_expandable(delta.new, new))
 
 
-def name_beside(change: Change) -> str:
-    """Empty if it would only repeat the id."""
+def find_display_name(change: Change) -> str:
+    """Return the record's name or title, to show beside its id, or "" if that would only repeat the id."""
     name = readable_name(bytes(change.doc))
     return "" if name.casefold() == change.id.casefold() else name
 
 
-def cell_text(value: Any) -> str:
-    return shortened(value if isinstance(value, str) else value_text(value, full=True), _CELL_CHARACTERS)
+def format_cell(value: Any) -> str:
+    """Return a value shortened for a table's cell. A string has no quotes, and anything else is JSON."""
+    return shortened(
+        value if isinstance(value, str) else format_value(value, full=True), _MAX_CELL_CHARACTERS
+    )
 
 
-def table_of(changes: Sequence[Change], wanted: str) -> tuple[list[str], list[Record]]:
-    """The columns are the commonest fields that say more than the id and name, plain ones first."""
+def build_entity_table(changes: Sequence[Change], sort_field: str) -> tuple[list[str], list[Record]]:
+    """Return the fields to show as a table's columns, and the record of each change, for its rows.
+
+    The columns are the commonest top-level fields that don't just repeat the id or the name, and a scalar
+    counts twice as much as a list or a dict. `sort_field`, unless it is empty, is always among them.
+    """
     records: list[Record] = [decode(bytes(change.doc)) for change in changes]
     scores = Counter[str]()
     for change, record in zip(changes, records, strict=True):
-        said = (change.id, readable_name(bytes(change.doc)))
+        already_shown = (change.id, readable_name(bytes(change.doc)))
         for key, value in record.items():
-            scores[key] += 0 if value in said else 1 if isinstance(value, dict | list) else 2
-    columns = [key for key, score in scores.most_common(_MOST_COLUMNS) if score]
-    return columns if not wanted or wanted in columns else [*columns[: _MOST_COLUMNS - 1], wanted], records
+            weight = 1 if isinstance(value, dict | list) else 2
+            scores[key] += 0 if value in already_shown else weight
+    columns = [key for key, score in scores.most_common(_MAX_COLUMNS) if score]
+    if sort_field and sort_field not in columns:
+        columns = [*columns[: _MAX_COLUMNS - 1], sort_field]
+    return columns, records
 
 
-def matching_field(change: Change, text: str) -> tuple[str, str] | None:
-    """The first field that has a word of the text, and its value from just before that."""
-    for path, value in leaves(decode(bytes(change.doc))) if change.doc else ():
-        spelled = value_text(value, full=True)
-        for word in text.lower().split() if value != change.id else ():
-            if (start := spelled.lower().find(word)) >= 0:
-                lead = "…" if start > _CELL_CHARACTERS else ""
-                return spell(path), lead + shortened(
-                    spelled[start - 20 if lead else 0 :], 2 * _CELL_CHARACTERS
-                )
+def find_matching_field(change: Change, search_text: str) -> tuple[str, str] | None:
+    """Return the first field whose value has a word of the search, and an excerpt with that word.
+
+    A field that only repeats the id is skipped.
+    """
+    if not change.doc:
+        return None
+    words = search_text.lower().split()
+    for path, value in leaves(decode(bytes(change.doc))):
+        if value == change.id:
+            continue
+        text = format_value(value, full=True)
+        for word in words:
+            start = text.lower().find(word)
+            if start > _MAX_CELL_CHARACTERS:
+                return spell(path), "…" + shortened(text[start - 20 :], 2 * _MAX_CELL_CHARACTERS)
+            if start >= 0:
+                return spell(path), shortened(text, 2 * _MAX_CELL_CHARACTERS)
     return None

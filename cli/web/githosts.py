@@ -1,4 +1,4 @@
-"""Links to commits and files on a source's git host."""
+"""Builds links to repositories, commits and files on a source's git host, such as GitHub."""
 
 import re
 from collections.abc import Mapping
@@ -7,57 +7,72 @@ from urllib.parse import quote
 
 from ...shared.format.model import Change, RevisionHead
 
-# No user, password, query or variable: each can hold a secret.
-_PLAIN_ADDRESS = re.compile(r"(https?://([\w.-]+)(?::[0-9]+)?/[\w.~%+/-]+?)(?:\.git)?/?", re.ASCII)
+# A URL is linked to only if it has no user, password, query or variable, since each can hold a secret.
+# The groups are the URL without `.git`, and its host.
+_PLAIN_URL = re.compile(r"(https?://([\w.-]+)(?::[0-9]+)?/[\w.~%+/-]+?)(?:\.git)?/?", re.ASCII)
 
 
-class _Layout(NamedTuple):
+class _UrlFormats(NamedTuple):
+    """The format strings for what a git host appends to a repository's URL, or for a line to a file's URL."""
+
     commit: str
     file: str
     line: str = "#L{}"
 
 
-_GITHUB = _Layout("/commit/{commit}", "/blob/{commit}/{path}")
-_GITEA = _Layout("/commit/{commit}", "/src/commit/{commit}/{path}")
-# By a word in the host's name. Any other host is taken to be like GitHub.
-_LAYOUTS = {
-    "gitlab": _Layout("/-/commit/{commit}", "/-/blob/{commit}/{path}"),
-    "bitbucket.org": _Layout("/commits/{commit}", "/src/{commit}/{path}", "#lines-{}"),
-    "dev.azure.com": _Layout("/commit/{commit}", "?version=GC{commit}&path=/{path}", "&line={}"),
+_GITHUB = _UrlFormats("/commit/{commit}", "/blob/{commit}/{path}")
+_GITEA = _UrlFormats("/commit/{commit}", "/src/commit/{commit}/{path}")
+# Each key is a part of a host's name. Any other host is taken to be like GitHub.
+_FORMATS_BY_HOST = {
+    "gitlab": _UrlFormats("/-/commit/{commit}", "/-/blob/{commit}/{path}"),
+    "bitbucket.org": _UrlFormats("/commits/{commit}", "/src/{commit}/{path}", "#lines-{}"),
+    "dev.azure.com": _UrlFormats("/commit/{commit}", "?version=GC{commit}&path=/{path}", "&line={}"),
     "codeberg": _GITEA,
     "forgejo": _GITEA,
     "gitea": _GITEA,
 }
 
 
-class GitHosts:
-    def __init__(self, *addresses: Mapping[str, object]) -> None:
-        """Each maps sources to what may be an address. A later one wins."""
-        self._known = {
-            source: (found[1], next((kind for word, kind in _LAYOUTS.items() if word in found[2]), _GITHUB))
-            for some in addresses
-            for source, address in some.items()
-            if isinstance(address, str) and (found := _PLAIN_ADDRESS.fullmatch(address))
-        }
+class GitHostLinks:
+    """The links to each source's git host. A method returns None where it has no URL to give."""
+
+    def __init__(self, *source_urls: Mapping[str, object]) -> None:
+        """Take dicts of each source's URL. A later dict wins, and a value that is no plain URL is ignored."""
+        self._repositories: dict[str, tuple[str, _UrlFormats]] = {}
+        for urls in source_urls:
+            for source, url in urls.items():
+                match = _PLAIN_URL.fullmatch(url) if isinstance(url, str) else None
+                if match:
+                    host = next((host for host in _FORMATS_BY_HOST if host in match[2]), "")
+                    self._repositories[source] = match[1], _FORMATS_BY_HOST.get(host, _GITHUB)
 
     def repository(self, source: str) -> str | None:
-        return self._known[source][0] if source in self._known else None
+        """Return the URL of the source's repository."""
+        return self._repositories[source][0] if source in self._repositories else None
 
-    def commit(self, head: RevisionHead) -> str | None:
-        if head.source not in self._known or not head.commit:
+    def commit(self, revision: RevisionHead) -> str | None:
+        """Return the URL of the revision's commit."""
+        if revision.source not in self._repositories or not revision.commit:
             return None
-        address, layout = self._known[head.source]
-        return address + layout.commit.format(commit=quote(head.commit, ""))
+        url, formats = self._repositories[revision.source]
+        return url + formats.commit.format(commit=quote(revision.commit, ""))
 
-    def file(self, head: RevisionHead, path: str, line: int | None = None) -> str | None:
-        if head.source not in self._known or not head.commit or not path:
+    def file(self, revision: RevisionHead, path: str, line: int | None = None) -> str | None:
+        """Return the URL of a file, or of one of its lines, at the revision's commit."""
+        if revision.source not in self._repositories or not revision.commit or not path:
             return None
-        address, layout = self._known[head.source]
-        file = layout.file.format(commit=quote(head.commit, ""), path=quote(path))
-        return address + file + (layout.line.format(line) if line else "")
+        url, formats = self._repositories[revision.source]
+        url += formats.file.format(commit=quote(revision.commit, ""), path=quote(path))
+        return url + formats.line.format(line) if line else url
 
-    def file_of(self, change: Change) -> str | None:
-        """None where another source's or tag's revision made the change: its commit lacks the file."""
-        head = change.revision
-        is_own = change.owner == head.source and change.place.tag in ("", head.revision)
-        return self.file(head, change.file) if is_own else None
+    def file_of_change(self, change: Change) -> str | None:
+        """Return the URL of the file that a change's record came from.
+
+        There is none if another source's or tag's revision made the change: that commit lacks the file.
+        """
+        revision = change.revision
+        has_file = change.owner == revision.source and change.place.tag in ("", revision.revision)
+        return self.file(revision, change.file) if has_file else None
+
+
+GitHosts = GitHostLinks  # RENAMED

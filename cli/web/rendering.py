@@ -1,4 +1,4 @@
-"""The templates, which the report and the browser share. They escape everything that they are given."""
+"""Renders the Jinja templates, which `report` and `browse` share. They escape all their input."""
 
 import hashlib
 from base64 import b64encode
@@ -15,44 +15,57 @@ from ...shared.format.model import OPS, RevisionHead, short_revision
 from ...shared.queries.names import readable_name
 from ...shared.queries.outline import Outline
 from ...shared.text import counted, printable
-from ..output.render import remark
-from ..output.terminal import MARKS
+from ..output.render import format_revision_note
+from ..output.terminal import OP_SYMBOLS
 from . import fields
-from .githosts import GitHosts
+from .githosts import GitHostLinks
 
 
-def address(page: str, /, **values: object) -> str:
-    """Relative, and with ids in the query: a browser would tidy `..` and `//` out of a path."""
-    query = urlencode({key: value for key, value in values.items() if value not in (None, "")}, safe="/@:")
+def build_url(page: str, /, **parameters: object) -> str:
+    """Return a page's relative URL, with the parameters that are neither None nor empty as its query.
+
+    Ids go in the query and not in the path, because a browser would tidy `..` and `//` out of a path.
+    """
+    query = urlencode(
+        {key: value for key, value in parameters.items() if value not in (None, "")}, safe="/@:"
+    )
     return f"./{page}?{query}" if query else f"./{page}"
 
 
 class Site:
-    """What every page knows. A report is not `served`, and has no other pages to link to."""
+    """What every template knows: the log's outline, and how to link to other pages and to git hosts.
 
-    def __init__(self, outline: Outline, configured: Mapping[str, object], *, served: bool) -> None:
+    `source_urls` has each source's URL from the config, which wins over a URL in the log. `is_served` is
+    false for a report, which is a single file and has no other pages to link to.
+    """
+
+    def __init__(self, outline: Outline, source_urls: Mapping[str, object], *, is_served: bool) -> None:
         self.outline = outline
-        self.served = served
-        self.git = GitHosts(outline.recorded_addresses, configured)
+        self.is_served = is_served
+        self.git_links = GitHostLinks(outline.recorded_addresses, source_urls)
 
-    def to(self, page: str, /, **values: object) -> str | None:
-        return address(page, **values) if self.served else None
+    def url_for(self, page: str, /, **parameters: object) -> str | None:
+        """Return a page's URL, or None in a report."""
+        return build_url(page, **parameters) if self.is_served else None
 
-    def point_of(self, head: RevisionHead) -> str:
-        return release.name if (release := self.outline.release_of(head)) else ""
+    def point_name(self, revision: RevisionHead) -> str:
+        """Return the text that names a revision as a point in a URL, or "" if no point does."""
+        release = self.outline.release_of(revision)
+        return release.name if release else ""
 
 
-class _Inline:
-    """A style or script inside the page, with the digest by which its policy allows just that."""
+class _InlineAsset:
+    """A stylesheet or script to embed in a page, with its digest for the Content-Security-Policy."""
 
-    def __init__(self, name: str) -> None:
-        text = files(str(__package__)).joinpath("templates", name).read_text("utf-8")
+    def __init__(self, file_name: str) -> None:
+        text = files(str(__package__)).joinpath("templates", file_name).read_text("utf-8")
         self.text = Markup(text)
         self.digest = b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 @cache
-def _environment() -> Environment:
+def _load_environment() -> Environment:
+    """Return the Jinja environment, with the filters and the globals that the templates use."""
     environment = Environment(
         loader=PackageLoader(str(__package__)),
         autoescape=True,
@@ -69,10 +82,15 @@ def _environment() -> Environment:
         readable_name=readable_name,
     )
     cast("dict[str, Any]", environment.globals).update(
-        OPS=OPS, MARKS=MARKS, fields=fields, remark=remark, inline=cache(_Inline)
+        OPS=OPS,
+        OP_SYMBOLS=OP_SYMBOLS,
+        fields=fields,
+        revision_note=format_revision_note,
+        inline=cache(_InlineAsset),
     )
     return environment
 
 
 def render(template: str, site: Site | None, **context: object) -> str:
-    return _environment().get_template(f"{template}.html").render(site=site, **context)
+    """Return the HTML of `templates/TEMPLATE.html`. `site` is None for an error page that shows no log."""
+    return _load_environment().get_template(f"{template}.html").render(site=site, **context)

@@ -1,1 +1,1 @@
-"""The browser's pages: a visit in, HTML out."""
+"""The pages of `tagledger browse`: `request` reads a page's URL, and `views` answer it with HTML."""

@@ -1,4 +1,7 @@
-"""A check. It takes the extractor and the importer, which meet only in this layer."""
+"""Runs a check, for the `check` command and the Python API.
+
+A check needs both the extractor and the importer, which may not import each other, so it lives here.
+"""
 
 from pathlib import Path
 
@@ -33,30 +36,47 @@ def check(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> CheckResult:
-    """What tagging a working tree, extracting and importing would do. It writes nothing but the cache.
+    """Return what tagging a working tree, extracting and importing would do. Only the cache is written.
+
+    The working tree of the checkout `repo`, or its `ref`, is read as the next revision of `source`, under the
+    name `tag`. It is compared with the git revision `base`, else with the log's head, else with the source's
+    newest revision. `config_only` reads no checkout, and previews an edit to the config. With `db`, the
+    guards judge that real database, provided that the comparison is with the log.
 
     Findings raise nothing: see the result's `exit_code`.
     """
     config = as_config(config)
-    log = None if base is not None else _log(config, changelogs)
-    cache_folder = Path(cache or default_cache()).absolute()
-    options = Options(cache_folder, [source] if source else [], True, False, False, workers, progress)
-    request = Request(None if repo is None else Path(repo), ref, base, tag, config_only)
-    result, (before, after, _, _) = preview(config, log, request, options)
+    log = _open_existing_log(config, changelogs) if base is None else None
+    options = Options(
+        cache=Path(cache or default_cache()).absolute(),
+        sources=[source] if source else [],
+        dry_run=True,
+        strict=False,
+        prune=False,
+        workers=workers,
+        progress=progress,
+    )
+    checkout = None if repo is None else Path(repo)
+    request = Request(repo=checkout, ref=ref, base=base, tag=tag, config_only=config_only)
+    result, logs = preview(config, log, request, options)
     if db and not log:
         result.notes.append("The database was not asked, since the check doesn't compare with its log.")
-    refusals = _refusals_of(db, after) if db and log else foreseen_refusals(before, after)
+    refusals = _dry_run_import(logs.after, db) if db and log else foreseen_refusals(logs.before, logs.after)
     result.refusals = [Refusal(refusal.reason, refusal.option) for refusal in refusals]
     return result
 
 
-def _log(config: Config, changelogs: Address | None) -> Log | None:
-    """A log that was asked for must be there, or a typo would quietly change what is compared."""
+def _open_existing_log(config: Config, changelogs: Address | None) -> Log | None:
+    """Return the log, or None if it has no changelog yet.
+
+    A folder that `changelogs` names must exist, or a typo would quietly change what is compared.
+    """
     log = Log(config.log_address if changelogs is None else changelogs, missing_ok=changelogs is None)
     return log if log.head else None
 
 
-def _refusals_of(db: str, log: Log) -> list[guards.Refusal]:
+def _dry_run_import(log: Log, db: str) -> list[guards.Refusal]:
+    """Return what the guards would refuse if the log were imported into the database."""
     from ...importer.apply import import_changelogs
 
     try:

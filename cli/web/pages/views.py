@@ -1,0 +1,250 @@
+"""The view function of each page, which queries the log and renders the template of the same name.
+
+The overview, the list of releases and the open problems need only the log's outline, so they are ready at
+once. The other pages wait for the index.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ....shared.errors import UsageError
+from ....shared.format.model import OPS
+from ....shared.queries import listings
+from ....shared.queries.comparison import Comparison, Narrowing
+from ....shared.queries.history import as_versions, blame_of
+from ....shared.queries.listings import MOST_SORTED_BY_FIELD, paged
+from ....shared.queries.outline import Cut, Release, by_date, entity_counts
+from ....shared.queries.problems import ProblemHistory
+from ....shared.queries.timeline import timeline
+from ..charts import Charts
+from ..fields import build_entity_table
+from .request import PageRequest
+
+_RELEASES_IN_OVERVIEW = 8
+_RELEASES_IN_SEARCH = 5
+_VERSIONS_PER_PAGE = 20
+_IDS_PER_PAGE = 200
+
+# The sort key for each value of the parameter `sort`.
+_RELEASE_SORT_KEYS: dict[str, Callable[[Release], Any]] = {
+    "date": by_date,
+    "changes": lambda release: (release.size, by_date(release)),
+    "recorded": lambda release: release.point,
+}
+_PROBLEM_SORT_KEYS: dict[str, Callable[[ProblemHistory], Any]] = {
+    "place": lambda history: (history.problem.source, history.problem.file, history.problem.line or 0),
+    "date": lambda history: history.opened.date,
+    "held": lambda history: len(history.problem.ids if history.closed else history.held),
+}
+
+
+def _render_overview(request: PageRequest) -> str:
+    """Render the start page: the sources, the collections, the charts and the newest releases."""
+    releases = request.outline.releases
+    return request.render(
+        "overview",
+        releases=releases,
+        entities=request.outline.status.trailer.entities,
+        charts=Charts(timeline(releases, releases)),
+        newest=sorted(releases, key=by_date, reverse=True)[:_RELEASES_IN_OVERVIEW],
+    )
+
+
+def _release_matches(release: Release, search_text: str) -> bool:
+    """Return whether each word is in the release's source, name, date or actions, or begins its commit."""
+    head = release.head
+    text = " ".join([f"{head.source}@{head.revision}", head.date, *head.actions]).lower()
+    return all(word in text or (head.commit or "").startswith(word) for word in search_text.lower().split())
+
+
+def _render_releases(request: PageRequest) -> str:
+    """Render the list of releases. If it is limited to one source, it has that source's chart."""
+    window = request.get_window("-date", "changes", "recorded")
+    releases = request.outline.sources[request.source] if request.source else request.outline.releases
+    matches = [
+        release
+        for release in releases
+        if (not request.collection or request.collection in release.head.counts)
+        and (not request.search_text or _release_matches(release, request.search_text))
+    ]
+    matches.sort(key=_RELEASE_SORT_KEYS[window.sort], reverse=window.descending)
+    charts = Charts(timeline(releases)) if request.source else None
+    return request.render("releases", listing=paged(matches, window), window=window, charts=charts)
+
+
+def _query_differences(request: PageRequest, first: Cut, second: Cut) -> dict[str, object]:
+    """Return what `changes.html` needs to show the differences between two points: counts, and one page."""
+    window = request.get_window("id", "recorded")
+    filters = Narrowing(
+        request.collection, request.source, request.get_choice("op", OPS), request.search_text
+    )
+    comparison = Comparison(request.wait_for_index(), first, second)
+    counts = comparison.tally(request.source)
+    return {"counts": counts, "listing": comparison.page(counts, filters, window), "window": window}
+
+
+def _render_release(request: PageRequest) -> str:
+    """Render what the release or run `at` changed.
+
+    A single release also gets links to its source's previous and next release, and the problems that it
+    opened or mended.
+    """
+    outline = request.outline
+    start, end = outline.span(request.get("at") or "head")
+    releases = outline.within(end, start)
+    histories = [*outline.open_problems, *request.wait_for_index().mended]
+    context = {"run": end.end.run, "releases": releases, **_query_differences(request, start, end)}
+    if len(releases) != 1:
+        return request.render("release", release=None, opened=[], mended=[], **context)
+    release = releases[0]
+    siblings = [sibling for sibling in outline.sources[release.head.source] if sibling.name]
+    return request.render(
+        "release",
+        release=release,
+        earlier=next((sibling for sibling in reversed(siblings) if sibling.point < end.end), None),
+        later=next((sibling for sibling in siblings if sibling.point > end.end), None),
+        opened=[history for history in histories if history.opened == release.head],
+        mended=[history for history in histories if history.closed == release.head],
+        **context,
+    )
+
+
+def _render_compare(request: PageRequest) -> str:
+    """Render the net difference between the points `from` and `to`, or else only the form for them."""
+    if not request.get("from"):
+        return request.render("compare", listing=None, error="")
+    try:
+        first = request.outline.cut(request.get("from"))
+        second = request.outline.cut(request.get("to") or "head")
+    except UsageError as error:
+        return request.render("compare", listing=None, error=str(error))
+    return request.render("compare", error="", **_query_differences(request, first, second))
+
+
+def _is_sortable(field: str) -> bool:
+    """Return whether the index can sort by a field of this name. SQLite's JSON paths have no escapes."""
+    return not re.search(r'["\\\x00-\x1f]', field)
+
+
+def _render_collection(request: PageRequest) -> str:
+    """Render a collection's entities at the point `at`. `sort=.price` sorts by the field `price`."""
+    collection = request.get_required("collection")
+    try:
+        cut = request.outline.cut(request.get("at") or None)
+    except UsageError as error:
+        return request.render("collection", listing=None, error=str(error))
+    size = entity_counts(request.outline.within(cut))[collection]
+    # Sorting by a field reads every record, so it is offered only for a search or a small collection.
+    can_sort_by_field = bool(request.search_text) or size <= MOST_SORTED_BY_FIELD
+    sorts = ["id", "name", "recorded"]
+    sort = request.get("sort").removeprefix("-")
+    sort_field = sort[1:] if sort.startswith(".") and can_sort_by_field and _is_sortable(sort) else ""
+    if sort_field:
+        sorts.append(sort)
+    window = request.get_window(*sorts)
+    listing = listings.entities(request.wait_for_index(), collection, cut, size, request.search_text, window)
+    columns, records = build_entity_table(listing.items, sort_field)
+    return request.render(
+        "collection",
+        error="",
+        listing=listing,
+        window=window,
+        columns=columns,
+        sortable=[column for column in columns if can_sort_by_field and _is_sortable(column)],
+        records=records,
+    )
+
+
+def _render_entity(request: PageRequest) -> str:
+    """Render an entity at the point `at`: its fields, its versions, and the problems that hold it."""
+    collection = request.get_required("collection")
+    entity_id = request.get_required("id")
+    at = request.get("at")
+    index = request.wait_for_index()
+    versions = as_versions(listings.changes_to(index, collection, entity_id, request.outline.cut(at or None)))
+    if not versions:
+        when = f"by `{at}`" if at else "so far"
+        raise UsageError(
+            f"`{collection}` has had no id `{entity_id}` {when}. Try the search, or a later point."
+        )
+    window = request.get_window(size=_VERSIONS_PER_PAGE)
+    problems = request.outline.open_problems
+    return request.render(
+        "entity",
+        last=versions[-1],
+        blames=blame_of(versions),
+        listing=paged(versions[::-1], window),
+        window=window,
+        held_by=[p for p in problems if p.problem.collection == collection and entity_id in p.held],
+    )
+
+
+def _render_search(request: PageRequest) -> str:
+    """Render the releases, and the last versions of entities, that have every word of the search."""
+    window = request.get_window()
+    outline, search_text = request.outline, request.search_text
+    if not search_text:
+        return request.render("search", listing=None)
+    collections = [request.collection] if request.collection else outline.collections
+    releases = [release for release in outline.releases if _release_matches(release, search_text)]
+    return request.render(
+        "search",
+        listing=listings.search(request.wait_for_index(), collections, outline.head, search_text, window),
+        window=window,
+        releases=sorted(releases, key=by_date, reverse=True)[:_RELEASES_IN_SEARCH],
+        release_count=len(releases),
+    )
+
+
+def _render_problems(request: PageRequest) -> str:
+    """Render the list of problems: the open ones, the mended ones or all, as `state` says."""
+    state = request.get_choice("state", ("open", "mended", "all"), "open")
+    window = request.get_window(*_PROBLEM_SORT_KEYS)
+    histories: list[ProblemHistory] = []
+    if state != "mended":
+        histories += request.outline.open_problems
+    if state != "open":
+        histories += request.wait_for_index().mended
+    words = request.search_text.lower().split()
+    matches = [
+        history
+        for history in histories
+        if request.source in ("", history.problem.source)
+        and request.collection in ("", history.problem.collection)
+        and all(word in " ".join([str(history.problem), *history.problem.ids]).lower() for word in words)
+    ]
+    matches.sort(key=_PROBLEM_SORT_KEYS[window.sort], reverse=window.descending)
+    return request.render("problems", listing=paged(matches, window), window=window)
+
+
+def _render_problem(request: PageRequest) -> str:
+    """Render one problem, with the entities that it holds or held.
+
+    A problem can open again after it was mended, so its URL has its `key` and the revision that opened it.
+    """
+    wanted = request.get_required("key"), request.get("since")
+
+    def find(histories: list[ProblemHistory]) -> ProblemHistory | None:
+        return next((h for h in histories if (h.problem.key, h.opened.revision) == wanted), None)
+
+    history = find(request.outline.open_problems) or find(request.wait_for_index().mended)
+    if history is None:
+        raise UsageError("The log has no such problem. Look for it in the list of problems.")
+    window = request.get_window(size=_IDS_PER_PAGE)
+    ids = history.problem.ids if history.closed else history.held
+    return request.render("problem", history=history, listing=paged(ids, window), window=window)
+
+
+# Each page's view function, by the page's path without its slash.
+VIEWS: dict[str, Callable[[PageRequest], str]] = {
+    "": _render_overview,
+    "releases": _render_releases,
+    "release": _render_release,
+    "compare": _render_compare,
+    "collection": _render_collection,
+    "entity": _render_entity,
+    "search": _render_search,
+    "problems": _render_problems,
+    "problem": _render_problem,
+}
