@@ -1,1 +1,1 @@
-"""The entities as they stand, and writing what changes them to the log."""
+"""The extractor's state: the current entities and claims, and writing their changes to the log."""

@@ -1,4 +1,4 @@
-"""The state: what the log says after its last run, and what has been recorded since."""
+"""The state of a run: what the log held at its start, and everything that the run has recorded since."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.claims import ClaimsToId, is_held
+from ...shared.format.claims import ClaimsByPlace, is_held
 from ...shared.format.model import (
     Change,
     Claim,
@@ -20,42 +20,58 @@ from ...shared.format.model import (
     classify_change,
 )
 from ...shared.format.redacting import redactors
+from ...shared.format.resolver import StorableDoc
 from ...shared.log.changelog import Changelog
 from ...shared.records.settings import Settings, WriterKind, check_distinct
-from ...shared.records.spool import Spooled
 from ...shared.records.storable import Storable
 from ...shared.state.entry import KnownTags, follow_tags
 from ...shared.state.fold import Entities, Fold
 
-# A storable record, in memory or in the spool.
-Kept = Storable | Spooled
-
-_WRITERS = {"mapping": "a mapping in the config", "handler": "a handler", "program": "a `record()` program"}
+_WRITER_NAMES = {
+    "mapping": "a mapping in the config",
+    "handler": "a handler",
+    "program": "a `record()` program",
+}
 
 
 class State:
-    """It alone creates a Change, and takes only storable values. What it hands out is for reading."""
+    """The current entities, claims, open problems, cursors and settings of a log that is being appended to.
+
+    To record a revision, call `begin_revision` and then the methods that change the state. Each takes effect
+    at once, and is also collected until the ChangelogWriter calls `take_revision`.
+
+    Nothing else in the extractor creates a Change, and the state accepts only storable records, so every
+    store can hold what the log has. Callers must not modify the objects that the state returns.
+    """
 
     def __init__(self, fold: Fold, run: int, head: Changelog | None, redactions: list[Redaction]) -> None:
-        """The fold stands at the head, and goes on with what is recorded as that run."""
+        """`fold` holds the log's state after the changelog `head`, and is updated as changes are recorded.
+
+        `run` is the number of the new run. `head` is None if the run starts from an empty state.
+        """
         self._fold = fold
         self.spool = fold.spool
         self.redactions = redactions
+        # For each collection that has redactions, the object that applies them.
         self.redactors = redactors(redactions)
         self._run = run
         self._settings = dict(head.collections if head else {})
         self._cursors = dict(head.trailer.sources if head else {})
         self._sizes = Counter(head.trailer.entities if head else {})
+        # During a `rebuild`, the number of entities that each collection has in the log being replaced.
         self.sizes_before_rebuild: Mapping[str, int] = {}
         still_open, self._claims = fold.ledger.findings()
         self._problems: dict[str, Problem] = {}
-        self._by_collection: defaultdict[str, set[str]] = defaultdict(set)
+        # The keys of each collection's problems. A key stays here after its problem is resolved.
+        self._problem_keys: defaultdict[str, set[str]] = defaultdict(set)
         for opening in still_open.values():
             self._open(opening.problem)
         self._tags = fold.ledger.tags()
+        # The revision that is being recorded, with its changes and findings so far.
         self._revision = RevisionHead("", "", None, "")
         self._changes: list[Change] = []
         self._findings = Findings()
+        # The keys of the problems that this run has opened or made worse.
         self._new_problems: set[str] = set()
         self._details: dict[str, str] = {}
 
@@ -63,117 +79,142 @@ class State:
 
     @property
     def settings(self) -> Mapping[str, Settings]:
+        """The settings of each collection."""
         return self._settings
 
     @property
     def cursors(self) -> Mapping[str, Cursor]:
+        """The cursor of each source."""
         return self._cursors
 
     @property
     def problems(self) -> Mapping[str, Problem]:
-        """Those that are open, by key."""
+        """The open problems, by key."""
         return self._problems
 
     def tags(self, source: str) -> KnownTags:
+        """Return the recorded tags of a source that weren't deleted since, each with its commit and date."""
         return self._tags.get(source, {})
 
     def heads(self, source: str) -> set[str]:
-        """Its commits that were recorded. Nothing but the log knows which were once the head."""
+        """Return the commits at which the log has had the source stand.
+
+        With `follow: head`, git can't tell which commits were once the head, and only the log can.
+        """
         recorded = (revision for _, revision in self._fold.ledger.revisions() if revision.source == source)
         return {revision.commit for revision in recorded if revision.commit and not revision.aside}
 
     @property
     def rereading(self) -> bool:
-        """Whether the revision that is being recorded has the files that were read last, under new rules."""
+        """Whether the current revision is an edit of the config, which reads the same files again."""
         return bool(self._revision.rereads)
 
     def entities(self, collection: str) -> Entities:
         return self._fold.entities[collection]
 
     def size(self, collection: str) -> int:
+        """Return the number of entities in a collection."""
         return self._sizes[collection]
 
-    def claims(self, collection: str) -> Mapping[str, ClaimsToId]:
-        """By id, where they are anything other than the entity's own file alone."""
+    def claims(self, collection: str) -> Mapping[str, ClaimsByPlace]:
+        """Return a live view of a collection's claims, by id.
+
+        An id has no entry if its only claim is its entity's own record.
+        """
         return self._claims.of(collection)
 
     def problems_of(self, collection: str) -> list[Problem]:
-        return [
-            self._problems[key] for key in sorted(self._by_collection[collection]) if key in self._problems
-        ]
+        """Return a collection's open problems, sorted by key."""
+        keys = sorted(self._problem_keys[collection])
+        return [self._problems[key] for key in keys if key in self._problems]
 
     def count_held(self, collection: str) -> int:
-        entities = self.entities(collection)
-        return sum(is_held(claims) and name in entities for name, claims in self.claims(collection).items())
+        """Return how many of a collection's entities are held at their last good value."""
+        entities, noted = self.entities(collection), self.claims(collection)
+        return sum(is_held(claims) and entity_id in entities for entity_id, claims in noted.items())
 
-    def is_new(self, key: str) -> bool:
-        """Whether the problem has opened, or got worse, since the state was restored."""
+    def is_new_problem(self, key: str) -> bool:
+        """Return whether this run has opened the problem with this key, or made it worse."""
         return key in self._new_problems
 
     def detail(self, key: str) -> str:
-        """What is known of the problem beyond what the log may hold."""
+        """Return the text about a problem that is kept out of the log, since it may quote a secret.
+
+        It is empty unless this run came across the problem.
+        """
         return self._details.get(key, "")
 
     # Recording
 
-    def _open(self, found: Problem) -> None:
-        self._problems[found.key] = found
-        self._by_collection[found.collection].add(found.key)
+    def _open(self, problem: Problem) -> None:
+        self._problems[problem.key] = problem
+        self._problem_keys[problem.collection].add(problem.key)
 
     def check_settings(self, declared: Mapping[str, Settings]) -> None:
+        """Raise UsageError if the settings give a collection a second writer, or a name that clashes."""
         for collection, settings in declared.items():
             old = self._settings.get(collection, settings)
             if not self._may_take_over(collection, old.writer, settings.writer):
-                advice = (
-                    ", or take it out of the config and run `extract --prune`"
-                    if old.writer != "program"
-                    else ""
-                )
+                advice = "Choose another name"
+                if old.writer != "program":
+                    advice += ", or take it out of the config and run `extract --prune`"
                 raise UsageError(
-                    f"The collection `{collection}` is written by {_WRITERS[old.writer]}, and a collection "
-                    f"has one writer. Choose another name{advice}."
+                    f"The collection `{collection}` is written by {_WRITER_NAMES[old.writer]}, and a "
+                    f"collection has one writer. {advice}."
                 )
         check_distinct({**self._settings, **declared})
 
-    def redact(self, more: list[Redaction]) -> None:
-        """Before anything of their collections is recorded."""
-        self.redactions = [*self.redactions, *more]
+    def redact(self, redactions: list[Redaction]) -> None:
+        """Add redactions. They reach only later records, so call this before their collections are read."""
+        self.redactions = [*self.redactions, *redactions]
         self.redactors = redactors(self.redactions)
 
     def declare(self, declared: Mapping[str, Settings]) -> None:
+        """Add or replace the settings of some collections. Raise UsageError as `check_settings` does."""
         self.check_settings(declared)
         self._settings.update(declared)
 
     def _may_take_over(self, collection: str, old: WriterKind, new: WriterKind) -> bool:
-        """A mapping can follow a handler, since its first read replaces what the handler saved."""
+        """Return whether a collection may pass from one kind of writer to another.
+
+        A mapping can follow a handler, since its first read replaces what the handler saved. Nothing else can
+        follow a mapping, and any other change needs the collection to be empty.
+        """
         if old == new or (old, new) == ("handler", "mapping"):
             return True
         return old != "mapping" and not self._sizes[collection]
 
     def forget_if_empty(self, collection: str) -> None:
+        """Drop a collection's settings, and so the collection itself, if it has no entities."""
         if not self._sizes[collection]:
             self._settings.pop(collection, None)
 
     def move_cursor(self, source: str, cursor: Cursor | None) -> None:
-        """None forgets the source."""
+        """Set where a source stands. None forgets the source."""
         if cursor:
             self._cursors[source] = cursor
         else:
             del self._cursors[source]
 
     def begin(self, revision: RevisionHead) -> None:
+        """Start a revision. The changes and findings that follow are recorded under it."""
         self._revision = revision
 
-    def take(self) -> tuple[RevisionHead, list[Change], Findings]:
-        """The revision that was begun last, with what was recorded for it."""
-        taken = self._revision, self._changes, self._findings
-        # A problem can open and close within one revision.
-        self._findings.problems = [found for found in self._findings.problems if found.key in self._problems]
-        self._changes, self._findings = [], Findings()
+    def take_revision(self) -> tuple[RevisionHead, list[Change], Findings]:
+        """Finish the current revision, and return it with the changes and findings recorded for it."""
+        changes, findings = self._changes, self._findings
+        self._changes = []
+        self._findings = Findings()
+        # A problem that opened and closed within the revision is not reported.
+        findings.problems = [problem for problem in findings.problems if problem.key in self._problems]
         follow_tags(self._tags, self._revision)
-        return taken
+        return self._revision, changes, findings
 
-    def put(self, collection: str, entity_id: str, doc: Kept, place: Place, action: str = "") -> None:
+    def put(self, collection: str, entity_id: str, doc: StorableDoc, place: Place, action: str = "") -> None:
+        """Give an entity this record and place. That records an insert, an update, a move or nothing.
+
+        `action` is the name that a handler or program gave to the change.
+        """
         old = self._fold.entities[collection].get(entity_id)
         if old is None:
             op = classify_change(None, doc, moved=False)
@@ -182,12 +223,12 @@ class State:
             op = classify_change(old.doc, doc, moved=old.place != place)
         if op is None:
             return
-        self._changes.append(
-            change := Change(op, collection, entity_id, place, doc, action, self._revision, self._run)
-        )
+        change = Change(op, collection, entity_id, place, doc, action, self._revision, self._run)
+        self._changes.append(change)
         self._fold.add(change)
 
     def remove(self, collection: str, entity_id: str, action: str = "") -> None:
+        """Record the removal of an entity, if it exists."""
         if old := self._fold.entities[collection].get(entity_id):
             self._sizes[collection] -= 1
             change = Change(
@@ -197,7 +238,10 @@ class State:
             self._fold.add(change)
 
     def repeat(self, changes: Iterable[Change], findings: Findings) -> None:
-        """Record again what an earlier changelog had. Each change's operation is worked out anew."""
+        """Record again the changes and findings of an earlier changelog, as a rewrite of the log does.
+
+        Each change's operation is worked out anew, against the entities of this state.
+        """
         for change in changes:
             if change.op == "remove":
                 self.remove(change.collection, change.id, change.action)
@@ -206,55 +250,72 @@ class State:
                 self.put(change.collection, change.id, doc, change.place, change.action)
         for key in findings.resolved:
             self.resolve(key)
-        for found in findings.problems:
-            self._open(found)
-            self._findings.problems.append(found)
+        for problem in findings.problems:
+            self._open(problem)
+            self._findings.problems.append(problem)
         for note in findings.claims:
-            self._claims.apply(note)
-            self._findings.claims.append(note)
+            self._add_note(note)
 
-    def keep(self, doc: Storable) -> Kept:
-        """For a record that is to stay around."""
+    def keep(self, doc: Storable) -> StorableDoc:
+        """Return a record in a form to keep: as it is while memory has room, and otherwise in the spool."""
         return doc if self.spool.takes(len(doc)) else self.spool.write(doc)
 
     def note_claims(self, collection: str, entity_id: str, claims: list[Claim] | None) -> None:
-        """Ids that are given one and the same list in a row, as by a broken file, share a note."""
-        standing = self._claims.of(collection).get(entity_id)
-        if (standing if standing is None else [*standing.values()]) == claims:
+        """Record all the claims to an id, unless the same are recorded already.
+
+        None stands for the ordinary case, in which an entity's own record is the only claim, and an empty
+        list for a kept entity. Consecutive calls with the very same list share one note, which keeps the log
+        small when a broken file holds many ids.
+        """
+        noted = self._claims.of(collection).get(entity_id)
+        old_claims = None if noted is None else [*noted.values()]
+        if old_claims == claims:
             return
         notes = self._findings.claims
-        if notes and (last := notes[-1]).claims is claims and last.collection == collection:
-            last.more.append(entity_id)
-            self._claims.copy(collection, last.id, entity_id)
+        last_note = notes[-1] if notes else None
+        if last_note and last_note.claims is claims and last_note.collection == collection:
+            last_note.more.append(entity_id)
+            self._claims.copy_claims(collection, last_note.id, entity_id)
         else:
-            notes.append(note := ClaimNote(collection, entity_id, claims))
-            self._claims.apply(note)
+            self._add_note(ClaimNote(collection, entity_id, claims))
 
     def amend_claims(self, collection: str, entity_id: str, changed: list[Claim]) -> None:
-        self._findings.claims.append(note := ClaimNote(collection, entity_id, changed, amends=True))
+        """Record the claims to an id that changed, and leave its claims from other places as they are."""
+        self._add_note(ClaimNote(collection, entity_id, changed, amends=True))
+
+    def _add_note(self, note: ClaimNote) -> None:
+        self._findings.claims.append(note)
         self._claims.apply(note)
 
     def report(
-        self, key: str, found: Problem, place: Place, collection: str = "", *, worse: bool = False
+        self, key: str, problem: Problem, place: Place, collection: str = "", *, worse: bool = False
     ) -> None:
-        """An open problem is recorded again only if it changed, and keeps its first revision.
+        """Open a problem at a place, or update the open problem that has this key.
 
-        `worse` makes it count as new all the same.
+        An open problem is recorded again only if it changed, and keeps the revision at which it opened. With
+        `worse` it counts as new all the same, and takes the current revision.
         """
         old = self._problems.get(key)
-        cursor = None if place.source == self._revision.source else self._cursors.get(place.source)
-        own_revision = (cursor or self._revision).revision
-        revision = old.revision if old and not worse else own_revision
-        self._details[key] = found.detail
-        found = structs.replace(
-            found, key=key, revision=revision, collection=collection, detail="", **place._asdict()
-        )
-        if found != old:
-            self._open(found)
-            self._findings.problems.append(found)
-        if worse or not old:
+        if old and not worse:
+            revision = old.revision
+        else:
             self._new_problems.add(key)
+            revision = self._revision.revision
+            if place.source != self._revision.source and place.source in self._cursors:
+                # One source's revision can cause a problem in another's file. That source dates it.
+                revision = self._cursors[place.source].revision
+        self._details[key] = problem.detail
+        problem = structs.replace(
+            problem, key=key, revision=revision, collection=collection, detail="", **place._asdict()
+        )
+        if problem != old:
+            self._open(problem)
+            self._findings.problems.append(problem)
 
     def resolve(self, key: str) -> None:
+        """Close the problem with this key, if it is open."""
         if self._problems.pop(key, None):
             self._findings.resolved.append(key)
+
+
+Kept = StorableDoc  # RENAMED

@@ -1,4 +1,4 @@
-"""What an extractor run did."""
+"""The result of an extractor run, as the Python API returns it and the command line prints it."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -11,40 +11,51 @@ from ...shared.errors import FINDINGS_EXIT_CODE, RefusedError, TagledgerError
 from ...shared.format.model import OPS, Problem, Severity, Trailer
 from ...shared.text import counted
 
-COUNTS = ("revisions", "processed", *OPS, "problems")
+# What is counted for each collection. `processed` is the number of records read.
+_COUNT_NAMES = ("revisions", "processed", *OPS, "problems")
 
 
 @dataclass
 class ExtractResult:
-    # None if there was nothing to record, and in a dry run. In a bucket, it is a URL.
+    """What one run recorded, which sources failed, and the entity and problem counts that the log now has."""
+
+    # The new changelog's path, or its URL in a bucket. None if there was nothing to record, and in a dry run.
     changelog: Path | str | None = None
     dry_run: bool = False
-    # The revisions read. A commit that changed nothing counts here, though the log leaves it out.
+    # The number of revisions read. A commit that changed nothing counts here, though the log leaves it out.
     revisions: int = 0
-    # Collection -> each of COUNTS. `processed` is the number of records read.
+    # This run's counts, by collection and then by a name in _COUNT_NAMES.
     collections: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # By collection, the number of entities after the run, and how many of them are held.
     entities: dict[str, int] = field(default_factory=dict[str, int])
     held: dict[str, int] = field(default_factory=dict[str, int])
+    # The number of open problems of each severity, including those from earlier runs.
     open: dict[Severity, int] = field(default_factory=dict[Severity, int])
     # The first of the open problems, errors before warnings.
     first_open: list[Problem] = field(default_factory=list[Problem])
-    # Problem's key -> what the log may not hold of it, such as an exception's text.
+    # By problem key, the text that is kept out of the log, such as an exception's message.
     details: dict[str, str] = field(default_factory=dict[str, str], repr=False)
-    # Errors that this run recorded and left open.
+    # The number of errors that this run opened or made worse, and left open.
     new_errors: int = 0
+    # The error of each source that failed.
     failures: dict[str, TagledgerError] = field(default_factory=dict[str, TagledgerError])
+    # Remarks for the user that aren't problems.
     notes: list[str] = field(default_factory=list[str])
 
     def describe_state(self, trailer: Trailer) -> None:
-        self.entities, self.held = trailer.entities, trailer.held
-        self.open, self.first_open = trailer.open, trailer.first_open
+        """Take the entity counts and the open problems from a changelog's trailer."""
+        self.entities = trailer.entities
+        self.held = trailer.held
+        self.open = trailer.open
+        self.first_open = trailer.first_open
 
     def in_full(self, problem: Problem) -> str:
-        """For the run's own terminal alone."""
+        """Return a problem's text with its detail. That may quote a secret, so it is only for a terminal."""
         detail = self.details.get(problem.key)
         return f"{problem} [{detail}]" if detail else str(problem)
 
     def refuse_errors(self) -> None:
+        """Raise RefusedError if any error is open, as `--strict` demands."""
         if errors := self.open.get("error"):
             listed = [self.in_full(problem) for problem in self.first_open if problem.severity == "error"]
             raise RefusedError(
@@ -54,25 +65,29 @@ class ExtractResult:
             )
 
     def total(self, count: str) -> int:
-        return (
-            self.revisions
-            if count == "revisions"
-            else sum(counts[count] for counts in self.collections.values())
-        )
+        """Return a count for the whole run: "revisions", "processed", "problems", or an operation's."""
+        if count == "revisions":
+            return self.revisions
+        return sum(counts[count] for counts in self.collections.values())
 
     @property
     def exit_code(self) -> int:
-        """With several failed sources, one that a retry could mend decides."""
-        codes = [error.exit_code for error in self.failures.values()]
-        return min(codes) if codes else FINDINGS_EXIT_CODE if self.new_errors else 0
+        """The command's exit code: that of a failed source, else 5 if there are new errors, else 0.
+
+        Of several failures the lowest code counts, so one that a retry could mend comes first.
+        """
+        if self.failures:
+            return min(error.exit_code for error in self.failures.values())
+        return FINDINGS_EXIT_CODE if self.new_errors else 0
 
     def as_json(self) -> dict[str, Any]:
+        """Return the result as `--json` prints it."""
         return {
             "changelog": Path(self.changelog).name if self.changelog else None,
             "dry_run": self.dry_run,
-            **{count: self.total(count) for count in COUNTS},
+            **{count: self.total(count) for count in _COUNT_NAMES},
             "collections": {
-                name: {count: self.collections[name][count] for count in COUNTS}
+                name: {count: self.collections[name][count] for count in _COUNT_NAMES}
                 | {"entities": self.entities.get(name, 0), "held": self.held.get(name, 0)}
                 for name in sorted({*self.collections, *self.entities} - {""})
             },

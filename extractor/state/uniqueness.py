@@ -1,4 +1,7 @@
-"""Unique indexes: a value belongs to the entity that has it, and a record that wants it too has to wait."""
+"""Enforcing unique indexes before a change reaches the log, so that no database has to refuse it.
+
+A unique value belongs to the entity that has it. Another record with that value is refused until it is free.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -11,11 +14,16 @@ from ...shared.state.fold import Entities
 from ...shared.text import shortened
 from .entities import State
 
-# The values that an entity had, and those that it wants.
-Move = tuple[set[Taken], set[Taken]]
+# The unique values that an entity has now, and those of its proposed record.
+_ValueChange = tuple[set[Taken], set[Taken]]
 
 
-class Clash(NamedTuple):
+class UniqueViolation(NamedTuple):
+    """Why a record is refused: the entity `holder` already has its value under the index on `fields`.
+
+    Its text continues a sentence whose subject is the refused record.
+    """
+
     fields: tuple[str, ...]
     holder: str
 
@@ -23,85 +31,120 @@ class Clash(NamedTuple):
         return f"has the same `{', '.join(self.fields)}` as `{shortened(self.holder)}`, under a unique index"
 
 
-def _each_taken(changes: Iterable[Change], values: UniqueValues) -> Iterator[tuple[Taken, str]]:
-    return ((taken, change.id) for change in changes for taken in values(change.doc))
+def _values_with_ids(entities: Iterable[Change], unique_values: UniqueValues) -> Iterator[tuple[Taken, str]]:
+    """Yield each unique value of each entity, with the entity's id."""
+    return ((value, entity.id) for entity in entities for value in unique_values(entity.doc))
 
 
-def clash_under_new_index(state: State, collection: str, before: Mapping[str, Settings]) -> str | None:
-    """Describes two entities that shared a value before the index came. A Gate judges only changes."""
-    values, holders = UniqueValues(collection, state.settings), dict[Taken, str]()
-    is_new = collection in before and values.rules not in (b"", UniqueValues(collection, before).rules)
-    for taken, entity_id in _each_taken(state.entities(collection).changes(), values) if is_new else ():
-        if (holder := holders.setdefault(taken, entity_id)) != entity_id:
-            return f"`{shortened(entity_id)}` {Clash(taken.fields, holder)}"
+def describe_new_index_violation(state: State, collection: str, before: Mapping[str, Settings]) -> str | None:
+    """Return a sentence about two entities that share a unique value, or None if no two do.
+
+    It looks only if the collection's unique indexes differ from those in the settings `before`. This check is
+    needed because a UniqueConstraint judges only changes, and not the entities that were there already.
+    """
+    unique_values = UniqueValues(collection, state.settings)
+    if collection not in before or unique_values.rules in (b"", UniqueValues(collection, before).rules):
+        return None
+    holders: dict[Taken, str] = {}
+    for value, entity_id in _values_with_ids(state.entities(collection).changes(), unique_values):
+        holder = holders.setdefault(value, entity_id)
+        if holder != entity_id:
+            return f"`{shortened(entity_id)}` {UniqueViolation(value.fields, holder)}"
     return None
 
 
-class Gate:
-    """It has to be asked about every change to the collection, before the change is made."""
+class UniqueConstraint:
+    """Checks proposed changes to one collection against its unique indexes.
 
-    def __init__(self, entities: Entities, values: UniqueValues) -> None:
+    It remembers which entity holds each value, so it must be asked about every change before that is made.
+    """
+
+    def __init__(self, entities: Entities, unique_values: UniqueValues) -> None:
         self._entities = entities
-        self.values = values
-        # Filled once an entity's values change, and from the checkpoint only with those that are asked for.
+        self.unique_values = unique_values
+        # The id of the entity that holds each value. Nothing is loaded until some entity's values change.
         self._holders: dict[Taken, str] = {}
-        self._has_begun = False
-        self._looked_up: set[Taken] = set()
+        self._has_loaded_holders = False
+        # The values whose holder was already searched for in the checkpoint.
+        self._searched: set[Taken] = set()
 
-    def _look_up(self, moves: Mapping[str, Move]) -> None:
-        entities, holders = self._entities, self._holders
-        is_listed = entities.knows_values(self.values.rules)
-        if not self._has_begun:
-            self._has_begun = True
-            recent = (change for change in entities.recent.values() if change.op != "remove")
-            holders.update(_each_taken(recent if is_listed else entities.changes(), self.values))
-        if is_listed:
-            unknown = {taken for _, wanted in moves.values() for taken in wanted if taken not in holders}
-            unknown -= self._looked_up
-            self._looked_up |= unknown
-            near = entities.unchanged_near(taken.digest for taken in unknown)
-            holders.update(found for found in _each_taken(near, self.values) if found[0] in unknown)
+    def refusals(self, offers: Mapping[str, Doc | None]) -> dict[str, UniqueViolation]:
+        """Return the violation of each id whose proposed record is refused. None proposes a removal.
 
-    def refusals(self, offers: Mapping[str, Doc | None]) -> dict[str, Clash]:
-        """The offers are judged together, so values can swap. None is a removal. The rest count as made."""
-        moves: dict[str, Move] = {}
+        The proposals are judged together, so two entities can swap values. The constraint assumes that the
+        caller then makes every change that wasn't refused.
+        """
+        changes: dict[str, _ValueChange] = {}
         for entity_id, doc in offers.items():
             entity = self._entities.get(entity_id)
-            had = self.values(entity.doc) if entity else set[Taken]()
-            self._holders.update(dict.fromkeys(had, entity_id))
-            if (wanted := self.values(doc) if doc else set[Taken]()) != had:
-                moves[entity_id] = had, wanted
-        if moves:
-            self._look_up(moves)
-        refused = self._try(moves)
-        # One may have been refused for the sake of another, which was refused later.
-        while 0 < len(refused) < len(moves):
-            refused = self._try(moves := {name: move for name, move in moves.items() if name in refused})
+            old_values = self.unique_values(entity.doc) if entity else set[Taken]()
+            new_values = self.unique_values(doc) if doc else set[Taken]()
+            self._holders.update(dict.fromkeys(old_values, entity_id))
+            if new_values != old_values:
+                changes[entity_id] = old_values, new_values
+        if changes:
+            self._load_holders(changes)
+        refused = self._assign_values(changes)
+        # A record may have lost a value to a record that was itself refused later, so it gets another try.
+        while 0 < len(refused) < len(changes):
+            changes = {entity_id: change for entity_id, change in changes.items() if entity_id in refused}
+            refused = self._assign_values(changes)
         return refused
 
-    def _try(self, moves: Mapping[str, Move]) -> dict[str, Clash]:
-        holders, refused = self._holders, dict[str, Clash]()
+    def _load_holders(self, changes: Mapping[str, _ValueChange]) -> None:
+        """Load the current holder of every value that the changes want.
 
-        def give_up(entity_id: str, values: set[Taken]) -> None:
-            for taken in values:
-                if holders.get(taken) == entity_id:
-                    del holders[taken]
+        If the checkpoint has an index of these values, only the wanted ones are read from it. Otherwise the
+        first call reads every entity.
+        """
+        entities, holders = self._entities, self._holders
+        has_value_index = entities.knows_values(self.unique_values.rules)
+        if not self._has_loaded_holders:
+            self._has_loaded_holders = True
+            recent = (change for change in entities.recent.values() if change.op != "remove")
+            unindexed = recent if has_value_index else entities.changes()
+            holders.update(_values_with_ids(unindexed, self.unique_values))
+        if has_value_index:
+            unknown = {value for _, wanted in changes.values() for value in wanted if value not in holders}
+            unknown -= self._searched
+            self._searched |= unknown
+            possible_holders = entities.unchanged_near(value.digest for value in unknown)
+            for value, entity_id in _values_with_ids(possible_holders, self.unique_values):
+                if value in unknown:
+                    holders[value] = entity_id
 
-        for entity_id, (had, wanted) in moves.items():
-            give_up(entity_id, had - wanted)
-        for entity_id, (had, wanted) in moves.items():
-            if clashes := [Clash(taken.fields, holders[taken]) for taken in wanted - had if taken in holders]:
-                refused[entity_id] = min(clashes)
+    def _assign_values(self, changes: Mapping[str, _ValueChange]) -> dict[str, UniqueViolation]:
+        """Give each entity its new values if all of them are free, and return the violations of the rest."""
+        holders = self._holders
+        refused: dict[str, UniqueViolation] = {}
+        for entity_id, (old_values, new_values) in changes.items():
+            self._release(entity_id, old_values - new_values)
+        for entity_id, (old_values, new_values) in changes.items():
+            taken = [value for value in new_values - old_values if value in holders]
+            if taken:
+                refused[entity_id] = min(UniqueViolation(value.fields, holders[value]) for value in taken)
             else:
-                holders.update(dict.fromkeys(wanted, entity_id))
-        # One that is refused keeps its old values, so whoever was to get those is refused too.
-        returning = list(refused)
-        for entity_id in returning:
-            had, wanted = moves[entity_id]
-            give_up(entity_id, wanted - had)
-            for taken in sorted(had - wanted, key=repr):
-                if (heir := holders.get(taken, "")) in moves and heir not in refused:
-                    refused[heir] = Clash(taken.fields, entity_id)
-                    returning.append(heir)
-                holders[taken] = entity_id
+                holders.update(dict.fromkeys(new_values, entity_id))
+        # A refused entity keeps its old values, so an entity that was just given one of them is refused too.
+        # The list grows while the loop runs.
+        to_roll_back = list(refused)
+        for entity_id in to_roll_back:
+            old_values, new_values = changes[entity_id]
+            self._release(entity_id, new_values - old_values)
+            for value in sorted(old_values - new_values, key=repr):
+                new_holder = holders.get(value, "")
+                if new_holder in changes and new_holder not in refused:
+                    refused[new_holder] = UniqueViolation(value.fields, entity_id)
+                    to_roll_back.append(new_holder)
+                holders[value] = entity_id
         return refused
+
+    def _release(self, entity_id: str, values: set[Taken]) -> None:
+        """Free those of the values that the entity holds."""
+        for value in values:
+            if self._holders.get(value) == entity_id:
+                del self._holders[value]
+
+
+Gate = UniqueConstraint  # RENAMED
+clash_under_new_index = describe_new_index_violation  # RENAMED

@@ -1,4 +1,4 @@
-"""The changelog writer: what the state has recorded -> the next changelog, and the run's counts."""
+"""Locking the log for a run, and writing what the run's state records as the next changelog."""
 
 from collections import Counter
 from collections.abc import Generator
@@ -26,13 +26,16 @@ from ...shared.text import timestamp
 from .entities import State
 from .result import ExtractResult
 
-_PROBLEMS_IN_TRAILER = 20
-_ACTIONS_PER_REVISION = 20
+_MAX_PROBLEMS_IN_TRAILER = 20
+_MAX_ACTIONS_PER_REVISION = 20
 
 
 @contextmanager
 def locked_log(storage: Storage, *, dry_run: bool, signer: Signer | None) -> Generator[Log]:
-    """The log, ready to be appended to."""
+    """Lock the storage, and yield its log ready to be appended to. A dry run neither locks nor changes it.
+
+    This checks that the signer may append to the head, and deletes the files that a base has superseded.
+    """
     with nullcontext() if dry_run else storage.lock():
         log = Log(storage, missing_ok=True)
         if signer or not dry_run:
@@ -46,68 +49,99 @@ def locked_log(storage: Storage, *, dry_run: bool, signer: Signer | None) -> Gen
 def next_run(
     storage: Storage, name: str | None, cache: Path | None, *, dry_run: bool, signer: Signer | None = None
 ) -> Generator[tuple[State, "ChangelogWriter"]]:
-    """Lock the log, and restore its state. Nothing is published unless the block calls `publish`."""
+    """Lock the log, and yield its restored state with a writer for the next changelog.
+
+    Nothing is published unless the block calls the writer's `publish`. `name` is the name that the log must
+    have, if any. `cache` is the folder for records that don't fit in memory.
+    """
     failpoint("extract.before-lock")
     with locked_log(storage, dry_run=dry_run, signer=signer) as log:
-        name, fold = log.name(name), fold_at(log, spool=Spool(cache))
+        name = log.name(name)
+        fold = fold_at(log, spool=Spool(cache))
         state = State(fold, log.runs + 1, log.head, log.redactions)
         with closing(ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)) as writer:
             yield state, writer
 
 
 def _require_not_superseded(log: Log, draft: Draft) -> None:
-    """A writer can sleep while its run's name is taken, superseded and deleted, and then find it free."""
-    if any(map(FILE_NAME.fullmatch, log.storage.names(draft.name) or ())):
-        now, run = log.listed_again(), draft.header.run
-        if run < now.first and not now.has_superseded(run, draft.digest):
+    """Delete a newly published changelog and raise NameTakenError, if a base had superseded its run before.
+
+    While a writer is stalled, another can publish the same run, and a base can then supersede and delete that
+    file. The stalled writer finds the name free, but its changelog is no part of the log.
+    """
+    later_names = log.storage.names(draft.name) or ()
+    if any(map(FILE_NAME.fullmatch, later_names)):
+        current_log = log.listed_again()
+        run = draft.header.run
+        if run < current_log.first and not current_log.has_superseded(run, draft.digest):
             log.storage.delete(draft.name)
-            raise NameTakenError(now.locate(now.first))
+            raise NameTakenError(current_log.locate(current_log.first))
 
 
-def _lasting(cursors: dict[str, Cursor]) -> object:
-    """What is worth a changelog of its own: without it, `status` would be wrong or every run read afresh."""
+def _cursor_essentials(cursors: dict[str, Cursor]) -> object:
+    """Return the parts of the cursors whose change deserves a changelog even if nothing else has changed.
+
+    Unless they are recorded, every run would read the source in full, or `status` would be wrong.
+    """
     return {source: (cursor.readings, cursor.left_out) for source, cursor in cursors.items()}
 
 
 class ChangelogWriter:
+    """Writes one run's changelog, revision by revision, and keeps the run's counts in `result`.
+
+    Call `write_revision` after each revision that the state records. At the end, pass the trailer from
+    `build_trailer` to `publish`. Until then the changelog is a draft, which `close` discards.
+    """
+
     def __init__(
         self, log: Log, name: str, state: State, fold: Fold, signer: Signer | None, *, dry_run: bool
     ) -> None:
         self.log = log
         self.result = ExtractResult(dry_run=dry_run)
-        self._name = name
+        self._log_name = name
         self._state = state
         self._fold = fold
         self._signer = signer
-        # A dry run leaves its changelog on an overlay, for the importer to plan with.
+        # A dry run writes only if the storage is an overlay, from which the importer can then plan.
         self._writes = not dry_run or isinstance(log.storage, Overlay)
         self._draft: Draft | None = None
-        self._revisions = 0
-        self._counted: set[str] = set()
+        self._revision_count = 0
+        # The keys of the open problems that the result has counted already.
+        self._counted_problems: set[str] = set()
         self._base: Base | None = None
         self._pruned: dict[str, Settings] = {}
 
     def make_base(self, base: Base, pruned: dict[str, Settings]) -> None:
-        """Before the first revision. `pruned` are the collections that only earlier points have."""
-        self._base, self._pruned = base, pruned
+        """Make the changelog a base, which replaces all earlier ones. Call this before the first revision.
+
+        `pruned` has the settings of the collections that exist only at earlier points of the base.
+        """
+        self._base = base
+        self._pruned = pruned
 
     def close(self) -> None:
+        """Discard the draft, unless it was published."""
         if self._draft:
             self._draft.discard()
 
-    def _begun(self) -> Draft:
-        """The header waits for the first revision, by when most settings are declared."""
+    def _open_draft(self) -> Draft:
+        """Return the draft, created at first use so that its header has the settings known by then."""
         if self._draft is None:
             parent = self.log.head.digest if self.log.head else None
             settings = self._pruned | dict(self._state.settings)
-            header = Header(FORMAT, self._name, self.log.runs + 1, timestamp(), parent, settings, self._base)
+            header = Header(
+                FORMAT, self._log_name, self.log.runs + 1, timestamp(), parent, settings, self._base
+            )
             self._draft = Draft(self.log.storage, header, self._signer)
         return self._draft
 
     def add_revision(self, *, even_if_empty: bool) -> None:
-        """Write out the revision that the state has gathered."""
+        """Take the current revision from the state, count it in the result, and append it to the draft.
+
+        A revision without changes or findings is left out, unless `even_if_empty` is set.
+        """
         failpoint("extract.before-revision")
-        revision, changes, findings = self._state.take()
+        revision, changes, findings = self._state.take_revision()
         if not (even_if_empty or changes or findings.problems or findings.resolved or findings.claims):
             return
         counts: dict[str, Counts] = {}
@@ -115,64 +149,80 @@ class ChangelogWriter:
             counts.setdefault(collection, {})[op] = count
             self.result.collections[collection][op] += count
         self._count_problems(findings)
-        actions = list({change.action: None for change in changes if change.action})[:_ACTIONS_PER_REVISION]
-        self._revisions += 1
+        self._revision_count += 1
         if self._writes:
-            draft, revision = self._begun(), structs.replace(revision, counts=counts, actions=actions)
+            actions = list({change.action: None for change in changes if change.action})
+            revision = structs.replace(revision, counts=counts, actions=actions[:_MAX_ACTIONS_PER_REVISION])
+            draft = self._open_draft()
             draft.add(revision, findings, changes)
-            entry = Entry(Point(draft.header.run, self._revisions), revision, findings, draft.header.created)
+            # The fold's ledger must have the revision too, since the next checkpoint is made from the fold.
+            point = Point(draft.header.run, self._revision_count)
+            entry = Entry(point, revision, findings, draft.header.created)
             Feeding(entry).see(changes)
             self._fold.ledger.fields.see(changes)
             self._fold.ledger.entries.append(entry)
 
     def _count_problems(self, findings: Findings) -> None:
-        self._counted.difference_update(findings.resolved)
+        """Count a revision's new problems in the result. A problem counts once each time that it opens."""
+        self._counted_problems.difference_update(findings.resolved)
         for problem in findings.problems:
-            if self._state.is_new(problem.key) and problem.key not in self._counted:
-                self._counted.add(problem.key)
+            if self._state.is_new_problem(problem.key) and problem.key not in self._counted_problems:
+                self._counted_problems.add(problem.key)
                 self.result.collections[problem.collection]["problems"] += 1
 
     def summarise(self) -> Trailer:
-        """Bring the result up to date with the state, and return the trailer that describes it."""
+        """Return the trailer that describes the current state, and bring the result up to date with it."""
         state, result = self._state, self.result
-        problems = sorted(state.problems.values(), key=lambda p: (p.severity, not state.is_new(p.key)))
-        result.new_errors = sum(p.severity == "error" and state.is_new(p.key) for p in problems)
+        is_new = state.is_new_problem
+        # Errors come before warnings, and within each the new problems come first.
+        problems = sorted(
+            state.problems.values(), key=lambda problem: (problem.severity, not is_new(problem.key))
+        )
+        result.new_errors = sum(problem.severity == "error" and is_new(problem.key) for problem in problems)
+        held_counts = {name: state.count_held(name) for name in state.settings}
+        first_open = problems[:_MAX_PROBLEMS_IN_TRAILER]
         trailer = Trailer(
             summary={op: result.total(op) for op in OPS},
-            revisions=self._revisions,
+            revisions=self._revision_count,
             entities={name: state.size(name) for name in state.settings},
-            held={name: held for name in state.settings if (held := state.count_held(name))},
+            held={name: count for name, count in held_counts.items() if count},
             sources=dict(state.cursors),
             redactions=state.redactions,
             first=self.log.runs + 1 if self._base else self.log.first,
             open=dict(Counter(problem.severity for problem in problems)),
-            first_open=[
-                structs.replace(problem, ids=[], marks=[]) for problem in problems[:_PROBLEMS_IN_TRAILER]
-            ],
+            first_open=[structs.replace(problem, ids=[], marks=[]) for problem in first_open],
         )
         result.describe_state(trailer)
-        result.details = {p.key: detail for p in trailer.first_open if (detail := state.detail(p.key))}
+        details = {problem.key: state.detail(problem.key) for problem in first_open}
+        result.details = {key: detail for key, detail in details.items() if detail}
         return trailer
 
     def publish(self, trailer: Trailer, *, even_if_empty: bool = False) -> None:
-        """A run with nothing to record writes nothing."""
+        """Finish the changelog and give it its name in the log, with a new checkpoint if one is due.
+
+        Nothing is written if the run has no revision and changed neither settings nor the essentials of a
+        cursor, unless `even_if_empty` is set.
+        """
         settings = dict(self._state.settings)
-        learnt = _lasting(trailer.sources) != _lasting(self.log.cursors)
-        is_news = self._revisions or learnt or settings != self.log.collections()
-        if self._writes and (is_news or even_if_empty):
-            draft = self._begun()
-            end = Point(draft.header.run, self._revisions)
-            for entry in self._fold.ledger.entries:
-                if entry.point.run == end.run and entry.revision.aside == "pruned":
-                    entry.ends_source = entry.revision.source not in trailer.sources
-            collections = None if settings == draft.header.collections else settings
-            if self.result.dry_run:
-                standing = self.log.checkpoint and self.log.checkpoint.note
-                draft.publish(structs.replace(trailer, collections=collections, checkpoint=standing))
-                return
-            checkpoint = next_checkpoint(self.log, self._fold, end, settings, trailer.first, draft.size)
-            draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
-            _require_not_superseded(self.log, draft)
-            clear_checkpoints(self.log, checkpoint)
-            location = self.log.storage.locate(draft.name)
-            self.result.changelog = location if self.log.storage.remote else Path(location)
+        cursors_changed = _cursor_essentials(trailer.sources) != _cursor_essentials(self.log.cursors)
+        has_news = self._revision_count or cursors_changed or settings != self.log.collections()
+        if not self._writes or not (has_news or even_if_empty):
+            return
+        draft = self._open_draft()
+        end = Point(draft.header.run, self._revision_count)
+        # Only now is it known whether pruning took a source out of the log altogether.
+        for entry in self._fold.ledger.entries:
+            if entry.point.run == end.run and entry.revision.aside == "pruned":
+                entry.ends_source = entry.revision.source not in trailer.sources
+        # The trailer repeats the settings only if they changed after the header was written.
+        collections = None if settings == draft.header.collections else settings
+        if self.result.dry_run:
+            old_checkpoint = self.log.checkpoint and self.log.checkpoint.note
+            draft.publish(structs.replace(trailer, collections=collections, checkpoint=old_checkpoint))
+            return
+        checkpoint = next_checkpoint(self.log, self._fold, end, settings, trailer.first, draft.size)
+        draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
+        _require_not_superseded(self.log, draft)
+        clear_checkpoints(self.log, checkpoint)
+        location = self.log.storage.locate(draft.name)
+        self.result.changelog = location if self.log.storage.remote else Path(location)

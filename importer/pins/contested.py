@@ -1,114 +1,32 @@
-"""A collection that a pinned source shares with another: each source's records as of its own point."""
+"""The entities of collections that a pinned source shares with other sources.
+
+The log's own entities won't always do there, since a revision after a pin may have decided an id. So the log
+is replayed once for each pinned source, up to its pin, and once for all other sources together. Each replay
+gives candidates for each id, and the resolver picks among them.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain
+from typing import cast
+
+from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.claims import ClaimBook, place_of
-from ...shared.format.model import Change, Findings, Place, Point, Problem
+from ...shared.format.claims import ClaimsByPlace, NotedClaims, place_of
+from ...shared.format.model import HANDLER_READING, Change, Cursor, Findings, Place, Point, Problem
+from ...shared.format.resolver import CompetingClaims, ResolutionRules, StorableDoc, resolve_claims
 from ...shared.log.chain import Log
 from ...shared.log.section import Section
-from ...shared.records.spool import Spool
+from ...shared.records.spool import Doc, Spool
 from ...shared.state.versions import Key
 
-# Whether a file has the record now, which beats one that is only held or kept; and the record.
-Candidate = tuple[bool, Change]
+# These errors skip no record, so they can't be the reason that a file stops supplying an id.
+_CODES_THAT_HOLD_NOTHING = ("disputed-id", "missing-field", "shared-id")
 
-_SKIP_NO_RECORD = ("disputed-id", "missing-field", "shared-id")
-
-
-class _Overruled:
-    """The last records of the sources that count, for ids that another source has taken over.
-
-    The log forgets a record that is only held or kept as soon as a file elsewhere has the id.
-    """
-
-    def __init__(self, log: Log) -> None:
-        self._cursors = log.cursors
-        self.records: dict[Key, Change] = {}
-        # Id -> the keys of the errors that hold it.
-        self.holds: dict[Key, set[str]] = {}
-        self._errors: defaultdict[Place, dict[str, Problem]] = defaultdict(dict)
-        self._open: dict[str, Place] = {}
-
-    def see(self, findings: Findings) -> None:
-        for key in findings.resolved:
-            if place := self._open.pop(key, None):
-                del self._errors[place][key]
-        for problem in (each for each in findings.problems if each.severity == "error"):
-            self._open[problem.key] = place_of(problem)
-            self._errors[place_of(problem)][problem.key] = problem
-
-    def hold(self, key: Key, place: Place) -> None:
-        """The file has stopped giving the id, which an error about other ids doesn't explain."""
-        errors = (each for each in self._errors[place].values() if each.code not in _SKIP_NO_RECORD)
-        self.holds.setdefault(key, {each.key for each in errors if not each.ids or key[1] in each.ids})
-
-    def lasting(self) -> Iterator[Change]:
-        for key, record in self.records.items():
-            cursor = self._cursors.get(record.owner)
-            reading = cursor and cursor.readings.get(record.collection)
-            if (reading and reading.keeps) or not self._open.keys().isdisjoint(self.holds.get(key, ())):
-                yield record
-
-
-def candidates(
-    log: Log, sections: Iterable[Section], collections: Collection[str], counts: Callable[[str], bool]
-) -> Iterator[Candidate]:
-    """For each id, the best record of the sources that count, even if it lost to another's."""
-    spool, book, overruled = Spool(), ClaimBook(), _Overruled(log)
-    entities: dict[Key, Change] = {}
-    for section in sections:
-        overruled.see(findings := section.findings())
-        is_touched = not section.revision.counts.keys().isdisjoint(collections)
-        for change in section.changes() if is_touched else ():
-            if change.collection in collections:
-                old = entities.pop(key := (change.collection, change.id), None)
-                if counts(change.owner):
-                    overruled.records.pop(key, None)
-                    overruled.holds.pop(key, None)
-                elif old and counts(old.owner):
-                    overruled.records[key] = old
-                if change.op != "remove":
-                    change.doc = spool.keep(change.doc)
-                    entities[key] = change
-        for note in (note for note in findings.claims if note.collection in collections):
-            book.apply(note)
-            for name in (note.id, *note.more):
-                key, claims = (note.collection, name), book.of(note.collection).get(name, {})
-                own = {place: claim for place, claim in claims.items() if counts(claim.source)}
-                if live := [place for place, claim in own.items() if claim.doc]:
-                    doc = bytes(own[best := max(live)].doc)
-                    overruled.records[key] = Change("insert", *key, best, doc, "", section.revision, 0)
-                    overruled.holds.pop(key, None)
-                elif own or key in overruled.records:
-                    overruled.hold(key, max(own) if own else overruled.records[key].place)
-    for key, entity in entities.items():
-        noted = book.of(entity.collection).get(entity.id)
-        given = [claim for claim in (noted or {}).values() if claim.doc]
-        ours = [claim for claim in given if counts(claim.source)]
-        if 0 < len(ours) < len(given) and ours[0].layer:
-            raise UsageError(
-                f"`{entity.id}` in `{entity.collection}` is merged from a pinned source and another, and "
-                "only the extractor can merge. Use --unpin, and hold the whole database back with --until."
-            )
-        if counts(entity.owner):
-            overruled.records.pop(key, None)
-            yield noted is None or bool(ours), entity
-        elif ours:
-            yield True, overruled.records.pop(key)
-    yield from ((False, record) for record in overruled.lasting())
-
-
-def winners(found: Iterable[Candidate]) -> list[Change]:
-    """As in the extractor, the last place wins."""
-    best: dict[Key, Candidate] = {}
-    for is_live, change in found:
-        rival = best.get(key := (change.collection, change.id))
-        if rival is None or (is_live, change.place) > (rival[0], rival[1].place):
-            best[key] = is_live, change
-    return [change for _, change in best.values()]
+# A record that could become the entity, and whether it is live. A live record is one that a file supplies at
+# its source's point. Any other is the last good value of an entity that is held or kept.
+_Candidate = tuple[Change, bool]
 
 
 def shared_entities(
@@ -124,6 +42,278 @@ def shared_entities(
     Each pinned source counts as of the end of its sections, and every other source as of `target`. `kept`
     holds the database's own entities of the pinned sources whose revision the log no longer has.
     """
-    found = [candidates(log, log.sections(until=target), collections, lambda name: name not in pinned)]
-    found += [candidates(log, each, collections, name.__eq__) for name, each in sections_by_source.items()]
-    return winners(chain(*found, ((True, change) for change in kept if change.collection in collections)))
+    pinned_candidates: list[_Candidate] = []
+    points_within_pins: set[Point] = set()
+    for source, sections in sections_by_source.items():
+        replay = _GroupReplay(collections, source.__eq__)
+        for section in sections:
+            replay.read(section)
+            if section.revision.source == source:
+                points_within_pins.add(section.point)
+        pinned_candidates += replay.candidates(log.cursors)
+
+    # These are the ids whose entity in the log may depend on something that a pin holds back.
+    affected: set[Key] = set()
+    unpinned = _GroupReplay(collections, lambda source: source not in pinned)
+    for section in log.sections(until=target):
+        touched = unpinned.read(section)
+        if section.revision.source in pinned and section.point not in points_within_pins:
+            affected.update(touched)
+    orphaned = set(pinned) - sections_by_source.keys()
+    affected.update(key for key, entity in unpinned.entities.items() if entity.owner in orphaned)
+    for change in kept:
+        if change.collection in collections:
+            pinned_candidates.append((change, True))
+            affected.add((change.collection, change.id))
+
+    candidates: dict[Key, list[_Candidate]] = {}
+    for candidate in chain(unpinned.candidates(log.cursors), pinned_candidates):
+        candidates.setdefault((candidate[0].collection, candidate[0].id), []).append(candidate)
+    entities: list[Change] = []
+    for key in candidates | unpinned.entities:
+        rivals = candidates.get(key, [])
+        if key in affected:
+            if rivals:
+                entities.append(_choose(rivals, unpinned.ranks))
+        elif entity := unpinned.entities.get(key):
+            # The extractor's outcome stands, so a pin at a source's current revision changes no record. An
+            # equal candidate is preferred, since its `_origin` names a revision from before the pin.
+            equal = (
+                change for change, _ in rivals if (change.place, change.doc) == (entity.place, entity.doc)
+            )
+            entities.append(next(equal, entity))
+    return entities
+
+
+def _choose(candidates: list[_Candidate], ranks: "_SourceRanks") -> Change:
+    """Return the candidate that wins an id. The candidates that aren't live compete only if none is."""
+    changes = [change for change, is_live in candidates if is_live] or [change for change, _ in candidates]
+    if len(changes) == 1:
+        return changes[0]
+    records = {change.place: change.doc for change in changes}
+    place = _winning_place(records, ranks.retired(changes[0].collection, records))
+    return next(change for change in changes if change.place == place)
+
+
+def _winning_place(records: Mapping[Place, Doc], retired: set[str]) -> Place:
+    """Return the place whose record wins, if every source outranks the `retired` ones."""
+    claims = CompetingClaims(cast("Mapping[Place, StorableDoc]", records).items())
+    rules = ResolutionRules(preferred_sources=claims.record_places.keys() - retired)
+    winner = resolve_claims(claims, rules, entity_exists=True).winner
+    assert winner
+    return winner[0]
+
+
+def _usable_records(claims: ClaimsByPlace) -> dict[Place, Doc]:
+    """Return the records in the claims, without one that a unique index or a failed merge keeps out."""
+    return {place: bytes(claim.doc) for place, claim in claims.items() if claim.doc and not claim.hold}
+
+
+class _SourceRanks:
+    """Infers from the log which sources are retired, for each collection.
+
+    A retired source is one that the config no longer lists for the collection, so every listed source
+    outranks it. The log doesn't record that list, but it does record who won each id. Until an outcome tells
+    two sources apart, they count as equal.
+    """
+
+    def __init__(self) -> None:
+        self._retired: defaultdict[str, set[str]] = defaultdict(set)
+        self._cursors: Mapping[str, Cursor] = {}
+        # The source of the current revision if that shows the source to be listed, and otherwise empty.
+        self._listed_source = ""
+
+    def begin_revision(self, section: Section, collections: Iterable[str]) -> None:
+        """Take note of a revision that changes these collections."""
+        revision = section.revision
+        self._cursors = section.changelog.trailer.sources
+        # Only a listed source is read from git. Pruning and rewriting also record revisions of others.
+        was_read = revision.aside not in ("pruned", "carried") and not revision.folded
+        self._listed_source = revision.source if was_read else ""
+        for collection in collections:
+            self._retired[collection].discard(self._listed_source)
+
+    def learn(self, winner: Change, records: Mapping[Place, Doc], *, may_be_disputed: bool) -> None:
+        """Learn from an entity of the current revision, which won among these records for its id."""
+        retired = self._retired[winner.collection]
+        # Different records of equal rank open a dispute. Without one, their sources were outranked.
+        outranked: set[str] = set()
+        if not may_be_disputed:
+            outranked = {place.source for place, doc in records.items() if doc != records[winner.place]}
+        retired |= outranked
+        if outranked or any(place.source == self._listed_source for place in records):
+            retired.discard(winner.owner)
+        # Change the ranks just enough that the resolver, too, picks the source that won.
+        while True:
+            expected = _winning_place(records, retired).source
+            if expected == winner.owner:
+                return
+            if expected in retired:
+                retired.remove(winner.owner)
+            else:
+                retired.add(expected)
+
+    def retired(self, collection: str, places: Iterable[Place]) -> set[str]:
+        """Return the sources of these places that are retired from a collection, or were pruned from it."""
+        retired: set[str] = set()
+        for source in {place.source for place in places}:
+            cursor = self._cursors.get(source)
+            is_pruned = cursor is None or cursor.readings.keys().isdisjoint((collection, HANDLER_READING))
+            if is_pruned or source in self._retired[collection]:
+                retired.add(source)
+        return retired
+
+
+class _OpenProblems:
+    """The problems that are open after the revisions read so far."""
+
+    def __init__(self) -> None:
+        self.by_place: defaultdict[Place, dict[str, Problem]] = defaultdict(dict)
+        self.places_by_key: dict[str, Place] = {}
+
+    def apply(self, findings: Findings) -> None:
+        """Close the problems that a revision resolves, and open those that it reports."""
+        for key in findings.resolved:
+            if place := self.places_by_key.pop(key, None):
+                del self.by_place[place][key]
+        for problem in findings.problems:
+            place = self.places_by_key[problem.key] = place_of(problem)
+            self.by_place[place][problem.key] = problem
+
+    def errors_holding(self, entity_id: str, place: Place) -> set[str]:
+        """Return the keys of the errors that could be why the place no longer supplies the id."""
+        return {
+            problem.key
+            for problem in self.by_place[place].values()
+            if problem.severity == "error"
+            and problem.code not in _CODES_THAT_HOLD_NOTHING
+            and (not problem.ids or entity_id in problem.ids)
+        }
+
+
+class _GroupReplay:
+    """A replay of some collections that tracks what a group of sources supplies, even where that lost.
+
+    `in_group` tells the sources of the group from the others.
+    """
+
+    def __init__(self, collections: Collection[str], in_group: Callable[[str], bool]) -> None:
+        self._collections = collections
+        self._in_group = in_group
+        self._spool = Spool()
+        # The log's own state, with every source in it.
+        self.entities: dict[Key, Change] = {}
+        self._claims = NotedClaims()
+        self._problems = _OpenProblems()
+        self.ranks = _SourceRanks()
+        # The group's last record for each id that a source outside the group has taken over. The log itself
+        # forgets a held or kept record as soon as another file supplies the id.
+        self._overruled: dict[Key, Change] = {}
+        # For each id that the group has stopped supplying, the keys of the errors that hold it.
+        self._holding_errors: dict[Key, set[str]] = {}
+
+    def read(self, section: Section) -> list[Key]:
+        """Apply the next revision of the log, and return the ids whose entity or claims it changes."""
+        findings = section.findings()
+        self._problems.apply(findings)
+        touched = self._apply_changes(section)
+        noted: list[Key] = []
+        for note in findings.claims:
+            if note.collection in self._collections:
+                self._claims.apply(note)
+                noted += [(note.collection, entity_id) for entity_id in (note.id, *note.more)]
+        touched += noted
+        self.ranks.begin_revision(section, {collection for collection, _ in touched})
+        for key in dict.fromkeys(touched):
+            if claims := self._claims.of(key[0]).get(key[1]):
+                self._learn_ranks(self.entities.get(key), claims)
+        for key in noted:
+            self._track_own_claims(key, section)
+        return touched
+
+    def _apply_changes(self, section: Section) -> list[Key]:
+        """Apply a revision's changes to the entities, and return their ids."""
+        changed: list[Key] = []
+        if section.revision.counts.keys().isdisjoint(self._collections):
+            return changed
+        for change in section.changes():
+            if change.collection not in self._collections:
+                continue
+            key = change.collection, change.id
+            changed.append(key)
+            old = self.entities.pop(key, None)
+            if self._in_group(change.owner):
+                self._overruled.pop(key, None)
+                self._holding_errors.pop(key, None)
+            elif old and self._in_group(old.owner):
+                self._overruled[key] = old
+            if change.op != "remove":
+                change.doc = self._spool.keep(change.doc)
+                self.entities[key] = change
+        return changed
+
+    def _learn_ranks(self, entity: Change | None, claims: ClaimsByPlace) -> None:
+        """Pass an id's outcome to the ranks, if the ranks of two sources decided it."""
+        if entity is None or all(place.source == entity.owner for place in claims):
+            return
+        # Layers don't compete, and a unique index can leave the entity with a record that didn't win.
+        if any(claim.layer or (claim.hold and claim.doc) for claim in claims.values()):
+            return
+        records = _usable_records(claims)
+        if entity.place in records:
+            has_problems = any(self._problems.by_place.get(place) for place in records)
+            self.ranks.learn(entity, records, may_be_disputed=has_problems)
+
+    def _own_claims(self, key: Key) -> ClaimsByPlace:
+        """Return the noted claims of the group's sources to an id."""
+        claims = self._claims.of(key[0]).get(key[1], {})
+        return {place: claim for place, claim in claims.items() if self._in_group(place.source)}
+
+    def _track_own_claims(self, key: Key, section: Section) -> None:
+        """After an id's claims changed, remember the group's best record, or why the group has none."""
+        own_claims = self._own_claims(key)
+        if records := _usable_records(own_claims):
+            place = next(iter(records))
+            if len(records) > 1:
+                place = _winning_place(records, self.ranks.retired(key[0], records))
+            self._overruled[key] = Change("insert", *key, place, records[place], "", section.revision, 0)
+            self._holding_errors.pop(key, None)
+        elif own_claims or key in self._overruled:
+            place = max(own_claims) if own_claims else self._overruled[key].place
+            self._holding_errors.setdefault(key, self._problems.errors_holding(key[1], place))
+
+    def candidates(self, cursors: Mapping[str, Cursor]) -> Iterator[_Candidate]:
+        """Yield the group's records that could become entities. Call it once, after the last revision.
+
+        `cursors` tell which mappings have `on_missing: keep`. Raise UsageError for an entity that is merged
+        from layers inside and outside the group.
+        """
+        for key, entity in self.entities.items():
+            claims = self._claims.of(entity.collection).get(entity.id)
+            supplied = [claim for claim in (claims or {}).values() if claim.doc]
+            own = [claim for claim in supplied if self._in_group(claim.source)]
+            if 0 < len(own) < len(supplied) and own[0].layer:
+                raise UsageError(
+                    f"`{entity.id}` in `{entity.collection}` is merged from a pinned source and another, and "
+                    "only the extractor can merge. Use --unpin, and hold the whole database back with "
+                    "--until."
+                )
+            if self._in_group(entity.owner):
+                self._overruled.pop(key, None)
+                yield entity, claims is None or bool(own)
+            elif own:
+                records = _usable_records(self._own_claims(key))
+                for place, doc in records.items():
+                    yield structs.replace(self._overruled[key], place=place, doc=doc), True
+        for key, record in self._overruled.items():
+            if self._is_retained(key, record, cursors.get(record.owner)):
+                yield record, False
+
+    def _is_retained(self, key: Key, record: Change, cursor: Cursor | None) -> bool:
+        """Return whether a record that the group no longer supplies is still held or kept."""
+        claims = CompetingClaims()
+        if not self._problems.places_by_key.keys().isdisjoint(self._holding_errors.get(key, ())):
+            claims.set(record.place, "rejected")
+        reading = cursor.readings.get(record.collection) if cursor else None
+        rules = ResolutionRules(keep_missing=bool(reading and reading.keeps))
+        return resolve_claims(claims, rules, entity_exists=True).status != "removed"

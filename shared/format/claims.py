@@ -1,67 +1,91 @@
-"""The claims that stand after a log's notes, for those ids whose claims aren't ordinary."""
+"""Replaying the claim notes of a log, to learn the current claims to each id.
+
+The log notes an id's claims only when they are more than the ordinary case, in which the entity's own place
+supplies its record and no other place has a claim.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from .model import Claim, ClaimNote, Place, Problem
 
+# The claims to one id. It is empty for an entity that only `on_missing: keep` retains.
+ClaimsByPlace = Mapping[Place, Claim]
+
 
 def place_of(item: Claim | Problem) -> Place:
     return Place(item.source, item.tag, item.file)
 
 
-ClaimsToId = Mapping[Place, Claim]
+def is_held(claims: ClaimsByPlace) -> bool:
+    """Return whether an entity with these claims keeps its last good value.
 
-
-def is_held(claims: ClaimsToId) -> bool:
-    """Whether an entity with these claims keeps its last good value, since a record of it can't be read."""
+    It does if every claim is a hold. If the claims are layers, one hold is enough.
+    """
     holds = [claim for claim in claims.values() if claim.hold]
     return bool(holds) and (len(holds) == len(claims) or holds[0].layer)
 
 
-class ClaimBook:
+class NotedClaims:
+    """The claims that result from a series of claim notes, by collection and id.
+
+    An id in the ordinary case has no entry.
+    """
+
     def __init__(self) -> None:
         self._claims: defaultdict[str, dict[str, dict[Place, Claim]]] = defaultdict(dict)
 
-    def of(self, collection: str) -> Mapping[str, ClaimsToId]:
+    def of(self, collection: str) -> Mapping[str, ClaimsByPlace]:
+        """Return a collection's claims by id, as a live view that later notes update."""
         return self._claims[collection]
 
     def apply(self, note: ClaimNote) -> None:
-        book = self._claims[note.collection]
+        """Drop, amend or replace the claims to the note's ids, as the note says."""
+        by_id = self._claims[note.collection]
         if note.claims is None:
             for entity_id in (note.id, *note.more):
-                book.pop(entity_id, None)
+                by_id.pop(entity_id, None)
         elif note.amends:
-            claims = book.setdefault(note.id, {})
+            claims = by_id.setdefault(note.id, {})
             for claim in note.claims:
                 if claim.hold or claim.doc:
                     claims[place_of(claim)] = claim
                 else:
                     claims.pop(place_of(claim), None)
         else:
-            # The ids share one dict. Only a long list is ever amended, and only a short one shared.
+            # The ids can share one dict: only a long list of claims is amended, and only a short one shared.
             shared = {place_of(claim): claim for claim in note.claims}
-            book |= dict.fromkeys((note.id, *note.more), shared)
+            by_id |= dict.fromkeys((note.id, *note.more), shared)
 
-    def copy(self, collection: str, from_id: str, to_id: str) -> None:
-        """What a note's `more` does, for one further id."""
-        book = self._claims[collection]
-        if from_id in book:
-            book[to_id] = book[from_id]
+    def copy_claims(self, collection: str, from_id: str, to_id: str) -> None:
+        """Give `to_id` the same claims as `from_id`, as if one note had listed both ids."""
+        by_id = self._claims[collection]
+        if from_id in by_id:
+            by_id[to_id] = by_id[from_id]
         else:
-            book.pop(to_id, None)
+            by_id.pop(to_id, None)
 
     def notes(self) -> Iterator[ClaimNote]:
-        """Notes that give this book, in an order that doesn't depend on how it came about."""
-        for collection, book in sorted(self._claims.items()):
-            shared: dict[int, ClaimNote] = {}
-            for entity_id, claims in sorted(book.items()):
-                if note := shared.get(id(claims)):
+        """Yield notes that recreate the current claims, sorted by collection and id.
+
+        Ids that got their claims from one note share a note again.
+        """
+        for collection, by_id in sorted(self._claims.items()):
+            notes_by_identity: dict[int, ClaimNote] = {}
+            for entity_id, claims in sorted(by_id.items()):
+                if note := notes_by_identity.get(id(claims)):
                     note.more.append(entity_id)
                 else:
-                    shared[id(claims)] = ClaimNote(collection, entity_id, [*claims.values()])
-            yield from shared.values()
+                    notes_by_identity[id(claims)] = ClaimNote(collection, entity_id, [*claims.values()])
+            yield from notes_by_identity.values()
 
-    def held(self) -> Iterator[tuple[str, str, ClaimsToId]]:
-        for collection, book in self._claims.items():
-            yield from ((collection, name, claims) for name, claims in book.items() if is_held(claims))
+    def held(self) -> Iterator[tuple[str, str, ClaimsByPlace]]:
+        """Yield the collection, the id and the claims of each held id, whether or not it has an entity."""
+        for collection, by_id in self._claims.items():
+            for entity_id, claims in by_id.items():
+                if is_held(claims):
+                    yield collection, entity_id, claims
+
+
+ClaimBook = NotedClaims  # RENAMED
+ClaimsToId = ClaimsByPlace  # RENAMED

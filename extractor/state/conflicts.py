@@ -1,0 +1,395 @@
+"""Bringing a collection's entities up to date after claims have changed.
+
+The decision for each id is made by `resolve_claims`. This module gathers the claims for it, checks the
+outcome against the unique indexes, and records the resulting changes, claim notes and disputes in the state.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import cast
+
+from msgspec import structs
+
+from ...shared.format.claims import place_of
+from ...shared.format.model import Change, Claim, Place, Problem
+from ...shared.format.resolver import (
+    ClaimValue,
+    CompetingClaims,
+    Resolution,
+    ResolutionRules,
+    decode_claim,
+    encode_claim,
+    resolve_claims,
+)
+from ...shared.records.spool import Doc
+from ...shared.records.unique import UniqueValues
+from ..problems import rejection, shared_id
+from .claims_by_file import ClaimsByFile
+from .disputes import Disputes
+from .entities import State
+from .uniqueness import UniqueConstraint, UniqueViolation
+
+# For an id with more claims than this, the claims stay indexed in memory, and the log gets only those that
+# changed. An edit then costs the same however many files claim the id.
+_FEW_CLAIMS = 4
+
+
+@lru_cache(8)
+def _resolve_lone_hold(place: Place, hold: ClaimValue | None, exists: bool, keep_missing: bool) -> Resolution:
+    """Resolve an id whose only claim is a hold, or that has no claim if `hold` is None.
+
+    The result is cached, since a broken or deleted file asks the same question for each of its ids.
+    """
+    claims = CompetingClaims()
+    claims.set(place, hold)
+    return resolve_claims(claims, ResolutionRules(keep_missing=keep_missing), entity_exists=exists)
+
+
+@lru_cache(8)
+def _encode_lone_hold(place: Place, hold: ClaimValue | None) -> list[Claim]:
+    """Return a list of the one claim. It is the same list each time, so a file's holds share one note."""
+    return [encode_claim(place, hold)]
+
+
+def _encode_claims(claims: CompetingClaims, resolution: Resolution, rejected_at: Place | None) -> list[Claim]:
+    """Return all claims to an id as the log stores them, in the order of their layers or else by place.
+
+    The claim at `rejected_at` gets a hold beside its record, which says that the record couldn't be applied.
+    """
+    encoded: list[Claim] = []
+    for place in resolution.layers or sorted(claims.by_place):
+        claim = encode_claim(place, claims.by_place[place])
+        claim.layer = bool(resolution.layers)
+        if place == rejected_at:
+            claim.hold = "rejected"
+        encoded.append(claim)
+    return encoded
+
+
+class ConflictResolver:
+    """Keeps the entities of one collection in step with their claims.
+
+    Call `update_claims` for each file that changed, and then `resolve_pending` once for all of them. That way
+    an id that goes from one file to another is recorded as a move, and never as a removal and an insert.
+    """
+
+    def __init__(self, state: State, collection: str, rules: ResolutionRules) -> None:
+        self._state = state
+        self._collection = collection
+        self._rules = rules
+        self._entities = state.entities(collection)
+        # The claims as last recorded, by id. An id whose only claim is its entity's own record has no entry.
+        self._noted = state.claims(collection)
+        # The current claims, including those that aren't resolved yet.
+        self.claims_by_file = ClaimsByFile(self._entities, self._noted)
+        self.disputes = Disputes(state, collection, self._describe_dispute)
+        # By source and tag, the ids that no file supplies any more and that `on_missing: keep` has retained.
+        self._kept_ids: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        # The claims to each id that has more than a few.
+        self._cached_claims: dict[str, CompetingClaims] = {}
+        # The ids to resolve, each with the first place whose claim to it changed.
+        self._pending: dict[str, Place] = {}
+        # The further places whose claim to a pending id changed. An id that has an entry here, even an empty
+        # one, doesn't take the shortcut for a single claim.
+        self._further_places: defaultdict[str, list[Place]] = defaultdict(list)
+        self._constraint: UniqueConstraint | None = None
+        # The ids whose record a unique index keeps out, each with the record's place. They are tried again
+        # whenever anything is resolved.
+        self._blocked: dict[str, Place] = {}
+        # The pending ids that the latest check of the unique indexes refused.
+        self._violations: dict[str, UniqueViolation] = {}
+        self._restore_noted_claims()
+
+    def _restore_noted_claims(self) -> None:
+        """Load the claims that the log has noted, and the disputes, blocked ids and kept ids among them."""
+        rules_without_merge = self._rules._replace(merge=None)
+        for entity_id, claims in self._noted.items():
+            for place, claim in claims.items():
+                self.claims_by_file[place][entity_id] = decode_claim(claim, merging=bool(self._rules.merge))
+                if claim.hold and claim.doc:
+                    self.disputes.recall(entity_id, place)
+                    self._blocked[entity_id] = place
+            if not claims:
+                self._kept_ids[self._entities[entity_id].place[:2]].add(entity_id)
+            elif len(claims) > 1 and not self._has_layers(entity_id) and entity_id not in self._blocked:
+                # These claims were recorded without `merge`, even if the config has it now.
+                resolution = resolve_claims(
+                    self._recorded_claims(entity_id), rules_without_merge, entity_exists=True
+                )
+                self.disputes.recall(entity_id, resolution.disputed_at)
+
+    def _has_layers(self, entity_id: str) -> bool:
+        """Return whether the noted claims to an id, of which there must be some, were recorded as layers."""
+        return next(iter(self._noted[entity_id].values())).layer
+
+    def tags_kept_no_longer(self, source: str) -> set[str]:
+        """Return the source's tags that have kept entities although `on_missing: keep` no longer applies."""
+        if self._rules.keep_missing:
+            return set()
+        return {tag for (owner, tag), ids in self._kept_ids.items() if owner == source and ids}
+
+    def update_claims(self, place: Place, updates: Mapping[str, ClaimValue | None]) -> None:
+        """Change what a place supplies for some ids, and make those ids pending. None withdraws a claim."""
+        claims, pending = self.claims_by_file[place], self._pending
+        for entity_id, value in updates.items():
+            if value is None:
+                claims.pop(entity_id, None)
+            else:
+                claims[entity_id] = value
+            if pending.setdefault(entity_id, place) is not place:
+                self._further_places[entity_id].append(place)
+
+    def reconsider(self, source: str, tag: str, files: Iterable[str]) -> None:
+        """Make pending the ids of these files whose outcome depends on the rules, and any kept ids to drop.
+
+        A full read calls this, since the config may have changed although the claims haven't.
+        """
+        if self._noted or self._rules.merge:
+            for file in files:
+                place = Place(source, tag, file)
+                ids = self.claims_by_file[place].keys()
+                for entity_id in sorted(ids if self._rules.merge else ids & self._noted.keys()):
+                    self._pending.setdefault(entity_id, place)
+        if not self._rules.keep_missing:
+            for entity_id in sorted(self._kept_ids.get((source, tag), ())):
+                self._pending.setdefault(entity_id, self._entities[entity_id].place)
+
+    def resolve_pending(self, action: str = "") -> None:
+        """Resolve every pending id, and record the outcome in the state. `action` labels the changes."""
+        self._check_unique_indexes()
+        put, collection, get_entity = self._state.put, self._collection, self._entities.get
+        noted, further_places, claims_by_file = self._noted, self._further_places, self.claims_by_file
+        merging, keep_missing = bool(self._rules.merge), self._rules.keep_missing
+        # Two lists take less memory than the dict, which leaves more for the changes.
+        pending = zip([*self._pending], [*self._pending.values()], strict=True)
+        self._pending.clear()
+        for entity_id, place in pending:
+            value, entity = claims_by_file[place].get(entity_id), get_entity(entity_id)
+            is_noted = entity_id in noted
+            if merging or entity_id in further_places:
+                is_only_claim = False
+            elif is_noted:
+                claims = noted[entity_id]
+                is_only_claim = len(claims) == 1 and place in claims and not claims[place].layer
+            else:
+                is_only_claim = entity is None or entity.place == place
+            if not is_only_claim:
+                self._resolve_competing(entity_id, entity, place, action)
+            elif isinstance(value, Doc):
+                put(collection, entity_id, value, place, action)  # A lone record always wins.
+                if is_noted:
+                    self._state.note_claims(collection, entity_id, None)
+            else:
+                resolution = _resolve_lone_hold(place, value, entity is not None, keep_missing)
+                if resolution.void_holds:
+                    del claims_by_file[place][entity_id]
+                self._record_uncontested(entity_id, resolution, place, value, action)
+        further_places.clear()
+
+    # Gathering the claims to an id
+
+    def _recorded_claims(self, entity_id: str) -> CompetingClaims:
+        """Return the claims to an id as of the last time that it was resolved."""
+        if cached := self._cached_claims.get(entity_id):
+            return cached
+        claims = CompetingClaims()
+        if entity_id in self._noted:
+            for place, claim in self._noted[entity_id].items():
+                claims.set(place, decode_claim(claim, merging=bool(self._rules.merge)))
+        elif entity := self._entities.get(entity_id):
+            claims.set(entity.place, cast("ClaimValue", entity.doc))
+        return claims
+
+    def _current_claims(self, entity_id: str, changed_places: list[Place]) -> CompetingClaims:
+        """Return the claims to a pending id. If they are cached, this updates the cached object."""
+        claims = self._recorded_claims(entity_id)
+        for place in changed_places:
+            claims.set(place, self.claims_by_file[place].get(entity_id))
+        return claims
+
+    # Checking the unique indexes
+
+    def _check_unique_indexes(self) -> None:
+        """Make the blocked ids pending again, and find the pending ids that a unique index refuses."""
+        constraint = self._current_constraint()
+        # Without a unique index, layers can be blocked only by a failed merge, which would just fail again.
+        if constraint or not self._rules.merge:
+            for entity_id, place in sorted(self._blocked.items()):
+                self._pending.setdefault(entity_id, place)
+                self._further_places.setdefault(entity_id, [])
+        self._violations = {}
+        if constraint:
+            proposed = {
+                entity_id: self._proposed_doc(entity_id, place) for entity_id, place in self._pending.items()
+            }
+            self._violations = constraint.refusals(proposed)
+        for entity_id in self._violations:
+            self._further_places.setdefault(entity_id, [])
+
+    def _current_constraint(self) -> UniqueConstraint | None:
+        """Return the checker for the collection's unique indexes, or None if it has no such index.
+
+        The settings are read every time, since a handler can declare an index at any revision.
+        """
+        settings = self._state.settings.get(self._collection)
+        if settings is None or not any(index.unique for index in settings.all_indexes):
+            self._constraint = None
+        else:
+            values = UniqueValues(self._collection, self._state.settings)
+            if self._constraint is None or self._constraint.unique_values.rules != values.rules:
+                self._constraint = UniqueConstraint(self._entities, values)
+        return self._constraint
+
+    def _proposed_doc(self, entity_id: str, place: Place) -> Doc | None:
+        """Return the record that a pending id would end up with if no index refused it, or None for none."""
+        entity, value = self._entities.get(entity_id), self.claims_by_file[place].get(entity_id)
+        may_have_rivals = entity or entity_id in self._further_places or entity_id in self._noted
+        if isinstance(value, Doc) and not may_have_rivals and not self._rules.merge:
+            return value  # A lone record always wins.
+        claims = self._current_claims(entity_id, [place, *self._further_places.get(entity_id, ())])
+        resolution = resolve_claims(claims, self._rules, entity_exists=entity is not None)
+        if resolution.winner:
+            return resolution.winner[1]
+        return entity.doc if entity and resolution.status != "removed" else None
+
+    # Recording the outcome
+
+    def _resolve_competing(self, entity_id: str, entity: Change | None, place: Place, action: str) -> None:
+        """Resolve a pending id from all of its claims. `place` is the first whose claim changed."""
+        if entity:
+            self._kept_ids[entity.place[:2]].discard(entity_id)
+            # Once the entity has changed, it no longer tells what its old place supplies.
+            self.claims_by_file.load(entity.place)
+        changed_places = [place, *self._further_places.get(entity_id, ())]
+        claims = self._current_claims(entity_id, changed_places)
+        resolution = resolve_claims(claims, self._rules, entity_exists=entity is not None)
+        for void_place in resolution.void_holds:
+            del self.claims_by_file[void_place][entity_id]
+            claims.set(void_place, None)
+            changed_places.append(void_place)
+        self._cached_claims.pop(entity_id, None)
+        if entity_id in self._violations:
+            self._record_blocked(entity_id, claims, resolution)
+            return
+        was_blocked = self._blocked.pop(entity_id, None)
+        self.disputes.update(entity_id, resolution.disputed_at)
+        if resolution.layers:
+            self._record_layers(entity_id, claims, resolution, action)
+        elif len(claims.by_place) > 1:
+            # The recorded claims of a blocked id have a hold that must go, so they are all noted again.
+            self._record_rivals(
+                entity_id, claims, resolution, None if was_blocked else changed_places, action
+            )
+        else:
+            only_place = next(iter(claims.by_place), place)
+            self._record_uncontested(
+                entity_id, resolution, only_place, claims.by_place.get(only_place), action
+            )
+
+    def _record_uncontested(
+        self, entity_id: str, resolution: Resolution, place: Place, value: ClaimValue | None, action: str
+    ) -> None:
+        """Record the outcome for an id that no place but `place` claims. `value` is None if none does."""
+        claims_to_note: list[Claim] | None = None
+        if resolution.winner:
+            self._state.put(self._collection, entity_id, resolution.winner[1], place, action)
+        elif resolution.status == "held":
+            claims_to_note = _encode_lone_hold(place, value)
+        elif resolution.status == "kept":
+            claims_to_note = []
+            self._kept_ids[self._entities[entity_id].place[:2]].add(entity_id)
+        else:
+            self._state.remove(self._collection, entity_id, action)
+        self._state.note_claims(self._collection, entity_id, claims_to_note)
+
+    def _record_rivals(
+        self,
+        entity_id: str,
+        claims: CompetingClaims,
+        resolution: Resolution,
+        changed_places: list[Place] | None,
+        action: str,
+    ) -> None:
+        """Record the outcome for an id with several claims and no `merge`.
+
+        A long list of claims is amended at the `changed_places`. With None, the whole list is noted.
+        """
+        if resolution.winner:
+            place, doc = resolution.winner
+            self._state.put(self._collection, entity_id, doc, place, action)
+        if len(claims.by_place) > _FEW_CLAIMS:
+            self._cached_claims[entity_id] = claims
+        if changed_places and self._can_amend(entity_id, as_layers=False):
+            current = {place: encode_claim(place, claims.by_place.get(place)) for place in changed_places}
+            self._amend_claims(entity_id, current)
+        else:
+            self._state.note_claims(self._collection, entity_id, _encode_claims(claims, resolution, None))
+
+    def _record_layers(
+        self, entity_id: str, claims: CompetingClaims, resolution: Resolution, action: str
+    ) -> None:
+        """Record the outcome for an id of a collection with `merge`."""
+        if resolution.winner:
+            place, doc = resolution.winner
+            self._state.put(self._collection, entity_id, doc, place, action)
+            if len(resolution.layers) == 1 and claims.by_place[place] == doc:
+                # The entity equals its only layer, which is the ordinary case and needs no noted claims.
+                self._state.note_claims(self._collection, entity_id, None)
+                return
+        layers = _encode_claims(claims, resolution, rejected_at=resolution.disputed_at)
+        if self._can_amend(entity_id, as_layers=True):
+            withdrawn = {place: encode_claim(place, None) for place in self._noted[entity_id]}
+            self._amend_claims(entity_id, withdrawn | {place_of(claim): claim for claim in layers})
+        else:
+            self._state.note_claims(self._collection, entity_id, layers)
+
+    def _record_blocked(self, entity_id: str, claims: CompetingClaims, resolution: Resolution) -> None:
+        """Record that a unique index refuses the winning record of an id, whose entity stays as it is.
+
+        The noted claims keep the record, since its value can come free without any change to its file.
+        """
+        assert resolution.winner, "Only a new record can be refused."
+        place = resolution.winner[0]
+        self._state.note_claims(self._collection, entity_id, _encode_claims(claims, resolution, place))
+        self._blocked[entity_id] = place
+        self.disputes.update(entity_id, place)
+
+    def _can_amend(self, entity_id: str, *, as_layers: bool) -> bool:
+        """Return whether the id's noted claims are many, and are layers exactly if the new claims are."""
+        return len(self._noted.get(entity_id, ())) > _FEW_CLAIMS and self._has_layers(entity_id) == as_layers
+
+    def _amend_claims(self, entity_id: str, current: Mapping[Place, Claim]) -> None:
+        """Record those of the `current` claims that differ from the noted claims at their places."""
+        noted = self._noted[entity_id]
+        changed = [
+            claim for place, claim in current.items() if claim != noted.get(place, encode_claim(place, None))
+        ]
+        if changed:
+            self._state.amend_claims(self._collection, entity_id, changed)
+
+    def _describe_dispute(self, entity_id: str, name_rivals: bool) -> Problem | None:
+        """Return the problem of a disputed id: a taken unique value, a failed merge, or different records.
+
+        Listing the rival places is costly, so it is left out unless `name_rivals` is set.
+        """
+        if violation := self._violations.get(entity_id):
+            problem = rejection("not-unique", entity_id, f"{violation}; mend one of the two")
+            return problem if entity_id in self._entities else structs.replace(problem, ids=[])
+        rivals: list[str] = []
+        if self._rules.merge or name_rivals:
+            claims = self._recorded_claims(entity_id)
+            resolution = resolve_claims(claims, self._rules, entity_exists=True)
+            if self._rules.merge:
+                error = resolution.merge_error
+                return error and rejection("bad-merge", entity_id, f"once merged, {error}", error.detail)
+            for source in sorted(resolution.top_sources):
+                rivals += map(_describe_place, claims.record_places[source])
+        by_handler = self._state.settings[self._collection].writer == "handler"
+        return shared_id("disputed-save" if by_handler else "disputed-id", entity_id, rivals)
+
+
+def _describe_place(place: Place) -> str:
+    """Return a place as `source@tag:file`, without the parts that are empty."""
+    source = f"{place.source}@{place.tag}" if place.tag else place.source
+    return f"{source}:{place.file}".rstrip(":")
