@@ -1,1 +1,1 @@
-"""The questions that the log alone can answer, with typed results."""
+"""Answers the questions that need only the log, such as diffs and histories, with typed results."""

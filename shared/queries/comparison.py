@@ -1,25 +1,28 @@
-"""The net difference between two points, as `diff` gives it, a page at a time from the index.
+"""Computes the same differences as `diff`, but a page at a time from the change index.
 
-Most entities change once between two points, and that change is their difference. Only the others are
-worked out, into the table `netted`.
+Most entities change only once between two points. Such a change is called single here, and is itself the
+entity's difference. Only the other entities' differences are worked out, into the table `net_changes`.
 """
 
 from collections import defaultdict
 from typing import NamedTuple
 
 from ..format.model import OPS, Counts, Op
-from .diff import Difference, between
-from .index import ACCOMPANIED, NET_OP, Index
-from .listings import Listing, Window, last_at, page_of, page_of_matches, visible
+from .diff import Difference, compare_versions
+from .index import HAS_OTHER_CHANGES, NET_OP, ChangeIndex
+from .listings import Listing, PageWindow, query_matching_page, query_page, sql_is_included, sql_last_seq
 from .outline import Cut
 
-_UNDONE: dict[Op, Op] = {"insert": "remove", "remove": "insert"}
-# Up to this, sorting the rows is quicker than looking for them in an index that has the order.
+_INVERSE_OPS: dict[Op, Op] = {"insert": "remove", "remove": "insert"}
+# Up to this many rows, sorting them is quicker than looking for them in an index that has the order.
 _MOST_SORTED = 20_000
 
 
-class Narrowing(NamedTuple):
-    """An empty value lets everything through."""
+class ComparisonFilter(NamedTuple):
+    """The collection, source, operation and search text that a page of differences is limited to.
+
+    An empty value lets everything through.
+    """
 
     collection: str = ""
     source: str = ""
@@ -28,39 +31,57 @@ class Narrowing(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, index: Index, first: Cut, second: Cut) -> None:
-        self._index, self._first, self._second = index, first, second
-        self._low, self._high = sorted(index.last_change(cut.end) for cut in (first, second))
-        self._backwards = second.end < first.end
-        self._last_in_span = f"seq > {self._low} AND seq <= {self._high} AND next > {self._high}"
-        self._by_date = bool(first.left_out or second.left_out)
-        self._single = "0" if self._by_date else f"{self._last_in_span} AND prev <= {self._low}"
+    """The differences from the cut `first` to the cut `second`, which may lie before it."""
 
-    def _net(self) -> None:
+    def __init__(self, index: ChangeIndex, first: Cut, second: Cut) -> None:
+        self._index = index
+        self._first = first
+        self._second = second
+        # The changes between the two cuts have `low < seq <= high`.
+        self._low, self._high = sorted(index.last_seq(cut.end) for cut in (first, second))
+        self._backwards = second.end < first.end
+        # If a date excludes revisions, a range of `seq` doesn't describe the cuts, and no change is single.
+        self._has_exclusions = bool(first.left_out or second.left_out)
+        # These are SQL conditions on a row of `changes`.
+        self._is_last_in_span = f"seq > {self._low} AND seq <= {self._high} AND next > {self._high}"
+        self._is_single = "0" if self._has_exclusions else f"{self._is_last_in_span} AND prev <= {self._low}"
+
+    def _fill_net_changes(self) -> None:
+        """Fill `net_changes` with the differences that are no single change, unless it has them already.
+
+        Comparisons share the table, so the caller holds the index's lock for as long as it reads from it.
+        """
         index, first, second = self._index, self._first, self._second
-        if index.netted == (first, second):
+        if index.compared_cuts == (first, second):
             return
-        if self._by_date:
+        if self._has_exclusions:
             keys = f"""SELECT DISTINCT collection, id FROM changes NOT INDEXED
-                WHERE ({visible(index, first)}) != ({visible(index, second)})"""
+                WHERE ({sql_is_included(index, first)}) != ({sql_is_included(index, second)})"""
         else:
             keys = f"""SELECT collection, id FROM changes INDEXED BY repeated
-                WHERE prev > 0 AND prev > {self._low} AND {self._last_in_span}"""
-        index.netted = None
-        index.rows("DELETE FROM netted")
-        index.rows(
-            f"""INSERT INTO netted SELECT max(coalesce(old.seq, 0), coalesce(new.seq, 0)), keys.collection,
-                keys.id, {NET_OP} AS net, iif(new.digest IS NULL, old.source, new.source), old.seq, new.seq
+                WHERE prev > 0 AND prev > {self._low} AND {self._is_last_in_span}"""
+        index.compared_cuts = None
+        index.query("DELETE FROM net_changes")
+        index.query(
+            f"""INSERT INTO net_changes
+            SELECT max(coalesce(old.seq, 0), coalesce(new.seq, 0)), keys.collection, keys.id, {NET_OP} AS net,
+                iif(new.digest IS NULL, old.source, new.source), old.seq, new.seq
             FROM ({keys}) AS keys
-            LEFT JOIN changes AS old ON old.seq = {last_at(index, first, "keys")}
-            LEFT JOIN changes AS new ON new.seq = {last_at(index, second, "keys")} WHERE net IS NOT NULL"""
+            LEFT JOIN changes AS old ON old.seq = {sql_last_seq(index, first, "keys")}
+            LEFT JOIN changes AS new ON new.seq = {sql_last_seq(index, second, "keys")}
+            WHERE net IS NOT NULL"""
         )
-        index.netted = first, second
+        index.compared_cuts = first, second
 
-    def _turned(self, op: Op) -> Op:
-        return _UNDONE.get(op, op) if self._backwards else op
+    def _orient(self, op: Op) -> Op:
+        """Return the operation, or its inverse if the comparison goes back in time."""
+        return _INVERSE_OPS.get(op, op) if self._backwards else op
 
-    def _of_source(self, source: str, *, single: bool) -> str:
+    def _sql_source_filter(self, source: str, *, single: bool) -> str:
+        """Return an SQL condition that holds if the entity belongs to `:source`, or always if that is empty.
+
+        The condition is for a row of `changes` if `single` is set, and otherwise for a row of `net_changes`.
+        """
         if not source:
             return "1"
         if single and self._backwards:  # Going back, an entity ends up with its earlier owner.
@@ -68,69 +89,88 @@ class Comparison:
             return f"iif(op = 'insert', source, {earlier}) = :source"
         return "source = :source"
 
-    def _singles(self, collection: str, op: Op, source: str, recorded: int) -> int:
-        """`recorded` is the number of all such changes between the points."""
-        if self._by_date or not recorded:
+    def _count_singles(self, collection: str, op: Op, source: str, recorded: int) -> int:
+        """Count the single changes with this collection, recorded operation and source.
+
+        `recorded` is the number of all changes between the cuts with that collection and operation.
+        """
+        if self._has_exclusions or not recorded:
             return 0
-        alike = f"collection = :collection AND op = :op AND seq > {self._low} AND seq <= {self._high}"
+        wanted = f"collection = :collection AND op = :op AND seq > {self._low} AND seq <= {self._high}"
         if source:
             query = f"""SELECT count(*) FROM changes INDEXED BY by_op
-                WHERE {alike} AND {self._single} AND {self._of_source(source, single=True)}"""
-        else:  # A large first import has few exceptions.
-            query = f"""SELECT {recorded} - count(*) FROM changes INDEXED BY accompanied
-                WHERE {alike} AND {ACCOMPANIED} AND NOT ({self._single})"""
-        return self._index.rows(query, {"collection": collection, "op": op, "source": source})[0][0]
+                WHERE {wanted} AND {self._is_single} AND {self._sql_source_filter(source, single=True)}"""
+        else:  # It is quicker to subtract the changes that aren't single, since a large import has few.
+            query = f"""SELECT {recorded} - count(*) FROM changes INDEXED BY with_other_changes
+                WHERE {wanted} AND {HAS_OTHER_CHANGES} AND NOT ({self._is_single})"""
+        return self._index.query(query, {"collection": collection, "op": op, "source": source})[0][0]
 
     def tally(self, source: str) -> dict[str, Counts]:
-        """Of those collections that differ."""
-        counts: defaultdict[str, Counts] = defaultdict(lambda: dict.fromkeys(OPS, 0))
-        for (name, op), recorded in self._index.recorded(
-            *sorted([self._first.end, self._second.end])
-        ).items():
-            counts[name][self._turned(op)] = self._singles(name, op, source, recorded)
-        others = f"""SELECT collection, op, count(*) FROM netted
-            WHERE {self._of_source(source, single=False)} GROUP BY 1, 2"""
-        with self._index.lock:
-            self._net()
-            for name, op, count in self._index.rows(others, {"source": source}):
-                counts[name][op] += count
-        return {name: each for name, each in sorted(counts.items()) if any(each.values())}
+        """Count the differences by collection and operation, for one source or, if that is empty, for all.
 
-    def page(self, tally: dict[str, Counts], only: Narrowing, window: Window) -> Listing[Difference]:
-        """Sorted by `id` or `recorded`. The tally is that of the same source."""
-        names = [name for name in tally if only.collection in ("", name)]
-        ops: list[Op] = [op for op in OPS if only.op in ("", op) and any(tally[name][op] for name in names)]
-        total = sum(tally[name][op] for name in names for op in ops)
+        Collections without a difference are left out.
+        """
+        counts: defaultdict[str, Counts] = defaultdict(lambda: dict.fromkeys(OPS, 0))
+        start, end = sorted([self._first.end, self._second.end])
+        for (name, op), recorded in self._index.count_changes(start, end).items():
+            counts[name][self._orient(op)] = self._count_singles(name, op, source, recorded)
+        others = f"""SELECT collection, op, count(*) FROM net_changes
+            WHERE {self._sql_source_filter(source, single=False)} GROUP BY 1, 2"""
+        with self._index.lock:
+            self._fill_net_changes()
+            for name, op, count in self._index.query(others, {"source": source}):
+                counts[name][op] += count
+        return {name: by_op for name, by_op in sorted(counts.items()) if any(by_op.values())}
+
+    def page(
+        self, counts: dict[str, Counts], only: ComparisonFilter, window: PageWindow
+    ) -> Listing[Difference]:
+        """Return one page of the differences that pass the filter, sorted by `id` or `recorded`.
+
+        `counts` must be the result of `count_differences` for the filter's source.
+        """
+        names = [name for name in counts if only.collection in ("", name)]
+        ops: list[Op] = [op for op in OPS if only.op in ("", op) and any(counts[name][op] for name in names)]
+        total = sum(counts[name][op] for name in names for op in ops)
         if not total:
             return Listing([], 0)
         values = {f"c{n}": name for n, name in enumerate(names)}
-        within = f"collection IN ({', '.join(f':{key}' for key in values)})"
+        in_collections = f"collection IN ({', '.join(f':{key}' for key in values)})"
         values["source"] = only.source
 
-        def query(singles: str, others: str, also: str = "1") -> str:
-            first = f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
-                FROM {singles} WHERE {within} AND op IN ({str([*map(self._turned, ops)])[1:-1]})
-                AND {self._single} AND {self._of_source(only.source, single=True)} AND {also}"""
-            second = f"""SELECT seq, collection, id, old, new FROM {others} WHERE {within}
-                AND op IN ({str(ops)[1:-1]}) AND {self._of_source(only.source, single=False)} AND {also}"""
-            # Merging doubles the cost of each row that a far page passes over.
-            return (
-                f"{first} UNION ALL {second}" if self._index.rows("SELECT 1 FROM netted LIMIT 1") else first
-            )
+        def build_query(singles_from: str, others_from: str, condition: str = "1") -> str:
+            """Return a query for each difference's `seq`, collection, id, and old and new version's `seq`."""
+            singles = f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
+                FROM {singles_from} WHERE {in_collections} AND op IN ({str([*map(self._orient, ops)])[1:-1]})
+                AND {self._is_single} AND {self._sql_source_filter(only.source, single=True)}
+                AND {condition}"""
+            # A union doubles the cost of each row that a far page passes over.
+            if not self._index.query("SELECT 1 FROM net_changes LIMIT 1"):
+                return singles
+            return f"""{singles} UNION ALL SELECT seq, collection, id, old, new
+                FROM {others_from} WHERE {in_collections} AND op IN ({str(ops)[1:-1]})
+                AND {self._sql_source_filter(only.source, single=False)} AND {condition}"""
 
         order = ["collection", "id"] if window.sort == "id" else ["seq"]
         with self._index.lock:
-            self._net()
+            self._fill_net_changes()
             if only.text:
-                tables = (f"words CROSS JOIN {table} ON seq = words.rowid" for table in ("changes", "netted"))
-                span = f"words.rowid BETWEEN {0 if self._by_date else self._low} AND {self._high}"
-                matching = query(*tables, also=f"words MATCH :words AND {span}")
-                found = page_of_matches(self._index, matching, values, order, window, only.text)
+                joins = (
+                    f"words CROSS JOIN {name} ON seq = words.rowid" for name in ("changes", "net_changes")
+                )
+                span = f"words.rowid BETWEEN {0 if self._has_exclusions else self._low} AND {self._high}"
+                query = build_query(*joins, condition=f"words MATCH :words AND {span}")
+                rows = query_matching_page(self._index, query, values, order, window, only.text)
             else:
-                in_order = "INDEXED BY by_id" if window.sort == "id" else "NOT INDEXED"
-                way = "INDEXED BY by_op" if total <= _MOST_SORTED or self._by_date else in_order
-                found = page_of(self._index, query(f"changes {way}", "netted"), values, order, window, total)
-        numbers = [seq for row in found.items for seq in row[3:] if seq]
-        changes = dict(zip(numbers, self._index.load(numbers), strict=True))
-        pairs = (between(changes.get(old), changes.get(new)) for *_, old, new in found.items)
-        return Listing([*filter(None, pairs)], found.total, capped=found.capped)
+                index_hint = "INDEXED BY by_id" if window.sort == "id" else "NOT INDEXED"
+                if total <= _MOST_SORTED or self._has_exclusions:
+                    index_hint = "INDEXED BY by_op"
+                query = build_query(f"changes {index_hint}", "net_changes")
+                rows = query_page(self._index, query, values, order, window, total)
+        seqs = [seq for row in rows.items for seq in row[3:] if seq]
+        changes = dict(zip(seqs, self._index.load(seqs), strict=True))
+        differences = (compare_versions(changes.get(old), changes.get(new)) for *_, old, new in rows.items)
+        return Listing([*filter(None, differences)], rows.total, capped=rows.capped)
+
+
+Narrowing = ComparisonFilter  # RENAMED

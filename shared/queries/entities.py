@@ -1,68 +1,85 @@
-"""The entities at a point of the log."""
+"""Reads the entities at a point of the log, and answers questions about their fields and references."""
 
+import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..errors import UsageError
 from ..log.address import Address
 from ..log.chain import Log
-from ..records.extended import as_plain
-from ..records.fields import Record
-from ..records.ids import spelled_as
-from ..records.paths import paths
+from ..records.extended_json import to_plain_json
+from ..records.fields import Record, is_mapping
+from ..records.native_types import normalise_id
+from ..records.paths import compile_paths
 from ..records.settings import Settings
-from ..records.shapes import identified, shape_of
-from ..records.storable import decode
-from ..state.points import Points
+from ..records.shapes import add_id, build_document_shape
+from ..records.storable import decode, decode_top_level
+from ..state.points import PointResolver
 from ..state.restore import fold_at
 from ..text import did_you_mean, shortened
-from .deltas import leaves
+from .deltas import iter_leaves
+
+# These patterns match the keys that can hold an entity's name. The first is preferred.
+_NAMING_KEYS = (
+    r"(display.?)?name|title|label",
+    r"(full|common|official|short|english).?name(.en)?|(name|title|label).en|.*display.?name",
+)
+_MAX_NAME_LENGTH = 100
 
 
-class Records:
-    """A collection at a POINT, in id order. Each pass decodes the records anew, to spare memory."""
+class CollectionRecords:
+    """The records of one collection at a POINT (by default the head), in id order.
+
+    Each pass decodes the records anew, to spare memory.
+    """
 
     def __init__(self, log: Log, collection: str, at: str | int | None = None) -> None:
         log.require_collection(collection)
-        points = Points(log)
-        self.shape = shape_of(collection, log.collections(points.cut(at)[0]))
+        points = PointResolver(log)
+        self.shape = build_document_shape(collection, log.collections(points.resolve_cut(at)[0]))
         entities = points.fold(at, [collection]).entities[collection]
         self._docs = {change.id: change.doc for change in entities.changes(to_keep=True)}
 
     def items(self) -> Iterator[tuple[str, Record]]:
-        return ((name, decode(bytes(self._docs[name]))) for name in sorted(self._docs))
+        """Yield each id with its record."""
+        return ((entity_id, decode(bytes(self._docs[entity_id]))) for entity_id in sorted(self._docs))
 
     def __iter__(self) -> Iterator[Record]:
-        """Each with its `_id`."""
-        return (identified(name, record, self.shape) for name, record in self.items())
+        """Yield each record with its id added as `_id`."""
+        return (add_id(entity_id, record, self.shape) for entity_id, record in self.items())
 
     def __len__(self) -> int:
         return len(self._docs)
 
 
 def read_entities(changelogs: Address, collection: str, *, at: str | int | None = None) -> dict[str, Record]:
-    """A collection's records by id, in id order, at a POINT (default: the head)."""
-    return dict(Records(Log(changelogs), collection, at).items())
+    """Return a collection's records by id, in id order, at a POINT (default: the head)."""
+    return dict(CollectionRecords(Log(changelogs), collection, at).items())
 
 
-def existing_fields(options: list[str], records: Records, collection: str) -> list[str]:
-    """`_id` and the dotted fields that the options name, alone or between commas."""
+def resolve_field_options(options: list[str], records: CollectionRecords, collection: str) -> list[str]:
+    """Return `_id` and the dotted fields that `--fields` options name. Raise UsageError for an unknown one.
+
+    An option is split at its commas, unless a field has that whole name.
+    """
 
     def exists(field: str) -> bool:
-        return any(field in record or paths(field).values(record) for record in records)
+        return any(field in record or compile_paths(field).values(record) for record in records)
 
-    named = [
-        part
-        for option in options
-        for part in ([option] if exists(option) else map(str.strip, option.split(",")))
-    ]
+    named: list[str] = []
+    for option in options:
+        if exists(option):
+            named.append(option)
+        else:
+            named += map(str.strip, option.split(","))
     for field in named:
         if records and not exists(field):
             known = {
                 ".".join(map(str, path[:depth]))
-                for r in islice(records, 2000)
-                for path, _ in leaves(r)
+                for record in islice(records, 2000)
+                for path, _ in iter_leaves(record)
                 for depth in (1, 2, 9)
             }
             raise UsageError(
@@ -71,10 +88,13 @@ def existing_fields(options: list[str], records: Records, collection: str) -> li
     return list(dict.fromkeys(["_id", *named]))
 
 
-class Dangling(NamedTuple):
+class DanglingReference(NamedTuple):
+    """A value in an entity's `references` field that is no id in the collection that it refers to."""
+
     collection: str
     id: str
     field: str
+    # The collection that the field refers to, and the id that is missing there.
     target: str
     value: str
 
@@ -84,22 +104,49 @@ class Dangling(NamedTuple):
         return f"{collection} {entity_id}: `{name}` refers to `{shortened(value)}`, which {target} lacks"
 
 
-def dangling_references(log: Log) -> list[Dangling]:
-    """The values of `references` fields that are no entity's id at the head."""
+def find_dangling_references(log: Log) -> list[DanglingReference]:
+    """Return every reference at the head whose target doesn't exist. Null and empty values are ignored."""
     collections = log.collections()
-    references = {name: kept.references for name, kept in collections.items() if kept.references}
+    references = {name: settings.references for name, settings in collections.items() if settings.references}
     targets = {target for fields in references.values() for target in fields.values()}
     if not targets:
         return []
     entities = fold_at(log, None, {*references, *targets}).entities
     ids = {target: {change.id for change in entities[target].changes()} for target in targets}
-    dangling: list[Dangling] = []
-    for change in (change for name in references for change in entities[name].changes()):
+    dangling: list[DanglingReference] = []
+    for change in chain.from_iterable(entities[name].changes() for name in references):
         record = decode(bytes(change.doc))
         for field, target in references[change.collection].items():
-            for value in paths(field).values(record):
-                text = str(value).lower() if isinstance(value, bool) else str(as_plain(value))
-                text = spelled_as(text, collections.get(target, Settings()).id_type) or text
+            for value in compile_paths(field).values(record):
+                text = str(value).lower() if isinstance(value, bool) else str(to_plain_json(value))
+                text = normalise_id(text, collections.get(target, Settings()).id_type) or text
                 if value not in (None, "") and text not in ids[target]:
-                    dangling.append(Dangling(change.collection, change.id, field, target, text))
+                    dangling.append(DanglingReference(change.collection, change.id, field, target, text))
     return dangling
+
+
+@lru_cache(4096)
+def _select_naming_keys(keys: tuple[str, ...]) -> list[str]:
+    """Return the keys that can hold a name, best first."""
+    return [key for pattern in _NAMING_KEYS for key in keys if re.fullmatch(pattern, key, re.IGNORECASE)]
+
+
+def find_display_name(doc: bytes) -> str:
+    """Return the name by which people know an entity, from a field such as `name` or `title` in its JSON.
+
+    The result is empty if there is none. Of a name in several languages, it is the English one.
+    """
+    fields = decode_top_level(doc) if doc else {}
+    for key in _select_naming_keys(tuple(fields)):
+        value = decode(fields[key])
+        if is_mapping(value):
+            value = value.get("en") or value.get("common")
+        if isinstance(value, str) and value.strip():
+            return shortened(value.strip(), _MAX_NAME_LENGTH)
+    return ""
+
+
+Records = CollectionRecords  # RENAMED
+existing_fields = resolve_field_options  # RENAMED
+Dangling = DanglingReference  # RENAMED
+dangling_references = find_dangling_references  # RENAMED

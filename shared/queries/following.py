@@ -1,4 +1,4 @@
-"""Keeping an outline and an index in step with a log that grows, or is replaced."""
+"""Keeps the browser's outline and index in step with a log that grows, or is replaced."""
 
 import time
 from collections.abc import Callable
@@ -8,58 +8,70 @@ from typing import NamedTuple
 
 from ..errors import TagledgerError
 from ..log.chain import Log
-from .index import Index
-from .outline import Outline
+from .index import ChangeIndex
+from .outline import LogOutline
 
-# A look at the log serves for this many times as long as it took, and at most for a second.
-_LOOK_LASTS = 10
-# Without visitors it looks this often, so that what was redacted doesn't linger in the index.
-_IDLE_SECONDS = 60
+# A check for new runs stays valid for this many times as long as it took, and at most for a second.
+_CACHE_FACTOR = 10
+# Without visitors the log is checked this often, so that what was redacted doesn't linger in the index.
+_IDLE_POLL_SECONDS = 60
 
 
-class _Head(NamedTuple):
+class _LogIdentity(NamedTuple):
+    """A log's first run, newest run and newest digest, which together change whenever the log does."""
+
     first: int
     run: int
     digest: str
 
     @classmethod
-    def of(cls, log: Log) -> "_Head":
+    def from_log(cls, log: Log) -> "_LogIdentity":
         return cls(log.first, log.runs, log.head.digest if log.head else "")
 
-    def leads_to(self, log: Log) -> bool:
+    def is_prefix_of(self, log: Log) -> bool:
+        """Return whether `log` is the identified log, with or without further runs.
+
+        Raises LogError if the further runs don't form a chain.
+        """
         if self.first != log.first or self.run > log.runs:
             return False
-        if self.run and log.changelog(self.run).digest != self.digest:
-            return False
-        for run in range(self.run + 1, log.runs + 1) if self.run else ():
-            log.check_link(run)
+        if self.run:
+            if log.changelog(self.run).digest != self.digest:
+                return False
+            for run in range(self.run + 1, log.runs + 1):
+                log.check_link(run)
         return True
 
 
-class Indexing:
-    """One chain's index, and the thread that fills it."""
+class BackgroundIndexer:
+    """A `ChangeIndex` of one log, and the background thread that fills it."""
 
     def __init__(self) -> None:
-        self.index = Index()
+        self.index = ChangeIndex()
         self.failure: Exception | None = None
-        # Once a visitor has seen the failure, the next one starts again.
-        self.was_told = False
+        # Once a visitor has seen the failure, the next visitor gets a new indexer.
+        self.failure_reported = False
         self._progress = Condition()
-        self._wanted: Log | None = None
+        self._pending_log: Log | None = None
         self._busy = False
 
-    def reach(self, log: Log) -> None:
-        """The log is this thread's from now on."""
+    def catch_up(self, log: Log) -> None:
+        """Start extending the index to the log's head, and return at once.
+
+        The background thread takes over `log`, so the caller must not use it again.
+        """
         with self._progress:
-            self._wanted = log
+            self._pending_log = log
             if not self._busy:
                 self._busy = True
                 Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
+        """Index each pending log, until there is none or indexing has failed."""
         while True:
             with self._progress:
-                log, self._wanted = self._wanted, None
+                log = self._pending_log
+                self._pending_log = None
                 self._progress.notify_all()
                 if log is None or self.failure:
                     self._busy = False
@@ -69,71 +81,99 @@ class Indexing:
             except Exception as error:  # The next visitor is told.
                 self.failure = error
 
-    def covers(self, outline: Outline, patience_seconds: float) -> bool:
+    def covers(self, outline: LogOutline, patience_seconds: float) -> bool:
+        """Wait up to `patience_seconds` for the index to reach the outline's head, and return whether it has.
+
+        If indexing has failed, this raises that error.
+        """
         with self._progress:
             self._progress.wait_for(
                 lambda: self.failure or self.index.end >= outline.head.end, patience_seconds
             )
         if failure := self.failure:
-            self.was_told = True
+            self.failure_reported = True
             raise failure
         return self.index.end >= outline.head.end
 
 
-class View(NamedTuple):
-    outline: Outline
-    indexing: Indexing
+class LogView(NamedTuple):
+    """What the browser knows of a log: its outline, and the indexer, which may still be catching up."""
+
+    outline: LogOutline
+    indexing: BackgroundIndexer
 
 
-class Follower:
+class LogFollower:
+    """Gives the browser's threads an up-to-date view of a log.
+
+    When the log grows, the outline is made anew and the index is extended. When the log is replaced, both are
+    made anew.
+    """
+
     def __init__(self, open_log: Callable[[], Log]) -> None:
-        """`open_log` gives a storage of its own each time, since none serves two threads."""
+        """`open_log` must open a new storage on each call, since a storage serves only one thread."""
         self._open_log = open_log
+        # This log is only listed again, to notice changes.
         self._probe = open_log()
         self._lock = Lock()
-        self._seen: tuple[_Head, View] | None = None
-        self._good_until = 0.0
+        # The current view, and the identity of the log that it shows.
+        self._view: LogView | None = None
+        self._identity = _LogIdentity(1, 0, "")
+        self._fresh_until = 0.0
 
-    def view(self) -> View:
-        """If the log can't be read now, that is an error: what was seen before may have been redacted."""
+    def view(self) -> LogView:
+        """Return the current view, after checking for changes unless the last check is still fresh.
+
+        If the log can't be read now, this raises. The old view is no fallback, since what it shows may have
+        been redacted.
+        """
         with self._lock:
             started = time.monotonic()
-            if self._seen and self._seen[1].indexing.was_told:
-                self._forget()
-            if self._seen and started < self._good_until:
-                return self._seen[1]
+            if self._view and self._view.indexing.failure_reported:
+                self._discard_view()
+            if self._view and started < self._fresh_until:
+                return self._view
             probe = self._probe.listed_again()
             probe.require_storage()
-            head, now = _Head.of(probe), time.monotonic()
-            if not self._seen or head != self._seen[0]:
-                self._seen = self._advanced()
-            self._good_until = now + min((now - started) * _LOOK_LASTS, 1)
-            return self._seen[1]
+            identity = _LogIdentity.from_log(probe)
+            now = time.monotonic()
+            if not self._view or identity != self._identity:
+                self._identity, self._view = self._load_view()
+            self._fresh_until = now + min((now - started) * _CACHE_FACTOR, 1)
+            return self._view
 
-    def _advanced(self) -> tuple[_Head, View]:
-        # The probe is new too, since a bucket keeps what it has downloaded.
-        log, for_index, self._probe = (self._open_log() for _ in range(3))
-        # The two must be the same, and a run may have come between their listings.
-        while (head := _Head.of(log)) != _Head.of(for_index):
-            log, for_index = for_index, self._open_log()
-        if self._seen and not self._seen[0].leads_to(log):
-            self._forget()
-        view = View(Outline(log), self._seen[1].indexing if self._seen else Indexing())
-        view.indexing.reach(for_index)
-        return head, view
+    def _load_view(self) -> tuple[_LogIdentity, LogView]:
+        """Open the log again, start indexing what is new, and return the log's identity and a view of it."""
+        log = self._open_log()
+        index_log = self._open_log()
+        # The probe is renewed too, since a bucket keeps what it has downloaded.
+        self._probe = self._open_log()
+        # The outline and the index need the same log, and a run may have come between the two listings.
+        while _LogIdentity.from_log(log) != _LogIdentity.from_log(index_log):
+            log = index_log
+            index_log = self._open_log()
+        if self._view and not self._identity.is_prefix_of(log):
+            self._discard_view()
+        view = LogView(LogOutline(log), self._view.indexing if self._view else BackgroundIndexer())
+        view.indexing.catch_up(index_log)
+        return _LogIdentity.from_log(log), view
 
-    def _forget(self) -> None:
-        if self._seen:
-            self._seen[1].indexing.index.close()
-        self._seen = None
+    def _discard_view(self) -> None:
+        if self._view:
+            self._view.indexing.index.close()
+        self._view = None
 
     def start(self) -> None:
-        """Take the first look, which raises if the log is of no use, and go on in the background."""
+        """Load the first view, which raises if the log is unusable, and keep checking in the background."""
         self.view()
-        Thread(target=self._watch, daemon=True).start()
+        Thread(target=self._poll, daemon=True).start()
 
-    def _watch(self) -> None:
+    def _poll(self) -> None:
         while True:
-            time.sleep(_IDLE_SECONDS)
+            time.sleep(_IDLE_POLL_SECONDS)
             with suppress(TagledgerError, OSError):  # The next visitor is told.
                 self.view()
+
+
+Follower = LogFollower  # RENAMED
+Indexing = BackgroundIndexer  # RENAMED

@@ -1,4 +1,4 @@
-"""One entity through time: its versions, and the revision behind each field."""
+"""Follows one entity through time: its versions, and the revision behind each of its fields."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -7,19 +7,22 @@ from ..errors import UsageError
 from ..format.model import Change
 from ..log.chain import Log
 from ..records.storable import decode
-from ..state.points import Points
-from ..state.versions import versions as changes_to
+from ..state.points import PointResolver
+from ..state.restore import read_entity_changes
 from ..text import did_you_mean
-from .deltas import KeyPath, leaves, same, spell
-from .diff import Difference, between
+from .deltas import KeyPath, format_key_path, is_same_value, iter_leaves
+from .diff import Difference, compare_versions
 
 
-class Version(NamedTuple):
+class EntityVersion(NamedTuple):
+    """One change to an entity, with its run and its difference from the version before."""
+
     run: int
     change: Change
     difference: Difference
 
     def origin(self) -> dict[str, Any]:
+        """Return where and when the change was made, as the keys that `--json` prints."""
         revision = self.change.revision
         return {
             "run": self.run,
@@ -32,21 +35,22 @@ class Version(NamedTuple):
         }
 
 
-def as_versions(changes: Iterable[Change]) -> list[Version]:
-    """One entity's changes, oldest first, each with what it did."""
-    versions: list[Version] = []
+def build_versions(changes: Iterable[Change]) -> list[EntityVersion]:
+    """Pair each of one entity's changes, given oldest first, with its difference from the one before."""
+    versions: list[EntityVersion] = []
     for change in changes:
         before = versions[-1].change if versions else None
+        # A change that left the record and its file as they were is shown as it was recorded.
         unchanged = Difference(change.op, change.collection, change.id, before, change, change.action)
-        versions.append(Version(change.run, change, between(before, change) or unchanged))
+        versions.append(EntityVersion(change.run, change, compare_versions(before, change) or unchanged))
     return versions
 
 
-def history(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[Version]:
-    """Every version, oldest first."""
+def read_history(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[EntityVersion]:
+    """Return the entity's versions up to the POINT `at`, oldest first. Raise UsageError if it has none."""
     log.require_collection(collection)
-    points = Points(log)
-    versions = as_versions(changes_to(log, (collection, entity_id), *points.cut(at)))
+    points = PointResolver(log)
+    versions = build_versions(read_entity_changes(log, (collection, entity_id), *points.resolve_cut(at)))
     if not versions:
         known = points.fold(at, [collection]).entities[collection].ever_ids()
         hint = (
@@ -56,31 +60,47 @@ def history(log: Log, collection: str, entity_id: str, at: str | None = None) ->
     return versions
 
 
-class Blame(NamedTuple):
+class FieldBlame(NamedTuple):
+    """A field of an entity, with its value and the version that last changed that value."""
+
     field: str
     value: Any
-    version: Version
+    version: EntityVersion
 
 
-def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[Blame]:
-    versions = history(log, collection, entity_id, at)
-    if (last := versions[-1].change).op == "remove":
+def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[FieldBlame]:
+    """Return the entity's fields at the POINT `at`, each with the version that last changed it.
+
+    Raises UsageError if the entity doesn't exist there.
+    """
+    versions = read_history(log, collection, entity_id, at)
+    last = versions[-1].change
+    if last.op == "remove":
         raise UsageError(
             f"`{entity_id}` was removed at {last.revision.label}. "
             "Name an earlier point with --at, or see its versions with `tagledger history`."
         )
-    return blame_of(versions)
+    return blame_versions(versions)
 
 
-def blame_of(versions: Iterable[Version]) -> list[Blame]:
-    """The last version's fields. A removal has none."""
-    blamed: dict[KeyPath, Blame] = {}
+def blame_versions(versions: Iterable[EntityVersion]) -> list[FieldBlame]:
+    """Return the last version's fields, each with the version that last changed it. A removal has none."""
+    blamed: dict[KeyPath, FieldBlame] = {}
     for version in versions:
-        fields = () if version.change.op == "remove" else leaves(decode(bytes(version.change.doc)))
-        blamed = {
-            path: old
-            if (old := blamed.get(path)) and same(old.value, value)
-            else Blame(spell(path), value, version)
-            for path, value in fields
-        }
+        previous = blamed
+        blamed = {}
+        if version.change.op == "remove":
+            continue
+        for path, value in iter_leaves(decode(bytes(version.change.doc))):
+            old = previous.get(path)
+            if old and is_same_value(old.value, value):
+                blamed[path] = old
+            else:
+                blamed[path] = FieldBlame(format_key_path(path), value, version)
     return list(blamed.values())
+
+
+as_versions = build_versions  # RENAMED
+blame_of = blame_versions  # RENAMED
+Version = EntityVersion  # RENAMED
+history = read_history  # RENAMED

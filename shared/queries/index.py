@@ -1,4 +1,7 @@
-"""Every change of a log in an SQLite database that has no name, and so ends with the process."""
+"""Indexes every change of a log in a temporary SQLite database, for the browser's lists and searches.
+
+The database has no name, so it ends with the process.
+"""
 
 import sqlite3
 from bisect import bisect_right
@@ -11,24 +14,26 @@ from typing import Any
 from ..errors import OperationError
 from ..format.model import START, Change, Op, Place, Point, RevisionHead
 from ..log.chain import Log
-from ..state.entry import Entry, Opening, follow_problems
-from .names import readable_name
+from ..state.entry import LedgerEntry, OpenProblem, update_open_problems
+from .entities import find_display_name
 from .problems import ProblemHistory
 
-# What two rows, `old` and `new`, amount to: `classify_change` in SQL. Either can be missing.
+# This is `classify_change` in SQL: the operation that leads from the row `old` to the row `new`, or NULL if
+# they are the same. A missing row and a removal both have no digest.
 NET_OP = """CASE
     WHEN old.digest IS NULL THEN iif(new.digest IS NULL, NULL, 'insert')
     WHEN new.digest IS NULL THEN 'remove'
     WHEN old.digest != new.digest THEN 'update'
     WHEN (old.source, old.file) != (new.source, new.file) THEN 'move' END"""
 
-# Whether a change has others to the same entity.
-ACCOMPANIED = "(prev > 0 OR next < 1000000000000000)"
+# This SQL condition holds if the row's entity has an earlier or a later change.
+HAS_OTHER_CHANGES = "(prev > 0 OR next < 1000000000000000)"
 
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -100000;
--- `seq` counts the changes in the log's order. `prev` and `next` are the entity's neighbouring ones.
+-- `seq` numbers the changes from 1 in the log's order. `prev` and `next` are the `seq` of the same entity's
+-- change before and after, or 0 and 1e15 if there is none. `point` is the revision's `Point.number`.
 CREATE TABLE changes (
     seq INTEGER PRIMARY KEY, point INT, op TEXT, collection TEXT, id TEXT, name TEXT COLLATE NOCASE,
     source TEXT, tag TEXT, file TEXT, action TEXT, digest INT, prev INT, next INT DEFAULT 1e15
@@ -36,11 +41,13 @@ CREATE TABLE changes (
 CREATE INDEX by_id ON changes (collection, id, seq, prev, next, op);
 CREATE INDEX by_name ON changes (collection, name, seq, next, op);
 CREATE INDEX by_op ON changes (collection, op, seq, prev, next, source);
-CREATE INDEX accompanied ON changes (collection, op, seq, prev, next) WHERE {ACCOMPANIED};
+CREATE INDEX with_other_changes ON changes (collection, op, seq, prev, next) WHERE {HAS_OTHER_CHANGES};
 CREATE INDEX repeated ON changes (seq, prev, next) WHERE prev > 0;
 CREATE TABLE docs (seq INTEGER PRIMARY KEY, doc BLOB);
+-- This is the full-text index. Its rowid is the change's `seq`.
 CREATE VIRTUAL TABLE words USING fts5 (title, body, content = '', columnsize = 0);
-CREATE TABLE netted (
+-- A `Comparison` fills this with differences. `old` and `new` are the `seq` of the two versions.
+CREATE TABLE net_changes (
     seq INTEGER PRIMARY KEY, collection TEXT, id TEXT, op TEXT, source TEXT, old INT, new INT
 );
 """
@@ -48,16 +55,17 @@ _INSERT = """INSERT INTO changes
     (seq, point, op, collection, id, name, source, tag, file, action, digest, prev)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,
     coalesce((SELECT max(seq) FROM changes WHERE collection = ?4 AND id = ?5), 0))"""
-# For the rows after :done, in this order.
-_LINKING = (
+# These statements run in order after each batch, on the new rows, whose `seq` is above `:done`.
+_AFTER_INSERT = (
     """UPDATE changes SET next = new.seq FROM changes AS new NOT INDEXED
     WHERE new.seq > :done AND changes.seq = new.prev""",
-    # A removal is found by what it removed. The letter of an escape would join the word after it.
+    # A removal is indexed under the words of the version that it removed. JSON escapes become spaces,
+    # since the letter of an escape would join the word after it.
     r"""INSERT INTO words (rowid, title, body)
-    SELECT new.seq, told.id || ' ' || told.name, told.file || ' ' ||
+    SELECT new.seq, shown.id || ' ' || shown.name, shown.file || ' ' ||
         replace(replace(replace(CAST(doc AS TEXT), '\\', ' '), '\n', ' '), '\t', ' ')
-    FROM changes AS new JOIN changes AS told ON told.seq = iif(new.op = 'remove', new.prev, new.seq)
-    JOIN docs ON docs.seq = told.seq WHERE new.seq > :done""",
+    FROM changes AS new JOIN changes AS shown ON shown.seq = iif(new.op = 'remove', new.prev, new.seq)
+    JOIN docs ON docs.seq = shown.seq WHERE new.seq > :done""",
     # A change whose `op` isn't its net effect becomes its own `prev`, so that every comparison works it out.
     f"""UPDATE changes SET prev = seq WHERE seq IN (
         SELECT new.seq FROM changes AS new LEFT JOIN changes AS old ON old.seq = new.prev
@@ -65,26 +73,36 @@ _LINKING = (
 )
 
 
-class Index:
-    """One thread extends it, while others ask about the points that it covers."""
+class ChangeIndex:
+    """An SQLite index of a log's changes, in which each change has a sequence number, `seq`.
+
+    One thread extends the index, while other threads query the points that it already covers.
+    """
 
     def __init__(self) -> None:
-        # Held by whoever needs several statements to see the same rows.
+        # A caller holds this when several statements must see the same rows.
         self.lock = RLock()
+        # Every change up to this point is indexed.
         self.end = START
+        # The number of changes indexed so far, which is also the highest `seq`.
         self.changes = 0
+        # The problems that have been closed, in the order in which that happened.
         self.mended: list[ProblemHistory] = []
-        # The two points whose differences the table `netted` holds.
-        self.netted: object = None
-        self._still_open: dict[str, Opening] = {}
+        # The two cuts whose differences the table `net_changes` holds, if any.
+        self.compared_cuts: object = None
+        self._open_problems: dict[str, OpenProblem] = {}
+        # The header and run of each revision, by its `Point.number`.
         self._heads: dict[int, tuple[RevisionHead, int]] = {}
-        self._points, self._last_changes = [START], [0]
+        # Every point in order and, at the same index, the highest `seq` up to that point.
+        self._points = [START]
+        self._last_seqs = [0]
         self._database = sqlite3.connect("", check_same_thread=False)
-        with self._using() as database:
+        with self._transaction() as database:
             database.executescript(_SCHEMA)
 
     @contextmanager
-    def _using(self) -> Generator[sqlite3.Connection]:
+    def _transaction(self) -> Generator[sqlite3.Connection]:
+        """Lock the database for one transaction, and turn SQLite's errors into OperationError."""
         try:
             with self.lock, self._database:
                 yield self._database
@@ -101,64 +119,84 @@ class Index:
             self._database.close()
 
     def extend(self, log: Log) -> None:
-        """Up to the head, which descends from `end`. After a failure the index is of no use."""
+        """Index the revisions from `end` to the log's head. The log must continue what is indexed so far.
+
+        After a failure the index is unusable.
+        """
         for section in log.sections(self.end):
             self._heads[section.point.number] = section.revision, section.point.run
             for batch in section.batches():
                 self._add(section.point, batch)
-            self._last_changes.append(self.changes)
+            self._last_seqs.append(self.changes)
             self._points.append(section.point)
-            self.mended += [
-                ProblemHistory.of(each, section.revision)
-                for each in follow_problems(self._still_open, Entry.of(section))
-            ]
-        if self.end == START:  # Most pages walk this, so it should be in the cache, and not the last records.
-            self.rows("SELECT count(id) FROM changes INDEXED BY by_id")
+            closed = update_open_problems(self._open_problems, LedgerEntry.of(section))
+            self.mended += [ProblemHistory.from_open_problem(problem, section.revision) for problem in closed]
+        if self.end == START:
+            # Most pages walk `by_id`, so read it into SQLite's cache in place of the last records.
+            self.query("SELECT count(id) FROM changes INDEXED BY by_id")
         self.end = log.end
 
     def _add(self, point: Point, batch: list[Change]) -> None:
+        """Insert a batch of changes from the revision that ends at `point`."""
         docs = [(seq, bytes(change.doc)) for seq, change in enumerate(batch, self.changes + 1)]
         number = point.number
         rows = [
-            (seq, number, c.op, c.collection, c.id, readable_name(doc), *c.place, c.action, _digest(doc))
+            (
+                seq,
+                number,
+                c.op,
+                c.collection,
+                c.id,
+                find_display_name(doc),
+                *c.place,
+                c.action,
+                _hash_doc(doc),
+            )
             for (seq, doc), c in zip(docs, batch, strict=True)
         ]
-        with self._using() as database:
+        with self._transaction() as database:
             database.executemany("INSERT INTO docs VALUES (?, ?)", docs)
             database.executemany(_INSERT, rows)
-            for statement in _LINKING:
+            for statement in _AFTER_INSERT:
                 database.execute(statement, {"done": self.changes})
         self.changes += len(batch)
 
-    def last_change(self, point: Point) -> int:
-        """Its `seq`, or 0."""
-        return self._last_changes[bisect_right(self._points, point) - 1]
+    def last_seq(self, point: Point) -> int:
+        """Return the `seq` of the last change up to the point, or 0 if there is none."""
+        return self._last_seqs[bisect_right(self._points, point) - 1]
 
-    def recorded(self, start: Point, end: Point) -> Counter[tuple[str, Op]]:
-        """The changes between two points, by collection and operation."""
+    def count_changes(self, start: Point, end: Point) -> Counter[tuple[str, Op]]:
+        """Count the changes between two points by collection and operation, from the revisions' headers."""
         counts = Counter[tuple[str, Op]]()
         for point in self._points[bisect_right(self._points, start) : bisect_right(self._points, end)]:
-            for name, each in self._heads[point.number][0].counts.items():
-                for op, count in each.items():
+            for name, by_op in self._heads[point.number][0].counts.items():
+                for op, count in by_op.items():
                     counts[name, op] += count
         return counts
 
-    def rows(self, query: str, values: Mapping[str, object] | None = None) -> list[Any]:
-        with self._using() as database:
-            return database.execute(query, values or {}).fetchall()
+    def query(self, sql: str, values: Mapping[str, object] | None = None) -> list[Any]:
+        """Run one SQL statement with these named parameters, and return all of its rows."""
+        with self._transaction() as database:
+            return database.execute(sql, values or {}).fetchall()
 
-    def load(self, numbers: Sequence[int]) -> Iterator[Change]:
-        """The changes with these `seq`, in this order."""
-        for op, collection, entity_id, source, tag, file, doc, action, point in self.rows(
+    def load(self, seqs: Sequence[int]) -> Iterator[Change]:
+        """Yield the changes with these sequence numbers, in the given order."""
+        for op, collection, entity_id, source, tag, file, doc, action, point in self.query(
             """SELECT op, collection, changes.id, source, tag, file, doc, action, point
-            FROM json_each(:numbers) CROSS JOIN changes ON changes.seq = value JOIN docs USING (seq)""",
-            {"numbers": str(list(numbers))},
+            FROM json_each(:seqs) CROSS JOIN changes ON changes.seq = value JOIN docs USING (seq)""",
+            {"seqs": str(list(seqs))},
         ):
             yield Change(
                 op, collection, entity_id, Place(source, tag, file), doc, action, *self._heads[point]
             )
 
 
-def _digest(doc: bytes) -> int | None:
-    """Python's own hash is keyed anew in each process, which the index doesn't outlive."""
+def _hash_doc(doc: bytes) -> int | None:
+    """Return a hash for comparing records, or None for a removal's empty doc.
+
+    Python's own hash differs from process to process, but the index doesn't outlive its process.
+    """
     return hash(doc) if doc else None
+
+
+Index = ChangeIndex  # RENAMED

@@ -1,157 +1,211 @@
-"""One page of a long list of entities, from the index."""
+"""Queries the change index for one page of a long list: a collection's entities, or a search's results."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..format.model import Change
-from .index import Index
+from .index import ChangeIndex
 from .outline import Cut
 
 T = TypeVar("T")
 
-# A filter stops at so many matches, so that a word which every record has costs no more than a rare one.
+# A search stops at this many matches, so that a word which every record has costs no more than a rare one.
 MOST_MATCHES = 5000
-# Sorting by a field reads every record.
+# Sorting by a field reads every record, so it is offered only for collections up to this size.
 MOST_SORTED_BY_FIELD = 50_000
-# A shorter word would start too many others.
-_SHORTEST_PREFIX = 3
+# A shorter word is not searched for as a prefix, since it would start too many others.
+_MIN_PREFIX_LENGTH = 3
 
 
-class Window(NamedTuple):
+class PageWindow(NamedTuple):
+    """Which page of a list to return: `size` items from `offset` on, in the given order."""
+
     offset: int
     size: int
+    # The name of the order. Each list has its own, such as `id` and `recorded`.
     sort: str
     descending: bool = False
 
 
 class Listing(Generic[T]):
+    """One page of a list: its `items`, and the `total` number of items on all pages."""
+
     def __init__(self, items: Sequence[T], total: int, *, capped: bool = False) -> None:
-        self.items, self.total = items, total
+        self.items = items
+        self.total = total
         # Whether there are more matches than were looked at.
         self.capped = capped
 
 
-def paged(everything: Sequence[T], window: Window, *, capped: bool = False) -> Listing[T]:
+def paginate(everything: Sequence[T], window: PageWindow, *, capped: bool = False) -> Listing[T]:
+    """Return the requested page of a list that is in memory and already sorted."""
     return Listing(everything[window.offset : window.offset + window.size], len(everything), capped=capped)
 
 
-def _phrases(text: str) -> list[str]:
-    """FTS5 queries that want every word: first whole, then as the start of one. No text is syntax.
+def _fts_queries(text: str) -> list[str]:
+    """Return two FTS5 queries for every word of the text: one for whole words, and one for prefixes.
 
-    Whole words are found lazily, while a start costs as much as all its matches.
+    The words are quoted, so no text is taken for query syntax. Callers try whole words first, since those are
+    found lazily, while a prefix costs as much as all of its matches.
     """
     words = text.replace("\0", " ").split() or [""]
     quoted = ['"{}"'.format(word.replace('"', '""')) for word in words]
-    stars = ["*" * (len(word) >= _SHORTEST_PREFIX or not word.isascii()) for word in words]
+    stars = ["*" * (len(word) >= _MIN_PREFIX_LENGTH or not word.isascii()) for word in words]
     return [" ".join(quoted), " ".join(map(str.__add__, quoted, stars))]
 
 
-def visible(index: Index, cut: Cut, row: str = "changes") -> str:
-    """In SQL: whether the point has this change."""
-    left_out = ", ".join(str(point.number) for point in cut.left_out)
-    bound = f"{row}.seq <= {index.last_change(cut.end)}"
-    return f"({bound} AND {row}.point NOT IN ({left_out}))" if left_out else bound
+def sql_is_included(index: ChangeIndex, cut: Cut, row: str = "changes") -> str:
+    """Return an SQL condition that holds if the cut includes the change in the table alias `row`."""
+    excluded = ", ".join(str(point.number) for point in cut.left_out)
+    bound = f"{row}.seq <= {index.last_seq(cut.end)}"
+    return f"({bound} AND {row}.point NOT IN ({excluded}))" if excluded else bound
 
 
-def last_at(index: Index, cut: Cut, row: str) -> str:
-    """In SQL: the `seq` of the last change that the point has to that row's entity."""
+def sql_last_seq(index: ChangeIndex, cut: Cut, row: str) -> str:
+    """Return an SQL subquery for the `seq` of the cut's last change to the entity of the alias `row`."""
     return f"""(SELECT max(seq) FROM changes AS other INDEXED BY by_id
-        WHERE collection = {row}.collection AND id = {row}.id AND {visible(index, cut, "other")})"""
+        WHERE collection = {row}.collection AND id = {row}.id AND {sql_is_included(index, cut, "other")})"""
 
 
-def _capped() -> str:
-    """Without the offset, SQLite merges this with the query around it, and sorts every match."""
+def _sql_match_limit() -> str:
+    """Return the LIMIT clause that stops a subquery at MOST_MATCHES rows.
+
+    Without the offset, SQLite merges the subquery with the query around it, and sorts every match.
+    """
     return f"LIMIT {MOST_MATCHES} OFFSET 0"
 
 
-def _ordered(columns: Sequence[str], descending: bool) -> str:
+def _sql_order_by(columns: Sequence[str], descending: bool) -> str:
     return "ORDER BY " + ", ".join(f"{column} DESC" if descending else column for column in columns)
 
 
-def page_of(
-    index: Index, query: str, values: Mapping[str, object], order: Sequence[str], window: Window, total: int
+def query_page(
+    index: ChangeIndex,
+    query: str,
+    values: Mapping[str, object],
+    order: Sequence[str],
+    window: PageWindow,
+    total: int,
 ) -> Listing[Any]:
-    """A page in the second half is counted off from the end, which is nearer."""
-    size, after = min(window.size, total - window.offset), max(total - window.offset - window.size, 0)
+    """Run a query that has `total` rows, sorted by the columns in `order`, and return the requested page.
+
+    A page in the second half is counted off from the end, which is nearer.
+    """
+    size = min(window.size, total - window.offset)
     if size <= 0:
         return Listing([], total)
+    after = max(total - window.offset - window.size, 0)
     backwards = after < window.offset
     limits = f"LIMIT {size} OFFSET {after if backwards else window.offset}"
-    rows = index.rows(f"{query} {_ordered(order, window.descending != backwards)} {limits}", values)
+    rows = index.query(f"{query} {_sql_order_by(order, window.descending != backwards)} {limits}", values)
     return Listing(rows[::-1] if backwards else rows, total)
 
 
-def page_of_matches(
-    index: Index, query: str, values: Mapping[str, object], order: Sequence[str], window: Window, text: str
+def query_matching_page(
+    index: ChangeIndex,
+    query: str,
+    values: Mapping[str, object],
+    order: Sequence[str],
+    window: PageWindow,
+    text: str,
 ) -> Listing[Any]:
-    """The query matches `:words`."""
-    query = f"SELECT * FROM ({query} {_capped()}) AS changes {_ordered(order, window.descending)}"
+    """Search for `text` with a query that has the parameter `:words`, and return the requested page of rows.
+
+    At most MOST_MATCHES rows are looked at.
+    """
+    query = (
+        f"SELECT * FROM ({query} {_sql_match_limit()}) AS changes {_sql_order_by(order, window.descending)}"
+    )
     rows: list[Any] = []
-    for words in _phrases(text):
+    for words in _fts_queries(text):
         if len(rows) < MOST_MATCHES:
-            rows = index.rows(query, {**values, "words": words})
-    return paged(rows, window, capped=len(rows) == MOST_MATCHES)
+            rows = index.query(query, {**values, "words": words})
+    return paginate(rows, window, capped=len(rows) == MOST_MATCHES)
 
 
-def _loaded(index: Index, found: Listing[Any]) -> Listing[Change]:
-    return Listing([*index.load([row[0] for row in found.items])], found.total, capped=found.capped)
+def _load_changes(index: ChangeIndex, page: Listing[Any]) -> Listing[Change]:
+    """Replace each row of a page by the change whose `seq` is in the row's first column."""
+    return Listing([*index.load([row[0] for row in page.items])], page.total, capped=page.capped)
 
 
-def _current(index: Index, cut: Cut) -> str:
-    """In SQL: whether this change is its entity's last at the point."""
-    is_last = f"next > {index.last_change(cut.end)}"
+def _sql_is_current(index: ChangeIndex, cut: Cut) -> str:
+    """Return an SQL condition that holds if a row of `changes` is its entity's last change in the cut."""
+    is_last = f"next > {index.last_seq(cut.end)}"
     if cut.left_out:
-        is_last = f"({is_last} OR changes.seq = {last_at(index, cut, 'changes')})"
-    return f"{visible(index, cut)} AND {is_last}"
+        is_last = f"({is_last} OR changes.seq = {sql_last_seq(index, cut, 'changes')})"
+    return f"{sql_is_included(index, cut)} AND {is_last}"
 
 
-def entities(
-    index: Index, collection: str, cut: Cut, size: int, text: str, window: Window
+def list_entities(
+    index: ChangeIndex, collection: str, cut: Cut, size: int, text: str, window: PageWindow
 ) -> Listing[Change]:
-    """Sorted by `id`, `name`, `recorded` or `.FIELD`. `size` is what the releases' counts add up to."""
+    """Return a page of the collection's live entities at the cut that match `text`, each as its last change.
+
+    The order is `id`, `name`, `recorded` or `.FIELD`. `size` is the collection's size according to the counts
+    in the revisions' headers.
+    """
     values = {"collection": collection, "path": f'$."{window.sort[1:]}"'}
-    where = f"WHERE collection = :collection AND op != 'remove' AND {_current(index, cut)}"
+    where = f"WHERE collection = :collection AND op != 'remove' AND {_sql_is_current(index, cut)}"
     field = "(SELECT json_extract(CAST(doc AS TEXT), :path) FROM docs WHERE docs.seq = changes.seq)"
-    order, way = {
-        "id": (["id"], "INDEXED BY by_id"),
-        "name": (["name", "seq"], "INDEXED BY by_name"),
-        "recorded": (["seq"], "NOT INDEXED" if size > MOST_MATCHES else "INDEXED BY by_id"),
-        # Decimals are text in the log.
-    }.get(window.sort, ([f"CAST({field} AS REAL)", f"{field} COLLATE NOCASE", "id"], "INDEXED BY by_id"))
+    index_hint = "INDEXED BY by_id"
+    if window.sort == "id":
+        order = ["id"]
+    elif window.sort == "name":
+        order = ["name", "seq"]
+        index_hint = "INDEXED BY by_name"
+    elif window.sort == "recorded":
+        order = ["seq"]
+        if size > MOST_MATCHES:
+            index_hint = "NOT INDEXED"
+    else:
+        # The cast sorts decimals by value, although they are text in the log.
+        order = [f"CAST({field} AS REAL)", f"{field} COLLATE NOCASE", "id"]
     if text:
         query = f"""SELECT seq, id, name FROM words CROSS JOIN changes ON seq = words.rowid
-            {where} AND words MATCH :words AND words.rowid <= {index.last_change(cut.end)}"""
-        return _loaded(index, page_of_matches(index, query, values, order, window, text))
-    if cut.left_out:  # A revision that is left out may have inserted what another source's then updated.
-        size = index.rows(f"SELECT count(*) FROM changes INDEXED BY by_id {where}", values)[0][0]
-    return _loaded(
-        index, page_of(index, f"SELECT seq FROM changes {way} {where}", values, order, window, size)
+            {where} AND words MATCH :words AND words.rowid <= {index.last_seq(cut.end)}"""
+        return _load_changes(index, query_matching_page(index, query, values, order, window, text))
+    if cut.left_out:
+        # `size` can be wrong: an excluded revision may have inserted what another source then updated.
+        size = index.query(f"SELECT count(*) FROM changes INDEXED BY by_id {where}", values)[0][0]
+    return _load_changes(
+        index, query_page(index, f"SELECT seq FROM changes {index_hint} {where}", values, order, window, size)
     )
 
 
-def changes_to(index: Index, collection: str, entity_id: str, cut: Cut) -> list[Change]:
-    """Oldest first."""
-    rows = index.rows(
+def list_entity_changes(index: ChangeIndex, collection: str, entity_id: str, cut: Cut) -> list[Change]:
+    """Return every change to one entity that the cut includes, oldest first."""
+    rows = index.query(
         f"""SELECT seq FROM changes INDEXED BY by_id
-        WHERE collection = :collection AND id = :id AND {visible(index, cut)} ORDER BY seq""",
+        WHERE collection = :collection AND id = :id AND {sql_is_included(index, cut)} ORDER BY seq""",
         {"collection": collection, "id": entity_id},
     )
     return [*index.load([seq for (seq,) in rows])]
 
 
-def search(index: Index, collections: Sequence[str], cut: Cut, text: str, window: Window) -> Listing[Change]:
-    """Each entity's last change, a removal too: first the id itself, then ids and names, then other text."""
-    wanted = (
-        f"collection IN ({', '.join(f':c{n}' for n in range(len(collections)))}) AND {_current(index, cut)}"
-    )
+def search_entities(
+    index: ChangeIndex, collections: Sequence[str], cut: Cut, text: str, window: PageWindow
+) -> Listing[Change]:
+    """Return a page of the entities that match `text`, each as its last change, which can be a removal.
+
+    The entity with exactly that id comes first, then matches in ids and names, and then those in other text.
+    """
+    parameters = ", ".join(f":c{n}" for n in range(len(collections)))
+    wanted = f"collection IN ({parameters}) AND {_sql_is_current(index, cut)}"
     values = {f"c{n}": name for n, name in enumerate(collections)} | {"id": text}
-    found = dict.fromkeys(
-        index.rows(f"SELECT seq FROM changes INDEXED BY by_id WHERE id = :id AND {wanted}", values)
+    matches = dict.fromkeys(
+        index.query(f"SELECT seq FROM changes INDEXED BY by_id WHERE id = :id AND {wanted}", values)
     )
-    for match in (*(f"title: ({words})" for words in _phrases(text)), *_phrases(text)):
-        if len(found) < MOST_MATCHES:
+    for match in (*(f"title: ({words})" for words in _fts_queries(text)), *_fts_queries(text)):
+        if len(matches) < MOST_MATCHES:
             query = f"""SELECT seq FROM (SELECT seq, id FROM words CROSS JOIN changes ON seq = words.rowid
-                WHERE words MATCH :words AND {wanted} {_capped()}) ORDER BY length(id), id"""
-            found |= dict.fromkeys(index.rows(query, values | {"words": match}))
-    listed = [*found][:MOST_MATCHES]
-    return _loaded(index, paged(listed, window, capped=len(listed) == MOST_MATCHES))
+                WHERE words MATCH :words AND {wanted} {_sql_match_limit()}) ORDER BY length(id), id"""
+            matches |= dict.fromkeys(index.query(query, values | {"words": match}))
+    best = [*matches][:MOST_MATCHES]
+    return _load_changes(index, paginate(best, window, capped=len(best) == MOST_MATCHES))
+
+
+Window = PageWindow  # RENAMED
+paged = paginate  # RENAMED
+entities = list_entities  # RENAMED
+changes_to = list_entity_changes  # RENAMED
+search = search_entities  # RENAMED

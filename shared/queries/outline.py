@@ -1,4 +1,4 @@
-"""A log without its changes: the releases, their names, and the open problems. Threads can share one."""
+"""Reads the outline of a log for the browser and the report: everything but the changes."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,130 +9,170 @@ from typing import NamedTuple
 from ..errors import UsageError
 from ..format.model import Counts, Point, RevisionHead, totals
 from ..log.chain import Log
-from ..state.points import Points
-from ..state.restore import revisions
+from ..state.points import PointResolver
+from ..state.restore import read_revisions
 from ..text import a_few, did_you_mean
-from .entities import Records
-from .problems import problem_histories
-from .status import log_status
+from .entities import CollectionRecords
+from .problems import read_problem_histories
+from .status import read_log_status
 
-_BUILT_IN_ADDRESSES = "repositories"
+_REPOSITORIES_COLLECTION = "repositories"
 
 
 class Cut(NamedTuple):
-    """A point, less the revisions before it that a date leaves out."""
+    """The revisions that a POINT includes: those up to `end`, less any that a date excludes.
+
+    A run records one source after another, so a revision that is too new for a date can lie before `end`.
+    """
 
     end: Point
     left_out: frozenset[Point] = frozenset()
 
     def has(self, point: Point) -> bool:
+        """Return whether the cut includes the revision that ends at this point."""
         return point <= self.end and point not in self.left_out
 
 
 class Release(NamedTuple):
+    """A revision as the browser and the report show it, with a name and the totals of its changes."""
+
     point: Point
     head: RevisionHead
-    # A POINT that names just this one. Empty if it was folded, and is no point.
+    # A POINT that names only this revision. It is empty if `compact` folded the revision, which is then no
+    # point of the log.
     name: str
+    # The revision's changes by operation, and their total.
     counts: Counts
     size: int
 
     @property
     def span(self) -> tuple[Cut, Cut]:
+        """The cuts just before and just after the revision."""
         return Cut(Point(self.point.run, self.point.revisions - 1)), Cut(self.point)
 
 
-def by_date(release: Release) -> tuple[str, Point]:
+def date_sort_key(release: Release) -> tuple[str, Point]:
     return release.head.date, release.point
 
 
-def entity_counts(releases: Iterable[Release]) -> Counter[str]:
+def count_entities(releases: Iterable[Release]) -> Counter[str]:
+    """Return by how many entities these releases grow each collection: their inserts less their removals."""
     counts = Counter[str]()
     for release in releases:
         counts.update(release.head.growth)
     return counts
 
 
-def _identity(head: RevisionHead) -> tuple[str | None, ...]:
-    """A checkpoint's entities know their revision without its counts."""
+def _revision_key(head: RevisionHead) -> tuple[str | None, ...]:
+    """Return the fields that identify a revision.
+
+    Whole headers can't be compared, since an entity from a checkpoint knows its revision without the counts.
+    """
     return head.source, head.revision, head.commit, head.date, head.aside
 
 
-def _named(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
-    """As in a POINT, the last match has the name. The others, and those aside, go by their place."""
-    holders: dict[tuple[str, str | None], Point] = {}
+def _build_releases(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
+    """Make a release of each revision, with a name that is unique in the log.
+
+    The name is `source@revision`, and as in a POINT, it belongs to the last revision that matches. Earlier
+    matches are named by number, as are revisions that didn't move their source, such as late tags.
+    """
+    last_with_name: dict[tuple[str, str | None], Point] = {}
     for point, head in listed:
         if head.aside in (None, "late"):
-            holders[head.source, head.revision] = point
+            last_with_name[head.source, head.revision] = point
             if not head.rereads:
-                holders[head.source, head.commit] = point
+                last_with_name[head.source, head.commit] = point
 
     def name(point: Point, head: RevisionHead) -> str:
         if head.folded:
             return ""
-        if head.aside or holders[head.source, head.revision] != point:
-            return _place_name(point)
+        if head.aside or last_with_name[head.source, head.revision] != point:
+            return _numbered_name(point)
         like_a_commit = head.is_tag and re.fullmatch("[0-9a-fA-F]{4,64}", head.revision)
         return f"{'tag:' if like_a_commit else ''}{head.source}@{head.revision}"
 
-    return [
-        Release(point, head, name(point, head), counts := totals(head.counts), sum(counts.values()))
-        for point, head in listed
-    ]
+    releases: list[Release] = []
+    for point, head in listed:
+        counts = totals(head.counts)
+        releases.append(Release(point, head, name(point, head), counts, sum(counts.values())))
+    return releases
 
 
-def _place_name(point: Point) -> str:
+def _numbered_name(point: Point) -> str:
+    """Return a name such as `revision:3.2`, which stands for the second revision of run 3."""
     return f"revision:{point.run}.{point.revisions}"
 
 
-class Outline:
+class LogOutline:
+    """A log without its changes: its status, releases, collections and open problems.
+
+    Threads can share an outline.
+    """
+
     def __init__(self, log: Log) -> None:
-        self.status = log_status(log)
+        self.status = read_log_status(log)
         self.head = Cut(log.end)
-        self.releases = _named(list(revisions(log)))
-        self.open_problems = problem_histories(log) if self.status.trailer.open else []
+        self.releases = _build_releases(list(read_revisions(log)))
+        self.open_problems = read_problem_histories(log) if self.status.trailer.open else []
+        # The releases of each source, in the log's order.
         self.sources: dict[str, list[Release]] = defaultdict(list)
         for release in self.releases:
             self.sources[release.head.source].append(release)
         self.sources = dict(sorted(self.sources.items()))
-        # Those that have left the config count too.
-        self.collections = sorted({*log.collections(), *entity_counts(self.releases)})
-        self.recorded_addresses = _recorded_addresses(log)
+        # This includes collections that have left the config.
+        self.collections = sorted({*log.collections(), *count_entities(self.releases)})
+        self.recorded_addresses = _read_source_urls(log)
         self._by_name = {release.name: release for release in self.releases if release.name}
-        self._by_head = {_identity(release.head): release for release in self.releases}
-        # It reads from the log, which serves one thread at a time.
-        self._points, self._lock = Points(log), Lock()
+        self._by_head = {_revision_key(release.head): release for release in self.releases}
+        self._points = PointResolver(log)
+        # The resolver reads from the log, which serves one thread at a time.
+        self._lock = Lock()
 
     def release_of(self, head: RevisionHead) -> Release | None:
-        return self._by_head.get(_identity(head))
+        """Return the release for a revision's header, such as a change's, or None if the log has none."""
+        return self._by_head.get(_revision_key(head))
 
-    def _find(self, text: str) -> Release | None:
+    def _find_release(self, text: str) -> Release | None:
         if text.startswith("revision:"):
-            return next((r for r in self.releases if r.name and _place_name(r.point) == text), None)
+            return next(
+                (
+                    release
+                    for release in self.releases
+                    if release.name and _numbered_name(release.point) == text
+                ),
+                None,
+            )
         return self._by_name.get(text)
 
     def cut(self, text: str | None) -> Cut:
-        """None stands for the head."""
+        """Return the cut that a POINT or a release's name stands for. None stands for the head."""
         if text is None:
             return self.head
-        if release := self._find(text):
+        if release := self._find_release(text):
             return Cut(release.point)
         with self._lock:
-            end, left_out = self._points.cut(text)
-        return Cut(end, frozenset(left_out))
+            end, excluded = self._points.resolve_cut(text)
+        return Cut(end, frozenset(excluded))
 
     def span(self, text: str) -> tuple[Cut, Cut]:
-        """Before the named run or revision, and after it."""
-        if release := self._find(text):
+        """Return the cuts just before and just after the named run or revision."""
+        if release := self._find_release(text):
             return release.span
         with self._lock:
             start, end = self._points.span(text)
         return Cut(start), Cut(end)
 
     def within(self, end: Cut, start: Cut | None = None) -> list[Release]:
-        return [r for r in self.releases if end.has(r.point) and not (start and start.has(r.point))]
+        """Return the releases that `end` includes and `start` doesn't, in the log's order."""
+        return [
+            release
+            for release in self.releases
+            if end.has(release.point) and not (start and start.has(release.point))
+        ]
 
     def require(self, *, collection: str = "", source: str = "") -> None:
+        """Raise UsageError if the log has no such collection or source. An empty name is not checked."""
         for kind, name, known in (
             ("collection", collection, self.collections),
             ("source", source, self.sources),
@@ -142,11 +182,18 @@ class Outline:
                 raise UsageError(f"The log has no {kind} `{name}`.{hint}")
 
 
-def _recorded_addresses(log: Log) -> dict[str, object]:
-    """Source -> whatever the built-in collection has as its `url`."""
-    if _BUILT_IN_ADDRESSES not in log.collections():
+def _read_source_urls(log: Log) -> dict[str, object]:
+    """Return each source's `url` from the built-in collection `repositories`, if the log has that."""
+    if _REPOSITORIES_COLLECTION not in log.collections():
         return {}
-    # A collection of that name with more entities than that is the user's own.
-    if log.head and log.head.trailer.entities.get(_BUILT_IN_ADDRESSES, 0) > len(log.cursors):
+    # The built-in collection has one entity for each source. One with more entities is the user's own.
+    if log.head and log.head.trailer.entities.get(_REPOSITORIES_COLLECTION, 0) > len(log.cursors):
         return {}
-    return {name: record.get("url") for name, record in Records(log, _BUILT_IN_ADDRESSES).items()}
+    return {
+        name: record.get("url") for name, record in CollectionRecords(log, _REPOSITORIES_COLLECTION).items()
+    }
+
+
+Outline = LogOutline  # RENAMED
+entity_counts = count_entities  # RENAMED
+by_date = date_sort_key  # RENAMED

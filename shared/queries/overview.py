@@ -1,79 +1,191 @@
-"""A log, or a range of it, at a glance. Its size is bounded, however many changes the log has."""
+"""Summarises a log, or a range of it, for the report and the charts: its newest changes, and a timeline.
 
-from collections import deque
+The size of the result is bounded, however many changes the log has.
+"""
+
+from bisect import bisect_left
+from calendar import monthrange
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..format.model import Change, Counts, Point
+from ..format.model import Change, Counts, Op, Point
 from ..log.chain import Log
-from ..state.versions import last_versions
-from .diff import Difference, Filters, between, diff, tally
-from .outline import Outline, Release, by_date
+from ..state.restore import read_last_changes
+from .diff import Difference, Filters, compare_versions, count_differences, diff
+from .outline import LogOutline, Release, date_sort_key
+
+_MAX_PERIODS = 72
+_MONTHS_PER_UNIT = {"month": 1, "quarter": 3, "year": 12, "decade": 120, "two centuries": 2400}
 
 
 class Excerpt(NamedTuple):
+    """The last few changes of one release."""
+
     release: Release
-    # Its last changes, the last first, each with what it did to its entity.
+    # Each change comes with its difference from the entity's version before. The last change is first.
     changes: list[tuple[Change, Difference]]
+    # The number of the release's other changes.
     left_out: int
 
 
-class Range(NamedTuple):
+class RangeSummary(NamedTuple):
+    """The two POINTs of a range, and the counts of the net differences between them by collection."""
+
     first: str
     second: str
     net: dict[str, Counts]
 
 
 class Overview(NamedTuple):
-    outline: Outline
-    range: Range | None
-    # Those of the range, and all up to its end.
+    """What the report shows of a log, or of a range of it."""
+
+    outline: LogOutline
+    # This is None if the overview starts at the beginning of the log.
+    range: RangeSummary | None
+    # The releases in the range, and all releases up to its end.
     releases: list[Release]
     all_so_far: list[Release]
-    # Newest first, by date.
+    # These are sorted by date, newest first.
     excerpts: list[Excerpt]
-    # The changes that no excerpt has.
+    # The number of changes in the range that no excerpt has.
     left_out: int
 
 
-def overview(log: Log, recent: int, first: str | None = None, second: str = "head") -> Overview:
-    outline = Outline(log)
-    start, end = None if first is None else outline.cut(first), outline.cut(second)
+def build_overview(log: Log, recent: int, first: str | None = None, second: str = "head") -> Overview:
+    """Summarise the log from the POINT `first` (by default its start) to the POINT `second`.
+
+    `recent` is the most changes that all excerpts may have together.
+    """
+    outline = LogOutline(log)
+    start = None if first is None else outline.cut(first)
+    end = outline.cut(second)
     releases = outline.within(end, start)
     if start and not releases and outline.within(start, end):
         raise UsageError(f"`{first}` lies after `{second}`. Name the earlier point first.")
+    # The newest releases use up the allowance of `recent` changes.
     shares: dict[Point, int] = {}
-    newest = sorted((release for release in releases if release.size), key=by_date, reverse=True)
+    newest = sorted((release for release in releases if release.size), key=date_sort_key, reverse=True)
     for release in newest:
         if recent:
             shares[release.point] = share = min(recent, release.size)
             recent -= share
-    found = _last_changes(log, shares) if shares else {}
+    excerpted = _read_excerpts(log, shares) if shares else {}
     return Overview(
         outline,
-        None if first is None else Range(first, second, tally(diff(log, first, second, Filters()))),
+        None
+        if first is None
+        else RangeSummary(first, second, count_differences(diff(log, first, second, Filters()))),
         releases,
         outline.within(end),
-        [Excerpt(r, found[r.point][::-1], r.size - shares[r.point]) for r in newest[: len(shares)]],
+        [
+            Excerpt(release, excerpted[release.point][::-1], release.size - shares[release.point])
+            for release in newest[: len(shares)]
+        ],
         sum(release.size for release in releases) - sum(shares.values()),
     )
 
 
-def _last_changes(log: Log, shares: dict[Point, int]) -> dict[Point, list[tuple[Change, Difference]]]:
-    """So many of each revision. A second pass finds what those entities were before."""
-    start, end = Point(min(shares).run, min(shares).revisions - 1), max(shares)
+def _read_excerpts(log: Log, shares: dict[Point, int]) -> dict[Point, list[tuple[Change, Difference]]]:
+    """Return the last `shares[point]` changes of each revision, with their differences, by point.
+
+    A first pass finds out which entities those changes concern, and a second follows their versions.
+    """
+    start = Point(min(shares).run, min(shares).revisions - 1)
+    end = max(shares)
     taken = {
         section.point: deque(section.changes(), shares[section.point])
         for section in log.sections(start, end)
         if section.point in shares
     }
     keys = {(change.collection, change.id) for changes in taken.values() for change in changes}
-    state, ids = last_versions(log, keys, start), {entity_id for _, entity_id in keys}
-    found: dict[Point, list[tuple[Change, Difference]]] = {}
+    ids = {entity_id for _, entity_id in keys}
+    state = read_last_changes(log, keys, start)
+    excerpted: dict[Point, list[tuple[Change, Difference]]] = {}
     for section in log.sections(start, end):
         steps: deque[tuple[Change | None, Change]] = deque(maxlen=shares.get(section.point, 0))
         for change in section.changes(ids):
-            steps.append((state.get(key := (change.collection, change.id)), change))
+            key = (change.collection, change.id)
+            steps.append((state.get(key), change))
             state[key] = change
-        found[section.point] = [(new, net) for old, new in steps if (net := between(old, new))]
-    return found
+        compared = ((new, compare_versions(old, new)) for old, new in steps)
+        excerpted[section.point] = [(change, difference) for change, difference in compared if difference]
+    return excerpted
+
+
+class Timeline(NamedTuple):
+    """Counts of changes and entities in consecutive calendar periods, for charts.
+
+    Releases are placed by date, whatever the order in which their sources were recorded.
+    """
+
+    # The length of a period, such as `week` or `quarter`.
+    unit: str
+    # Each period's last day.
+    days: list[str]
+    # For each source, its changes by operation in each period.
+    changes: dict[str, list[Counter[Op]]]
+    # For each collection, its number of entities at the end of each period.
+    entities: dict[str, list[int]]
+
+
+def _choose_periods(first: date, last: date) -> tuple[str, list[date]]:
+    """Return the shortest unit that covers the dates in few enough periods, and each period's last day."""
+    for unit, days in (("day", 1), ("week", 7)):
+        if (last - first).days < days * (_MAX_PERIODS // 2):
+            ends = range(last.toordinal(), first.toordinal() - 1, -days)
+            return unit, [*map(date.fromordinal, reversed(ends))]
+    start, end = (day.year * 12 + day.month - 1 for day in (first, last))
+    unit, step = next(item for item in _MONTHS_PER_UNIT.items() if end - start < item[1] * _MAX_PERIODS)
+    months = [divmod(month, 12) for month in range(start // step * step + step - 1, end // step * step, step)]
+    return unit, [*(date(year, n + 1, monthrange(year, n + 1)[1]) for year, n in months), last]
+
+
+def _effective_days(releases: Sequence[Release], last_day: str) -> Iterator[tuple[str, Release]]:
+    """Yield each release with the first day that includes it when used as a POINT, `last_day` at the latest.
+
+    That can be before the release's own date, since a revision brings along all that its source had before
+    it.
+    """
+    # Going backwards, these hold the earliest day of the later revisions: by source, and over all sources.
+    by_source: dict[str, str] = {}
+    of_any_source = last_day
+    for release in reversed(releases):
+        head = release.head
+        day = head.date[:10]
+        later = by_source.get(head.source, last_day)
+        if head.aside:
+            yield min(later, max(day, of_any_source)), release
+        else:
+            by_source[head.source] = min(day, later)
+            of_any_source = min(day, of_any_source)
+            yield by_source[head.source], release
+
+
+def build_timeline(shown: Sequence[Release], all_so_far: Sequence[Release] = ()) -> Timeline:
+    """Return the timeline that spans the dates of the `shown` releases, and counts their changes.
+
+    The entities are counted from `all_so_far`, which starts at the log's beginning. Both lists are in the
+    log's order.
+    """
+    if not shown:
+        return Timeline("day", [], {}, {})
+    dates = [release.head.date[:10] for release in shown]
+    unit, ends = _choose_periods(date.fromisoformat(min(dates)), date.fromisoformat(max(dates)))
+    days = [end.isoformat() for end in ends]
+    changes = {
+        source: [Counter[Op]() for _ in days] for source in sorted({release.head.source for release in shown})
+    }
+    for day, release in zip(dates, shown, strict=True):
+        changes[release.head.source][bisect_left(days, day)].update(release.counts)
+    growth: dict[str, list[int]] = {}
+    for day, release in _effective_days(all_so_far, days[-1]):
+        for name, count in release.head.growth.items():
+            growth.setdefault(name, [0] * len(days))[bisect_left(days, day)] += count
+    return Timeline(unit, days, changes, {name: [*accumulate(growth[name])] for name in sorted(growth)})
+
+
+overview = build_overview  # RENAMED

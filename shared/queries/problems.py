@@ -1,34 +1,39 @@
-"""Each problem's life in the log: when it opened, what it holds, and when it was mended."""
+"""Reads each problem's life from the log: when it opened, what it holds, and when it was mended."""
 
 from collections import defaultdict
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..format.claims import ClaimBook, place_of
 from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHead
 from ..log.chain import Log
-from ..state.entry import Entry, Opening, follow_problems
-from ..state.restore import head_ledger
+from ..state.entry import LedgerEntry, OpenProblem, update_open_problems
+from ..state.restore import read_head_ledger
 
 
 class ProblemHistory(Struct):
+    """A problem, with when it opened, which entities it holds, and whether it has been mended."""
+
     problem: Problem
+    # The revision and run that first recorded the problem.
     opened: RevisionHead
     run: int
-    # When the run that recorded it was made: from then on the database kept the held values.
+    # The time at which that run was made. From then on, a database kept the held values.
     recorded: str
-    # The ids that it still holds.
+    # The ids of the entities that the problem still holds.
     held: list[str]
+    # The revision that mended the problem, or None while it is open.
     closed: RevisionHead | None = None
 
     @classmethod
-    def of(cls, opening: Opening, closed: RevisionHead | None = None) -> "ProblemHistory":
-        return cls(opening.problem, opening.revision, opening.run, opening.recorded, [], closed)
+    def from_open_problem(cls, opened: OpenProblem, closed: RevisionHead | None = None) -> "ProblemHistory":
+        """Make a history that lists no held ids."""
+        return cls(opened.problem, opened.revision, opened.run, opened.recorded_at, [], closed)
 
     def as_json(self) -> dict[str, Any]:
-        fields = {name: value or None for name, value in msgspec.structs.asdict(self.problem).items()}
+        stored = zip(Problem.__struct_encode_fields__, structs.astuple(self.problem), strict=True)
+        fields = {key: value or None for key, value in stored}
         del fields["marks"], fields["detail"]
         return fields | {
             "examples": self.problem.examples,
@@ -43,29 +48,41 @@ class ProblemHistory(Struct):
         }
 
 
-def problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
-    """The open ones in the order in which they opened, after any that are closed."""
-    still_open, book = head_ledger(log).findings()
-    _fill_in_held(histories := [*map(ProblemHistory.of, still_open.values())], book)
-    so_far: dict[str, Opening] = {}
-    entries = map(Entry.of, log.sections() if closed_too else ())
-    return [
-        ProblemHistory.of(each, entry.revision)
-        for entry in entries
-        for each in follow_problems(so_far, entry)
-    ] + histories
+def read_problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
+    """Return the open problems, in the order in which they opened.
+
+    With `closed_too`, the mended problems come before them. Finding those reads the whole log.
+    """
+    open_problems, book = read_head_ledger(log).findings()
+    still_open = [*map(ProblemHistory.from_open_problem, open_problems.values())]
+    _fill_in_held(still_open, book)
+    closed: list[ProblemHistory] = []
+    if closed_too:
+        open_so_far: dict[str, OpenProblem] = {}
+        for entry in map(LedgerEntry.of, log.sections()):
+            for problem in update_open_problems(open_so_far, entry):
+                closed.append(ProblemHistory.from_open_problem(problem, entry.revision))
+    return closed + still_open
 
 
 def _fill_in_held(histories: list[ProblemHistory], book: ClaimBook) -> None:
+    """Set each history's `held` to the ids that the problem lists and that its place still holds.
+
+    An id counts for only the first problem that lists it. A problem whose list was cut off at MAX_LISTED_IDS
+    also gets the remaining ids that its place holds.
+    """
     held: defaultdict[tuple[str, Place], dict[str, None]] = defaultdict(dict)
     for collection, entity_id, claims in book.held():
         for place in claims:
             held[collection, place][entity_id] = None
     for history in histories:
-        there = held[history.problem.collection, place_of(history.problem)]
-        history.held = [name for name in history.problem.ids if name in there]
-        for name in history.held:
-            del there[name]
+        held_here = held[history.problem.collection, place_of(history.problem)]
+        history.held = [entity_id for entity_id in history.problem.ids if entity_id in held_here]
+        for entity_id in history.held:
+            del held_here[entity_id]
     for history in histories:
         if len(history.problem.ids) == MAX_LISTED_IDS:
             history.held += held.pop((history.problem.collection, place_of(history.problem)), ())
+
+
+problem_histories = read_problem_histories  # RENAMED

@@ -1,58 +1,68 @@
-"""The runs of a log, with their revisions."""
+"""Lists the runs of a log with their revisions, for `tagledger log`."""
 
-from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import structs
 
 from ..format.model import Counts, RevisionHead
 from ..log.chain import Log
-from ..state.restore import newest_revisions
+from ..state.restore import read_revisions_newest_first
 from .diff import Filters
 
 
 class ListedRun(NamedTuple):
+    """One run, as `tagledger log` shows it."""
+
     run: int
+    # The changelog's file name.
     changelog: str
     created: str
     digest: str
+    # The run's changes by operation, whatever the filters.
     summary: Counts
-    # The number of its revisions, whatever the filters.
+    # The number of the run's revisions, whatever the filters.
     size: int
+    # The revisions that pass the filters, newest first.
     revisions: list[RevisionHead]
-    # The command that made it a base, if one did.
+    # The command that made the changelog a base, if one did.
     base: str | None
 
 
 def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[ListedRun]:
-    """Newest first. `limit` counts revisions."""
+    """Return the runs with their revisions that pass the filters on collections and sources, newest first.
+
+    `limit` is the most revisions to list. Each revision's counts are cut down to the wanted collections.
+    """
     filters.check(log)
-    collections, sources = filters.collections, filters.sources
-    listed: list[tuple[int, RevisionHead]] = []
-    for point, revision in newest_revisions(log):
+    collections = filters.collections
+    sources = filters.sources
+    by_run: dict[int, list[RevisionHead]] = {}
+    listed = 0
+    for point, revision in read_revisions_newest_first(log):
         counts = {
-            name: each for name, each in revision.counts.items() if not collections or name in collections
+            name: by_op for name, by_op in revision.counts.items() if not collections or name in collections
         }
         if (not sources or revision.source in sources) and (counts or not collections):
-            listed.append((point.run, structs.replace(revision, counts=counts)))
-            if len(listed) == limit:
+            by_run.setdefault(point.run, []).append(structs.replace(revision, counts=counts))
+            listed += 1
+            if listed == limit:
                 break
-    by_run = {run: [item[1] for item in items] for run, items in groupby(listed, lambda item: item[0])}
-    if not (collections or sources or limit):  # A run can hold nothing but new settings.
+    if not (collections or sources or limit):  # Also list the runs that hold nothing but new settings.
         by_run = {run: by_run.get(run, []) for run in range(log.runs, log.first - 1, -1)}
-    return [_listed(log, run, revisions) for run, revisions in by_run.items()]
+    return [_describe_run(log, run, revisions) for run, revisions in by_run.items()]
 
 
-def _listed(log: Log, run: int, revisions: list[RevisionHead]) -> ListedRun:
+def _describe_run(log: Log, run: int, revisions: list[RevisionHead]) -> ListedRun:
     changelog = log.changelog(run)
-    created, base, trailer = changelog.header.created, changelog.header.base, changelog.trailer
+    header, trailer = changelog.header, changelog.trailer
+    base = header.base and header.base.by
     return ListedRun(
         run,
         changelog.name,
-        created,
+        header.created,
         trailer.digest,
         trailer.summary,
         trailer.revisions,
         revisions,
-        base and base.by,
+        base,
     )

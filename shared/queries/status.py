@@ -1,4 +1,4 @@
-"""Where a log stands, from the two ends of its head."""
+"""Reads where a log stands from the headers and trailers of its changelogs, without reading any change."""
 
 from typing import Any
 
@@ -10,22 +10,26 @@ from ..log.chain import Log
 
 
 class LogStatus(Struct, frozen=True):
+    """Where a log stands after its newest run, as `tagledger status` shows it."""
+
     location: str
+    # The newest run, or 0 for an empty log.
     run: int
-    # The state after the newest run.
+    # The newest changelog's trailer, which describes the state after that run.
     trailer: Trailer
-    # These are None until the first run.
+    # The log's name, the time of its newest run, and its first changelog's digest. An empty log has none.
     name: str | None = None
     created: str | None = None
     first_digest: str | None = None
 
     @property
     def held(self) -> int:
+        """The number of held entities in all collections."""
         return sum(self.trailer.held.values())
 
     @property
     def left_out(self) -> dict[str, list[str]]:
-        """Source -> its tags that are newer than its state, and not selected."""
+        """For each source that has any, the tags that are newer than its cursor but were not selected."""
         return {name: cursor.left_out for name, cursor in self.trailer.sources.items() if cursor.left_out}
 
     def as_json(self) -> dict[str, Any]:
@@ -37,7 +41,12 @@ class LogStatus(Struct, frozen=True):
             "digest": trailer.digest or None,
             "first_digest": self.first_digest,
             "sources": {
-                source: {key: getattr(cursor, key) for key in ("revision", "commit", "date", "left_out")}
+                source: {
+                    "revision": cursor.revision,
+                    "commit": cursor.commit,
+                    "date": cursor.date,
+                    "left_out": cursor.left_out,
+                }
                 for source, cursor in trailer.sources.items()
             },
             "collections": {
@@ -46,12 +55,12 @@ class LogStatus(Struct, frozen=True):
             },
             "redactions": [
                 {
-                    "collection": each.collection,
-                    "date": each.date,
-                    "fields": each.fields,
-                    "ids": len(each.ids),
+                    "collection": redaction.collection,
+                    "date": redaction.date,
+                    "fields": redaction.fields,
+                    "ids": len(redaction.ids),
                 }
-                for each in trailer.redactions
+                for redaction in trailer.redactions
             ],
             "held": self.held,
             "open_errors": trailer.open.get("error", 0),
@@ -60,10 +69,13 @@ class LogStatus(Struct, frozen=True):
         }
 
 
-def log_status(log: Log) -> LogStatus:
+def read_log_status(log: Log) -> LogStatus:
     if log.head is None:
         return LogStatus(str(log), 0, Trailer({}, 0))
     header = log.head.header
     return LogStatus(
         str(log), log.runs, log.head.trailer, header.log, header.created, log.changelog(log.first).digest
     )
+
+
+log_status = read_log_status  # RENAMED

@@ -1,1 +1,1 @@
-"""What a record is: its fields, its collection's settings, and whether every store can hold it."""
+"""Defines records: their fields, their collections' settings, and the checks that stores can hold them."""

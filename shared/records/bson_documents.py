@@ -1,4 +1,4 @@
-"""A record as MongoDB holds it. Importing this loads bson."""
+"""Converts records and ids to the BSON values that MongoDB holds. Importing this module loads bson."""
 
 from decimal import Decimal
 from typing import Any
@@ -6,15 +6,15 @@ from uuid import UUID
 
 from bson import Binary, Decimal128, Int64, ObjectId
 
-from .extended import converted, may_be_extended, parsed
+from .extended_json import convert_wrappers, may_hold_extended_json, parse_wrapper
 from .fields import Record
-from .ids import stored_type
-from .natives import ObjectIdText, native
+from .native_types import ObjectIdText, parse_native, stored_id_type
 from .settings import IdType
-from .shapes import Shape, identified
+from .shapes import DocumentShape, add_id
 
 
-def _wrapped(value: object) -> object:
+def _to_bson(value: object) -> object:
+    """Return a result of `parse_native` as the class that bson encodes."""
     if isinstance(value, Decimal):
         return Decimal128(value)
     if isinstance(value, UUID):
@@ -22,27 +22,38 @@ def _wrapped(value: object) -> object:
     return ObjectId(value) if isinstance(value, ObjectIdText) else value
 
 
-def bson_id(entity_id: str, id_type: IdType) -> Any:
-    if id_type == "string" or stored_type(entity_id, id_type) == "string":
+def to_bson_id(entity_id: str, id_type: IdType) -> Any:
+    """Return the `_id` of an entity's document. An id that is no canonical `id_type` stays text."""
+    if id_type == "string" or stored_id_type(entity_id, id_type) == "string":
         return entity_id
-    return _wrapped(native(entity_id, id_type))
+    return _to_bson(parse_native(entity_id, id_type))
 
 
-def id_text(value: Any) -> str:
-    """The reverse of `bson_id`."""
+def from_bson_id(value: Any) -> str:
+    """Return the entity id that a document's `_id` stands for. This reverses `to_bson_id`."""
     if isinstance(value, Int64):
         return str(int(value))
     return str(UUID(bytes=bytes(value)) if isinstance(value, Binary) and len(value) == 16 else value)
 
 
-def bson_document(entity_id: str, record: Record, shape: Shape, doc: bytes | None = None) -> Record:
-    """`doc` is the record's JSON, which spares most records a search for Extended JSON."""
-    document = identified(entity_id, record, shape)
-    if shape.extended and (doc is None or may_be_extended(doc)):
-        document = converted(document, parsed)
+def to_bson_document(
+    entity_id: str, record: Record, shape: DocumentShape, doc: bytes | None = None
+) -> Record:
+    """Return the record with its `_id`, and with its Extended JSON and typed fields as BSON values.
+
+    `doc` is the record's JSON, if the caller has it. It spares most records a search for Extended JSON.
+    """
+    document = add_id(entity_id, record, shape)
+    if shape.extended and (doc is None or may_hold_extended_json(doc)):
+        document = convert_wrappers(document, parse_wrapper)
     if shape.natives:
-        document = shape.converter(_wrapped)(document)
-    document["_id"] = key = bson_id(entity_id, shape.id_type)
-    if shape.extended and isinstance(key, int) and record.get("_id") == {"$numberLong": entity_id}:
-        document["_id"] = Int64(key)
+        document = shape.converter(_to_bson)(document)
+    document["_id"] = stored_id = to_bson_id(entity_id, shape.id_type)
+    if shape.extended and isinstance(stored_id, int) and record.get("_id") == {"$numberLong": entity_id}:
+        document["_id"] = Int64(stored_id)
     return document
+
+
+bson_document = to_bson_document  # RENAMED
+bson_id = to_bson_id  # RENAMED
+id_text = from_bson_id  # RENAMED

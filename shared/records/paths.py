@@ -1,4 +1,7 @@
-"""Dotted fields. This is the only place that knows how they find their way through a record."""
+"""Finds, changes and removes the values that dotted field names such as `brewing.celsius` refer to.
+
+No other module knows how a dotted name finds its way through a record.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,217 +12,299 @@ from typing import Any
 
 from .fields import Record, is_list, is_mapping
 
-ANY = "*"
+WILDCARD = "*"
 
 _SEPARATORS = re.compile(r"[-_.\s]")
-_MOST_REMEMBERED_KEYS = 10_000
+_MAX_CACHED_KEYS = 10_000
 
 
 @lru_cache(4096)
-def paths(*dotted: str) -> "Paths":
-    return Paths(dotted)
+def compile_paths(*dotted: str) -> "FieldPaths":
+    """Return the `FieldPaths` for these dotted fields. The result is cached, so this is cheap in a loop."""
+    return FieldPaths(dotted)
 
 
-class Paths:
-    """One or more dotted fields.
+class FieldPaths:
+    """One or more dotted fields, compiled for applying to records.
 
-    They reach through lists, `*` stands for every key or item, and a key can itself hold dots. No method
-    changes the value that it is given, because YAML aliases share values between records.
+    A path reaches through lists, `*` stands for every key or item, and a key can itself contain dots. An
+    instance handles one level of nesting, and hands the levels below to child instances.
+
+    No method changes the value that it is given, because YAML aliases share values between records.
     """
 
     def __init__(self, dotted: Iterable[str]) -> None:
-        self._ends = dict.fromkeys(dotted)
-        self._ends_anywhere = ANY in self._ends
-        # Key -> what is left of the paths below it.
-        self._rests: dict[str, list[str]] = {}
-        for text in self._ends:
-            for dot in (index for index, character in enumerate(text) if character == "."):
-                self._rests.setdefault(text[:dot], []).append(text[dot + 1 :])
-        self._named = [*(self._ends | self._rests)]
-        self._wild = any(ANY in text.split(".") for text in self._ends)
-        # For keys that hold dots themselves, as in a properties file.
-        starred = (text.split(".") for text in self._ends if ANY in text.split("."))
-        patterns = (
-            r"\.".join(".+" if part == ANY else re.escape(part) for part in parts) for parts in starred
+        self._paths = dict.fromkeys(dotted)
+        self._matches_every_key = WILDCARD in self._paths
+        # For each key that a path can start with, the remainders of those paths. A key can contain dots,
+        # so `a.b.c` gives both `a` with `b.c`, and `a.b` with `c`.
+        self._subpaths: dict[str, list[str]] = {}
+        for path in self._paths:
+            for dot in (index for index, character in enumerate(path) if character == "."):
+                self._subpaths.setdefault(path[:dot], []).append(path[dot + 1 :])
+        # The keys at which a path ends or goes on.
+        self._named_keys = [*(self._paths | self._subpaths)]
+        patterns = [
+            r"\.".join(".+" if part == WILDCARD else re.escape(part) for part in path.split("."))
+            for path in self._paths
+            if WILDCARD in path.split(".")
+        ]
+        self._has_wildcard = bool(patterns)
+        # This matches a whole path with `*` against one key that contains dots, as in a properties file.
+        self._wildcard_pattern = re.compile("|".join(patterns), re.DOTALL) if patterns else None
+        self._by_normalised_key = {_normalise_key(key): key for key in self._named_keys}
+        # The keys that can't lead to a respelling. At first they are those at which a path only ends.
+        # Unrelated keys are added as records show them.
+        self._safe_keys = self._paths.keys() - self._subpaths.keys()
+
+    @cached_property
+    def _children(self) -> dict[str, "FieldPaths"]:
+        """The paths that apply below each key at which a path goes on, with those that start with `*`."""
+        return {
+            key: compile_paths(*subpaths, *self._subpaths.get(WILDCARD, ()))
+            for key, subpaths in self._subpaths.items()
+        }
+
+    @cached_property
+    def _item_paths(self) -> "FieldPaths":
+        """The paths that apply to each item of a list. A leading `*` can stand for the item or its keys."""
+        return (
+            compile_paths(*dict.fromkeys([*self._paths, *self._subpaths[WILDCARD]]))
+            if WILDCARD in self._subpaths
+            else self
         )
-        self._starred = re.compile("|".join(patterns), re.DOTALL) if self._wild else None
-        self._by_sound = {_sound(name): name for name in self._named}
-        # Keys that lead to no respelling: those where a path just ends, and others as they are met.
-        self._harmless = self._ends.keys() - self._rests.keys()
 
     @cached_property
-    def _below_named(self) -> dict[str, "Paths"]:
-        return {key: paths(*rests, *self._rests.get(ANY, ())) for key, rests in self._rests.items()}
+    def _item_paths_for_select(self) -> "FieldPaths":
+        """The paths that apply to each item of a list, with a leading `*` standing only for the item.
 
-    @cached_property
-    def _in_items(self) -> "Paths":
-        return paths(*dict.fromkeys([*self._ends, *self._rests[ANY]])) if ANY in self._rests else self
-
-    @cached_property
-    def _in_items_alone(self) -> "Paths":
-        """For keeping fields, where a `*` that also stood for each item's keys would keep too much."""
-        others = [text for text in self._ends if not text.startswith(f"{ANY}.")]
-        return paths(*others, *self._rests[ANY]) if ANY in self._rests else self
+        If the `*` also stood for each item's keys, selecting fields would keep too much.
+        """
+        others = [text for text in self._paths if not text.startswith(f"{WILDCARD}.")]
+        return compile_paths(*others, *self._subpaths[WILDCARD]) if WILDCARD in self._subpaths else self
 
     def _ends_at(self, key: str) -> bool:
-        if self._ends_anywhere or key in self._ends:
+        """Return whether a path names this key's whole value."""
+        if self._matches_every_key or key in self._paths:
             return True
-        return self._starred is not None and "." in str(key) and self._starred.fullmatch(key) is not None
+        pattern = self._wildcard_pattern
+        return pattern is not None and "." in str(key) and pattern.fullmatch(key) is not None
 
-    def _below(self, key: str) -> "Paths | None":
-        return self._below_named.get(key) or self._below_named.get(ANY)
+    def _child(self, key: str) -> "FieldPaths | None":
+        """Return the paths that go on below this key, or None if there are none."""
+        return self._children.get(key) or self._children.get(WILDCARD)
 
-    def _steps_in(self, keys: Iterable[str]) -> "list[tuple[str, Paths | None]]":
-        """Those at which a path ends or goes on, each with what is left of the paths below it."""
-        return [
-            (key, None if ends else self._below(key))
-            for key in keys
-            if (ends := self._ends_at(key)) or self._below(key)
-        ]
+    def _match_keys(self, keys: Iterable[str]) -> "list[tuple[str, FieldPaths | None]]":
+        """Return the keys that a path matches, each with the paths below it, or None where a path ends."""
+        matches: list[tuple[str, FieldPaths | None]] = []
+        for key in keys:
+            if self._ends_at(key):
+                matches.append((key, None))
+            elif child := self._child(key):
+                matches.append((key, child))
+        return matches
 
     @cached_property
-    def _named_steps(self) -> "list[tuple[str, Paths | None]]":
-        return self._steps_in(self._named)
+    def _named_matches(self) -> "list[tuple[str, FieldPaths | None]]":
+        """The result of `_match_keys` for any dict, provided that no path has a wildcard."""
+        return self._match_keys(self._named_keys)
 
     def edited(self, value: Any, edit: Callable[[Any], Any]) -> Any:
-        """A copy with `edit` applied to each value that a path names."""
+        """Return a copy of the value with `edit` applied to each value that a path names."""
         if is_mapping(value):
             copy = dict(value)
-            for key, below in self._steps_in(value) if self._wild else self._named_steps:
+            matches = self._match_keys(value) if self._has_wildcard else self._named_matches
+            for key, child in matches:
                 if key in value:
-                    copy[key] = below.edited(value[key], edit) if below else edit(value[key])
+                    copy[key] = child.edited(value[key], edit) if child else edit(value[key])
             return copy
         if is_list(value):
             return [
-                edit(item) if self._ends_anywhere and not _nests(item) else self._in_items.edited(item, edit)
+                edit(item)
+                if self._matches_every_key and not _is_container(item)
+                else self._item_paths.edited(item, edit)
                 for item in value
             ]
         return value
 
     def found(self, value: Any) -> list[Any]:
-        """Each value that a path names, as it stands."""
-        found: list[Any] = []
-        self.edited(value, found.append)
-        return found
+        """Return each value that a path names. A list counts as one value."""
+        values: list[Any] = []
+        self.edited(value, values.append)
+        return values
 
     def values(self, value: Any) -> list[Any]:
-        """The same, with lists flattened."""
+        """Return each value that a path names, with a list replaced by its items."""
         return [item for leaf in self.found(value) for item in (leaf if is_list(leaf) else [leaf])]
 
     def only(self, value: Any) -> Any:
-        """The named values, with the mappings and lists that lead to them."""
+        """Return a copy with only the named values, and the dicts and lists that lead to them."""
         if is_list(value):
-            return value if self._ends_anywhere else [*map(self._in_items_alone.only, filter(_nests, value))]
+            return (
+                value
+                if self._matches_every_key
+                else [*map(self._item_paths_for_select.only, filter(_is_container, value))]
+            )
         kept: Record = {}
         for key, item in value.items():
             if self._ends_at(key):
                 kept[key] = item
-            elif _nests(item) and (below := self._below(key)):
-                kept[key] = below.only(item)
+            elif _is_container(item):
+                child = self._child(key)
+                if child:
+                    kept[key] = child.only(item)
         return kept
 
     def without(self, value: Any) -> Any:
+        """Return a copy without the named values."""
         if is_list(value):
-            return [] if self._ends_anywhere else [*map(self._in_items.without, value)]
+            return [] if self._matches_every_key else [*map(self._item_paths.without, value)]
         if not is_mapping(value):
             return value
         kept = dict(value)
-        for key, below in self._steps_in(value) if self._wild else self._named_steps:
-            if not below:
+        matches = self._match_keys(value) if self._has_wildcard else self._named_matches
+        for key, child in matches:
+            if not child:
                 kept.pop(key, None)
             elif key in value:
-                kept[key] = below.without(value[key])
+                kept[key] = child.without(value[key])
         return kept
 
     def is_plain(self, record: Record) -> bool:
-        """A quick way to know that `respelled` would find nothing."""
-        return self._harmless.issuperset(record)
+        """Return True if the record's top-level keys show that it has no respelling. False proves nothing."""
+        return self._safe_keys.issuperset(record)
 
-    def respelled(self, value: Any, above: str = "", *, strayed: bool = False) -> Iterator[tuple[str, bool]]:
-        """The fields that a path would name, but for letter case or separators: `Password`, `pass_word`.
+    def respelled(
+        self, value: Any, prefix: str = "", *, below_respelling: bool = False
+    ) -> Iterator[tuple[str, bool]]:
+        """Yield each respelling in the value, and whether the path's own spelling stands beside it.
 
-        Each comes with whether the path's own spelling stands beside it.
+        A respelling is a field that a path would name but for letter case or separators, as `Password` and
+        `pass_word` are for `password`. The other arguments serve the recursion: `prefix` is the dotted way to
+        `value`, and `below_respelling` says that a key on that way was respelled.
         """
         if is_list(value):
-            for item in filter(_nests, value):
-                yield from self._in_items.respelled(item, above, strayed=strayed)
+            for item in filter(_is_container, value):
+                yield from self._item_paths.respelled(item, prefix, below_respelling=below_respelling)
         elif is_mapping(value):
-            for key in [key for key in value if key not in self._harmless or (strayed and key in self._ends)]:
-                yield from self._respelled_at(value, key, above, strayed)
+            for key in [
+                key
+                for key in value
+                if key not in self._safe_keys or (below_respelling and key in self._paths)
+            ]:
+                yield from self._find_respellings_at(value, key, prefix, below_respelling)
 
-    def _respelled_at(
-        self, mapping: Record, key: str, above: str, strayed: bool
+    def _find_respellings_at(
+        self, parent: Record, key: str, prefix: str, below_respelling: bool
     ) -> Iterator[tuple[str, bool]]:
-        name = key if key in self._named else self._by_sound.get(_sound(key), key if self._wild else None)
+        """Yield the respellings at or below one key of `parent`."""
+        # `name` is the key as a path spells it.
+        if key in self._named_keys:
+            name = key
+        else:
+            name = self._by_normalised_key.get(_normalise_key(key), key if self._has_wildcard else None)
         if name is None:
-            if len(self._harmless) < _MOST_REMEMBERED_KEYS:
-                self._harmless.add(key)
+            if len(self._safe_keys) < _MAX_CACHED_KEYS:
+                self._safe_keys.add(key)
         elif self._ends_at(name):
-            if strayed or name != key:
-                yield above + key, name != key and name in mapping
-        elif below := self._below(name):
-            yield from below.respelled(mapping[key], f"{above}{key}.", strayed=strayed or name != key)
+            if below_respelling or name != key:
+                yield prefix + key, name != key and name in parent
+        elif child := self._child(name):
+            yield from child.respelled(
+                parent[key], f"{prefix}{key}.", below_respelling=below_respelling or name != key
+            )
 
     def separate_lists(self, value: Any) -> list[str]:
-        """The lists that the paths run into. Paths through one list count once."""
+        """Return the dotted names of the lists that the paths run into side by side.
+
+        Paths through the same list count it once. MongoDB calls two such lists parallel arrays, and can't
+        cover both with one index.
+        """
         if is_list(value):
-            return max([list[str](), *map(self._in_items.separate_lists, value)], key=len)
+            return max([list[str](), *map(self._item_paths.separate_lists, value)], key=len)
+        if not is_mapping(value):
+            return []
         lists: list[str] = []
-        keys = (value if self._wild else filter(value.__contains__, self._named)) if is_mapping(value) else ()
+        keys = value if self._has_wildcard else filter(value.__contains__, self._named_keys)
         for key in keys:
-            inner = below.separate_lists(value[key]) if (below := self._below(key)) else []
-            lists += [f"{key}.{name}" for name in inner] or ([key] if is_list(value[key]) else [])
+            child = self._child(key)
+            inner = child.separate_lists(value[key]) if child else []
+            if inner:
+                lists += [f"{key}.{name}" for name in inner]
+            elif is_list(value[key]):
+                lists.append(key)
         return lists
 
 
-def assigned(value: Any, dotted: str, new: Any) -> Any:
-    """A copy with the field set, and any mappings on the way made. TypeError if a scalar is there."""
+def assign_field(value: Any, dotted: str, new: Any) -> Any:
+    """Return a copy of the value with the dotted field set to `new`, creating missing dicts on the way.
+
+    In a list, the field is set in every item. Raises TypeError if a scalar is in the way.
+    """
     if is_list(value):
-        return [assigned(item, dotted.removeprefix(f"{ANY}."), new) for item in value]
-    if not is_mapping(mapping := Record() if value is None else value):
+        return [assign_field(item, dotted.removeprefix(f"{WILDCARD}."), new) for item in value]
+    parent = Record() if value is None else value
+    if not is_mapping(parent):
         raise TypeError
-    first, rest = _first_step(mapping, dotted)
-    keys = mapping if first == ANY else [first]
-    return mapping | {key: assigned(mapping.get(key), rest, new) if rest else new for key in keys}
+    first, rest = _split_first_key(parent, dotted)
+    keys = parent if first == WILDCARD else [first]
+    return parent | {key: assign_field(parent.get(key), rest, new) if rest else new for key in keys}
 
 
-def each_at(value: Any, dotted: str) -> Iterator[Any]:
-    """The field of every mapping on the way, with None for each that lacks it."""
+def iter_field_values(value: Any, dotted: str) -> Iterator[Any]:
+    """Yield the dotted field's value in every dict on the way, and None for each dict that lacks it."""
     if is_list(value):
         for item in value:
-            yield from each_at(item, dotted.removeprefix(f"{ANY}."))
+            yield from iter_field_values(item, dotted.removeprefix(f"{WILDCARD}."))
     elif is_mapping(value):
-        first, rest = _first_step(value, dotted)
-        for item in value.values() if first == ANY else [value.get(first)]:
-            yield from each_at(item, rest) if rest else [item]
+        first, rest = _split_first_key(value, dotted)
+        items = value.values() if first == WILDCARD else [value.get(first)]
+        for item in items:
+            if rest:
+                yield from iter_field_values(item, rest)
+            else:
+                yield item
     else:
         yield None
 
 
-def _first_step(mapping: Record, dotted: str) -> tuple[str, str]:
-    first, _, rest = (dotted, "", "") if dotted in mapping else dotted.partition(".")
+def _split_first_key(parent: Record, dotted: str) -> tuple[str, str]:
+    """Split a dotted field into its first key and the rest, unless `parent` has the whole name as a key."""
+    if dotted in parent:
+        return dotted, ""
+    first, _, rest = dotted.partition(".")
     return first, rest
 
 
 def split_at_difference(first: str, second: str) -> tuple[str, str, str]:
-    """The levels that two fields share, and what is left of each."""
+    """Return the parent that two dotted fields share, and the rest of each field.
+
+    For `a.b.c` and `a.d`, that is `a`, `b.c` and `d`.
+    """
     parts, others = first.split("."), second.split(".")
     shared = len([*takewhile(bool, map(eq, parts[:-1], others[:-1]))])
     return ".".join(parts[:shared]), ".".join(parts[shared:]), ".".join(others[shared:])
 
 
 def is_within(field: str, outer: str) -> bool:
-    """Whether it is that field, or one below it."""
+    """Return whether `field` is `outer` or lies below it."""
     return f"{field}.".startswith(f"{outer}.")
 
 
 def is_respelling(first: str, second: str) -> bool:
-    return _sound(first) == _sound(second)
+    """Return whether two names are equal apart from letter case and separators."""
+    return _normalise_key(first) == _normalise_key(second)
 
 
-def _sound(name: object) -> str:
+def _normalise_key(name: object) -> str:
     return _SEPARATORS.sub("", str(name)).casefold()
 
 
-def _nests(value: Any) -> bool:
+def _is_container(value: Any) -> bool:
     return isinstance(value, dict | list)
+
+
+paths = compile_paths  # RENAMED
+ANY = WILDCARD  # RENAMED
+assigned = assign_field  # RENAMED
+each_at = iter_field_values  # RENAMED

@@ -1,4 +1,4 @@
-"""A collection's settings: recorded by the extractor, acted on by the importer."""
+"""Defines and validates a collection's settings, which the extractor records and the importer acts on."""
 
 import re
 from collections.abc import Mapping
@@ -11,10 +11,11 @@ from ..errors import UsageError
 IdType = Literal["string", "int", "uuid", "objectid"]
 FieldType = Literal[IdType, "float", "bool", "decimal", "date", "datetime", "binary"]
 IndexType = Literal["text", "2dsphere"]
-Types = dict[str, FieldType | list[FieldType]]
+# The type of each dotted field, or a list of the types that the field may have.
+FieldTypes = dict[str, FieldType | list[FieldType]]
 WriterKind = Literal["mapping", "handler", "program"]
 
-# How databases, R and pandas write a missing value. They are null in a field that can't be text.
+# Databases, R and pandas write a missing value in these ways. Each is null in a field that can't be text.
 NULL_MARKERS = frozenset(("null", "NULL", "Null", "NA", "N/A", "n/a", "NaN", "\\N"))
 
 MAX_INDEXES = 40
@@ -26,27 +27,37 @@ _RESERVED_PREFIXES = ("_tagledger", "system.", "sqlite_", "tagledger_index_")
 
 
 class Index(Struct, frozen=True, omit_defaults=True):
-    # One with a leading `-` descends.
+    """A database index that a collection asks for."""
+
+    # A field with a leading `-` is in descending order.
     fields: list[str]
     unique: bool = False
     type: IndexType | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:
+        """The indexed fields, without the `-` that marks descending order."""
         return tuple(field.removeprefix("-") for field in self.fields)
 
     @property
     def recorded(self) -> "list[str] | Index":
-        """As the log spells it."""
+        """The index as the log holds it: just the list of its fields, unless it has options."""
         return self if self.unique or self.type else self.fields
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
+    """One collection's settings, as a changelog's header records them."""
+
     writer: WriterKind = "mapping"
-    types: Types = {}
+    types: FieldTypes = {}
+    # An index without options is just the list of its fields.
     indexes: list[list[str] | Index] = []
+    # Whether a database also keeps every change, in `<collection>_history`.
     history: bool = False
+    # For each dotted field that holds ids, the collection that those ids belong to.
     references: dict[str, str] = {}
+    # The guards' limits: how many entities an import may remove (a count, a percentage or `off`), and how
+    # many the collection may have.
     max_removed: int | str | None = None
     max_entities: int | None = None
     id_type: IdType = "string"
@@ -55,38 +66,48 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
     @property
     def all_indexes(self) -> list[Index]:
+        """The indexes, each as an `Index`."""
         return [index if isinstance(index, Index) else Index(index) for index in self.indexes]
 
 
-def alternatives(listed: FieldType | list[FieldType]) -> list[FieldType]:
-    return listed if isinstance(listed, list) else [listed]
+def as_type_list(declared: FieldType | list[FieldType]) -> list[FieldType]:
+    """Return a field's declared type or types as a list."""
+    return declared if isinstance(declared, list) else [declared]
 
 
-def history_name(collection: str) -> str:
+def history_collection_name(collection: str) -> str:
     return f"{collection}_history"
 
 
-def stored_names(collections: Mapping[str, Settings]) -> list[str]:
-    """The database collections that these settings fill."""
-    return [*collections, *(history_name(name) for name, kept in collections.items() if kept.history)]
+def stored_collection_names(collections: Mapping[str, Settings]) -> list[str]:
+    """Return the names of the database collections that these settings fill, including those for history."""
+    return [
+        *collections,
+        *(history_collection_name(name) for name, settings in collections.items() if settings.history),
+    ]
 
 
 def check_name(name: str) -> str:
+    """Return the name of a log, source or collection, or raise UsageError if it is not allowed."""
     if not _NAME.fullmatch(name) or len(name.encode()) > 100:
         raise UsageError(f"`{name}` can't be a name. Use up to 100 letters, digits, `_`, `-` or inner dots.")
     return name
 
 
 def check_collection_name(name: str) -> str:
+    """Return the name, or raise UsageError if it is not allowed or has a reserved prefix."""
     if check_name(name).lower().startswith(_RESERVED_PREFIXES):
         raise UsageError(f"`{name}` starts with a prefix that databases or tagledger reserve. Rename it.")
     return name
 
 
-def check_distinct(collections: Mapping[str, Settings]) -> None:
-    """SQLite ignores letter case in table names, and history takes a name of its own."""
+def check_distinct_names(collections: Mapping[str, Settings]) -> None:
+    """Raise UsageError if two collections would have the same name in a database.
+
+    SQLite ignores letter case in table names, and a collection's history takes a name of its own.
+    """
     seen: set[str] = set()
-    for name in stored_names(collections):
+    for name in stored_collection_names(collections):
         if name.lower() in seen:
             raise UsageError(
                 f"Two collections would share the name `{name}` (letter case aside, and counting "
@@ -96,6 +117,7 @@ def check_distinct(collections: Mapping[str, Settings]) -> None:
 
 
 def _check_index(index: Index) -> None:
+    """Raise UsageError unless every store can build the index."""
     if not 0 < len(index.paths) == len(set(index.paths)) <= MAX_INDEX_FIELDS:
         raise UsageError(f"An index takes 1 to {MAX_INDEX_FIELDS} different fields, not {index.fields}.")
     for field in index.paths:
@@ -114,7 +136,9 @@ def _check_index(index: Index) -> None:
 
 
 def check_settings(settings: Settings) -> Settings:
-    if len(indexes := settings.all_indexes) > MAX_INDEXES:
+    """Return the settings, or raise UsageError if one of them is invalid or over a limit."""
+    indexes = settings.all_indexes
+    if len(indexes) > MAX_INDEXES:
         raise UsageError(f"A collection takes at most {MAX_INDEXES} indexes. Drop some.")
     for index in indexes:
         _check_index(index)
@@ -126,3 +150,10 @@ def check_settings(settings: Settings) -> Settings:
     if limit is not None and not re.fullmatch(r"off|[0-9]+|(100|[0-9]{1,2}(\.[0-9]+)?)%", str(limit)):
         raise UsageError(f"`max_removed` takes a count, a percentage such as `20%`, or `off`, not `{limit}`.")
     return settings
+
+
+Types = FieldTypes  # RENAMED
+check_distinct = check_distinct_names  # RENAMED
+alternatives = as_type_list  # RENAMED
+history_name = history_collection_name  # RENAMED
+stored_names = stored_collection_names  # RENAMED

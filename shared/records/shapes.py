@@ -1,43 +1,59 @@
-"""How a collection's records become documents."""
+"""Describes how a collection's records become documents: their `_id`, and their typed fields."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
 
 from msgspec import Struct
 
-from .extended import as_plain
+from .extended_json import to_plain_json
 from .fields import Record
-from .ids import spelled_as
-from .natives import NATIVE_TYPES, Natives, native_fields, with_natives
+from .native_types import (
+    NATIVE_TYPES,
+    NativeFields,
+    make_record_converter,
+    normalise_id,
+    select_native_fields,
+)
 from .settings import IdType, Settings
 
 
-class Shape(Struct, frozen=True, dict=True):
-    natives: Natives = {}
+class DocumentShape(Struct, frozen=True, dict=True):
+    """The conversions that turn one collection's records into documents.
+
+    A checkpoint stores this as part of `UniqueIndexes.rules`, so the fields' names are stored keys.
+    """
+
+    # The fields whose text becomes native values.
+    natives: NativeFields = {}
     id_type: IdType = "string"
+    # Whether Extended JSON wrappers stand for BSON values.
     extended: bool = False
 
     @cached_property
     def converter(self) -> Callable[[Callable[[object], object]], Callable[[Record], Record]]:
-        """`with_natives` for its fields, made once for each way of wrapping their values."""
-        return cache(partial(with_natives, self.natives))
+        """`make_record_converter` for this shape's fields, cached by its remaining argument, `wrap`."""
+        return cache(partial(make_record_converter, self.natives))
 
 
-def shape_of(name: str, collections: Mapping[str, Settings]) -> Shape:
-    """A reference takes the type of the ids that it names."""
+def build_document_shape(name: str, collections: Mapping[str, Settings]) -> DocumentShape:
+    """Return the shape of the named collection. A reference field takes the type of its target's ids."""
     settings = collections.get(name, Settings())
-    natives: Natives = {
-        field: [kind for kind in kinds if kind in NATIVE_TYPES]
-        for field, kinds in native_fields(settings.types).items()
+    natives: NativeFields = {
+        field: [field_type for field_type in field_types if field_type in NATIVE_TYPES]
+        for field, field_types in select_native_fields(settings.types).items()
     }
     for field, target in settings.references.items():
-        if target in collections and (id_type := collections[target].id_type) != "string":
-            natives[field] = [id_type]
-    return Shape(natives, settings.id_type, settings.extended_json)
+        if target in collections and collections[target].id_type != "string":
+            natives[field] = [collections[target].id_type]
+    return DocumentShape(natives, settings.id_type, settings.extended_json)
 
 
-def identified(entity_id: str, record: Record, shape: Shape) -> Record:
-    """The record with `_id` in front, and its own `_id` and `_origin` moved out of the way."""
+def add_id(entity_id: str, record: Record, shape: DocumentShape) -> Record:
+    """Return a copy of the record with `_id` as its first field.
+
+    The record's own `_id` is dropped if it equals the id. Otherwise it gets the prefix `_source`, as does the
+    record's own `_origin`, repeatedly until the name is free.
+    """
     if "_id" not in record and "_origin" not in record:
         return {"_id": entity_id, **record}
     document: Record = {"_id": entity_id}
@@ -50,16 +66,24 @@ def identified(entity_id: str, record: Record, shape: Shape) -> Record:
     return document
 
 
-def _is_the_id(value: object, entity_id: str, shape: Shape) -> bool:
+def _is_the_id(value: object, entity_id: str, shape: DocumentShape) -> bool:
+    """Return whether a record's own `_id` value means the same as the entity's id."""
     if shape.id_type == "string":
         return value == entity_id
-    return spelled_as(str(as_plain(value) if shape.extended else value), shape.id_type) == entity_id
+    return normalise_id(str(to_plain_json(value) if shape.extended else value), shape.id_type) == entity_id
 
 
-def stored_fields(names: frozenset[str]) -> frozenset[str]:
-    """Every name that a document can have, given those that its records can."""
+def document_field_names(names: frozenset[str]) -> frozenset[str]:
+    """Return every top-level name that documents can have, given the names that their records can have."""
     stored = {*names, "_id", "_origin"}
     for name in ("_id", "_origin"):
         while name in names:
-            stored.add(name := f"_source{name}")
+            name = f"_source{name}"
+            stored.add(name)
     return frozenset(stored)
+
+
+Shape = DocumentShape  # RENAMED
+shape_of = build_document_shape  # RENAMED
+stored_fields = document_field_names  # RENAMED
+identified = add_id  # RENAMED

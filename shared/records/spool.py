@@ -1,4 +1,4 @@
-"""Records that wait in a temporary file once memory has its share of them."""
+"""Keeps records in memory up to a budget, and spills the rest to a temporary file."""
 
 import os
 import weakref
@@ -14,17 +14,21 @@ from ..errors import OperationError
 
 BYTES_IN_MEMORY = 100_000_000
 
-# Python shares the integers up to here, so a record's number in its stretch takes no memory.
-_RECORDS_PER_STRETCH = 256
+# Python shares the integers up to here, so a record's number in its segment takes no memory.
+_RECORDS_PER_SEGMENT = 256
 
 
-def _close(file: IO[bytes]) -> None:
+def _close_quietly(file: IO[bytes]) -> None:
     with suppress(OSError):
         file.close()
 
 
 class TemporaryBytes:
-    """Its file has no name, so not even a killed process leaves one behind."""
+    """An append-only temporary file that can be read at any offset.
+
+    The file is created on first use, in `folder` or else in the system's temporary folder. It has no name, so
+    not even a killed process leaves it behind.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
@@ -37,14 +41,15 @@ class TemporaryBytes:
         if self._folder:
             self._folder.mkdir(parents=True, exist_ok=True)
         file = TemporaryFile(buffering=1 << 20, dir=self._folder)  # noqa: SIM115 - it goes with this object
-        weakref.finalize(self, _close, file)
+        weakref.finalize(self, _close_quietly, file)
         return file
 
     def write(self, data: bytes) -> None:
+        """Append the data to the file."""
         try:
             self.size += self._file.write(data)
         except OSError as error:
-            raise self._full(error) from None
+            raise self._disk_error(error) from None
 
     def read(self, start: int, length: int) -> bytes:
         if start + length > self._flushed:
@@ -52,11 +57,11 @@ class TemporaryBytes:
             try:
                 self._file.flush()
             except OSError as error:
-                raise self._full(error) from None
+                raise self._disk_error(error) from None
             self._flushed = size
         return os.pread(self._file.fileno(), length, start)
 
-    def _full(self, error: OSError) -> OperationError:
+    def _disk_error(self, error: OSError) -> OperationError:
         place, option = (self._folder, "--cache") if self._folder else ("the temporary folder", "TMPDIR")
         return OperationError(
             f"The records don't fit in memory, and can't wait in {place}: {error.strerror}. "
@@ -64,24 +69,31 @@ class TemporaryBytes:
         )
 
 
-class _Stretch(Struct, gc=False):
+class _Segment(Struct, gc=False):
+    """The offsets of up to 256 consecutive records in a spool's file."""
+
     file: TemporaryBytes
-    # Where each record starts, and where the last one ends.
+    # These say where each record starts in the file, and where the last record ends.
     offsets: "array[int]"
 
 
-class Spooled(Struct, gc=False, eq=False):
-    """It compares and hashes as the bytes that it stands for, which `bytes()` gives."""
+class SpooledDoc(Struct, gc=False, eq=False):
+    """A reference to a record's JSON in a spool's file.
 
-    stretch: _Stretch
+    `bytes()` reads the JSON. The reference compares and hashes as those bytes do.
+    """
+
+    segment: _Segment
+    # The record's index within the segment.
     number: int
 
     def __bytes__(self) -> bytes:
-        offsets, number = self.stretch.offsets, self.number
-        return self.stretch.file.read(offsets[number], offsets[number + 1] - offsets[number])
+        offsets = self.segment.offsets
+        number = self.number
+        return self.segment.file.read(offsets[number], offsets[number + 1] - offsets[number])
 
     def __len__(self) -> int:
-        offsets = self.stretch.offsets
+        offsets = self.segment.offsets
         return offsets[self.number + 1] - offsets[self.number]
 
     def __eq__(self, other: object) -> bool:
@@ -96,34 +108,46 @@ class Spooled(Struct, gc=False, eq=False):
         return hash(bytes(self))
 
 
-# A record as JSON.
-Doc = bytes | Spooled
+# A doc is a record's JSON, either in memory or in a spool's file.
+Doc = bytes | SpooledDoc
 
 
 class Spool:
+    """A memory budget for records, with a temporary file for the records that exceed it."""
+
     def __init__(self, folder: Path | None = None, room: int | None = None) -> None:
-        """`room` is the number of bytes that may stay in memory."""
+        """Allow `memory_budget` bytes to stay in memory, and put the file in `folder`. Both have defaults."""
         self.folder = folder
-        self._room = BYTES_IN_MEMORY if room is None else room
+        self._free_memory = BYTES_IN_MEMORY if room is None else room
         self._file = TemporaryBytes(folder)
-        self._stretch = _Stretch(self._file, array("Q", [0]))
+        self._segment = _Segment(self._file, array("Q", [0]))
 
     def takes(self, size: int) -> bool:
-        """Whether so many bytes may stay in memory. If so, they are counted."""
-        if size > self._room:
+        """Take `size` bytes from the memory budget if it has them, and return whether it had."""
+        if size > self._free_memory:
             return False
-        self._room -= size
+        self._free_memory -= size
         return True
 
     def release(self, size: int) -> None:
-        self._room += size
+        """Give bytes back to the memory budget, once the caller has dropped a record that was in memory."""
+        self._free_memory += size
 
     def keep(self, data: Doc) -> Doc:
-        return data if isinstance(data, Spooled) or self.takes(len(data)) else self.write(data)
+        """Return a doc that the caller may hold on to: `data` while the budget lasts, and then a spooled
+        copy.
+        """
+        return data if isinstance(data, SpooledDoc) or self.takes(len(data)) else self.write(data)
 
-    def write(self, data: bytes) -> Spooled:
+    def write(self, data: bytes) -> SpooledDoc:
+        """Write a record to the file, whatever the budget, and return a reference to it."""
         self._file.write(data)
-        if len(offsets := self._stretch.offsets) > _RECORDS_PER_STRETCH:
-            self._stretch = _Stretch(self._file, offsets := offsets[-1:])
+        offsets = self._segment.offsets
+        if len(offsets) > _RECORDS_PER_SEGMENT:
+            offsets = offsets[-1:]
+            self._segment = _Segment(self._file, offsets)
         offsets.append(self._file.size)
-        return Spooled(self._stretch, len(offsets) - 2)
+        return SpooledDoc(self._segment, len(offsets) - 2)
+
+
+Spooled = SpooledDoc  # RENAMED

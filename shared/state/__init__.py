@@ -1,1 +1,1 @@
-"""What the log adds up to at a point, and the checkpoints that save reading all of it."""
+"""Computes a log's state at a point, and keeps the checkpoints that save reading the whole log."""

@@ -1,80 +1,207 @@
-"""Reading a checkpoint: only the pages that a question needs."""
+"""Defines what a checkpoint's pages hold, and reads only the pages that a question needs.
+
+`packing` writes them. The same log must always give the same bytes, because a checkpoint is verified, and
+replaced if damaged, by making it again.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby, repeat
+from operator import attrgetter
+from sys import intern
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Struct, field
 
 from ..errors import LogError
-from ..format.model import Change, Place, Point, RevisionHead
+from ..format.model import Aside, Change, Op, Place, Point, RevisionHead
 from ..log.pages import Page, PageError, PageFile
 from ..records.spool import Spool, TemporaryBytes
-from .layout import NO_PAGE, Contents, Key, Listing, Revisions, Table, decode_entities
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 
-Numbers = tuple[int, ...]
+# A value of a `PagedTable`: numbers of entity pages or, in the table of ids, one such number and then runs.
+TableRow = tuple[int, ...]
 
-_NO_LISTING = Listing()
+# The table of ids has this in place of a page number for an entity that was removed.
+NO_PAGE = -1
+
+encode_page = msgspec.msgpack.Encoder().encode
+
+
+class PagedTable(Struct, Generic[Key]):
+    """A sorted dict that is cut into pages, so that a look-up fetches only one of them."""
+
+    # The smallest key of each page.
+    first_keys: list[Key] = field(default=[], name="firsts")
+    pages: list[Page] = []
+
+
+class CollectionIndex(Struct):
+    """The tables that tell on which entity pages one collection's entities are.
+
+    A page's number is its index in `TableOfContents.entities`.
+    """
+
+    # The numbers of all pages that hold entities of the collection.
+    pages: list[int] = []
+    # For each id that has ever existed: its page's number, followed by every run that changed it.
+    ids: PagedTable[str] = field(default_factory=PagedTable[str])
+    # For each place: the pages that hold entities from there.
+    places: PagedTable[Place] = field(default_factory=PagedTable[Place])
+    # For the digest of each key in a unique index: the pages of the entities that have the key.
+    unique_keys: PagedTable[bytes] = field(default_factory=PagedTable[bytes], name="taken")
+    # The `UniqueIndexes.rules` under which those keys were computed.
+    unique_rules: bytes = b""
+
+
+class TableOfContents(Struct, tag="checkpoint-2"):
+    """The last part of a checkpoint, which gives the location and digest of every page.
+
+    Any change to the layout of a page needs a new tag. A checkpoint with another tag is ignored.
+    """
+
+    # The checkpoint holds the log's state at this point.
+    point: Point
+    # These four pages hold the ledger. They are JSON, like the records in them. All others are MessagePack.
+    summary: Page
+    problems: Page
+    claims: Page
+    tags: Page
+    # These hold every revision's point and header, oldest first.
+    revisions: list[Page]
+    # These hold each live entity's last change, in the order of those changes.
+    entities: list[Page]
+    collections: dict[str, CollectionIndex]
+
+
+_EMPTY_INDEX = CollectionIndex()
+
+_RevisionPage = list[tuple[Point, RevisionHead]]
+
+# An entity page is a list of revisions and a list of groups. A revision keeps only the first six fields of
+# its `RevisionHead`.
+_Revision = tuple[str, str, str | None, str, Aside | None, str]
+# The changes of a group share a revision (as an index into that list), run, op, collection, place and action.
+_GroupHeader = tuple[int, int, Op, str, Place, str]
+# A group is its header, its ids and their docs.
+_Group = tuple[_GroupHeader, list[str], list[bytes]]
+
+_get_shared_fields = attrgetter("revision", "run", "op", "collection", "place", "action")
+_get_id = attrgetter("id")
+_get_doc = attrgetter("doc")
+_decode_groups = msgspec.msgpack.Decoder(tuple[list[_Revision], list[_Group]]).decode
+
+
+def encode_entity_page(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str, Place, list[str]]]]:
+    """Return the bytes of a page with these changes, and the collection, place and ids of each group in it.
+
+    Consecutive changes that differ only in id and record form a group, which stores the other fields once.
+    """
+    revisions: dict[_Revision, int] = {}
+    groups: list[_Group] = []
+    for (head, run, op, collection, place, action), similar in groupby(changes, _get_shared_fields):
+        revision = (head.source, head.revision, head.commit, head.date, head.aside, head.rereads)
+        header = (revisions.setdefault(revision, len(revisions)), run, op, collection, place, action)
+        if not groups or groups[-1][0] != header:
+            groups.append((header, [], []))
+        _, ids, docs = groups[-1]
+        members = list(similar)
+        ids.extend(map(_get_id, members))
+        docs.extend(map(bytes, map(_get_doc, members)))
+    return encode_page((list(revisions), groups)), [(header[3], header[4], ids) for header, ids, _ in groups]
+
+
+def _decode_entity_page(data: bytes) -> Iterator[list[Change]]:
+    """Yield the changes of a page, in groups that share their collection and place."""
+    revisions, groups = _decode_groups(data)
+    heads = [RevisionHead(*revision) for revision in revisions]
+    for (head_number, run, op, collection, place, action), ids, docs in groups:
+        front = (repeat(op), repeat(intern(collection)), ids, repeat(place))
+        yield list(map(Change, *front, docs, repeat(action), repeat(heads[head_number]), repeat(run)))
+
+
+def decode_contents(data: bytes | None) -> TableOfContents | None:
+    """Return the table of contents, or None if it is missing or has a layout that this code doesn't know."""
+    try:
+        return msgspec.msgpack.decode(data, type=TableOfContents) if data else None
+    except ValueError:
+        return None
 
 
 class _TableReader(Generic[Key]):
-    def __init__(self, checkpoint: "Checkpoint", table: Table[Key], rows: Any) -> None:
-        self._firsts: list[Any] = table.firsts
+    """Looks keys up in a `PagedTable`, and caches each page that it fetches."""
+
+    def __init__(self, checkpoint: "Checkpoint", table: PagedTable[Key], page_type: Any) -> None:
+        self._first_keys: list[Any] = table.first_keys
         self._pages = table.pages
         self._read = checkpoint.read
-        self._decode: Callable[[bytes], dict[Key, Numbers]] = msgspec.msgpack.Decoder(rows).decode
+        self._decode: Callable[[bytes], dict[Key, TableRow]] = msgspec.msgpack.Decoder(page_type).decode
         self._page = cache(self._fetch)
 
-    def _fetch(self, number: int) -> dict[Key, Numbers]:
+    def _fetch(self, number: int) -> dict[Key, TableRow]:
         return self._decode(next(self._read([self._pages[number]])))
 
-    def get(self, key: Any) -> Numbers | None:
-        number = bisect_right(self._firsts, key) - 1
+    def get(self, key: Any) -> TableRow | None:
+        number = bisect_right(self._first_keys, key) - 1
         return self._page(number).get(key) if number >= 0 else None
 
     def keys_from(self, first: Any) -> Iterator[Key]:
-        for number in range(max(bisect_right(self._firsts, first) - 1, 0), len(self._pages)):
+        """Yield the keys that are not smaller than `first`, in order."""
+        for number in range(max(bisect_right(self._first_keys, first) - 1, 0), len(self._pages)):
             yield from (key for key in self._page(number) if first <= key)
 
-    def all_pages(self) -> Iterator[dict[Key, Numbers]]:
-        """None of them is kept."""
+    def all_pages(self) -> Iterator[dict[Key, TableRow]]:
+        """Yield every page in order, without caching any."""
         return map(self._decode, self._read(self._pages))
 
 
 class Checkpoint:
+    """An open checkpoint: the log's state at `point`, fetched and verified page by page.
+
+    An entity is given as its last change.
+    """
+
     def __init__(
-        self, file: PageFile, contents: Contents, spool: Spool, remake: Callable[[], TemporaryBytes]
+        self, file: PageFile, contents: TableOfContents, spool: Spool, rebuild: Callable[[], TemporaryBytes]
     ) -> None:
-        """`remake` gives the file's bytes from the changelogs, so a failure half-way costs only time."""
+        """`rebuild` makes the file's bytes again from the changelogs, so a damaged page costs only time."""
         self.file = file
         self.contents = contents
         self.point = contents.point
         self._spool = spool
-        self._remake = remake
-        self.ids, self._places = cache(self._id_table), cache(self._place_table)
-        self._taken = cache(self._taken_table)
-        # The entity pages that were looked into, and their entities by collection.
-        self._loaded: set[int] = set()
+        self._rebuild = rebuild
+        # Each of these takes a collection's name, and returns the reader of one of its tables.
+        self.ids = cache(self._id_table)
+        self._places = cache(self._place_table)
+        self._unique_keys = cache(self._unique_key_table)
+        # These cache the entity pages that look-ups have fetched: their numbers, and their entities by
+        # collection and id, and by collection and place.
+        self._loaded_pages: set[int] = set()
         self._by_id: defaultdict[str, dict[str, Change]] = defaultdict(dict)
         self._by_place: defaultdict[tuple[str, Place], list[Change]] = defaultdict(list)
 
-    def _listing(self, collection: str) -> Listing:
-        return self.contents.collections.get(collection, _NO_LISTING)
+    def _index(self, collection: str) -> CollectionIndex:
+        return self.contents.collections.get(collection, _EMPTY_INDEX)
 
     def _id_table(self, collection: str) -> _TableReader[str]:
-        return _TableReader(self, self._listing(collection).ids, dict[str, Numbers])
+        return _TableReader(self, self._index(collection).ids, dict[str, TableRow])
 
     def _place_table(self, collection: str) -> _TableReader[Place]:
-        return _TableReader(self, self._listing(collection).places, dict[Place, Numbers])
+        return _TableReader(self, self._index(collection).places, dict[Place, TableRow])
 
-    def _taken_table(self, collection: str) -> _TableReader[bytes]:
-        return _TableReader(self, self._listing(collection).taken, dict[bytes, Numbers])
+    def _unique_key_table(self, collection: str) -> _TableReader[bytes]:
+        return _TableReader(self, self._index(collection).unique_keys, dict[bytes, TableRow])
 
     def read(self, pages: Sequence[Page]) -> Iterator[bytes]:
+        """Yield the verified bytes of each page. If one is damaged, rebuild the checkpoint and go on.
+
+        Raises LogError if the rebuilt checkpoint doesn't match the digests either.
+        """
         done = 0
         try:
             for data in self.file.read(pages):
@@ -86,65 +213,81 @@ class Checkpoint:
                     f"The checkpoint {self.file.note.file} disagrees with the changelogs. Delete it, and "
                     "run `tagledger verify`."
                 ) from None
-            self.file.stand_in = self._remake()
+            self.file.stand_in = self._rebuild()
             yield from self.read(pages[done:])
 
     def part(self, page: Page, kind: type[T]) -> T:
-        """A fresh copy."""
+        """Decode one of the JSON pages as `kind`. The result is a fresh object that the caller may change."""
         return msgspec.json.decode(next(self.read([page])), type=kind)
 
     def revisions(self) -> Iterator[tuple[Point, RevisionHead]]:
+        """Yield the point and header of every revision that the checkpoint covers, oldest first."""
         for data in self.read(self.contents.revisions):
-            yield from msgspec.msgpack.decode(data, type=Revisions)
+            yield from msgspec.msgpack.decode(data, type=_RevisionPage)
 
-    def newest_revisions(self) -> Iterator[tuple[Point, RevisionHead]]:
+    def revisions_newest_first(self) -> Iterator[tuple[Point, RevisionHead]]:
         for data in self.read(self.contents.revisions[::-1]):
-            yield from reversed(msgspec.msgpack.decode(data, type=Revisions))
+            yield from reversed(msgspec.msgpack.decode(data, type=_RevisionPage))
 
-    def groups(self, collection: str | None = None, *, to_keep: bool = False) -> Iterator[list[Change]]:
-        """Every entity, or one collection's. With `to_keep`, the records go through the spool."""
-        numbers = (
-            range(len(self.contents.entities)) if collection is None else self._listing(collection).pages
-        )
-        return self._groups(numbers, collection, to_keep=to_keep)
+    def groups(self, collection: str | None = None, *, use_spool: bool = False) -> Iterator[list[Change]]:
+        """Yield all live entities, or one collection's, in groups that share their collection and place.
 
-    def _groups(self, numbers: Sequence[int], only: str | None, *, to_keep: bool) -> Iterator[list[Change]]:
+        With `use_spool`, the records count against the spool's memory budget, and spill to its file.
+        """
+        if collection is None:
+            return self._read_groups(range(len(self.contents.entities)), None, use_spool=use_spool)
+        return self._read_groups(self._index(collection).pages, collection, use_spool=use_spool)
+
+    def _read_groups(
+        self, numbers: Sequence[int], collection: str | None, *, use_spool: bool
+    ) -> Iterator[list[Change]]:
+        """Yield the groups on the entity pages with these numbers: all, or only those of `collection`."""
         for data in self.read([self.contents.entities[number] for number in numbers]):
-            spills = to_keep and not self._spool.takes(len(data))
-            for group in decode_entities(data):
-                if only in (None, group[0].collection):
-                    for change in group if spills else ():
-                        change.doc = self._spool.write(bytes(change.doc))
+            spills = use_spool and not self._spool.takes(len(data))
+            for group in _decode_entity_page(data):
+                if collection in (None, group[0].collection):
+                    if spills:
+                        for change in group:
+                            change.doc = self._spool.write(bytes(change.doc))
                     yield group
 
     def get(self, collection: str, entity_id: str) -> Change | None:
+        """Return the entity, or None if it doesn't exist at the checkpoint's point."""
         loaded = self._by_id[collection]
-        if entity_id not in loaded and (row := self.ids(collection).get(entity_id)) and row[0] != NO_PAGE:
-            self._load(row[:1])
+        if entity_id not in loaded:
+            row = self.ids(collection).get(entity_id)
+            if row and row[0] != NO_PAGE:
+                self._load(row[:1])
         return loaded.get(entity_id)
 
-    def runs_of(self, collection: str, entity_id: str) -> Numbers:
-        """Those that changed the entity, in order."""
+    def runs_that_changed(self, collection: str, entity_id: str) -> TableRow:
+        """Return the runs that changed the entity, oldest first."""
         return (self.ids(collection).get(entity_id) or ())[1:]
 
-    def at(self, collection: str, place: Place) -> Sequence[Change]:
+    def entities_at(self, collection: str, place: Place) -> Sequence[Change]:
+        """Return the collection's live entities that come from this place."""
         self._load(self._places(collection).get(place) or ())
         return self._by_place.get((collection, place), ())
 
-    def knows_values(self, collection: str, rules: bytes) -> bool:
-        return self._listing(collection).unique_rules == rules
+    def has_unique_keys(self, collection: str, rules: bytes) -> bool:
+        """Return whether the collection's unique keys were stored under these `UniqueIndexes.rules`."""
+        return self._index(collection).unique_rules == rules
 
-    def near_values(self, collection: str, digests: Iterable[bytes]) -> Iterator[list[Change]]:
-        """The entities that have these values under a unique index, and their neighbours."""
-        pages = {page for digest in digests for page in self._taken(collection).get(digest) or ()}
-        return self._groups(sorted(pages), collection, to_keep=False)
+    def groups_near_keys(self, collection: str, digests: Iterable[bytes]) -> Iterator[list[Change]]:
+        """Yield the collection's entities on each page where an entity has one of these unique keys."""
+        pages = {page for digest in digests for page in self._unique_keys(collection).get(digest) or ()}
+        return self._read_groups(sorted(pages), collection, use_spool=False)
 
     def places_from(self, collection: str, first: Place) -> Iterator[Place]:
+        """Yield the places that the collection's entities come from, in order, starting at `first`."""
         return self._places(collection).keys_from(first)
 
-    def _load(self, numbers: Numbers) -> None:
-        missing = [number for number in numbers if number not in self._loaded]
-        for group in self._groups(missing, None, to_keep=True) if missing else ():
+    def _load(self, numbers: TableRow) -> None:
+        """Add the entity pages with these numbers to the cache, unless they are in it."""
+        missing = [number for number in numbers if number not in self._loaded_pages]
+        if not missing:
+            return
+        for group in self._read_groups(missing, None, use_spool=True):
             self._by_id[group[0].collection] |= {change.id: change for change in group}
             self._by_place[group[0].collection, group[0].place] += group
-        self._loaded.update(missing)
+        self._loaded_pages.update(missing)

@@ -1,4 +1,4 @@
-"""Copying a log to another storage, such that the copy is a valid log at every moment."""
+"""Copies a log to another storage, in such an order that the copy is a valid log at every moment."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
@@ -16,18 +16,23 @@ from ..log.signing import Trust
 from ..log.storage import Storage, StrPath
 from ..log.trusting import require_trusted
 from ..progress import Progress, no_progress
+from ..records.fields import is_list, is_mapping
 from ..text import counted, short_digest
-from .restore import decode_contents
+from .checkpoint import decode_contents
 
 
 @dataclass
 class CopyResult:
-    # The source's head.
+    """What `copy_log` copied or, in a dry run, would have copied."""
+
+    # The run and digest of the newest changelog in the log that was copied.
     run: int
     digest: str
     dry_run: bool
+    # The names of the files that were copied, and their total size.
     copied: list[str] = field(default_factory=list[str])
     bytes: int = 0
+    # Remarks for the user, such as that a damaged checkpoint was left out.
     notes: list[str] = field(default_factory=list[str])
 
 
@@ -39,8 +44,12 @@ def copy_log(
     dry_run: bool = False,
     progress: Progress = no_progress,
 ) -> CopyResult:
-    """Verify the changelogs that the target lacks, and copy them in order."""
-    log, storage = Log(source), open_storage(target)
+    """Verify the changelogs that the target lacks, and copy them in order, along with the checkpoint.
+
+    Raises LogError, and copies nothing, if the target holds another log.
+    """
+    log = Log(source)
+    storage = open_storage(target)
     if log.head is None:
         raise UsageError(f"{log} has no changelog, so there is nothing to copy. Check the address.")
     if storage.identity() == log.storage.identity():
@@ -48,88 +57,106 @@ def copy_log(
     require_trusted(log, Trust.of(trust))
     result = CopyResult(log.runs, log.head.digest, dry_run)
     with nullcontext() if dry_run else storage.lock():
-        _Copy(log, storage, result).run(progress)
+        _LogCopier(log, storage, result).run(progress)
     return result
 
 
-class _Copy:
+class _LogCopier:
+    """Copies one log to a target storage, and records what it did in `result`."""
+
     def __init__(self, log: Log, target: Storage, result: CopyResult) -> None:
         self._log = log
         self._target = target
         self._result = result
-        self._there = set(target.names() or ())
+        self._target_names = set(target.names() or ())
 
     def run(self, progress: Progress) -> None:
+        """Check that the target holds the same log, copy what it lacks, and delete its outdated files."""
         log = self._log
-        missing = [run for run in range(log.first, log.runs + 1) if file_name(run) not in self._there]
-        self._require_same_past()
-        self._require_same_log(set(missing))
+        missing = [run for run in range(log.first, log.runs + 1) if file_name(run) not in self._target_names]
+        self._require_compatible_base()
+        self._require_same_chain(set(missing))
         log.verify_runs(missing)
-        # It comes before the changelog that names it, as when it was written.
+        # The checkpoint comes before the changelog that names it, as when it was written.
         self._copy_checkpoint()
         for done, run in enumerate(missing):
             progress("copying", done, len(missing))
             changelog = log.changelog(run)
             self._publish(changelog.name, changelog.blocks())
-        if file_name(log.runs + 1) in self._there:
+        if file_name(log.runs + 1) in self._target_names:
             self._result.notes.append(
                 f"{self._target.locate()} goes on past run {log.runs}, where {log} ends."
             )
         elif missing and not self._result.dry_run:
-            self._clear_checkpoints()
-        if log.first > 1 and not self._result.dry_run and (deleted := Log(self._target).clear_superseded()):
-            self._result.notes.append(f"Deleted {counted(len(deleted), 'superseded file')} there.")
+            self._delete_old_checkpoints()
+        if log.first > 1 and not self._result.dry_run:
+            deleted = Log(self._target).clear_superseded()
+            if deleted:
+                self._result.notes.append(f"Deleted {counted(len(deleted), 'superseded file')} there.")
 
-    def _require_same_past(self) -> None:
-        """The target's files from before the base are deleted, so they must be those that it supersedes."""
-        log, there = self._log, sorted(filter(FILE_NAME.fullmatch, self._there))
-        if (
-            there
-            and (last := int(there[-1][:8])) > log.runs
-            and Changelog(self._target, last).trailer.first > log.runs
-        ):
+    def _require_compatible_base(self) -> None:
+        """Raise LogError if the target has a newer base, or has changelogs that the log's base doesn't
+        supersede.
+
+        The target's changelogs from before the base will be deleted, so they must be part of this log's past.
+        """
+        log = self._log
+        target_runs = sorted(int(name[:8]) for name in self._target_names if FILE_NAME.fullmatch(name))
+        newest = max(target_runs, default=0)
+        if newest > log.runs and Changelog(self._target, newest).trailer.first > log.runs:
             raise LogError(
                 f"{self._target.locate()} has replaced the past that {log} still holds. Nothing was copied. "
                 "Copy the other way."
             )
-        for name in [name for name in there if name < file_name(log.first)][-1:]:
-            if not log.has_superseded(run := int(name[:8]), Changelog(self._target, run).digest):
-                raise LogError(
-                    f"{self._target.locate(name)} is of another log than {log}. Nothing was copied. "
-                    "Copy to an empty folder or prefix."
-                )
-
-    def _require_same_log(self, missing: set[int]) -> None:
-        """The last file of each stretch that the target has stands for those before it."""
-        log = self._log
-        lasts = {run - 1 for run in missing} | {log.runs}
-        for run in sorted(lasts - missing - {log.first - 1}):
-            self._require_same(Changelog(self._target, run).digest, run, file_name(run))
-        if log.runs in missing and (after := file_name(log.runs + 1)) in self._there:
-            self._require_same(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
-
-    def _require_same(self, found: str | None, run: int, witness: str) -> None:
-        if found != (expected := self._log.changelog(run).digest):
+        last_old = max((run for run in target_runs if run < log.first), default=0)
+        if last_old and not log.has_superseded(last_old, Changelog(self._target, last_old).digest):
             raise LogError(
-                f"{self._target.locate(witness)} is of another log than {self._log} (run {run} has the "
-                f"digest {short_digest(found)}, expected {short_digest(expected)}). Nothing was copied. "
+                f"{self._target.locate(file_name(last_old))} is of another log than {log}. "
+                "Nothing was copied. Copy to an empty folder or prefix."
+            )
+
+    def _require_same_chain(self, missing: set[int]) -> None:
+        """Raise LogError unless the changelogs that the target has, all but the `missing` runs, are this
+        log's.
+
+        Only the last file of each unbroken stretch is compared, since its digest covers the files before it.
+        """
+        log = self._log
+        boundaries = {run - 1 for run in missing} | {log.runs}
+        for run in sorted(boundaries - missing - {log.first - 1}):
+            self._require_digest(Changelog(self._target, run).digest, run, file_name(run))
+        after = file_name(log.runs + 1)
+        if log.runs in missing and after in self._target_names:
+            self._require_digest(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
+
+    def _require_digest(self, digest: str | None, run: int, target_name: str) -> None:
+        """Raise LogError unless `digest`, read from the target's file `target_name`, is this run's."""
+        expected = self._log.changelog(run).digest
+        if digest != expected:
+            raise LogError(
+                f"{self._target.locate(target_name)} is of another log than {self._log} (run {run} has the "
+                f"digest {short_digest(digest)}, expected {short_digest(expected)}). Nothing was copied. "
                 "Copy to an empty folder or prefix."
             )
 
     def _copy_checkpoint(self) -> None:
-        if (file := self._log.checkpoint) and file.note.file not in self._there:
+        """Copy the log's current checkpoint if the target lacks it. A damaged one only gets a note."""
+        file = self._log.checkpoint
+        if file and file.note.file not in self._target_names:
             try:
-                self._publish(file.note.file, _verified(file))
+                self._publish(file.note.file, _read_verified_checkpoint(file))
             except PageError:
                 self._result.notes.append(
                     f"{file.note.file} is of no use, and was left out. That costs time."
                 )
 
     def _publish(self, name: str, blocks: Iterable[bytes]) -> None:
+        """Write one file to the target atomically, and count it. A dry run only counts it."""
         if self._result.dry_run:
             size = sum(map(len, blocks))
         else:
-            file, size = self._target.create(name), 0
+            size = 0
+            file = self._target.create(name)
             try:
                 for block in blocks:
                     file.write(block)
@@ -140,28 +167,31 @@ class _Copy:
         self._result.copied.append(name)
         self._result.bytes += size
 
-    def _clear_checkpoints(self) -> None:
-        """Those that the source no longer keeps either."""
-        for name in self._there.difference(self._log.checkpoint_files):
+    def _delete_old_checkpoints(self) -> None:
+        """Delete the target's checkpoints that the copied log no longer keeps, ignoring failures."""
+        for name in self._target_names.difference(self._log.checkpoint_files):
             if 0 < checkpoint_run(name) <= self._log.runs:
                 with suppress(OSError, TagledgerError):
                     self._target.delete(name)
 
 
-def _verified(file: PageFile) -> Iterator[bytes]:
-    """A checkpoint is its pages, one after another, and then the table that names them all."""
-    if file.contents is None or (contents := decode_contents(file.contents)) is None:
+def _read_verified_checkpoint(file: PageFile) -> Iterator[bytes]:
+    """Yield a checkpoint's bytes, which are its pages and then its table of contents, or raise PageError."""
+    contents = decode_contents(file.contents)
+    if file.contents is None or contents is None:
         raise PageError
     yield from file.read(sorted(set(_pages_in(contents))))
     yield file.contents
 
 
 def _pages_in(part: Any) -> Iterator[Page]:
-    inner: Any = part
+    """Yield every `Page` in a table of contents, or in a part of one, at any depth."""
     if isinstance(part, Page):
         yield part
     elif isinstance(part, Struct):
         yield from _pages_in(list(structs.astuple(part)))
-    elif isinstance(part, dict | list):
-        for each in inner.values() if isinstance(part, dict) else inner:
-            yield from _pages_in(each)
+    elif is_mapping(part):
+        yield from _pages_in(list(part.values()))
+    elif is_list(part):
+        for item in part:
+            yield from _pages_in(item)

@@ -1,4 +1,4 @@
-"""A revision without its changes, and what it does to the open problems and the known tags."""
+"""Defines what the ledger keeps of one revision, and applies that to the open problems and known tags."""
 
 from collections.abc import Iterable
 
@@ -7,73 +7,93 @@ from msgspec import Struct, field
 from ..format.model import Change, Findings, Point, Problem, RevisionHead
 from ..log.section import Section
 
-# Tag -> its commit and date, as last recorded.
+# The commit and date of each tag of one source, as last recorded.
 KnownTags = dict[str, tuple[str, str]]
 
 
-class Entry(Struct):
+class LedgerEntry(Struct):
+    """A revision without its changes: its point, its header, and the problems and claims that it records."""
+
     point: Point
     revision: RevisionHead
     findings: Findings
-    # When its run was made.
+    # The time at which the revision's run was made.
     recorded: str
-    # Whether it prunes its source from the log altogether.
+    # Whether the revision prunes its source from the log altogether.
     ends_source: bool = False
-    # Each collection that it gives a record -> whether one file gives several. `Feeding` fills it in.
+    # For each collection to which the revision supplies a record: whether a single file supplies several.
+    # A `SupplyTracker` fills this in.
     fed: dict[str, bool] = field(default_factory=dict[str, bool])
 
     @classmethod
-    def of(cls, section: Section) -> "Entry":
-        revision, changelog = section.revision, section.changelog
+    def of(cls, section: Section) -> "LedgerEntry":
+        """Make the entry for a revision of a changelog, without reading the revision's changes."""
+        revision = section.revision
+        changelog = section.changelog
         ends_source = revision.aside == "pruned" and revision.source not in changelog.trailer.sources
         return cls(section.point, revision, section.findings(), changelog.header.created, ends_source)
 
 
-class Feeding:
-    """Watches a revision's changes go by."""
+class SupplyTracker:
+    """Notes in a `LedgerEntry` which collections its revision supplies records to, as the changes go by."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: LedgerEntry) -> None:
         self._entry = entry
+        # The pairs of a collection and a file that have supplied a record.
         self._files: set[tuple[str, str]] = set()
 
     def see(self, changes: Iterable[Change]) -> None:
-        fed, revision, files = self._entry.fed, self._entry.revision, self._files
-        undecided = {name for name in revision.counts if not fed.get(name)}
-        for change in changes if undecided else ():
+        """Take note of a batch of the revision's changes."""
+        supplied = self._entry.fed
+        revision = self._entry.revision
+        files = self._files
+        # Once a file has supplied several records to a collection, its other changes tell nothing new.
+        undecided = {name for name in revision.counts if not supplied.get(name)}
+        if not undecided:
+            return
+        for change in changes:
             name = change.collection
             if name in undecided and change.op != "remove" and change.place.source == revision.source:
-                fed[name] = several = (key := (name, change.place.file)) in files
+                key = (name, change.place.file)
+                supplied[name] = is_repeat = key in files
                 files.add(key)
-                if several:
+                if is_repeat:
                     undecided.remove(name)
                     if not undecided:
                         return
 
 
-class Opening(Struct):
-    """A problem as it stands, and where it was first recorded."""
+class OpenProblem(Struct):
+    """An open problem in its latest wording, with the revision and run that first recorded it."""
 
     problem: Problem
     revision: RevisionHead
     run: int
-    # From then on the database kept the held values.
-    recorded: str
+    # The time at which that run was made. From then on, a database kept the held values.
+    recorded_at: str = field(name="recorded")
 
 
-def follow_problems(still_open: dict[str, Opening], entry: Entry) -> list[Opening]:
-    """Returns those that the revision closes."""
-    closed = [still_open.pop(key) for key in entry.findings.resolved if key in still_open]
+def update_open_problems(open_problems: dict[str, OpenProblem], entry: LedgerEntry) -> list[OpenProblem]:
+    """Apply a revision to `open_problems`, a dict by problem key, and return the problems that it closes."""
+    closed = [open_problems.pop(key) for key in entry.findings.resolved if key in open_problems]
     for problem in entry.findings.problems:
-        if problem.key in still_open:
-            still_open[problem.key].problem = problem
+        if problem.key in open_problems:
+            open_problems[problem.key].problem = problem
         else:
-            still_open[problem.key] = Opening(problem, entry.revision, entry.point.run, entry.recorded)
+            open_problems[problem.key] = OpenProblem(problem, entry.revision, entry.point.run, entry.recorded)
     return closed
 
 
-def follow_tags(tags: dict[str, KnownTags], revision: RevisionHead) -> None:
-    """`tags` are by source."""
+def update_known_tags(tags: dict[str, KnownTags], revision: RevisionHead) -> None:
+    """Add, move or remove the revision's tag in `tags`, which holds the known tags of each source."""
     if revision.aside in ("deleted", "gone"):
         tags.get(revision.source, {}).pop(revision.revision, None)
     elif revision.is_tag and revision.commit and revision.aside in (None, "late") and not revision.rereads:
         tags.setdefault(revision.source, {})[revision.revision] = (revision.commit, revision.date)
+
+
+follow_tags = update_known_tags  # RENAMED
+Entry = LedgerEntry  # RENAMED
+Feeding = SupplyTracker  # RENAMED
+Opening = OpenProblem  # RENAMED
+follow_problems = update_open_problems  # RENAMED

@@ -1,4 +1,7 @@
-"""Changes -> each entity's last change. Extracting, importing, exporting and checkpoints all use it."""
+"""Folds a log's changes into its state, by keeping the last change to each entity.
+
+Extracting, importing, exporting and writing checkpoints all use this.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, takewhile
@@ -7,26 +10,30 @@ from ..format.model import Change, Place
 from ..log.section import Section
 from ..records.spool import Spool
 from .checkpoint import Checkpoint
-from .entry import Entry, Feeding
+from .entry import LedgerEntry, SupplyTracker
 from .ledger import Ledger
 
-# Changes that were overtaken are dropped once they weigh this much, and as much as the rest.
-_LEAST_WASTE = 8_000_000
+# Superseded changes are dropped from memory once they take this much, and about as much as the others.
+_MIN_WASTED_BYTES = 8_000_000
 _BYTES_PER_CHANGE = 50
 
 
-class Entities:
-    """One collection: its changes since the checkpoint, over what that has."""
+class FoldedCollection:
+    """One collection's entities in a `Fold`: the changes since the checkpoint, laid over the checkpoint.
+
+    An entity is given as its last change, and is live unless that change is a removal.
+    """
 
     def __init__(self, name: str, checkpoint: Checkpoint | None) -> None:
         self._name = name
         self._checkpoint = checkpoint if checkpoint and name in checkpoint.contents.collections else None
-        # Id -> its last change, which can be a removal.
+        # The last change to each id that has changed since the checkpoint. It can be a removal.
         self.recent: dict[str, Change] = {}
-        # Id -> the runs since the checkpoint that changed it, before that change's own.
+        # For such an id: the other runs since the checkpoint that changed it, oldest first.
         self.earlier_runs: dict[str, list[int]] = {}
 
     def get(self, entity_id: str) -> Change | None:
+        """Return the entity's last change, or None if the entity was removed or never existed."""
         if change := self.recent.get(entity_id):
             return None if change.op == "remove" else change
         return self._checkpoint and self._checkpoint.get(self._name, entity_id)
@@ -40,69 +47,95 @@ class Entities:
         return self.get(entity_id) is not None
 
     def changes(self, *, to_keep: bool = False) -> Iterator[Change]:
-        """Those of the live entities, in no certain order."""
+        """Yield the last change of each live entity, in no certain order.
+
+        A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
+        """
         recent = self.recent
-        for group in self._checkpoint.groups(self._name, to_keep=to_keep) if self._checkpoint else ():
-            yield from (change for change in group if change.id not in recent) if recent else group
+        if self._checkpoint:
+            for group in self._checkpoint.groups(self._name, use_spool=to_keep):
+                yield from (change for change in group if change.id not in recent) if recent else group
         yield from (change for change in recent.values() if change.op != "remove")
 
     def unchanged_at(self, place: Place) -> list[Change]:
-        """The checkpoint's entities there that haven't changed since."""
-        found = self._checkpoint.at(self._name, place) if self._checkpoint else ()
-        return [change for change in found if change.id not in self.recent]
+        """Return the checkpoint's entities from this place that haven't changed since."""
+        if not self._checkpoint:
+            return []
+        changes = self._checkpoint.entities_at(self._name, place)
+        return [change for change in changes if change.id not in self.recent]
 
     def knows_values(self, rules: bytes) -> bool:
-        """Whether the checkpoint can find entities by their values under these unique indexes."""
-        return self._checkpoint is not None and self._checkpoint.knows_values(self._name, rules)
+        """Return whether the checkpoint can find entities by unique key under these `UniqueIndexes.rules`."""
+        return self._checkpoint is not None and self._checkpoint.has_unique_keys(self._name, rules)
 
     def unchanged_near(self, digests: Iterable[bytes]) -> Iterator[Change]:
-        for group in self._checkpoint.near_values(self._name, digests) if self._checkpoint else ():
-            yield from (change for change in group if change.id not in self.recent)
+        """Yield the checkpoint's entities that may have these unique keys, and haven't changed since.
+
+        Whole pages are read, so the entities that have the keys come with their neighbours.
+        """
+        if self._checkpoint:
+            for group in self._checkpoint.groups_near_keys(self._name, digests):
+                yield from (change for change in group if change.id not in self.recent)
 
     def checkpointed_places(self, source: str, tag: str | None) -> Iterator[Place]:
-        """In order. None stands for every tag."""
-        places = (
-            self._checkpoint.places_from(self._name, Place(source, tag or "")) if self._checkpoint else ()
-        )
+        """Yield the checkpoint's places in this source and tag, in order. None stands for every tag."""
+        if not self._checkpoint:
+            return iter(())
+        places = self._checkpoint.places_from(self._name, Place(source, tag or ""))
         return takewhile(lambda place: place.source == source and tag in (None, place.tag), places)
 
     def ever_ids(self) -> Iterator[str]:
-        """Those of removed entities too. One can come twice."""
-        pages = self._checkpoint.ids(self._name).all_pages() if self._checkpoint else ()
-        return chain(chain.from_iterable(pages), self.recent)
+        """Yield every id that the collection has ever had, including removed ones. An id can come twice."""
+        if not self._checkpoint:
+            return iter(self.recent)
+        return chain(chain.from_iterable(self._checkpoint.ids(self._name).all_pages()), self.recent)
 
 
-class _ByCollection(dict[str, Entities]):
+class _FoldedCollections(dict[str, FoldedCollection]):
+    """A dict of folded collections by name, which creates each one on first use."""
+
     def __init__(self, checkpoint: Checkpoint | None) -> None:
         self._checkpoint = checkpoint
 
-    def __missing__(self, name: str) -> Entities:
-        return self.setdefault(name, Entities(name, self._checkpoint))
+    def __missing__(self, name: str) -> FoldedCollection:
+        return self.setdefault(name, FoldedCollection(name, self._checkpoint))
 
 
 class Fold:
+    """The state of a log at a point: the `entities` of each collection, and a `ledger` of everything else.
+
+    It starts from a checkpoint, or empty, and takes in the later changes in order. Their records are held
+    through `spool`, which bounds the memory that they take.
+    """
+
     def __init__(self, spool: Spool, checkpoint: Checkpoint | None = None) -> None:
         self.spool = spool
         self.checkpoint = checkpoint
         self.ledger = Ledger(checkpoint)
-        self.entities = _ByCollection(checkpoint)
+        self.entities = _FoldedCollections(checkpoint)
+        # The changes since the checkpoint in the log's order, and the size of those that are superseded.
         self._order: list[Change] = []
-        self._waste = 0
+        self._wasted_bytes = 0
 
     def read(self, sections: Iterable[Section], collections: Collection[str] | None = None) -> "Fold":
-        """With `collections`, it takes in their entities and nothing else."""
-        keep, add = self.spool.keep, self.add
+        """Apply these revisions, and return the fold itself.
+
+        With `collections`, only those collections' entities are taken in, and the ledger is not updated.
+        """
+        keep = self.spool.keep
+        add = self.add
         for section in sections:
             if collections is None:
-                self.ledger.entries.append(entry := Entry.of(section))
-                feeding = Feeding(entry)
+                entry = LedgerEntry.of(section)
+                self.ledger.entries.append(entry)
+                tracker = SupplyTracker(entry)
             elif section.revision.counts.keys().isdisjoint(collections):
                 continue
             else:
-                feeding = None
+                tracker = None
             for batch in section.batches():
-                if feeding:
-                    feeding.see(batch)
+                if tracker:
+                    tracker.see(batch)
                     self.ledger.fields.see(batch)
                 for change in batch:
                     if collections is None or change.collection in collections:
@@ -111,31 +144,47 @@ class Fold:
         return self
 
     def add(self, change: Change) -> None:
-        """Its record is one that the spool has kept."""
+        """Make the change its entity's last. Its doc must already have gone through `Spool.keep`."""
         entities = self.entities[change.collection]
         old = entities.recent.get(change.id)
         entities.recent[change.id] = change
         self._order.append(change)
         if old:
-            change.id = old.id
+            change.id = old.id  # Sharing the dict key's string saves memory.
             if old.run != change.run:
                 entities.earlier_runs.setdefault(old.id, []).append(old.run)
             size = len(old.doc) if type(old.doc) is bytes else 0
             self.spool.release(size)
-            self._waste += size + _BYTES_PER_CHANGE
-            if self._waste > _LEAST_WASTE and self._waste > len(self._order) * _BYTES_PER_CHANGE / 2:
-                self.recent()
+            self._wasted_bytes += size + _BYTES_PER_CHANGE
+            if (
+                self._wasted_bytes > _MIN_WASTED_BYTES
+                and self._wasted_bytes > len(self._order) * _BYTES_PER_CHANGE / 2
+            ):
+                self._drop_superseded()
+
+    def _drop_superseded(self) -> None:
+        entities = self.entities
+        self._order = [
+            change for change in self._order if entities[change.collection].recent[change.id] is change
+        ]
+        self._wasted_bytes = 0
 
     def recent(self) -> list[Change]:
-        """The last changes since the checkpoint, removals too, in their order."""
-        if self._waste:
-            entities, self._waste = self.entities, 0
-            self._order = [last for last in self._order if entities[last.collection].recent[last.id] is last]
+        """Return the last change to each entity since the checkpoint, removals too, in the log's order."""
+        if self._wasted_bytes:
+            self._drop_superseded()
         return self._order
 
     def changes(self, *, to_keep: bool = False) -> Iterator[Change]:
-        """Those of the live entities, in their order. A caller that holds on to many says `to_keep`."""
-        for group in self.checkpoint.groups(to_keep=to_keep) if self.checkpoint else ():
-            recent = self.entities[group[0].collection].recent
-            yield from [change for change in group if change.id not in recent] if recent else group
+        """Yield the last change of each live entity, in the log's order.
+
+        A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
+        """
+        if self.checkpoint:
+            for group in self.checkpoint.groups(use_spool=to_keep):
+                recent = self.entities[group[0].collection].recent
+                yield from [change for change in group if change.id not in recent] if recent else group
         yield from (change for change in self.recent() if change.op != "remove")
+
+
+Entities = FoldedCollection  # RENAMED

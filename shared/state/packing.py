@@ -1,4 +1,4 @@
-"""A Fold -> a checkpoint's bytes."""
+"""Writes a `Fold` as the pages of a checkpoint, in the layout that `checkpoint` defines."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -14,17 +14,25 @@ from ..format.model import Change, Place, Point
 from ..log.pages import PageWriter
 from ..memory import batched
 from ..records.settings import Settings
-from ..records.unique import UniqueValues
-from .checkpoint import Numbers
+from ..records.unique import UniqueIndexes
+from .checkpoint import (
+    NO_PAGE,
+    CollectionIndex,
+    Key,
+    PagedTable,
+    TableOfContents,
+    TableRow,
+    encode_entity_page,
+    encode_page,
+)
 from .fold import Fold
-from .layout import NO_PAGE, Contents, Key, Listing, Table, encode, encode_entities
 
-# Small enough to fetch for one entity's sake, and large enough to keep the table of contents short.
+# A page is small enough to fetch for one entity, and large enough to keep the table of contents short.
 ITEMS_PER_PAGE = 1000
 _RECORD_BYTES_PER_PAGE = 250_000
 
 
-def _entity_pages(changes: Iterable[Change]) -> Iterator[list[Change]]:
+def _split_into_pages(changes: Iterable[Change]) -> Iterator[list[Change]]:
     page: list[Change] = []
     size = 0
     for change in changes:
@@ -37,77 +45,113 @@ def _entity_pages(changes: Iterable[Change]) -> Iterator[list[Change]]:
         yield page
 
 
-def _table(writer: PageWriter, rows: Iterable[tuple[Key, Numbers | list[int]]]) -> Table[Key]:
-    table = Table[Key]()
-    for some in batched(rows, ITEMS_PER_PAGE):
-        table.firsts.append(some[0][0])
-        table.pages.append(writer.add(encode(dict(some))))
+def _write_table(writer: PageWriter, rows: Iterable[tuple[Key, TableRow | list[int]]]) -> PagedTable[Key]:
+    """Write rows that are sorted by key as pages, and return the table that lists those pages."""
+    table = PagedTable[Key]()
+    for batch in batched(rows, ITEMS_PER_PAGE):
+        table.first_keys.append(batch[0][0])
+        table.pages.append(writer.add(encode_page(dict(batch))))
     return table
 
 
-def _trails(fold: Fold, collection: str) -> Iterator[tuple[str, Numbers]]:
-    """Each id in order, with the runs that changed it: the old checkpoint's, and those since."""
-    entities = fold.entities[collection]
-    recent, earlier = entities.recent, entities.earlier_runs
-    changed, taken = sorted(recent), 0
-    for old in fold.checkpoint.ids(collection).all_pages() if fold.checkpoint else ():
-        start, taken = taken, bisect_right(changed, next(reversed(old)))
-        for name in sorted(old.keys() | changed[start:taken]) if taken > start else old:
-            since = (*earlier.get(name, ()), recent[name].run) if name in recent else ()
-            yield name, old.get(name, ())[1:] + since
-    for name in islice(changed, taken, None):
-        yield name, (*earlier[name], recent[name].run) if name in earlier else (recent[name].run,)
+def _runs_by_id(fold: Fold, collection: str) -> Iterator[tuple[str, TableRow]]:
+    """Yield each id that the collection has ever had, in order, with the runs that changed it.
+
+    This merges the previous checkpoint's table of ids, page by page, with the ids that have changed since.
+    """
+    recent = fold.entities[collection].recent
+    earlier = fold.entities[collection].earlier_runs
+    changed = sorted(recent)
+    merged = 0
+    if fold.checkpoint:
+        for old_rows in fold.checkpoint.ids(collection).all_pages():
+            start = merged
+            merged = bisect_right(changed, next(reversed(old_rows)))
+            ids = sorted(old_rows.keys() | changed[start:merged]) if merged > start else old_rows
+            for entity_id in ids:
+                since = (*earlier.get(entity_id, ()), recent[entity_id].run) if entity_id in recent else ()
+                yield entity_id, old_rows.get(entity_id, ())[1:] + since
+    for entity_id in islice(changed, merged, None):
+        yield (
+            entity_id,
+            (*earlier[entity_id], recent[entity_id].run)
+            if entity_id in earlier
+            else (recent[entity_id].run,),
+        )
 
 
 def _id_rows(
-    trails: Iterable[tuple[str, Numbers]], ids: list[str], pages: list[int]
-) -> Iterator[tuple[str, Numbers]]:
-    """`ids` are those that are live, and `pages` their pages. A dict of them would take twice the memory."""
+    runs_by_id: Iterable[tuple[str, TableRow]], ids: list[str], pages: list[int]
+) -> Iterator[tuple[str, TableRow]]:
+    """Yield the rows of the table of ids: each id with its page's number, or NO_PAGE, and then its runs.
+
+    `ids` are the live ids and `pages` their page numbers. Both lists are used up. A dict in their place would
+    take twice the memory.
+    """
+    # A sort asks for its keys in list order, so this sorts each page number by the id at the same index.
     pages.sort(key=partial(next, iter(ids)), reverse=True)
     ids.sort(reverse=True)
-    for name, runs in trails:
-        if ids and ids[-1] == name:
+    for entity_id, runs in runs_by_id:
+        if ids and ids[-1] == entity_id:
             yield ids.pop(), (pages.pop(), *runs)
         else:
-            yield name, (NO_PAGE, *runs)
+            yield entity_id, (NO_PAGE, *runs)
 
 
-def _by_digest(taken: list[tuple[bytes, int]]) -> Iterator[tuple[bytes, list[int]]]:
-    taken.sort()
-    return ((digest, [page for _, page in alike]) for digest, alike in groupby(taken, itemgetter(0)))
+def _unique_key_rows(key_pages: list[tuple[bytes, int]]) -> Iterator[tuple[bytes, list[int]]]:
+    """Sort pairs of a unique key's digest and a page number, and yield each digest with all of its pages."""
+    key_pages.sort()
+    return ((digest, [page for _, page in pairs]) for digest, pairs in groupby(key_pages, itemgetter(0)))
 
 
-def pack(fold: Fold, point: Point, collections: Mapping[str, Settings], writer: PageWriter) -> bytes:
-    """Write the pages, and return the table of contents. The fold stands at `point`, with these settings."""
-    still_open, book = fold.ledger.findings()
-    parts = (fold.ledger.summary(), still_open, list(book.notes()), fold.ledger.tags())
-    summary, problems, claims, tags = (writer.add(msgspec.json.encode(part)) for part in parts)
-    revisions = [writer.add(encode(some)) for some in batched(fold.ledger.revisions(), ITEMS_PER_PAGE)]
-    contents = Contents(point, summary, problems, claims, tags, revisions, [], {})
-    # By collection.
+def write_checkpoint_pages(
+    fold: Fold, point: Point, collections: Mapping[str, Settings], writer: PageWriter
+) -> bytes:
+    """Write the fold's pages, and return the encoded table of contents, which the caller writes last.
+
+    The fold must stand at `point`, where the collections have these settings.
+    """
+    open_problems, claim_book = fold.ledger.findings()
+    summary = fold.ledger.summary()
+    contents = TableOfContents(
+        point,
+        summary=writer.add(msgspec.json.encode(summary)),
+        problems=writer.add(msgspec.json.encode(open_problems)),
+        claims=writer.add(msgspec.json.encode(list(claim_book.notes()))),
+        tags=writer.add(msgspec.json.encode(fold.ledger.tags())),
+        revisions=[
+            writer.add(encode_page(batch)) for batch in batched(fold.ledger.revisions(), ITEMS_PER_PAGE)
+        ],
+        entities=[],
+        collections={},
+    )
+    # The rows of each collection's tables are gathered while the entity pages are written.
     live_ids: defaultdict[str, list[str]] = defaultdict(list)
-    their_pages: defaultdict[str, list[int]] = defaultdict(list)
+    id_pages: defaultdict[str, list[int]] = defaultdict(list)
     places: defaultdict[str, dict[Place, list[int]]] = defaultdict(dict)
-    unique = {name: values for name in collections if (values := UniqueValues(name, collections)).rules}
-    taken: dict[str, list[tuple[bytes, int]]] = {name: [] for name in unique}
-    for number, changes in enumerate(_entity_pages(fold.changes())):
-        data, groups = encode_entities(changes)
+    key_pages: defaultdict[str, list[tuple[bytes, int]]] = defaultdict(list)
+    unique = {name: UniqueIndexes(name, collections) for name in collections}
+    unique = {name: indexes for name, indexes in unique.items() if indexes.rules}
+    for number, changes in enumerate(_split_into_pages(fold.changes())):
+        data, groups = encode_entity_page(changes)
         contents.entities.append(writer.add(data))
-        for change in changes if unique else ():
-            if values := unique.get(change.collection):
-                taken[change.collection] += [(each.digest, number) for each in values(change.doc)]
+        if unique:
+            for change in changes:
+                if keys_of := unique.get(change.collection):
+                    key_pages[change.collection] += [(key.digest, number) for key in keys_of(change.doc)]
         for collection, place, ids in groups:
             live_ids[collection] += ids
-            their_pages[collection] += [number] * len(ids)
-            if number not in (pages := places[collection].setdefault(place, []))[-1:]:
+            id_pages[collection] += [number] * len(ids)
+            pages = places[collection].setdefault(place, [])
+            if not pages or pages[-1] != number:
                 pages.append(number)
     failpoint("checkpoint.half-written")
-    for name in sorted(parts[0].changes):
-        contents.collections[name] = Listing(
-            sorted(set(their_pages[name])),
-            _table(writer, _id_rows(_trails(fold, name), live_ids[name], their_pages[name])),
-            _table(writer, sorted(places.pop(name, {}).items())),
-            _table(writer, _by_digest(taken.pop(name, []))),
+    for name in sorted(summary.changes):
+        contents.collections[name] = CollectionIndex(
+            sorted(set(id_pages[name])),
+            _write_table(writer, _id_rows(_runs_by_id(fold, name), live_ids[name], id_pages[name])),
+            _write_table(writer, sorted(places.pop(name, {}).items())),
+            _write_table(writer, _unique_key_rows(key_pages.pop(name, []))),
             unique[name].rules if name in unique else b"",
         )
-    return encode(contents)
+    return encode_page(contents)

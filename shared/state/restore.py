@@ -1,49 +1,54 @@
-"""A log -> what it adds up to at a point, by way of its checkpoint where that helps."""
+"""Reads a log's state, its revisions, or some entities' past, using the checkpoint where that helps."""
 
-from collections.abc import Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
-import msgspec
-
-from ..format.model import START, Point, RevisionHead
+from ..format.model import START, Change, Point, RevisionHead
 from ..log.chain import Log
 from ..log.pages import PageWriter
+from ..log.section import Section
 from ..records.spool import Spool, TemporaryBytes
-from .checkpoint import Checkpoint
-from .entry import Entry
+from .checkpoint import Checkpoint, decode_contents
+from .entry import LedgerEntry
 from .fold import Fold
-from .layout import Contents
 from .ledger import Ledger
-from .packing import pack
+from .packing import write_checkpoint_pages
+
+# An entity's collection and id.
+EntityKey = tuple[str, str]
 
 
-def pack_from_changelogs(log: Log, run: int, writer: PageWriter) -> bytes:
+def rebuild_checkpoint_pages(log: Log, run: int, writer: PageWriter) -> bytes:
+    """Write the pages of the checkpoint after `run` from the changelogs alone, and return its contents."""
     point = log.changelog(run).end
-    return pack(Fold(Spool()).read(log.sections(until=point)), point, log.collections(point), writer)
+    fold = Fold(Spool()).read(log.sections(until=point))
+    return write_checkpoint_pages(fold, point, log.collections(point), writer)
 
 
-def _remade(log: Log, run: int) -> TemporaryBytes:
+def _rebuild_in_temporary_file(log: Log, run: int) -> TemporaryBytes:
     file = TemporaryBytes()
-    pack_from_changelogs(log, run, PageWriter(file.write))
+    rebuild_checkpoint_pages(log, run, PageWriter(file.write))
     return file
 
 
-def decode_contents(data: bytes | None) -> Contents | None:
-    """None also for the layout of another release."""
-    try:
-        return msgspec.msgpack.decode(data, type=Contents) if data else None
-    except ValueError:
-        return None
-
-
-def open_checkpoint(log: Log, by: Point | None = None, spool: Spool | None = None) -> Checkpoint | None:
-    """The log's, if it is of use and doesn't lie after that point."""
+def open_checkpoint(log: Log, until: Point | None = None, spool: Spool | None = None) -> Checkpoint | None:
+    """Open the log's current checkpoint. Return None if there is no usable one, or it lies after `until`."""
     file = log.checkpoint
-    if file is None or (by and by.run < file.note.run):
+    if file is None or (until and until.run < file.note.run):
         return None
-    if (contents := decode_contents(file.contents)) is None or (by and by < contents.point):
+    contents = decode_contents(file.contents)
+    if contents is None or (until and until < contents.point):
         return None
-    return Checkpoint(file, contents, spool or Spool(), partial(_remade, log, file.note.run))
+    return Checkpoint(
+        file, contents, spool or Spool(), partial(_rebuild_in_temporary_file, log, file.note.run)
+    )
+
+
+def _sections_after(log: Log, checkpoint: Checkpoint | None, until: Point | None = None) -> Iterator[Section]:
+    """Yield the revisions up to `until` that the checkpoint doesn't cover."""
+    return log.sections(checkpoint.point if checkpoint else START, until)
 
 
 def fold_at(
@@ -52,32 +57,100 @@ def fold_at(
     collections: Collection[str] | None = None,
     spool: Spool | None = None,
 ) -> Fold:
-    """The default point is the head. With `collections`, it has their entities and nothing else."""
-    checkpoint = open_checkpoint(log, point, spool := spool or Spool())
-    return Fold(spool, checkpoint).read(
-        log.sections(checkpoint.point if checkpoint else START, point), collections
-    )
+    """Return the log's state at the point, by default at the head.
+
+    With `collections`, only their entities are up to date in the result, and its ledger is not.
+    """
+    spool = spool or Spool()
+    checkpoint = open_checkpoint(log, point, spool)
+    return Fold(spool, checkpoint).read(_sections_after(log, checkpoint, point), collections)
 
 
-def head_ledger(log: Log) -> Ledger:
-    """It reads no change, so its `summary` is of no use."""
-    ledger = Ledger(checkpoint := open_checkpoint(log))
-    ledger.entries += map(Entry.of, log.sections(checkpoint.point if checkpoint else START))
+def read_head_ledger(log: Log) -> Ledger:
+    """Return the ledger at the head without reading any change, which leaves its summary incomplete."""
+    checkpoint = open_checkpoint(log)
+    ledger = Ledger(checkpoint)
+    ledger.entries += map(LedgerEntry.of, _sections_after(log, checkpoint))
     return ledger
 
 
-def revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
+def read_revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
+    """Yield the point and header of every revision, oldest first."""
     checkpoint = open_checkpoint(log)
-    yield from checkpoint.revisions() if checkpoint else ()
-    yield from (
-        (each.point, each.revision) for each in log.sections(checkpoint.point if checkpoint else START)
-    )
+    if checkpoint:
+        yield from checkpoint.revisions()
+    for section in _sections_after(log, checkpoint):
+        yield section.point, section.revision
 
 
-def newest_revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
-    """Newest first. It reads no more than is taken."""
+def read_revisions_newest_first(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
+    """Yield the point and header of every revision, newest first, reading only as far as the caller goes."""
     checkpoint = open_checkpoint(log)
     for run in range(log.runs, checkpoint.point.run if checkpoint else log.first - 1, -1):
         log.verify(run, run)
-        yield from reversed([(each.point, each.revision) for each in log.changelog(run).sections()])
-    yield from checkpoint.newest_revisions() if checkpoint else ()
+        yield from reversed([(section.point, section.revision) for section in log.changelog(run).sections()])
+    if checkpoint:
+        yield from checkpoint.revisions_newest_first()
+
+
+def read_entity_changes(
+    log: Log, key: EntityKey, until: Point, excluded: Collection[Point] = ()
+) -> list[Change]:
+    """Return every change to one entity up to `until`, oldest first, except those of `excluded` revisions.
+
+    The checkpoint says which of its runs changed the entity, so that the others are not read.
+    """
+    checkpoint = open_checkpoint(log)
+    sections: Iterable[Section] = ()
+    if checkpoint:
+        sections = _sections_of_runs(log, checkpoint.runs_that_changed(*key), until)
+    if until > (checkpoint.point if checkpoint else START):
+        sections = chain(sections, _sections_after(log, checkpoint, until))
+    return list(_changes_to({key}, (section for section in sections if section.point not in excluded)))
+
+
+def read_last_changes(log: Log, keys: Collection[EntityKey], point: Point) -> dict[EntityKey, Change]:
+    """Return the last change up to the point for each of these entities.
+
+    An entity that was removed by then is either missing from the result or has its removal there.
+    """
+    if not keys or point <= Point(log.first, 0):
+        return {}
+    checkpoint = open_checkpoint(log)
+    checkpointed: dict[EntityKey, Change] = {}
+    if checkpoint is None:
+        sections = log.sections(until=point)
+    elif checkpoint.point <= point:
+        for key in keys:
+            if change := checkpoint.get(*key):
+                checkpointed[key] = change
+        sections = log.sections(checkpoint.point, point)
+    else:
+        # The checkpoint is too new, but it knows the last run before the point's that changed each entity.
+        runs = {point.run} if point.revisions else set[int]()
+        for key in keys:
+            changed_in = checkpoint.runs_that_changed(*key)
+            runs.update(changed_in[: bisect_left(changed_in, point.run)][-1:])
+        sections = _sections_of_runs(log, runs, point)
+    return checkpointed | {(change.collection, change.id): change for change in _changes_to(keys, sections)}
+
+
+def _changes_to(keys: Collection[EntityKey], sections: Iterable[Section]) -> Iterator[Change]:
+    """Yield the changes that these revisions make to these entities."""
+    collections = {collection for collection, _ in keys}
+    ids = {entity_id for _, entity_id in keys}
+    for section in sections:
+        if not collections.isdisjoint(section.revision.counts):
+            yield from (change for change in section.changes(ids) if (change.collection, change.id) in keys)
+
+
+def _sections_of_runs(log: Log, runs: Iterable[int], until: Point) -> Iterator[Section]:
+    """Verify these runs, and yield their revisions up to `until`, oldest first."""
+    wanted = sorted(run for run in runs if run <= until.run)
+    log.verify_runs(wanted)
+    for run in wanted:
+        yield from (section for section in log.changelog(run).sections() if section.point <= until)
+
+
+head_ledger = read_head_ledger  # RENAMED
+revisions = read_revisions  # RENAMED

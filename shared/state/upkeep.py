@@ -1,4 +1,4 @@
-"""Writing a checkpoint when that pays, clearing old ones away, and checking those that are there."""
+"""Writes a checkpoint when one is due, deletes old checkpoints, and verifies those that are there."""
 
 import hashlib
 import logging
@@ -13,60 +13,71 @@ from ..format.model import CheckpointNote, Point
 from ..log.chain import Log, checkpoint_run
 from ..log.pages import PageFile, PageWriter
 from ..records.settings import Settings
+from .checkpoint import decode_contents
 from .fold import Fold
-from .packing import pack
-from .restore import decode_contents, pack_from_changelogs
+from .packing import write_checkpoint_pages
+from .restore import rebuild_checkpoint_pages
 
 # Opening and verifying a changelog costs about as much as reading this many bytes of one.
 _BYTES_PER_FILE = 20_000
-LEAST_BYTES = 2_000_000
+# A checkpoint is due once the changelogs since the last reach both this size and the share below.
+_MIN_BYTES = 2_000_000
 # Every cold run reads the changelogs since the checkpoint, but only one in many writes the next.
 _SHARE_OF_CHECKPOINT = 1 / 20
-# With the runs since the checkpoint before, they fit in one page of a bucket's listing.
+# It is due after this many runs at the latest, so that the files since the last two checkpoints fit in one
+# page of a bucket's listing.
 _MOST_RUNS = 450
 
 
 def _is_due(log: Log, fold: Fold, first: int, new_bytes: int) -> bool:
+    """Return whether the checkpoint was found damaged, or enough has been recorded since it was written."""
     file = fold.checkpoint and fold.checkpoint.file
     if file and file.stand_in:
         return True
     since = range(file.note.run + 1 if file else first, log.runs + 1)
     unsaved = new_bytes + sum(log.changelog(run).size + _BYTES_PER_FILE for run in since)
-    return len(since) >= _MOST_RUNS or unsaved >= max(
-        LEAST_BYTES, file.note.size * _SHARE_OF_CHECKPOINT if file else 0
-    )
+    threshold = max(_MIN_BYTES, file.note.size * _SHARE_OF_CHECKPOINT if file else 0)
+    return len(since) >= _MOST_RUNS or unsaved >= threshold
 
 
-def next_checkpoint(
+def write_checkpoint_if_due(
     log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], first: int, new_bytes: int
 ) -> CheckpointNote | None:
-    """The one for the next changelog to name. That ends at `point`, and the fold began at run `first`."""
+    """Write a checkpoint if one is due, and return the checkpoint that the next changelog should name.
+
+    That changelog takes `new_bytes` and ends at `point`, where `fold` stands. `first` is the run that the log
+    starts with. If the storage fails, the old checkpoint stays in use, with a warning.
+    """
     if _is_due(log, fold, first, new_bytes):
         failpoint("checkpoint.before-write")
         # Two extractors can work on the same run, and only one of them publishes it.
         name = f"checkpoint-{point.run:08}-{os.urandom(4).hex()}.bin"
         try:
-            return _write(log, fold, point, collections, name)
+            return _write_checkpoint(log, fold, point, collections, name)
         except OperationError as error:
             logging.getLogger("tagledger").warning("No checkpoint was written, which costs time. %s", error)
     return fold.checkpoint.file.note if fold.checkpoint else None
 
 
-def _write(
+def _write_checkpoint(
     log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], name: str
 ) -> CheckpointNote:
     file = log.storage.create(name)
     try:
         writer = PageWriter(file.write)
-        note = writer.finish(pack(fold, point, collections, writer), name, point.run)
+        note = writer.finish(write_checkpoint_pages(fold, point, collections, writer), name, point.run)
         file.commit()
     finally:
         file.discard()
     return note
 
 
-def clear_checkpoints(log: Log, current: CheckpointNote | None) -> None:
-    """Once the run after `log` is published. The checkpoint before can be in use, so it stays a run."""
+def delete_old_checkpoints(log: Log, current: CheckpointNote | None) -> None:
+    """Delete the checkpoints other than `current` and the one that `log` names, ignoring failures.
+
+    Call this once the run after `log` is published. Readers may still be using the checkpoint that `log`
+    names, so it stays for one more run.
+    """
     kept = {note.file for note in (current, log.checkpoint and log.checkpoint.note) if note}
     for name in log.checkpoint_files:
         if name not in kept and checkpoint_run(name) <= log.runs + 1:
@@ -74,31 +85,41 @@ def clear_checkpoints(log: Log, current: CheckpointNote | None) -> None:
                 log.storage.delete(name)
 
 
-Verdict = Literal["sound", "damaged", "unused"]
+CheckpointVerdict = Literal["sound", "damaged", "unused"]
 
 
-def check_checkpoints(log: Log) -> Iterator[tuple[str, Verdict]]:
-    """Each is made again from the changelogs, and compared."""
+def verify_checkpoints(log: Log) -> Iterator[tuple[str, CheckpointVerdict]]:
+    """Yield the name of each checkpoint file with a verdict, by making the checkpoint again and comparing.
+
+    A file is `unused` if its run's changelog doesn't name it, or if its layout is unknown. Raises LogError if
+    a changelog vouches for a checkpoint that disagrees with the log.
+    """
     for name in log.checkpoint_files:
         run = checkpoint_run(name)
         note = log.changelog(run).trailer.checkpoint if log.first <= run <= log.runs else None
-        with suppress(FileNotFoundError):  # An extractor has just cleared it away.
-            yield name, _verdict(log, note) if note and note.file == name else "unused"
+        with suppress(FileNotFoundError):  # An extractor has just deleted it.
+            yield name, _verify_checkpoint(log, note) if note and note.file == name else "unused"
 
 
-def _verdict(log: Log, note: CheckpointNote) -> Verdict:
-    found = hashlib.sha256()
+def _verify_checkpoint(log: Log, note: CheckpointNote) -> CheckpointVerdict:
+    actual = hashlib.sha256()
     for block in log.storage.read(note.file, 0, note.size + 1):
-        found.update(block)
-    if (contents := PageFile(log.storage, note).contents) is None:
+        actual.update(block)
+    contents = PageFile(log.storage, note).contents
+    if contents is None:
         return "damaged"
     if decode_contents(contents) is None:
         return "unused"
     expected = hashlib.sha256()
     writer = PageWriter(expected.update)
-    if writer.finish(pack_from_changelogs(log, note.run, writer), note.file, note.run) != note:
+    if writer.finish(rebuild_checkpoint_pages(log, note.run, writer), note.file, note.run) != note:
         raise LogError(
             f"{log.storage.locate(note.file)} disagrees with the changelogs, although {log.locate(note.run)} "
             "vouches for it. Delete it, and run `tagledger import --reconcile` on each database."
         )
-    return "sound" if found.digest() == expected.digest() else "damaged"
+    return "sound" if actual.digest() == expected.digest() else "damaged"
+
+
+check_checkpoints = verify_checkpoints  # RENAMED
+clear_checkpoints = delete_old_checkpoints  # RENAMED
+next_checkpoint = write_checkpoint_if_due  # RENAMED
