@@ -117,7 +117,7 @@ class CollectionClaims:
     def resolve_nothing_found(self) -> None:
         """Close the `nothing-found` problem of each source without claims.
 
-        Call it once some source has given records, since that shows that the mapping works.
+        Call this once some source has given records, since that shows that the mapping works.
         """
         for place in list(self.problems.places):
             if not place.file and not place.tag and not self.has_say(place.source):

@@ -59,6 +59,7 @@ def shared_entities(
         touched = unpinned.read(section)
         if section.revision.source in pinned and section.point not in points_within_pins:
             affected.update(touched)
+    # The log no longer has the pinned revision of these sources, so none of their entities in it counts.
     orphaned = set(pinned) - sections_by_source.keys()
     affected.update(key for key, entity in unpinned.entities.items() if entity.owner in orphaned)
     for change in kept:
@@ -67,25 +68,30 @@ def shared_entities(
             affected.add((change.collection, change.id))
 
     candidates: dict[Key, list[_Candidate]] = {}
-    for candidate in chain(unpinned.candidates(log.cursors), pinned_candidates):
-        candidates.setdefault((candidate[0].collection, candidate[0].id), []).append(candidate)
+    for change, is_live in chain(unpinned.candidates(log.cursors), pinned_candidates):
+        candidates.setdefault((change.collection, change.id), []).append((change, is_live))
     entities: list[Change] = []
     for key in candidates | unpinned.entities:
-        rivals = candidates.get(key, [])
-        if key in affected:
-            if rivals:
-                entities.append(_choose(rivals, unpinned.ranks))
-        elif entity := unpinned.entities.get(key):
-            # The extractor's outcome stands, so a pin at a source's current revision changes no record. An
-            # equal candidate is preferred, since its `_origin` names a revision from before the pin.
-            equal = (
-                change for change, _ in rivals if (change.place, change.doc) == (entity.place, entity.doc)
-            )
-            entities.append(next(equal, entity))
+        if key in affected and key in candidates:
+            entities.append(_choose_winner(candidates[key], unpinned.ranks))
+        elif key not in affected and key in unpinned.entities:
+            # The extractor's outcome stands, so a pin at a source's current revision changes no record.
+            entities.append(_equal_candidate(unpinned.entities[key], candidates.get(key, ())))
     return entities
 
 
-def _choose(candidates: list[_Candidate], ranks: "_SourceRanks") -> Change:
+def _equal_candidate(entity: Change, candidates: Iterable[_Candidate]) -> Change:
+    """Return the candidate with the entity's place and record, or the entity itself if there is none.
+
+    The candidate's revision, which becomes the document's `_origin`, stays the same when the log moves on.
+    """
+    for change, _ in candidates:
+        if change.place == entity.place and change.doc == entity.doc:
+            return change
+    return entity
+
+
+def _choose_winner(candidates: list[_Candidate], ranks: "_SourceRanks") -> Change:
     """Return the candidate that wins an id. The candidates that aren't live compete only if none is."""
     changes = [change for change, is_live in candidates if is_live] or [change for change, _ in candidates]
     if len(changes) == 1:
@@ -96,7 +102,7 @@ def _choose(candidates: list[_Candidate], ranks: "_SourceRanks") -> Change:
 
 
 def _winning_place(records: Mapping[Place, Doc], retired: set[str]) -> Place:
-    """Return the place whose record wins, if every source outranks the `retired` ones."""
+    """Return the place whose record wins, given that all other sources outrank the `retired` sources."""
     claims = CompetingClaims(cast("Mapping[Place, StorableDoc]", records).items())
     rules = ResolutionRules(preferred_sources=claims.record_places.keys() - retired)
     winner = resolve_claims(claims, rules, entity_exists=True).winner
@@ -119,6 +125,7 @@ class _SourceRanks:
 
     def __init__(self) -> None:
         self._retired: defaultdict[str, set[str]] = defaultdict(set)
+        # The cursors at the end of the current revision's run. A pruned source has none for the collection.
         self._cursors: Mapping[str, Cursor] = {}
         # The source of the current revision if that shows the source to be listed, and otherwise empty.
         self._listed_source = ""
@@ -134,13 +141,17 @@ class _SourceRanks:
             self._retired[collection].discard(self._listed_source)
 
     def learn(self, winner: Change, records: Mapping[Place, Doc], *, may_be_disputed: bool) -> None:
-        """Learn from an entity of the current revision, which won among these records for its id."""
+        """Learn from an entity of the current revision, which won among these records for its id.
+
+        `may_be_disputed` is false if no problem is open at any of the records' places.
+        """
         retired = self._retired[winner.collection]
         # Different records of equal rank open a dispute. Without one, their sources were outranked.
         outranked: set[str] = set()
         if not may_be_disputed:
             outranked = {place.source for place, doc in records.items() if doc != records[winner.place]}
         retired |= outranked
+        # The winner is listed if it outranked a source, or if a listed source took part.
         if outranked or any(place.source == self._listed_source for place in records):
             retired.discard(winner.owner)
         # Change the ranks just enough that the resolver, too, picks the source that won.

@@ -58,6 +58,8 @@ def replace(catalogue, old, new):
 def test_a_pin_at_the_replacements_current_tag_changes_nothing(catalogue, old, new):
     replace(catalogue, old, new)
     assert catalogue.imported() == catalogue.imported(f"{new}@v2") == dict.fromkeys("xyz", f"{new}@v2")
+    catalogue.release(new, "v3", "x").read(new)
+    assert catalogue.imported() == dict.fromkeys("xyz", f"{new}@v2")
 
 
 @both_orders
@@ -84,6 +86,7 @@ def test_a_pruned_source_is_outranked_though_the_two_never_met(catalogue, old, n
 @pytest.mark.parametrize("rewrite", ["compact", "rebuild"])
 def test_the_ranks_survive_a_rewrite(catalogue, rewrite):
     replace(catalogue, "old", "new")
+    catalogue.release("new", "v3", "xyz").read("new")
     if rewrite == "compact":
         compact(catalogue.changelogs, before="new@v2")
     else:
@@ -137,6 +140,8 @@ def test_a_pin_lets_in_no_record_that_a_unique_index_refused(catalogue, old, new
     catalogue.read(old)
     catalogue.release(new, "v1", "x", code=2).read(new)
     assert catalogue.imported(f"{new}@v1") == catalogue.logged() == {"x": f"{old}@v1", "y": f"{old}@v2"}
+    catalogue.release(new, "v2", "x", code=3).read(new)
+    assert catalogue.imported() == {"x": f"{old}@v1", "y": f"{old}@v2"}
 
 
 def test_a_pin_leaves_a_kept_entity_at_its_last_value(catalogue):
