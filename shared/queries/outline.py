@@ -135,14 +135,9 @@ class LogOutline:
 
     def _find_release(self, text: str) -> Release | None:
         if text.startswith("revision:"):
-            return next(
-                (
-                    release
-                    for release in self.releases
-                    if release.name and _numbered_name(release.point) == text
-                ),
-                None,
-            )
+            for release in self.releases:
+                if release.name and _numbered_name(release.point) == text:
+                    return release
         return self._by_name.get(text)
 
     def cut(self, text: str | None) -> Cut:

@@ -34,8 +34,7 @@ def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[List
     `limit` is the most revisions to list. Each revision's counts are cut down to the wanted collections.
     """
     filters.check(log)
-    collections = filters.collections
-    sources = filters.sources
+    collections, sources = filters.collections, filters.sources
     by_run: dict[int, list[RevisionHead]] = {}
     listed = 0
     for point, revision in read_revisions_newest_first(log):

@@ -45,7 +45,8 @@ def _check_geometry(value: Any) -> None:
     elif isinstance(kind, str) and kind.removeprefix("Multi") in _CHECKS:
         check = _CHECKS[kind.removeprefix("Multi")]
         coordinates = value.get("coordinates")
-        for part in _require_list(coordinates) if kind.startswith("Multi") else [coordinates]:
+        parts = _require_list(coordinates) if kind.startswith("Multi") else [coordinates]
+        for part in parts:
             check(part)
     else:
         # A dict of two numbers would be read in the order of its sorted keys: lat before lon.
@@ -66,12 +67,8 @@ def _parse_position(value: Any) -> Vector:
         raise _GeometryError("has a position that is not two numbers")
     if abs(numbers[0]) > 180 or abs(numbers[1]) > 90:
         raise _GeometryError("has a position that is out of range (longitude comes first)")
-    longitude, latitude = map(math.radians, numbers[:2])
-    return (
-        math.cos(latitude) * math.cos(longitude),
-        math.cos(latitude) * math.sin(longitude),
-        math.sin(latitude),
-    )
+    lon, lat = map(math.radians, numbers[:2])
+    return math.cos(lat) * math.cos(lon), math.cos(lat) * math.sin(lon), math.sin(lat)
 
 
 def _parse_path(value: Any) -> list[Vector]:
@@ -92,10 +89,8 @@ def _check_polygon(value: Any) -> None:
             raise _GeometryError("has a ring that doesn't end where it starts")
         if len(ring) < 4 or len(set(ring)) < len(ring) - 1:
             raise _GeometryError("has a ring with under three corners, or with one corner twice")
-    if any(
-        _edges_cross(*pair)
-        for pair in _nearby_edge_pairs([edge for ring in rings for edge in pairwise(ring)])
-    ):
+    edges = [edge for ring in rings for edge in pairwise(ring)]
+    if any(_edges_cross(*pair) for pair in _nearby_edge_pairs(edges)):
         raise _GeometryError("has edges that cross")
 
 

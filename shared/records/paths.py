@@ -68,11 +68,9 @@ class FieldPaths:
     @cached_property
     def _item_paths(self) -> "FieldPaths":
         """The paths that apply to each item of a list. A leading `*` can stand for the item or its keys."""
-        return (
-            compile_paths(*dict.fromkeys([*self._paths, *self._subpaths[WILDCARD]]))
-            if WILDCARD in self._subpaths
-            else self
-        )
+        if WILDCARD not in self._subpaths:
+            return self
+        return compile_paths(*dict.fromkeys([*self._paths, *self._subpaths[WILDCARD]]))
 
     @cached_property
     def _item_paths_for_select(self) -> "FieldPaths":
@@ -119,11 +117,10 @@ class FieldPaths:
                     copy[key] = child.edited(value[key], edit) if child else edit(value[key])
             return copy
         if is_list(value):
+            if not self._matches_every_key:
+                return [self._item_paths.edited(item, edit) for item in value]
             return [
-                edit(item)
-                if self._matches_every_key and not _is_container(item)
-                else self._item_paths.edited(item, edit)
-                for item in value
+                self._item_paths.edited(item, edit) if _is_container(item) else edit(item) for item in value
             ]
         return value
 
@@ -140,11 +137,9 @@ class FieldPaths:
     def only(self, value: Any) -> Any:
         """Return a copy with only the named values, and the dicts and lists that lead to them."""
         if is_list(value):
-            return (
-                value
-                if self._matches_every_key
-                else [*map(self._item_paths_for_select.only, filter(_is_container, value))]
-            )
+            if self._matches_every_key:
+                return value
+            return [*map(self._item_paths_for_select.only, filter(_is_container, value))]
         kept: Record = {}
         for key, item in value.items():
             if self._ends_at(key):
@@ -187,12 +182,9 @@ class FieldPaths:
             for item in filter(_is_container, value):
                 yield from self._item_paths.respelled(item, prefix, below_respelling=below_respelling)
         elif is_mapping(value):
-            for key in [
-                key
-                for key in value
-                if key not in self._safe_keys or (below_respelling and key in self._paths)
-            ]:
-                yield from self._find_respellings_at(value, key, prefix, below_respelling)
+            for key in value:
+                if key not in self._safe_keys or (below_respelling and key in self._paths):
+                    yield from self._find_respellings_at(value, key, prefix, below_respelling)
 
     def _find_respellings_at(
         self, parent: Record, key: str, prefix: str, below_respelling: bool
