@@ -1,4 +1,4 @@
-"""Questions about a store that write nothing: where it stands, and whether it matches."""
+"""The questions about a database that write nothing: where it stands, and whether it matches the log."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -11,74 +11,93 @@ from ..shared.log.signing import Trust
 from ..shared.log.storage import StrPath
 from ..shared.log.trusting import require_trusted
 from ..shared.memory import relaxed_collector
-from .pins.choosing import describe
-from .planning import standing
-from .planning.inventory import inventory_of
+from .bookkeeping.baseline import Baseline, Lineage, pending_runs, require_nothing_imported, require_same_log
+from .bookkeeping.inventory import take_inventory
+from .bookkeeping.position import Position
+from .migrations import SavedPosition, open_baseline, read_positions
+from .pins.choosing import describe_pins
 from .planning.plan import make_plan
-from .stores.base import Position, Store
+from .stores.base import Store
 from .stores.connect import open_store
 
-_DRIFT = {"insert": "missing", "adopt": "altered", "replace": "altered", "remove": "extra"}
+# The kind of drift that each mode of a reconcile's write would repair. Restoring `_origin` is no drift.
+_DRIFT_BY_MODE = {"insert": "missing", "adopt": "altered", "replace": "altered", "remove": "extra"}
 
 
 @dataclass
 class StoreStatus:
+    """Where a database stands in a log, with the findings of `store_status` or `verify_store`."""
+
+    # The URL without credentials.
     database: str
     position: Position
     pending_runs: int
-    # Whether the log has replaced the past that it holds. Nothing can be compared until the next import.
+    # Whether the log has replaced the past that the database holds. Nothing is compared until the next
+    # import.
     superseded: bool = False
     # Each pin, with what has become of its tag.
     pins: list[dict[str, str | None]] = field(default_factory=list[dict[str, str | None]])
-    # Collection -> how many of our documents it lacks, or (below 0) has too many. `store_status` fills it.
+    # For each collection, how many documents it lacks, or (below 0) has too many. `store_status` fills this.
     missing: dict[str, int] = field(default_factory=dict[str, int])
-    # Collection -> `missing`, `extra` or `altered` -> ids. Only `verify_store` fills it.
+    # For each collection, the ids that are `missing`, `extra` or `altered`. `verify_store` fills this.
     drift: dict[str, dict[str, list[str]]] = field(default_factory=dict[str, dict[str, list[str]]])
 
 
-def _status(store: Store, log: Log, name: str | None) -> StoreStatus:
-    positions = store.positions()
-    if log.head is None:
-        standing.require_nothing_imported(log, positions, name, store.label)
-        return StoreStatus(store.label, Position(name or "default"), 0)
-    position = positions.get(log.head.header.log, Position(log.head.header.log))
-    standing.require_same_log(log, position, store)
-    pending = standing.pending_runs(log, position.point)
-    return StoreStatus(
-        store.label, position, pending, standing.is_superseded(log, position), describe(log, position.pins)
-    )
-
-
 def store_status(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
-    """The database's position in the log, and whether it has lost documents since."""
+    """Return the database's position in the log, and how many documents it has lost since."""
     log = Log.of(changelogs, missing_ok=True)
     with open_store(db) as store:
-        status = _status(store, log, name)
-        missing = {} if status.superseded else inventory_of(store, log, status.position).missing
-        if missing and _has_moved(store, status.position):
+        positions = read_positions(store)
+        status, baseline = _status(store, log, positions, name)
+        if baseline:
+            status.missing = take_inventory(store, baseline.position, baseline.ownership).missing
+        if status.missing and _has_moved(store, status.position.log, positions):
             raise OperationError(f"An import into {store.label} ran during the count. Retry.")
-    status.missing = missing
     return status
-
-
-def _has_moved(store: Store, position: Position) -> bool:
-    return store.positions().get(position.log, position) != position
 
 
 def verify_store(
     changelogs: Address | Log, db: str, *, name: str | None = None, trust: StrPath | None = None
 ) -> StoreStatus:
-    """Compare our documents with the log's state at the database's position."""
+    """Compare every imported document with the log's state at the database's position.
+
+    If the result is `superseded`, nothing was compared, and its empty `drift` says nothing.
+    """
     log = Log.of(changelogs, missing_ok=True)
     require_trusted(log, Trust.of(trust))
     with relaxed_collector(), open_store(db) as store:
-        if (status := _status(store, log, name)).superseded:
+        positions = read_positions(store)
+        status, baseline = _status(store, log, positions, name)
+        if baseline is None:
             return status
-        plan = make_plan(
-            store, log, status.position, status.position.point, status.position.pins, reconcile=True
-        )
-        for write in chain((write for write in plan.writes if write.mode != "mark"), plan.rows()):
-            status.drift.setdefault(write.collection, defaultdict(list))[_DRIFT[write.mode]].append(write.id)
-        if _has_moved(store, status.position):
+        plan = make_plan(baseline, status.position.point, status.position.pins, "it is being verified")
+        for write in chain(plan.writes, plan.rows()):
+            if kind := _DRIFT_BY_MODE.get(write.mode):
+                status.drift.setdefault(write.collection, defaultdict(list))[kind].append(write.id)
+        if _has_moved(store, status.position.log, positions):
             raise OperationError(f"An import into {store.label} ran during the comparison. Retry.")
     return status
+
+
+def _status(
+    store: Store, log: Log, positions: dict[str, SavedPosition], name: str | None
+) -> tuple[StoreStatus, Baseline | None]:
+    """Return the status without findings, and the baseline to compare from if the log allows a comparison."""
+    if log.head is None:
+        require_nothing_imported(log, [saved.position for saved in positions.values()], name, store.label)
+        return StoreStatus(store.label, Position(name or "default"), 0), None
+    name = log.head.header.log
+    baseline = open_baseline(store, log, positions.get(name) or SavedPosition(Position(name)))
+    require_same_log(baseline)
+    position = baseline.position
+    superseded = baseline.lineage is Lineage.BEFORE_REWRITE
+    pins = describe_pins(log, position.pins)
+    status = StoreStatus(store.label, position, pending_runs(log, position.point), superseded, pins)
+    return status, None if superseded else baseline
+
+
+def _has_moved(store: Store, log: str, earlier: dict[str, SavedPosition]) -> bool:
+    """Whether an import has changed the log's position since `earlier` was read."""
+    never_imported = SavedPosition(Position(log))
+    now = read_positions(store).get(log, never_imported)
+    return now.position != earlier.get(log, never_imported).position

@@ -1,4 +1,4 @@
-"""The importer's bounds, which the command line shows without importing it."""
+"""The bounds of an import. They stand apart so that the command line can show them without a slow import."""
 
 # A transaction fails at about 36,000 writes on a server with a small cache.
 MAX_BATCH_WRITES = 10_000

@@ -1,31 +1,40 @@
-"""What an import did."""
+"""The result that an import returns."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from .stores.base import Position
+from .bookkeeping.position import Position
 
 
 @dataclass
 class ImportResult:
+    """What an import did, or in a dry run what it would do."""
+
     # The URL without credentials.
     database: str
+    # Where the database stood before.
     start: Position
-    # In a dry run, where the import would end.
+    # Where the import ended, or in a dry run where it would end.
     position: Position
     pending_runs: int = 0
     dry_run: bool = False
     # Whether `until` stopped it before the end of a run.
     inside_run: bool = False
-    reconciled: bool = False
-    # Collection -> its number of writes by mode.
+    # Why the import compared every document with the log, or None if it wrote only the pending changes.
+    reconcile_reason: str | None = None
+    # For each collection, its number of writes by mode.
     collections: dict[str, Counter[str]] = field(default_factory=dict[str, Counter[str]])
     history_rows: int = 0
     notes: list[str] = field(default_factory=list[str])
 
     @property
+    def reconciled(self) -> bool:
+        return self.reconcile_reason is not None
+
+    @property
     def idle(self) -> bool:
+        """Whether the import had nothing to do."""
         return self.position == self.start and not self.reconciled
 
     @property
@@ -45,6 +54,7 @@ class ImportResult:
             "pins": [pin.as_json() for pin in self.position.pins],
             "dry_run": self.dry_run,
             "reconciled": self.reconciled,
+            "reconcile_reason": self.reconcile_reason,
             "written": self.written,
             "removed": self.removed,
             "history_rows": self.history_rows,

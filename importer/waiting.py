@@ -9,8 +9,10 @@ from concurrent.futures import Future
 from typing import NamedTuple, TypeVar
 
 from ..shared.errors import OperationError
-from .planning.readiness import obstacle
-from .stores.base import Position, Store
+from .bookkeeping.position import Position
+from .migrations import SavedPosition, open_without_log, read_positions
+from .readiness import reason_to_wait
+from .stores.base import Store
 from .stores.connect import open_store
 
 T = TypeVar("T")
@@ -18,24 +20,33 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.5
 
 
-def _finished(store: Store, log: str | None) -> list[Position]:
-    return [each for each in store.positions().values() if each.run and log in (None, each.log)]
+def _finished_imports(store: Store, log: str | None) -> list[SavedPosition]:
+    """Return the positions that have a finished import: that of the log with this name, or all."""
+    return [
+        saved for name, saved in read_positions(store).items() if saved.position.run and log in (None, name)
+    ]
 
 
 class _Wait:
+    """The state of one wait for data, which the blocking and the asyncio function share."""
+
     def __init__(self, db: str, sources: Sequence[str], log: str | None, timeout: float | None) -> None:
-        self._db, self._sources, self._log, self._timeout = db, sources, log, timeout
+        self._db = db
+        self._sources = sources
+        self._log = log
+        self._timeout = timeout
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+        # The reason to wait that was logged last.
         self._announced: str | None = None
 
-    def look(self) -> list[Position] | None:
-        """None while the data hasn't arrived. Raises once the time is up."""
+    def poll(self) -> list[Position] | None:
+        """Return the finished positions if the data has arrived, else None. Raise once the time is up."""
         try:
             with open_store(self._db) as store:
-                positions = _finished(store, self._log)
-                reason = obstacle(store, positions, self._sources)
+                imports = [open_without_log(store, saved) for saved in _finished_imports(store, self._log)]
+                reason = reason_to_wait(store, imports, self._sources)
             if reason is None:
-                return positions
+                return [position for position, _ in imports]
         except OperationError as error:
             reason = str(error)
         if self.pause <= 0:
@@ -47,6 +58,7 @@ class _Wait:
 
     @property
     def pause(self) -> float:
+        """The seconds to sleep before the next poll, which are 0 once the time is up."""
         return max(0, min(self._deadline - time.monotonic(), _POLL_SECONDS))
 
 
@@ -58,7 +70,7 @@ def wait_for_import(
     A database that is down is waited for too. Returns the finished positions.
     """
     wait = _Wait(db, sources, log, timeout)
-    while (positions := wait.look()) is None:
+    while (positions := wait.poll()) is None:
         time.sleep(wait.pause)
     return positions
 
@@ -66,17 +78,20 @@ def wait_for_import(
 async def wait_for_import_async(
     db: str, *sources: str, log: str | None = None, timeout: float | None = None
 ) -> list[Position]:
-    """The same for asyncio. It can be cancelled at any moment."""
+    """Do what `wait_for_import` does, without blocking the event loop. It can be cancelled at any moment."""
     import asyncio
 
     wait = _Wait(db, sources, log, timeout)
-    while (positions := await _in_thread(wait.look)) is None:
+    while (positions := await _in_thread(wait.poll)) is None:
         await asyncio.sleep(wait.pause)
     return positions
 
 
 async def _in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, it lets the program end while a silent database is still being asked."""
+    """Run the work in a daemon thread, and return its result.
+
+    Unlike `asyncio.to_thread`, this lets the program end while a silent database is still being asked.
+    """
     import asyncio
 
     future = Future[T]()
@@ -93,52 +108,57 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 
 class NewData(NamedTuple):
+    """A watcher's news that one log's import has changed the database."""
+
     position: Position
-    # Those in which a document was written or removed since the last one, in name order.
+    # The collections in which a document was written or removed since the last news, in name order.
     collections: list[str]
 
 
 class _Watch:
+    """The state of one watcher, which the blocking and the asyncio function share."""
+
     def __init__(self, db: str, log: str | None) -> None:
-        self._db, self._log = db, log
+        self._db = db
+        self._log = log
+        # For each log, the change counters at the last poll.
         self._seen: dict[str, dict[str, int]] = {}
 
-    def look(self) -> list[NewData]:
+    def poll(self) -> list[NewData]:
+        """Return the news since the last poll. A database that is down has none."""
         try:
             with open_store(self._db) as store:
-                positions = _finished(store, self._log)
+                positions = [saved.position for saved in _finished_imports(store, self._log)]
         except OperationError as error:
             logging.getLogger("tagledger").info("Waiting: %s", error)
             return []
-        found: list[NewData] = []
+        news: list[NewData] = []
         for position in positions:
-            # Release 1.0.0 noted no changes.
-            now, seen = (
-                dict.fromkeys(position.collections, 0) | position.changed,
-                self._seen.get(position.log, {}),
-            )
-            if names := sorted(name for name, count in now.items() if seen.get(name) != count):
-                found.append(NewData(position, names))
-            self._seen[position.log] = now
-        return found
+            # A collection without a counter is news at the first poll too.
+            counters = dict.fromkeys(position.data.collections, 0) | position.data.change_counters
+            seen = self._seen.get(position.log, {})
+            if names := sorted(name for name, count in counters.items() if seen.get(name) != count):
+                news.append(NewData(position, names))
+            self._seen[position.log] = counters
+        return news
 
 
 def watch_imports(db: str, *, log: str | None = None, interval: float = 1) -> Generator[NewData]:
-    """What the database holds, and then what each finished import changes. It outlasts an outage."""
+    """Yield what the database holds, and then what each finished import changes. It outlasts an outage."""
     watch = _Watch(db, log)
     while True:
-        yield from watch.look()
+        yield from watch.poll()
         time.sleep(interval)
 
 
 async def watch_imports_async(
     db: str, *, log: str | None = None, interval: float = 1
 ) -> AsyncGenerator[NewData]:
-    """The same for asyncio. It can be cancelled at any moment."""
+    """Do what `watch_imports` does, without blocking the event loop. It can be cancelled at any moment."""
     import asyncio
 
     watch = _Watch(db, log)
     while True:
-        for found in await _in_thread(watch.look):
-            yield found
+        for news in await _in_thread(watch.poll):
+            yield news
         await asyncio.sleep(interval)

@@ -1,78 +1,93 @@
 """Which pins an import is to keep, and where each lies in the log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Point, RevisionHead
 from ...shared.log.chain import Log
 from ...shared.state.points import Points
 from ...shared.state.restore import head_ledger
-from ..stores.base import Pin, Position
+from ..bookkeeping.position import Pin, Position
 
 
 def wanted_pins(
     points: Points, log: Log, position: Position, pin: Sequence[str], unpin: Sequence[str]
 ) -> list[Pin]:
-    """A pin that is asked for again keeps its commit, unless its source is unpinned in the same breath."""
-    pins = {each.source: each for each in (position.intent or position).pins}
+    """Return the database's pins with the values of --pin and --unpin applied, in the order of their sources.
+
+    A pin that is asked for again keeps its commit even if the tag has moved, unless its source is also
+    unpinned.
+    """
+    pins = {existing.source: existing for existing in (position.recovery.intent or position).pins}
     for source in unpin:
         if not pins.pop(source, None):
             log.require_source(source)
-    asked: dict[str, str] = {}
+    requested: dict[str, str] = {}
     for text in pin:
         source, _, name = text.partition("@")
         if not source or not name:
             raise UsageError(f"A pin is SOURCE@TAG, not `{text}`. `tagledger log` lists them.")
-        if asked.setdefault(source, name) != name:
-            raise UsageError(f"`{source}` can't be pinned to both {asked[source]} and {name}. Give one.")
-        if source not in pins or pins[source].asked != name:
+        if requested.setdefault(source, name) != name:
+            raise UsageError(f"`{source}` can't be pinned to both {requested[source]} and {name}. Give one.")
+        if source not in pins or pins[source].requested != name:
             log.require_source(source)
             revision = points.revisions[points.resolve(text)]
             pins[source] = Pin(source, name, revision.rereads or revision.revision, revision.commit)
     return [pins[source] for source in sorted(pins)]
 
 
-def are_same(pins: Sequence[Pin], others: Sequence[Pin]) -> bool:
-    def essence(listed: Sequence[Pin]) -> object:
-        return [(pin.source, pin.asked, pin.revision, pin.commit) for pin in listed]
+def are_same_pins(pins: Sequence[Pin], others: Sequence[Pin]) -> bool:
+    """Whether both lists hold the same sources at the same revisions. The pins' statistics don't count."""
 
-    return essence(pins) == essence(others)
+    def choices(listed: Sequence[Pin]) -> object:
+        return [(pin.source, pin.requested, pin.revision, pin.commit) for pin in listed]
+
+    return choices(pins) == choices(others)
 
 
-def locate(pin: Pin, revisions: Mapping[Point, RevisionHead]) -> Point | None:
-    """The last point at which the source stood at the pin. None once the log no longer has that state."""
-    stands = {point: r for point, r in revisions.items() if r.source == pin.source and not r.aside}
-    at_commit = [point for point, revision in stands.items() if revision.commit == pin.commit]
-    named = [point for point in at_commit if pin.revision in (stands[point].revision, stands[point].rereads)]
-    found = max(named or (at_commit if pin.commit else ()), default=None)
-    if found and any(revision.folded for point, revision in stands.items() if point > found):
+def _states_of(source: str, revisions: Mapping[Point, RevisionHead]) -> dict[Point, RevisionHead]:
+    """Return the revisions that the source has stood at, and so no late or deleted tags."""
+    return {point: head for point, head in revisions.items() if head.source == source and not head.aside}
+
+
+def locate_pin(pin: Pin, revisions: Mapping[Point, RevisionHead]) -> Point | None:
+    """Return the last point at which the source stood at the pin, or None if the log has lost that state.
+
+    If the pinned tag is gone, another revision at the same commit will do.
+    """
+    states = _states_of(pin.source, revisions)
+    at_commit = [point for point, revision in states.items() if revision.commit == pin.commit]
+    candidates = [
+        point for point in at_commit if pin.revision in (states[point].revision, states[point].rereads)
+    ]
+    if not candidates and pin.commit:
+        candidates = at_commit
+    if not candidates:
         return None
-    return found
+    last = max(candidates)
+    # `compact` keeps the names of the revisions that it folds, but only the state after the last of them.
+    was_folded_away = any(revision.folded for point, revision in states.items() if point > last)
+    return None if was_folded_away else last
 
 
-def describe(log: Log, pins: Iterable[Pin]) -> list[dict[str, str | None]]:
-    """For `status`. `tag` says what has become of the pinned tag."""
-    listed = list(pins)
-    ledger = head_ledger(log) if listed else None
-    revisions, tags = (dict(ledger.revisions()), ledger.tags()) if ledger else ({}, {})
-    described: list[dict[str, str | None]] = []
-    for pin in listed:
-        now = tags.get(pin.source, {}).get(pin.revision)
-        is_tag = pin.commit not in (None, pin.revision)
-        fate = (
-            None
-            if not is_tag
-            else "deleted"
-            if now is None
-            else "moved"
-            if now[0] != pin.commit
-            else "unchanged"
-        )
-        stood = (
-            r.rereads or r.revision
-            for r in reversed(revisions.values())
-            if r.source == pin.source and not r.aside
-        )
-        kept_by = "log" if locate(pin, revisions) else "database"
-        described.append(pin.as_json() | {"tag": fate, "newest": next(stood, None), "kept_by": kept_by})
-    return described
+def describe_pins(log: Log, pins: Sequence[Pin]) -> list[dict[str, str | None]]:
+    """Describe each pin for `status`: its tag's fate, its source's newest revision, and who has its data."""
+    if not pins:
+        return []
+    ledger = head_ledger(log)
+    revisions = dict(ledger.revisions())
+    tags = ledger.tags()
+    descriptions: list[dict[str, str | None]] = []
+    for pin in pins:
+        tag = tags.get(pin.source, {}).get(pin.revision)
+        if pin.commit in (None, pin.revision):  # The pin is no tag.
+            tag_state = None
+        elif tag is None:
+            tag_state = "deleted"
+        else:
+            tag_state = "unchanged" if tag[0] == pin.commit else "moved"
+        names = [head.rereads or head.revision for head in _states_of(pin.source, revisions).values()]
+        kept_by = "log" if locate_pin(pin, revisions) else "database"
+        details = {"tag": tag_state, "newest": names[-1] if names else None, "kept_by": kept_by}
+        descriptions.append(pin.as_json() | details)
+    return descriptions

@@ -1,8 +1,9 @@
-"""The log as a pinned database sees it: without a pinned source's later revisions."""
+"""The log as a database with pins sees it, which is without a pinned source's later revisions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -13,169 +14,247 @@ from ...shared.log.section import Section
 from ...shared.records.settings import Settings
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
-from ...shared.state.restore import revisions
+from ...shared.state.ledger import Ledger
+from ...shared.state.restore import fold_at, revisions
 from ...shared.state.summary import Summary
 from ...shared.text import counted
-from ..stores.base import Pin, Position, Store
-from .choosing import are_same, locate
+from ..bookkeeping.position import Pin, Position
+from ..stores.base import Store
+from .choosing import are_same_pins, locate_pin
 from .contested import shared_entities
-from .stranded import Stranded
+from .orphaned import OrphanedData
 
 
-def _refuse_twin(pin: Pin, unpinned: Iterable[RevisionHead], hands: Mapping[str, set[str]]) -> None:
-    """A source that is renamed in the config is a new one, which would bring what the pin holds back."""
-    for source in {each.source for each in unpinned if pin.commit and each.commit == pin.commit}:
-        if shared := hands[source] & hands[pin.source]:
-            raise RefusedError(
-                f"`{source}` has the commit of {label(pin.source, pin.revision)} and also feeds "
-                f"`{min(shared)}`, so it would bring what that pin holds back. Nothing was written. "
-                f"Add `--pin {label(source, pin.revision)}`, or `--unpin {pin.source}`."
-            )
+class VisibleState(NamedTuple):
+    """What a view of the log adds up to: its revisions, each live entity's last change, and the totals."""
+
+    ledger: Ledger
+    entities: list[Change]
+    summary: Summary
 
 
 class PinnedView:
+    """The log up to `target`, with each pinned source cut off at its pin. Without pins it is the plain log.
+
+    A new view hides every revision of a pinned source, which is right for the pending revisions of an
+    incremental import. `read_state` first finds the pins in the log, and from then on the view shows each
+    pinned source up to its pin. That call also refreshes the statistics in `pins`.
+    """
+
     def __init__(self, log: Log, target: Point, pins: list[Pin]) -> None:
         self._log = log
         self._target = target
         self.pins = pins
-        # Source -> the last of its revisions that counts.
-        self._ends = dict.fromkeys((pin.source for pin in pins), START)
-        self.stranded: Stranded | None = None
-        self._stranded_sources: list[str] = []
-        self._shared: set[str] = set()
-        self._folded_until = START
-        # What a `rebuild` carried over lies elsewhere than its revision. Point -> whether it counts.
-        self._carried: dict[Point, bool] = {}
-        # Source -> the first of its revisions that doesn't count.
-        self._departures: dict[str, Point] = {}
+        # The pinned sources whose revision the log no longer has, and what the database has of them.
+        self.orphaned_sources: list[str] = []
+        self.orphaned: OrphanedData | None = None
+        # For each pinned source, the point of its last visible revision, and that of its first hidden one.
+        self._last_visible = dict.fromkeys((pin.source for pin in pins), START)
+        self._first_hidden: dict[str, Point] = {}
+        # Whether each of a pinned source's `carried` revisions is visible. A `rebuild` puts those first in
+        # the log, so their points don't tell.
+        self._carried_is_visible: dict[Point, bool] = {}
 
     def sections(self, after: Point) -> Iterator[Section]:
-        return filter(self._counts, self._log.sections(after, self._target))
+        """Yield the visible revisions between `after` and the target."""
+        for section in self._log.sections(after, self._target):
+            if self._is_visible(
+                section.point, self._last_visible.get(section.revision.source, section.point)
+            ):
+                yield section
 
-    def _counts(self, section: Section) -> bool:
-        point = section.point
-        return self._carried.get(point, point <= self._ends.get(section.revision.source, point))
+    def _is_visible(self, point: Point, last_visible: Point) -> bool:
+        return self._carried_is_visible.get(point, point <= last_visible)
 
-    def hidden_owners(self, section: Section) -> set[str]:
-        """One source's revision can uncover a record that another made after its pin."""
-        departed = {source for source, point in self._departures.items() if point < section.point}
-        return departed - {section.revision.source}
+    def hidden_sources(self, section: Section) -> set[str]:
+        """Return the pinned sources whose changes in another source's visible revision must be left out.
+
+        When a source gives up an id, its revision records the claim that wins next. That can be a record
+        which a pinned source made after its pin.
+        """
+        past_their_pins = {source for source, point in self._first_hidden.items() if point < section.point}
+        return past_their_pins - {section.revision.source}
 
     def collections(self, position: Position) -> dict[str, Settings]:
-        """A collection that was pruned stays for as long as a pinned source has had a hand in it."""
-        current = self._log.collections(self._target)
-        pruned = [name for pin in self.pins for name in pin.collections if name not in current]
-        found = {name: position.collections.get(name) or self._log.last_settings(name) for name in pruned}
-        return current | {name: settings for name, settings in found.items() if settings}
+        """Return the target's collections, and any pruned ones that a pinned source wrote to."""
+        collections = dict(self._log.collections(self._target))
+        for name in chain.from_iterable(pin.collections for pin in self.pins):
+            settings = (
+                collections.get(name) or position.data.collections.get(name) or self._log.last_settings(name)
+            )
+            if settings:
+                collections[name] = settings
+        return collections
 
-    def can_go_on(self, position: Position) -> bool:
+    def allows_incremental_import(self, position: Position) -> bool:
         """Whether it is enough to pass over the pinned sources' revisions since the position."""
-        if not are_same(self.pins, position.pins):
+        if not are_same_pins(self.pins, position.pins):
             return False
-        if self.pins and (position.summary is None or position.summary.abridged):
+        if not self.pins:
+            return True
+        if position.data.summary.abridged:  # The whole summary of a pinned state can't be had from a point.
             return False
-        for section in self._log.sections(position.point, self._target) if self.pins else ():
-            revision, touched = section.revision, section.collections()
-            for pin in self.pins:
-                is_own = revision.source == pin.source
-                if (pin.shared or not is_own) and not touched.isdisjoint(pin.collections):
-                    return False
-                if is_own and (revision.commit == pin.commit or touched - {*pin.collections}):
-                    return False
-        return True
+        sections = self._log.sections(position.point, self._target)
+        return not any(_affects_pin(section, pin) for section in sections for pin in self.pins)
 
-    def survey(self) -> None:
-        """Find the pins in the log, and the collections that their sources have had a hand in."""
-        log, hands = self._log, defaultdict[str, set[str]](set)
-        known = dict(revisions(log)) if self.pins else {}
+    def read_state(self, store: Store, position: Position) -> VisibleState:
+        """Read the whole view, for a reconcile of the database that stands at `position`."""
+        if not self.pins:
+            fold = fold_at(self._log, self._target)
+            return VisibleState(fold.ledger, list(fold.changes(to_keep=True)), fold.ledger.summary())
+        all_revisions = dict(revisions(self._log))
         for pin in self.pins:
-            point = locate(pin, {at: each for at, each in known.items() if at <= self._target})
-            if point is None and locate(pin, known):
+            self._locate(pin, all_revisions)
+        shared = self._find_shared_collections(all_revisions)
+        fold = Fold(Spool()).read(self.sections(START))
+        summary = fold.ledger.summary()
+        kept = self._keep_orphaned_data(store, position, summary)
+        entities = [change for change in chain(fold.changes(), kept) if change.collection not in shared]
+        if shared:
+            entities += self._read_shared_entities(shared, kept, all_revisions)
+            self._discount_hidden_changes(shared, summary)
+        by_collection = Counter(change.collection for change in entities)
+        summary.entities = dict.fromkeys(summary.entities, 0) | by_collection
+        by_source = Counter(change.owner for change in entities)
+        self.pins = [structs.replace(pin, entities=by_source[pin.source]) for pin in self.pins]
+        return VisibleState(fold.ledger, entities, summary)
+
+    def _locate(self, pin: Pin, all_revisions: dict[Point, RevisionHead]) -> None:
+        """Find the pin in the log, and note which revisions of its source are visible."""
+        end = locate_pin(pin, {point: head for point, head in all_revisions.items() if point <= self._target})
+        if end is None:
+            if locate_pin(pin, all_revisions):
                 raise UsageError(
                     f"{label(pin.source, pin.revision)} lies after the point of --until. Name a later one."
                 )
-            self._ends[pin.source] = point or START
-            if point is None:
-                self._stranded_sources.append(pin.source)
-                hands[pin.source].update(pin.collections)
-            self._place_others(pin.source, point, known)
-        for section in log.sections(until=self._target) if self.pins else ():
-            hands[section.revision.source] |= section.collections()
-        sources = Counter(chain.from_iterable(hands.values()))
-        self._shared = {name for pin in self.pins for name in hands[pin.source] if sources[name] > 1}
-        self.pins = [
-            structs.replace(pin, collections=sorted(names), shared=not self._shared.isdisjoint(names))
-            for pin in self.pins
-            for names in [hands[pin.source]]
-        ]
-        for pin in self.pins:
-            _refuse_twin(pin, (each for each in known.values() if each.source not in self._ends), hands)
-        # A starting state is whole only at its end.
-        self._folded_until = max((point for point, each in known.items() if each.folded), default=START)
-
-    def _place_others(self, source: str, end: Point | None, known: dict[Point, RevisionHead]) -> None:
-        own = {point: each for point, each in known.items() if each.source == source}
-        if end is None:
-            self._departures[source] = START
+            self.orphaned_sources.append(pin.source)
+            self._first_hidden[pin.source] = START
             return
-        read = {point: each for point, each in own.items() if each.aside != "carried"}
+        self._last_visible[pin.source] = end
+        own = {point: head for point, head in all_revisions.items() if head.source == pin.source}
+        read = {point: head for point, head in own.items() if head.aside != "carried"}
         if later := [point for point in read if point > end]:
-            self._departures[source] = min(later)
-        by_commit = {each.commit: point <= end for point, each in reversed(read.items()) if each.commit}
+            self._first_hidden[pin.source] = min(later)
+        # A carried revision is visible if the first reading of its commit is. Failing that, its date decides.
+        by_commit = {head.commit: point <= end for point, head in reversed(read.items()) if head.commit}
         for point in own.keys() - read.keys():
-            self._carried[point] = by_commit.get(own[point].commit or "", own[point].date <= own[end].date)
+            is_older = own[point].date <= own[end].date
+            self._carried_is_visible[point] = by_commit.get(own[point].commit or "", is_older)
 
-    def _until_pin(self, source: str) -> Iterator[Section]:
-        end = max(self._ends[source], self._folded_until)
-        found = self._log.sections(until=max([end, *self._carried]))
-        return (each for each in found if self._carried.get(each.point, each.point <= end))
+    def _find_shared_collections(self, all_revisions: dict[Point, RevisionHead]) -> set[str]:
+        """Return the collections that both a pinned source and another wrote to, and update `pins`."""
+        collections_by_source: defaultdict[str, set[str]] = defaultdict(set)
+        for pin in self.pins:
+            if pin.source in self.orphaned_sources:
+                collections_by_source[pin.source].update(pin.collections)
+        for section in self._log.sections(until=self._target):
+            collections_by_source[section.revision.source] |= section.collections()
+        writers = Counter(chain.from_iterable(collections_by_source.values()))
+        shared = {
+            name for pin in self.pins for name in collections_by_source[pin.source] if writers[name] > 1
+        }
+        unpinned = [head for head in all_revisions.values() if head.source not in self._last_visible]
+        updated: list[Pin] = []
+        for pin in self.pins:
+            _refuse_renamed_source(pin, unpinned, collections_by_source)
+            names = collections_by_source[pin.source]
+            updated.append(
+                structs.replace(pin, collections=sorted(names), shared=not shared.isdisjoint(names))
+            )
+        self.pins = updated
+        return shared
 
-    def state(self, store: Store, position: Position) -> tuple[Fold, list[Change], Summary]:
-        """After `survey`: the revisions that count, the entities, and what they add up to."""
-        log, shared, ends = self._log, self._shared, self._ends
-        fold = Fold(Spool()).read(self.sections(START))
-        summary, kept = fold.ledger.summary(), self._keep_stranded(store, position)
-        live = [change for change in chain(fold.changes(), kept) if change.collection not in shared]
-        if shared:
-            located = [source for source in ends if source not in self._stranded_sources]
-            sections_by_source = {name: self._until_pin(name) for name in located}
-            live += shared_entities(log, self._target, shared, ends.keys(), sections_by_source, kept)
-            for section in self.sections(START):
-                if (hidden := self.hidden_owners(section)) and shared & section.revision.counts.keys():
-                    for change in (change for change in section.changes() if change.owner in hidden):
-                        summary.changes[change.collection] -= 1
-        summary.entities = dict.fromkeys(summary.entities, 0) | Counter(change.collection for change in live)
-        self._add_stranded(summary, position.summary or Summary())
-        owned = Counter(change.owner for change in live)
-        self.pins = [structs.replace(pin, entities=owned[pin.source]) for pin in self.pins]
-        return fold, live, summary
+    def _read_shared_entities(
+        self, shared: set[str], kept: list[Change], all_revisions: dict[Point, RevisionHead]
+    ) -> list[Change]:
+        """Return the entities of the shared collections, with each source's records as of its own point."""
+        # The starting state that `compact` leaves is whole only at its end.
+        folded_until = max((point for point, head in all_revisions.items() if head.folded), default=START)
 
-    def _keep_stranded(self, store: Store, position: Position) -> list[Change]:
-        pins = [pin for pin in self.pins if pin.source in self._stranded_sources]
-        if not pins:
-            return []
-        self.stranded = Stranded(
-            store, self._log, self._stranded_sources, self.collections(position), position
+        def log_as_of(end: Point) -> Iterator[Section]:
+            sections = self._log.sections(until=max([end, *self._carried_is_visible]))
+            return (section for section in sections if self._is_visible(section.point, end))
+
+        sections_by_source = {
+            source: log_as_of(max(end, folded_until))
+            for source, end in self._last_visible.items()
+            if source not in self.orphaned_sources
+        }
+        return shared_entities(
+            self._log, self._target, shared, self._last_visible.keys(), sections_by_source, kept
         )
-        for pin in pins:
-            held = next((each for each in position.pins if are_same([each], [pin])), None)
-            # An interrupted import may have removed some for a redaction.
-            lost = held.entities - self.stranded.found[pin.source] if held and not position.interrupted else 0
-            if held is None or lost > 0:
-                lack = f"has lost {counted(lost, 'document')} of it" if held else "never had all of it"
-                waiting = ", and a redaction waits" if position.awaits(self._log.redactions) else ""
+
+    def _discount_hidden_changes(self, shared: set[str], summary: Summary) -> None:
+        """Take the changes that get no history row (see `hidden_sources`) out of the summary's counts."""
+        for section in self.sections(START):
+            hidden = self.hidden_sources(section)
+            if hidden and shared & section.revision.counts.keys():
+                for change in section.changes():
+                    if change.owner in hidden:
+                        summary.changes[change.collection] -= 1
+
+    def _keep_orphaned_data(self, store: Store, position: Position, summary: Summary) -> list[Change]:
+        """Read the orphaned sources' data from the database, add it to `summary`, and return their entities.
+
+        Nothing could repair that data, so this raises RefusedError unless the database has all of it.
+        """
+        sources = self.orphaned_sources
+        if not sources:
+            return []
+        orphaned = self.orphaned = OrphanedData(
+            store, self._log, sources, self.collections(position), position
+        )
+        for pin in self.pins:
+            if pin.source in sources and (flaw := _missing_data(pin, position, orphaned)):
+                waiting = (
+                    ", and a redaction waits" if position.has_pending_redactions(self._log.redactions) else ""
+                )
                 raise RefusedError(
-                    f"The log no longer has {label(pin.source, pin.revision)}, and {store.label} {lack}. "
+                    f"The log no longer has {label(pin.source, pin.revision)}, and {store.label} {flaw}. "
                     f"Nothing was written{waiting}. Pin another revision, or use --unpin."
                 )
-        return self.stranded.changes
-
-    def _add_stranded(self, summary: Summary, before: Summary) -> None:
-        if self.stranded is None:
-            return
-        sources = self._stranded_sources
-        summary.sources |= {name: arrival for name, arrival in before.sources.items() if name in sources}
-        summary.revisions += len(self.stranded.revision_rows)
-        for row in self.stranded.history_rows:
+        statuses = position.data.summary.sources
+        summary.sources |= {name: status for name, status in statuses.items() if name in sources}
+        summary.revisions += len(orphaned.revision_rows)
+        for row in orphaned.history_rows:
             name = row.collection.removesuffix("_history")
             summary.changes[name] = summary.changes.get(name, 0) + 1
+        return orphaned.entities
+
+
+def _affects_pin(section: Section, pin: Pin) -> bool:
+    """Whether a new revision could change what a pinned source contributes, or the pin's own statistics."""
+    touched = section.collections()
+    if section.revision.source != pin.source:
+        return not touched.isdisjoint(pin.collections)
+    # A revision at the pinned commit is an edit of the config, which reaches the pinned state.
+    if section.revision.commit == pin.commit or not touched.issubset(pin.collections):
+        return True
+    return pin.shared and bool(touched)
+
+
+def _missing_data(pin: Pin, position: Position, orphaned: OrphanedData) -> str | None:
+    """Say what the database lacks of an orphaned pin's entities, or return None if it has them all."""
+    imported = next((other for other in position.pins if are_same_pins([other], [pin])), None)
+    if imported is None:
+        return "never had all of it"
+    lost = imported.entities - orphaned.stored_counts[pin.source]
+    if lost > 0 and not position.interrupted:  # An interrupted import may have removed some for a redaction.
+        return f"has lost {counted(lost, 'document')} of it"
+    return None
+
+
+def _refuse_renamed_source(
+    pin: Pin, unpinned: Iterable[RevisionHead], collections_by_source: Mapping[str, set[str]]
+) -> None:
+    """Raise RefusedError if an unpinned source has the pinned commit and feeds the same collection.
+
+    A source that is renamed in the config is a new source, and would bring what the pin holds back.
+    """
+    for source in {head.source for head in unpinned if pin.commit and head.commit == pin.commit}:
+        if common := collections_by_source[source] & collections_by_source[pin.source]:
+            raise RefusedError(
+                f"`{source}` has the commit of {label(pin.source, pin.revision)} and also feeds "
+                f"`{min(common)}`, so it would bring what that pin holds back. Nothing was written. "
+                f"Add `--pin {label(source, pin.revision)}`, or `--unpin {pin.source}`."
+            )

@@ -1,1 +1,1 @@
-"""Policy: where a store stands, what to write to it, and whether that is allowed."""
+"""Deciding what an import writes, and whether the guards allow it. Nothing here writes."""

@@ -1,4 +1,4 @@
-"""What a store should hold: entities, history rows and revision rows, all as writes."""
+"""Turning a log's changes and revisions into the writes of entities, history rows and revision rows."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -9,8 +9,8 @@ from ...shared.format.model import Change, Place, Point, RevisionHead
 from ...shared.log.section import Section
 from ...shared.records.settings import Index, Settings, history_name
 from ...shared.state.summary import FieldNames
-from ..stores.base import REVISIONS, Mode, Origin, Write
-from ..stores.layout import OF_REVISIONS, entity_layout, history_layout
+from ..stores.base import REVISIONS
+from ..stores.writes import REVISION_ROW_LAYOUT, Origin, Write, WriteMode, entity_layout, history_layout
 
 HISTORY_INDEX = Index(["id", "_id"])
 REVISIONS_INDEX = Index(["source", "revision"])
@@ -18,65 +18,74 @@ REVISIONS_INDEX = Index(["source", "revision"])
 _to_json = msgspec.json.Encoder().encode
 
 
-class _RevisionRow(msgspec.Struct):
-    source: str
-    revision: str
-    commit: str | None
-    date: str
-    aside: str | None
-    run: int
-    point: int
+class WriteBuilder:
+    """Builds the writes for one log, with each collection's layout and each document's `_origin`."""
 
-
-class Documents:
     def __init__(self, log: str, collections: dict[str, Settings], fields: FieldNames) -> None:
         self._log = log
-        self.layout = cache(partial(entity_layout, collections=collections, fields=fields))
-        self._history = {
-            name: history_layout(name, collections) for name, kept in collections.items() if kept.history
+        # Returns the layout of a collection's entities.
+        self.layout = cache(partial(entity_layout, settings=collections, fields=fields))
+        self._history_layouts = {
+            name: history_layout(name, collections) for name in collections if collections[name].history
         }
-        self._last: tuple[RevisionHead, Place, Origin] | None = None
+        self._last_origin: tuple[RevisionHead, Place, Origin] | None = None
 
-    def entity(self, mode: Mode, change: Change) -> Write:
+    def entity(self, mode: WriteMode, change: Change) -> Write:
+        """Return the write that stores the change's version of its entity, or removes the entity."""
         origin = None if mode == "remove" else self._origin(change)
         return Write(mode, change.collection, change.id, change.doc, origin, self.layout(change.collection))
 
     def _origin(self, change: Change) -> Origin:
-        """Neighbouring changes mostly share theirs."""
-        last, revision = self._last, change.revision
+        """Return the change's `_origin`. The last is reused, since most neighbouring changes share it."""
+        last, revision = self._last_origin, change.revision
         if last is None or last[0] is not revision or last[1] != change.place:
             origin = Origin(self._log, change.owner, revision.revision, revision.commit, change.file or None)
-            last = self._last = (revision, change.place, origin)
+            last = self._last_origin = (revision, change.place, origin)
         return last[2]
 
     def history_rows(
-        self, sections: Iterable[Section], hidden: Callable[[Section], set[str]]
+        self, sections: Iterable[Section], hidden_sources: Callable[[Section], set[str]]
     ) -> Iterator[Write]:
-        """A row per change, in one pass. Each collection's come in `_id` order."""
-        for section in sections if self._history else ():
-            if self._history.keys().isdisjoint(section.revision.counts):
+        """Yield a row for each change to a collection with `history`, in the order of the rows' ids.
+
+        `hidden_sources` gives the sources whose changes in a revision get no row, because they lie past a
+        pin.
+        """
+        if not self._history_layouts:
+            return
+        for section in sections:
+            if self._history_layouts.keys().isdisjoint(section.revision.counts):
                 continue
-            numbered = section.revision.first_at or section.point
-            prefix, point, date = _row_id(numbered), numbered.number, section.revision.date
-            owners = hidden(section)
+            # A revision in a base keeps the number under which it was first recorded.
+            point = section.revision.first_at or section.point
+            prefix, point_number, date = _row_id(point), point.number, section.revision.date
+            hidden = hidden_sources(section)
             for number, change in enumerate(section.changes(), 1):
-                if (layout := self._history.get(change.collection)) and change.place.source not in owners:
+                layout = self._history_layouts.get(change.collection)
+                if layout and change.place.source not in hidden:
                     doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
-                    row = {"id": change.id, "op": change.op, "point": point, "date": date, "doc": doc}
+                    row = {"id": change.id, "op": change.op, "point": point_number, "date": date, "doc": doc}
                     name, origin = history_name(change.collection), self._origin(change)
                     yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, layout)
 
     def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
-        """A row per revision, in `_id` order, which turns a tag into a `point`."""
+        """Yield a row for each revision, in the order of the rows' ids. It gives the `point` of a tag."""
         for recorded_at, revision in revisions:
             point = revision.first_at or recorded_at
-            named = (revision.source, revision.revision, revision.commit)
-            row = _RevisionRow(*named, revision.date, revision.aside, point.run, point.number)
-            origin = Origin(self._log, *named, None)
-            yield Write(
-                "insert", REVISIONS, f"{self._log}/{_row_id(point)}", _to_json(row), origin, OF_REVISIONS
-            )
+            row = {
+                "source": revision.source,
+                "revision": revision.revision,
+                "commit": revision.commit,
+                "date": revision.date,
+                "aside": revision.aside,
+                "run": point.run,
+                "point": point.number,
+            }
+            origin = Origin(self._log, revision.source, revision.revision, revision.commit, None)
+            row_id = f"{self._log}/{_row_id(point)}"
+            yield Write("insert", REVISIONS, row_id, _to_json(row), origin, REVISION_ROW_LAYOUT)
 
 
 def _row_id(point: Point) -> str:
-    return "%08d.%09d" % point  # noqa: UP031 - twice as fast, for logs of many revisions
+    """Return a point as text that sorts in the order of the log."""
+    return "%08d.%09d" % point  # noqa: UP031 - twice as fast as an f-string, for logs of many revisions

@@ -1,186 +1,189 @@
-"""The checks that stand between a plan and production."""
+"""The guards, which refuse an import that would lose data or overwrite somebody else's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 from ...shared.errors import RefusedError
 from ...shared.records.settings import Settings, stored_names
 from ...shared.state.summary import Summary
 from ...shared.text import a_few, counted, shortened
-from ..stores.base import IMPORTS, POSITIONS, REVISIONS, Position, Store
-from .effects import approved_point
-from .inventory import expected_documents
-from .ownership import Past
+from ..bookkeeping.inventory import expected_documents
+from ..bookkeeping.position import Position
+from ..stores.base import IMPORTED_IDS, IMPORTS, POSITIONS, REVISIONS, Store
+from .impact import Impact
 from .plan import Plan
-from .standing import lost_redactions, summary_at
 
 # By default, a source may lose this many entities, or a third of what it has if that is more.
 FREE_REMOVALS = 10
+_MOST_REASONS_SHOWN = 5
 
 
 class Refusal(NamedTuple):
+    """One reason why an import may not go ahead."""
+
     reason: str
     # The option that approves it, if there is one.
     option: str | None = None
 
 
 class GuardError(RefusedError):
+    """Guards refused an import. The message ends with `command` and the options that would approve it."""
+
     def __init__(self, refusals: list[Refusal], command: str = "tagledger import") -> None:
         self.refusals = refusals
         options = " ".join(dict.fromkeys(refusal.option for refusal in refusals if refusal.option))
         approval = f" If that is intended, run `{command} {options}`." if options else ""
-        reasons = [refusal.reason for refusal in refusals[:5]] + (["And more."] if refusals[5:] else [])
+        reasons = [refusal.reason for refusal in refusals[:_MOST_REASONS_SHOWN]]
+        if len(refusals) > _MOST_REASONS_SHOWN:
+            reasons.append("And more.")
         super().__init__(f"{' '.join(reasons)} Nothing was written.{approval}")
 
 
-def refusals(plan: Plan, others: list[Position], *, allow_removals: bool, adopt: bool) -> list[Refusal]:
-    found = [*_other_logs(plan, others), *_clashes(plan)]
+def unfit_collection_refusals(store: Store, collections: dict[str, Settings]) -> list[Refusal]:
+    """Refuse collections that can't hold documents, such as views. They can't even be read for a plan."""
+    advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
+    obstacles = store.find_obstacles([*stored_names(collections), REVISIONS, IMPORTS, IMPORTED_IDS])
+    return [Refusal(f"`{name}` in {store.label} {cause}. {advice}") for name, cause, _ in obstacles]
+
+
+def plan_refusals(
+    plan: Plan, other_logs: list[Position], *, allow_removals: bool, adopt: bool
+) -> list[Refusal]:
+    """Return the refusals of a plan that these approvals leave. `other_logs` also feed the database."""
+    refusals = [*_taken_collections(plan, other_logs), *_collation_clashes(plan)]
+    if plan.impact.switches_logs and not allow_removals:
+        refusals += _shortened_histories(plan)
+    return refusals + impact_refusals(plan.impact, allow_removals=allow_removals, adopt=adopt)
+
+
+def impact_refusals(impact: Impact, *, allow_removals: bool, adopt: bool) -> list[Refusal]:
+    """Return the refusals that follow from an import's effect on the entities. They need no database."""
+    refusals: list[Refusal] = []
     if not allow_removals:
-        found += _lost_fields(plan)
-        found += _lost_history(plan) if plan.switches else ()
-    for name in dict.fromkeys([*plan.collections, *plan.effects]):
-        effect = plan.effects[name]
-        settings = plan.collections.get(name) or plan.position.collections.get(name) or Settings()
+        refusals += _lost_fields(impact)
+    for name in dict.fromkeys([*impact.settings_after, *impact.removals]):
+        settings = impact.settings_after.get(name) or impact.settings_before.get(name) or Settings()
         if not allow_removals:
-            found += (
-                _lost_in_switch(plan, name) if plan.switches else _removals(plan, name, settings.max_removed)
-            )
-        after = plan.summary.entities.get(name, 0)
-        if settings.max_entities is not None and after > settings.max_entities:
-            found.append(
-                Refusal(
-                    f"`{name}` would hold {after:,} entities, over its `max_entities` of "
-                    f"{settings.max_entities:,}. If that is intended, raise the limit in the config and "
-                    "run `tagledger extract`."
-                )
-            )
-        if effect.foreign and not adopt:
-            taken = counted(len(effect.foreign), "document")
+            refusals += _removals(impact, name, settings.max_removed)
+        entities = impact.summary_after.entities.get(name, 0)
+        if settings.max_entities is not None and entities > settings.max_entities:
             reason = (
-                f"`{name}` has {taken} that tagledger didn't write and would overwrite "
-                f"({_sample(effect.foreign)})."
+                f"`{name}` would hold {entities:,} entities, over its `max_entities` of "
+                f"{settings.max_entities:,}. If that is intended, raise the limit in the config and "
+                "run `tagledger extract`."
             )
-            found.append(Refusal(reason, "--adopt"))
-    return found
+            refusals.append(Refusal(reason))
+        overwritten = impact.overwritten.get(name)
+        if overwritten and not adopt:
+            reason = (
+                f"`{name}` has {counted(len(overwritten), 'document')} that tagledger didn't write and would "
+                f"overwrite ({sample_ids(overwritten)})."
+            )
+            refusals.append(Refusal(reason, "--adopt"))
+    return refusals
 
 
-def doubts(plan: Plan) -> Iterator[Refusal]:
-    """What the log can't settle, and so could leave removed or redacted data in the store."""
-    position = plan.position
-    if plan.switches and (lost := lost_redactions(plan.log, position)):
+def lost_redaction_refusals(plan: Plan) -> Iterator[Refusal]:
+    """Refuse a switch to a log that lacks a redaction which the database has followed."""
+    lost = plan.baseline.lost_redactions()
+    if lost and plan.impact.switches_logs:
         yield Refusal(
-            f"This log lacks redactions that {plan.store.label} has followed ({lost}), so the switch can "
-            "bring erased data back. Repeat them on this log first.",
+            f"This log lacks redactions that {plan.baseline.store.label} has followed ({lost}), so the "
+            "switch can bring erased data back. Repeat them on this log first.",
             "--reconcile",
         )
-    past = Past(plan.store, plan.log, position)
-    for name in position.collections:
-        if ids := past.unaccounted(name):
-            yield Refusal(
-                f"Some of our documents in `{name}` are gone or have lost `_origin`, and the log's past was "
-                f"replaced since. Those that it no longer names would stay as the application's "
-                f"({_sample(ids)}). Delete any that were imported.",
-                "--reconcile",
-            )
 
 
-def unfit_collections(store: Store, collections: dict[str, Settings]) -> list[Refusal]:
-    """These can't even be read for a plan."""
-    advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
-    flaws = store.unfit([*stored_names(collections), REVISIONS, IMPORTS])
-    return [Refusal(f"`{name}` in {store.label} {flaw}. {advice}") for name, flaw in flaws.items()]
-
-
-def _clashes(plan: Plan) -> Iterator[Refusal]:
-    for name, collation, ids in plan.store.clashes(plan.writes):
-        yield Refusal(
-            f"`{name}` in {plan.store.label} has the collation `{collation}`, under which different ids are "
-            f"the same ({_sample(ids)}). Change one of them, or make the collection anew without a collation."
-        )
-
-
-def _other_logs(plan: Plan, others: list[Position]) -> Iterator[Refusal]:
-    for other in others:
-        theirs = {name.lower() for name in other.claimed_collections}
-        for name in stored_names(plan.collections):
-            if name.lower() in theirs:
+def _taken_collections(plan: Plan, other_logs: list[Position]) -> Iterator[Refusal]:
+    """Refuse each collection that another log writes to."""
+    for other in other_logs:
+        taken = {name.lower() for name in other.claimed_collections}
+        for name in stored_names(plan.target.collections):
+            if name.lower() in taken:
                 yield Refusal(
                     f"`{name}` belongs to the log `{other.log}`, and a collection has one log. Rename it in "
-                    f"the config of `{plan.position.log}`, and run `tagledger extract --prune`. If that log "
-                    f"is retired, delete its entry in {POSITIONS}, and import with --adopt."
+                    f"the config of `{plan.baseline.position.log}`, and run `tagledger extract --prune`. If "
+                    f"that log is retired, delete its entry in {POSITIONS}, and import with --adopt."
                 )
 
 
-def _lost_fields(plan: Plan) -> Iterator[Refusal]:
-    """Blanking a field in every document loses as much as a mass removal."""
+def _collation_clashes(plan: Plan) -> Iterator[Refusal]:
+    """Refuse new ids that a collection's collation takes for other ids."""
+    store = plan.baseline.store
+    for name, cause, ids in store.find_obstacles([*plan.added_ids], plan.writes):
+        yield Refusal(
+            f"`{name}` in {store.label} {cause}, under which different ids are the same ({sample_ids(ids)}). "
+            "Change one of them, or make the collection anew without a collation."
+        )
 
-    def lost(summary: Summary | None) -> set[tuple[str, str, str]]:
-        errors = summary.errors.values() if summary else ()
+
+def _shortened_histories(plan: Plan) -> Iterator[Refusal]:
+    """Refuse a switch of logs that leaves fewer history rows. Their ids differ, so only counts compare."""
+    baseline, target = plan.baseline, plan.target
+    expected = expected_documents(target.summary, target.collections)
+    for name in target.history_collections:
+        before = baseline.store.count(name, baseline.position.log).total()
+        after = expected.get(name, 0)
+        if before > after:
+            reason = f"The switch of logs would leave {after:,} of the {counted(before, 'row')} in `{name}`."
+            yield Refusal(reason, "--allow-removals")
+
+
+def _lost_fields(impact: Impact) -> Iterator[Refusal]:
+    """Refuse to blank a field that has vanished from all records of a source."""
+
+    def vanished_fields(summary: Summary) -> set[tuple[str, str, str]]:
+        errors = summary.errors.values()
         return {(error.collection, error.source, error.lost_field) for error in errors if error.lost_field}
 
-    if not (at_target := lost(plan.summary)):
+    vanished = vanished_fields(impact.summary_after)
+    if not vanished:
         return
-    log, position = plan.log, plan.position
-    earlier = (
-        position.summary
-        if plan.switches or plan.by_store
-        else summary_at(log, approved_point(log, position, plan.target), position)
-    )
-    for name, source, field in sorted(at_target - lost(earlier)):
-        guarded = name in plan.collections and plan.collections[name].max_removed != "off"
-        if guarded and (had := plan.entities_before(name).get(source)):
+    for name, source, field in sorted(vanished - vanished_fields(impact.summary_before())):
+        if name not in impact.settings_after or impact.settings_after[name].max_removed == "off":
+            continue
+        if entities := impact.entities_before(name).get(source):
             yield Refusal(
                 f"The field `{field}` has vanished from every record of {source}, so the import would blank "
-                f"it in `{name}`, where {source} has {counted(had, 'entity', 'entities')}.",
+                f"it in `{name}`, where {source} has {counted(entities, 'entity', 'entities')}.",
                 "--allow-removals",
             )
 
 
-def _lost_in_switch(plan: Plan, name: str) -> Iterator[Refusal]:
-    """What only the old log knew is lost for good, however little it is."""
-    if ids := [entity_id for ids in plan.effects[name].gone.values() for entity_id in ids]:
+def _removals(impact: Impact, name: str, max_removed: int | str | None) -> Iterator[Refusal]:
+    """Refuse the removals from one collection that go beyond its `max_removed`.
+
+    A switch of logs may remove nothing, since what only the old log knew would be lost for good.
+    """
+    by_source = impact.removals[name]
+    all_ids = list(chain.from_iterable(by_source.values()))
+    removal = f"remove {counted(len(all_ids), 'entity', 'entities')} from `{name}` ({sample_ids(all_ids)})"
+    if impact.switches_logs:
+        if all_ids:
+            yield Refusal(
+                f"The switch of logs would {removal}, which this log doesn't have.", "--allow-removals"
+            )
+    elif max_removed is None or str(max_removed).endswith("%"):
+        share = Fraction(str(max_removed).removesuffix("%")) / 100 if max_removed else Fraction(1, 3)
+        for source, ids in by_source.items():
+            if max_removed is None and len(ids) <= FREE_REMOVALS:
+                continue
+            before = impact.entities_before(name).get(source, 0)
+            if len(ids) > before * share:
+                limit = f"its `max_removed` of {max_removed}" if max_removed else "a third"
+                yield Refusal(
+                    f"The import would remove {len(ids):,} of the {before:,} entities that {source} has in "
+                    f"`{name}` ({sample_ids(ids)}), which is over {limit}.",
+                    "--allow-removals",
+                )
+    elif max_removed != "off" and len(all_ids) > int(max_removed):
         yield Refusal(
-            f"The switch of logs would remove {counted(len(ids), 'entity', 'entities')} from `{name}` "
-            f"({_sample(ids)}), which this log doesn't have.",
-            "--allow-removals",
+            f"The import would {removal}, over its `max_removed` of {max_removed}.", "--allow-removals"
         )
 
 
-def _lost_history(plan: Plan) -> Iterator[Refusal]:
-    """Rows are numbered anew by another log, so only their count can be compared."""
-    expected = expected_documents(plan.summary, plan.collections)
-    for name in plan.histories:
-        if (had := plan.store.count(name, plan.position.log)) > (kept := expected.get(name, 0)):
-            reason = f"The switch of logs would leave {kept:,} of the {counted(had, 'row')} in `{name}`."
-            yield Refusal(reason, "--allow-removals")
-
-
-def _removals(plan: Plan, name: str, limit: int | str | None) -> Iterator[Refusal]:
-    gone = plan.effects[name].gone
-    if limit == "off":
-        return
-    if limit is not None and not str(limit).endswith("%"):
-        ids = [entity_id for ids in gone.values() for entity_id in ids]
-        if len(ids) > int(limit):
-            reason = (
-                f"The import would remove {counted(len(ids), 'entity', 'entities')} from `{name}` "
-                f"({_sample(ids)})"
-            )
-            yield Refusal(f"{reason}, over its `max_removed` of {limit}.", "--allow-removals")
-        return
-    for source, ids in gone.items():
-        if limit is None and len(ids) <= FREE_REMOVALS:
-            continue
-        had = plan.entities_before(name).get(source, 0)
-        share = Fraction(1, 3) if limit is None else Fraction(str(limit).removesuffix("%")) / 100
-        if len(ids) > had * share:
-            reason = (
-                f"The import would remove {len(ids):,} of the {had:,} entities that {source} has in `{name}`"
-            )
-            over = f"its `max_removed` of {limit}" if limit else "a third"
-            yield Refusal(f"{reason} ({_sample(ids)}), which is over {over}.", "--allow-removals")
-
-
-def _sample(ids: list[str]) -> str:
+def sample_ids(ids: Sequence[str]) -> str:
+    """List the first few ids for a message, and say how many more there are."""
     return a_few([*map(shortened, ids[:5]), *ids[5:]])

@@ -1,8 +1,12 @@
-"""A Plan: the ordered writes that take a store to a point of the log, and what the guards need to know."""
+"""Planning the writes that take a database to a point of the log.
+
+There are two ways to plan. An incremental import writes the last change of each entity that changed since the
+position. A reconcile compares every document with the log, and is used where that shortcut can't be trusted.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator
+from functools import cache
 from heapq import merge
 from itertools import chain
 from operator import attrgetter
@@ -10,9 +14,8 @@ from operator import attrgetter
 from msgspec import Struct
 
 from ...shared.format.model import START, Change, Point
-from ...shared.log.chain import Log
 from ...shared.memory import batched
-from ...shared.records.settings import IdType, Index, Settings, history_name, stored_names
+from ...shared.records.settings import Index, Settings, history_name, stored_names
 from ...shared.records.shapes import shape_of
 from ...shared.records.spool import Spool
 from ...shared.state.field_names import joined
@@ -20,247 +23,306 @@ from ...shared.state.fold import Fold
 from ...shared.state.ledger import Ledger
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import FieldNames, Summary
+from ..bookkeeping.baseline import Baseline, Lineage
+from ..bookkeeping.imported_ids import IdGroups, empty_id_groups
+from ..bookkeeping.position import Pin, Position
 from ..pins.view import PinnedView
-from ..stores.base import REVISIONS, UNMARKED, Mode, Owner, Pin, Position, Store, Write
-from .compare import row_differences
-from .documents import Documents
-from .effects import Effect, Effects, State, measure_against_log, note_effect, spare_redacted
-from .mending import Mending
-from .ownership import Claim, Past, claim_by_changes
-from .standing import is_superseded, own_intent, summary_at, was_built_from
+from ..stores.base import REVISIONS
+from ..stores.writes import Write
+from .documents import WriteBuilder
+from .impact import Impact, approved_point, drop_redacted, measure_in_log
+from .reconcile import Reconciler, row_repairs
 
 _CHANGES_PER_LOOKUP = 100_000
 
 
-class Plan(Struct, frozen=True):
-    store: Store
-    log: Log
-    position: Position
-    target: Point
-    reconcile: bool
-    # Whether the documents that it compares came from another log, or from one that left no position.
-    switches: bool
-    # Whether no point of the log tells what the store held: its past was replaced, or there are pins.
-    by_store: bool
-    # The settings and the summary are the target's.
+class Target(Struct, frozen=True):
+    """The log at the point that an import goes to, as this database's pins let it be seen."""
+
+    point: Point
+    view: PinnedView
     collections: dict[str, Settings]
     summary: Summary
-    # Every collection that holds, or is to hold, documents of this log.
-    stored: list[str]
-    writes: list[Write]
-    effects: Effects
-    # Its revisions get a row.
+    # Its revisions are those that get a row: the pending ones, or in a reconcile all of them.
     ledger: Ledger
-    view: PinnedView
+    # Every collection that holds documents of the log or is to hold them, and those that are for history
+    # rows.
+    stored_collections: list[str]
+    history_collections: list[str]
+    # The top-level fields that tagledger owns once the import has begun.
     fields: FieldNames
-    # Collection -> the copies that a reconcile has told from our documents by the log alone.
-    copies: dict[str, int]
+
+
+class Plan(Struct, frozen=True):
+    """All that an import will write, and its impact for the guards to judge."""
+
+    baseline: Baseline
+    target: Target
+    # Why every document was compared, or None for an incremental import.
+    reconcile_reason: str | None
+    # The writes of entities, in order. `rows` gives the other writes.
+    writes: list[Write]
+    impact: Impact
+    # What changes in the journal of imported ids. See `lists_all_ids`.
+    added_ids: IdGroups
+    removed_ids: IdGroups
+
+    @property
+    def lists_all_ids(self) -> bool:
+        """Whether `added_ids` holds every entity of the target, and not only those that are new."""
+        return self.reconcile_reason is not None or self.baseline.lineage is Lineage.NEW
 
     def counts(self) -> dict[str, Counter[str]]:
-        """Collection -> its number of writes by mode."""
-        counts = {name: Counter[str]() for name in self.collections}
-        for (name, mode), count in Counter((write.collection, write.mode) for write in self.writes).items():
+        """Count the writes of entities, by collection and then by mode."""
+        counts = {name: Counter[str]() for name in self.target.collections}
+        for (name, mode), count in Counter(map(attrgetter("collection", "mode"), self.writes)).items():
             counts.setdefault(name, Counter())[mode] = count
         return counts
 
-    def entities_before(self, collection: str) -> dict[str, int]:
-        """By source. A document that has lost its `_origin` counts for each source that it could be from."""
-        effect, summary = self.effects[collection], self.position.summary or Summary()
-        if effect.before is None:
-            effect.before = self.store.census(collection, self.position.log)
-            unmarked = summary.entities.get(collection, 0) - sum(effect.before.values())
-            for source, arrival in summary.sources.items() if unmarked > 0 else ():
-                if collection in arrival.fed:
-                    effect.before[source] = effect.before.get(source, 0) + unmarked
-        return effect.before
+    def indexes_while_writing(self, collection: str) -> list[Index]:
+        """Return the collection's indexes that may stay in place during the writes.
 
-    def indexes_to_keep(self, collection: str) -> list[Index]:
-        """While it writes. The extractor vouches neither for a replaced past nor for a mix of pins.
-
-        And under a new `id_type`, each document is there twice for a moment.
+        The extractor has checked unique values for the log's own states. It hasn't for a mix of an old past
+        and a new one, or for a mix of pins. Under a new `id_type`, each document is there twice for a moment.
+        In those cases, unique indexes are dropped and built again.
         """
-        settings = self.collections[collection]
-        is_shared = any(pin.shared and collection in pin.collections for pin in self.view.pins)
-        is_unvouched = (is_superseded(self.log, self.position) or (is_shared and self.reconcile)) and any(
-            write.collection == collection for write in self.writes
-        )
-        if is_unvouched or _retyped(self.store, self.position, {collection: settings.id_type}):
+        baseline, settings = self.baseline, self.target.collections[collection]
+        is_shared = any(pin.shared and collection in pin.collections for pin in self.target.view.pins)
+        mixes_states = baseline.lineage is Lineage.BEFORE_REWRITE or (is_shared and self.reconcile_reason)
+        is_unchecked = mixes_states and any(write.collection == collection for write in self.writes)
+        earlier = baseline.position.data.collections.get(collection, settings)
+        changes_id_type = baseline.store.has_native_ids and earlier.id_type != settings.id_type
+        if is_unchecked or changes_id_type:
             return [index for index in settings.all_indexes if not index.unique]
         return settings.all_indexes
 
-    @property
-    def histories(self) -> list[str]:
-        return _histories(self.stored, self.position, self.collections)
-
     def rows(self) -> Iterator[Write]:
-        """The writes to history and revision rows. They are streamed, since they grow with the log."""
-        documents = Documents(self.position.log, self.collections, self.fields)
-        sections = self.view.sections(START if self.reconcile else self.position.point)
-        history = documents.history_rows(sections, self.view.hidden_owners)
-        revisions = documents.revision_rows(self.ledger.revisions())
-        if stranded := self.view.stranded:
-            history = merge(history, stranded.history_rows, key=attrgetter("id"))
-            revisions = merge(revisions, stranded.revision_rows, key=attrgetter("id"))
+        """Yield the writes of history rows and revision rows. They are streamed to bound memory."""
+        position, target, view = self.baseline.position, self.target, self.target.view
+        builder = WriteBuilder(position.log, target.collections, target.fields)
+        sections = view.sections(START if self.reconcile_reason else position.point)
+        history = builder.history_rows(sections, view.hidden_sources)
+        revisions = builder.revision_rows(target.ledger.revisions())
+        if view.orphaned:
+            history = merge(history, view.orphaned.history_rows, key=attrgetter("id"))
+            revisions = merge(revisions, view.orphaned.revision_rows, key=attrgetter("id"))
         rows = chain(history, revisions)
-        if self.reconcile:
-            return row_differences(self.store, self.position.log, [*self.histories, REVISIONS], rows)
-        return rows
+        if self.reconcile_reason is None:
+            return rows
+        return row_repairs(self.baseline.store, position.log, [*target.history_collections, REVISIONS], rows)
 
 
-def make_plan(
-    store: Store, log: Log, position: Position, target: Point, pins: list[Pin], *, reconcile: bool
-) -> Plan:
-    view, superseded = PinnedView(log, target, pins), is_superseded(log, position)
-    reconcile = reconcile or superseded or _needs_reconcile(position, view.collections(position))
-    if reconcile := reconcile or not view.can_go_on(position):
-        view.survey()
-    collections = view.collections(position)
-    has_past = was_built_from(log, position) and bool(position.run or position.intent)
-    switches = reconcile and not (has_past or superseded)
-    by_store = superseded or bool(pins or position.pins or (position.intent and position.intent.pins))
-    stored = _stored(store, position, collections)
-    # History rows are read while they are written.
-    if any(settings.history for settings in collections.values()):
-        log.verify(1 if reconcile else position.run + 1, target.run)
-    if reconcile and pins:
-        fold, changes, summary = view.state(store, position)
-    elif reconcile or position.point == START:
-        fold = fold_at(log, target)
-        summary, changes = fold.ledger.summary(), fold.changes(to_keep=True)
+def make_plan(baseline: Baseline, point: Point, pins: list[Pin], reconcile_reason: str | None = None) -> Plan:
+    """Plan the import up to `point`. It is a reconcile if the caller or the position gives a reason."""
+    view = PinnedView(baseline.log, point, pins)
+    if reason := reconcile_reason or _reason_to_reconcile(baseline, view):
+        return _plan_reconcile(baseline, view, point, reason)
+    return _plan_incremental(baseline, view, point)
+
+
+def _reason_to_reconcile(baseline: Baseline, view: PinnedView) -> str | None:
+    """Say why writing the pending changes wouldn't be enough, or return None if it would."""
+    position = baseline.position
+    if baseline.lineage is Lineage.FOREIGN:
+        return "the database switches to another log"
+    if baseline.lineage is Lineage.BEFORE_REWRITE:
+        return "the log's past was replaced"
+    if position.interrupted:
+        return "an earlier import was interrupted, or left writes unconfirmed"
+    if position.run and (name := _collection_stored_differently(position, view.collections(position))):
+        return f"the types or the history of `{name}` changed"
+    if not view.allows_incremental_import(position):
+        return "the pins changed, or a pinned source's collections are affected"
+    return None
+
+
+def _collection_stored_differently(position: Position, collections: dict[str, Settings]) -> str | None:
+    """Return a collection whose new settings change documents or rows that no pending change touches.
+
+    A collection with `history` counts even if it is new, since it may have a past from before it was pruned.
+    """
+    before = position.data.collections
+    for name in sorted({*before, *collections}):
+        if before.get(name, Settings()).history != collections.get(name, Settings()).history:
+            return name
+        if name in before and name in collections:
+            is_retyped = before[name].types != collections[name].types
+            if is_retyped or shape_of(name, before) != shape_of(name, collections):
+                return name
+    return None
+
+
+def _plan_incremental(baseline: Baseline, view: PinnedView, point: Point) -> Plan:
+    """Plan one write for each entity that changed after the position."""
+    position = baseline.position
+    if baseline.lineage is Lineage.NEW:  # A first import can start from the checkpoint.
+        fold = fold_at(baseline.log, point)
+        summary = fold.ledger.summary()
+        changes = fold.changes(to_keep=True)
     else:
         fold = Fold(Spool()).read(view.sections(position.point))
-        summary, changes = fold.ledger.summary(summary_at(log, position.point, position)), fold.recent()
-    fields = _fields(log, position, summary)
-    # Release 1.0.0 noted no fields, and only a past that is gone could tell them.
-    is_unknown = position.run and not (position.summary or has_past)
-    documents = Documents(
-        position.log, position.collections | collections, dict.fromkeys(stored) if is_unknown else fields
+        summary = fold.ledger.summary(baseline.summary_at(position.point))
+        changes = fold.recent()
+    target = _describe_target(baseline, view, point, fold.ledger, summary, rows_from_run=position.run + 1)
+    planner = _EntityPlanner(baseline, target)
+    planner.add(changes)
+    impact = planner.impact(switches_logs=False)
+    return Plan(baseline, target, None, planner.writes, impact, planner.added_ids, planner.removed_ids)
+
+
+def _plan_reconcile(baseline: Baseline, view: PinnedView, point: Point, reason: str) -> Plan:
+    """Plan one write for each document that differs from the log's state at `point`."""
+    state = view.read_state(baseline.store, baseline.position)
+    target = _describe_target(baseline, view, point, state.ledger, state.summary, rows_from_run=1)
+    planner = _EntityPlanner(baseline, target)
+
+    entity_collections = sorted({*target.stored_collections} - {*target.history_collections})
+    entities: dict[str, dict[str, Change]] = {name: {} for name in entity_collections}
+    all_ids = empty_id_groups()
+    for change in state.entities:
+        entities[change.collection][change.id] = change
+        all_ids[change.collection][change.place.source].append(change.id)
+    reconciler = Reconciler(baseline, planner.builder, view.orphaned_sources)
+    for name in entity_collections:
+        reconciler.compare(name, entities[name])
+    planner.add(
+        change for change in state.entities if change.id in reconciler.ids_to_write[change.collection]
     )
-    past = Past(store, log, position)
-    state: State = {}
-    mending = Mending(store, position, past, documents)
-    if reconcile:
-        state = {name: {} for name in sorted({*stored} - {*_histories(stored, position, collections)})}
-        for change in (live := list(changes)):
-            state[change.collection][change.id] = change
-        for name, entities in state.items():
-            mending.compare(name, entities)
-        changes = [
-            change for change in live if change.id in mending.wrong[change.collection]
-        ] + mending.removals
-    claim = (
-        claim_by_changes(partial(view.sections, position.point))
-        if position.run and not reconcile
-        else past.claim
-    )
-    writes, effects = _writes(store, position, documents, changes, claim)
-    mending.complete(writes)
-    if by_store:
-        spare_redacted(effects, log)
-    elif reconcile and not switches:
-        effects = measure_against_log(effects, log, position, target, state)
-    return Plan(
-        store=store,
-        log=log,
-        position=position,
-        target=target,
-        reconcile=reconcile,
-        switches=switches,
-        by_store=by_store,
-        collections=collections,
-        summary=summary,
-        stored=stored,
-        writes=writes,
-        effects=effects,
-        ledger=fold.ledger,
-        view=view,
-        fields=fields,
-        copies=mending.copies,
-    )
+    planner.add(reconciler.removals)
+    reconciler.amend_writes(planner.writes)
+
+    impact = planner.impact(switches_logs=baseline.lineage in (Lineage.NEW, Lineage.FOREIGN))
+    if not impact.switches_logs and is_prefix_of_log(baseline, view.pins):
+        impact = measure_in_log(impact, baseline, point, entities)
+    return Plan(baseline, target, reason, planner.writes, impact, all_ids, planner.removed_ids)
 
 
-def _needs_reconcile(position: Position, collections: dict[str, Settings]) -> bool:
-    """A collection that is new to the store may have a past, from before it was pruned."""
-    for name in {*position.collections, *collections} if position.run else ():
-        old, new = position.collections.get(name), collections.get(name)
-        if (old or Settings()).history != (new or Settings()).history or (
-            old
-            and new
-            and (
-                old.types != new.types or shape_of(name, position.collections) != shape_of(name, collections)
-            )
-        ):
-            return True
-    return position.interrupted
+def is_prefix_of_log(baseline: Baseline, new_pins: list[Pin]) -> bool:
+    """Whether no rewrite and no pin, old or new, keeps the database from being compared point by point.
+
+    Otherwise no point of the log says what the database held, and only its documents can.
+    """
+    position = baseline.position
+    intent = position.recovery.intent
+    has_pins = new_pins or position.pins or (intent and intent.pins)
+    return not has_pins and baseline.lineage is not Lineage.BEFORE_REWRITE
 
 
-def _stored(store: Store, position: Position, collections: dict[str, Settings]) -> list[str]:
+def _describe_target(
+    baseline: Baseline,
+    view: PinnedView,
+    point: Point,
+    ledger: Ledger,
+    summary: Summary,
+    *,
+    rows_from_run: int,
+) -> Target:
+    """Work out the target's collections and fields, and verify the runs that history rows will come from."""
+    log, position = baseline.log, baseline.position
+    collections = view.collections(position)
+    if any(settings.history for settings in collections.values()):
+        log.verify(rows_from_run, point.run)  # Those runs are read only once writing has begun.
+
+    current = stored_names(collections)
     earlier = position.claimed_collections
-    if store.ignores_case:  # A collection that was renamed by letter case is the same table.
-        current = {name.lower() for name in stored_names(collections)}
-        earlier = [name for name in earlier if name.lower() not in current]
-    return list(dict.fromkeys([*stored_names(collections), *earlier]))
+    if baseline.store.ignores_case:  # A collection that was renamed by letter case is the same table.
+        lower_names = {name.lower() for name in current}
+        earlier = [name for name in earlier if name.lower() not in lower_names]
+    stored = list(dict.fromkeys([*current, *earlier]))
+
+    entity_names = {*collections, *position.data.collections}
+    history_names = ({history_name(name) for name in entity_names} - entity_names) | (
+        {*current} - {*collections}
+    )
+    histories = [name for name in stored if name in history_names]
+
+    # A field that was redacted stays tagledger's, so that a write removes it.
+    redacted: list[FieldNames] = [{redaction.collection: redaction.fields} for redaction in log.redactions]
+    fields = joined(position.data.fields, position.data.summary.fields, summary.fields, *redacted)
+    return Target(point, view, collections, summary, ledger, stored, histories, fields)
 
 
-def _histories(stored: list[str], position: Position, collections: dict[str, Settings]) -> list[str]:
-    """Those of `stored` that hold history rows, or did."""
-    known = {*collections, *position.collections}
-    histories = {history_name(name) for name in known} - known | {*stored_names(collections)} - {*collections}
-    return [name for name in stored if name in histories]
+class _EntityPlanner:
+    """Turns changes into writes, whose modes depend on who has a document under each id now."""
 
+    def __init__(self, baseline: Baseline, target: Target) -> None:
+        self._baseline = baseline
+        self._target = target
+        data = baseline.position.data
+        owned_fields = dict.fromkeys(target.stored_collections) if data.fields_incomplete else target.fields
+        self.builder = WriteBuilder(
+            baseline.position.log, data.collections | target.collections, owned_fields
+        )
+        self.writes: list[Write] = []
+        # The ids that are new to the database or to their source, and those that the log has given up.
+        self.added_ids = empty_id_groups()
+        self.removed_ids = empty_id_groups()
+        # The documents that would be deleted, and those of other owners that would be overwritten.
+        self._removals = empty_id_groups()
+        self._overwritten: defaultdict[str, list[str]] = defaultdict(list)
 
-def _fields(log: Log, position: Position, summary: Summary) -> FieldNames:
-    """Ours, in the store. A field that was redacted stays so."""
-    before = position.summary
-    if before is None and (position.run or position.intent) and was_built_from(log, position):
-        intent = own_intent(log, position)
-        before = summary_at(log, max(position.point, intent.point if intent else START), position)
-    redacted: list[FieldNames] = [{each.collection: each.fields} for each in log.redactions]
-    return joined(position.fields, before.fields if before else {}, summary.fields, *redacted)
+    def add(self, changes: Iterable[Change]) -> None:
+        """Plan the writes for changes that are each the last of their entity."""
+        for chunk in batched(changes, _CHANGES_PER_LOOKUP):
+            ids: defaultdict[str, list[str]] = defaultdict(list)
+            for change in chunk:
+                ids[change.collection].append(change.id)
+            owners = {
+                name: self._baseline.ownership.owners(
+                    name, ids[name], self.builder.layout(name).shape.id_type
+                )
+                for name in ids
+            }
+            self._add_writes(chunk, owners)
 
+    def _add_writes(self, changes: list[Change], owners: dict[str, dict[str, str | None]]) -> None:
+        """Plan each change's write. `owners` has, for each collection, the result of `Ownership.owners`."""
+        append, build, added_ids = self.writes.append, self.builder.entity, self.added_ids
+        is_first_import = self._baseline.lineage is Lineage.NEW
+        for change in changes:
+            collection, key, source = change.collection, change.id, change.place.source
+            taken = owners[collection]
+            if change.op == "remove":
+                owner = taken.get(key)
+                self.removed_ids[collection][owner or source].append(key)
+                if owner is not None:  # Otherwise the document is gone already, or is somebody else's.
+                    append(build("remove", change))
+                    self._removals[collection][owner].append(key)
+                continue
+            if key not in taken:
+                append(build("insert", change))
+            elif taken[key] is None:
+                append(build("adopt", change))
+                self._overwritten[collection].append(key)
+            else:
+                append(build("replace", change))
+                if taken[key] == source and not is_first_import:
+                    continue
+            added_ids[collection][source].append(key)
 
-def _writes(
-    store: Store, position: Position, documents: Documents, changes: Iterable[Change], claim: Claim
-) -> tuple[list[Write], Effects]:
-    writes: list[Write] = []
-    effects: Effects = defaultdict(Effect)
-    log = position.log
-    for some in batched(changes, _CHANGES_PER_LOOKUP):
-        ids: defaultdict[str, list[str]] = defaultdict(list)
-        for change in some:
-            ids[change.collection].append(change.id)
-        id_types: dict[str, IdType] = {name: documents.layout(name).shape.id_type for name in ids}
-        owners = {name: store.owners(name, listed, id_types[name]) for name, listed in ids.items()}
-        if not any(owners.values()):  # As in a first import.
-            writes += [documents.entity("insert", change) for change in some if change.op != "remove"]
-            continue
-        # What lies under an id of a new type can't be an earlier import's.
-        retyped = _retyped(store, position, id_types)
-        unmarked = [
-            (name, key)
-            for name in owners.keys() - retyped
-            for key, owner in owners[name].items()
-            if owner == UNMARKED
-        ]
-        for (name, entity_id), source in claim(unmarked).items():
-            owners[name][entity_id] = Owner(log, source)
-        for change in some:
-            if mode := _mode(change, owner := owners[change.collection].get(change.id), log):
-                writes.append(write := documents.entity(mode, change))
-                if owner:
-                    note_effect(effects, write, owner)
-    return writes, effects
+    def impact(self, *, switches_logs: bool) -> Impact:
+        """Return the impact of the planned writes, measured against the documents that the database has."""
+        baseline, target = self._baseline, self._target
+        saved = baseline.position.data
+        is_prefix = is_prefix_of_log(baseline, target.view.pins)
+        if not is_prefix:
+            drop_redacted(self._removals, baseline.log)
 
+        def summary_before() -> Summary:
+            if is_prefix and not switches_logs:
+                return baseline.summary_at(approved_point(baseline, target.point))
+            return saved.summary
 
-def _retyped(store: Store, position: Position, id_types: Mapping[str, IdType]) -> set[str]:
-    before = position.collections if store.has_native_ids else {}
-    return {name for name, id_type in id_types.items() if name in before and before[name].id_type != id_type}
+        def entities_before(collection: str) -> Counter[str]:
+            return baseline.ownership.count(collection, at_least=saved.summary.entities.get(collection, 0))
 
-
-def _mode(change: Change, owner: Owner | None, log: str) -> Mode | None:
-    """None for the removal of a document that isn't there, or isn't ours."""
-    if owner and owner.log == log:
-        return "remove" if change.op == "remove" else "replace"
-    if change.op == "remove":
-        return None
-    return "adopt" if owner else "insert"
+        return Impact(
+            settings_before=saved.collections,
+            summary_before=summary_before,
+            entities_before=cache(entities_before),
+            settings_after=target.collections,
+            summary_after=target.summary,
+            removals=self._removals,
+            overwritten=self._overwritten,
+            switches_logs=switches_logs,
+        )

@@ -1,1 +1,1 @@
-"""The databases behind one interface, with no policy."""
+"""The databases that an import can write to, behind the one interface in `base`."""

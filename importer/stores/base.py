@@ -1,203 +1,80 @@
-"""What the importer needs from a database. A store has no policy."""
+"""The contract between the importer and a database.
 
-import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+A store only reads and writes. Which documents are the log's, which have drifted and what may be removed is
+decided above it, in the same way for every database.
+
+An import's safety rests on three guarantees:
+
+1. Exclusion. At most one importer holds a log's lease. A holder that has died or frozen loses it in the end.
+2. Fencing. Once the next holder has the lease, no position that an earlier holder sent can land, and no
+   write either, however late it arrives. A store that can't refuse late inserts says so with
+   `takes_late_inserts`. A store that can't tell whether a write has landed raises the position's
+   `UNCERTAIN_WRITES` counter, which makes the importer compare every document.
+3. Ownership. A write checks the document's `_origin` as it lands, so that it spares the documents of the
+   application and of other logs even if they appeared after the import was planned.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from hashlib import sha256
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from msgspec import Struct
-
-from ...shared.errors import LogError, OperationError
-from ...shared.format.model import Point, Redaction
-from ...shared.records.settings import IdType, Index, Settings, stored_names
-from ...shared.records.spool import Doc
-from ...shared.state.summary import FieldNames, Summary
+from ...shared.errors import OperationError
+from ...shared.records.settings import IdType, Index
+from ...shared.records.shapes import Shape
 from ...shared.text import shortened
-from .layout import OF_ROWS, Layout
-from .tally import Mark, Tally
+from ..limits import MAX_BATCH_WRITES
+from .writes import Batch, Write
 
+# The bookkeeping collections, which docs/database.md describes.
 POSITIONS = "_tagledger_positions"
 REVISIONS = "_tagledger_revisions"
 IMPORTS = "_tagledger_imports"
+IMPORTED_IDS = "_tagledger_ids"
 LEASES = "_tagledger_leases"
 
+# The key of the one counter in a stored position that a store may raise by itself.
+UNCERTAIN_WRITES = "doubts"
+# The importer's indexes are known by this prefix, so that the application's are never touched.
+INDEX_PREFIX = "tagledger_index_"
 
-class Pin(Struct, frozen=True):
-    """A source that the database holds at one revision."""
-
-    source: str
-    # As it was asked for, and as the log names it.
-    asked: str
-    revision: str
-    commit: str | None
-    # Those that the source has had a hand in, and whether another source has had one in any of them.
-    collections: list[str] = []
-    shared: bool = False
-    entities: int = 0
-
-    def as_json(self) -> dict[str, Any]:
-        return {"source": self.source, "revision": self.revision, "commit": self.commit}
+Document = dict[str, Any]
 
 
-class Intent(Struct, frozen=True):
-    """An import that has begun to write. While one is left over, the store may hold any part of it."""
+class StoredDocument(NamedTuple):
+    """A document as a store has it. `id` is its `_id` as text, and `id_type` the type of that `_id`."""
 
-    run: int
-    revision: int
-    digest: str
-    collections: list[str]
-    allow_removals: bool = False
-    adopt: bool = False
-    replace_log: bool = False
-    pins: list[Pin] = []
-
-    @property
-    def point(self) -> Point:
-        return Point(self.run, self.revision)
-
-
-class Position(Struct, frozen=True):
-    """The last finished import of a log. Run 0 means none yet."""
-
-    log: str
-    run: int = 0
-    revision: int = 0
-    digest: str = ""
-    seal: str = ""
-    finished: str = ""
-    collections: dict[str, Settings] = {}
-    intent: Intent | None = None
-    # Counts the times that writes may have landed late or been lost. A reconcile settles them.
-    doubts: int = 0
-    doubts_settled: int = 0
-    # Stays set, since an insert that was never answered can bring a removed document back at any time.
-    was_in_doubt: bool = False
-    summary: Summary | None = None
-    # By collection.
-    tallies: dict[str, Tally] = {}
-    # How many of the log's redactions have also left the store's free space.
-    scrubbed: int = 0
-    # The `erasures` of the log, as of the last import.
-    erased: dict[str, int] = {}
-    pins: list[Pin] = []
-    # Every top-level field that an import may have written. It only grows, whatever becomes of the log.
-    fields: FieldNames = {}
-    # Collection -> how many finished imports have changed it.
-    changed: dict[str, int] = {}
-
-    @property
-    def point(self) -> Point:
-        return Point(self.run, self.revision)
-
-    @property
-    def claimed_collections(self) -> list[str]:
-        """The finished import's collections, and those that an unfinished one may have written to."""
-        return [*stored_names(self.collections), *(self.intent.collections if self.intent else ())]
-
-    @property
-    def interrupted(self) -> bool:
-        return self.intent is not None or self.doubts > self.doubts_settled
-
-    def awaits(self, redactions: Sequence[Redaction]) -> bool:
-        """Whether the store may still hold what one of them erased."""
-        return self.run > 0 and self.scrubbed < len(redactions)
-
-    def as_json(self) -> dict[str, Any]:
-        return {"log": self.log, "run": self.run, "revision": self.revision, "digest": self.digest or None}
-
-
-@contextmanager
-def reading_positions(label: str) -> Generator[None]:
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        raise LogError(
-            f"{POSITIONS} in {label} was edited ({error}). Delete the edited entry, then run `tagledger "
-            "import --reconcile`."
-        ) from None
-
-
-class Origin(Struct, frozen=True, gc=False):
-    log: str
-    source: str
-    revision: str
-    commit: str | None
-    file: str | None
-
-
-# insert: the id is believed free. adopt: it is taken by a document that isn't ours. mark: ours lacks only
-# its `_origin`.
-Mode = Literal["insert", "replace", "mark", "adopt", "remove"]
-
-
-class Write(Struct, gc=False):
-    mode: Mode
-    collection: str
-    id: str
-    doc: Doc = b""
-    origin: Origin | None = None
-    layout: Layout = OF_ROWS
-    # A stored document whose fields of the application's are to move to this one.
-    carried: bytes = b""
-
-    @property
-    def takes_unmarked(self) -> bool:
-        """The application can replace a document between the plan and the write."""
-        return self.layout.of_entities and self.mode != "insert"
-
-
-class Owner(NamedTuple):
-    log: str | None
-    source: str | None
-
-
-# A document without `_origin`: the application's own, or one of ours that it has replaced.
-UNMARKED = Owner(None, None)
-# A copy, or one with an `_origin` of the application's.
-APPLICATION = Owner("", None)
-
-# old: with an `_origin` that has no id, as release 1.0.0 wrote it, so it could be a copy.
-Marking = Literal["ours", "old", "none"]
-
-
-class Stored(NamedTuple):
     id: str
     id_type: IdType
-    # Spelled as `encode` spells it, if the application has left it alone.
     data: bytes
 
 
-class Audit(Struct):
-    log: str
-    started: str
-    seconds: float
-    version: str
-    start: dict[str, Any]
-    end: dict[str, Any]
-    reconciled: bool
-    written: int
-    removed: int
-    # The start of each run's digest, up to the end's.
-    digests: list[str] = []
+class CollectionFingerprint(NamedTuple):
+    """A cheap summary of a collection that changes whenever it loses a document, even if it gains another."""
+
+    # The number of all documents, the application's included.
+    total: int
+    # A digest of the newest document's id. The id itself isn't kept, since it may be the application's.
+    newest: str
+
+    @classmethod
+    def of(cls, total: int, newest_id: object) -> "CollectionFingerprint":
+        return cls(total, sha256(ascii(newest_id).encode()).hexdigest()[:16])
 
 
-class RevisionRow(NamedTuple):
-    point: int
-    commit: str | None
-    aside: str | None
+class Obstacle(NamedTuple):
+    """A reason why an existing collection can't take an import's documents."""
 
-
-class Clash(NamedTuple):
     collection: str
-    collation: str
-    # Different ids that it takes for the same.
-    ids: list[str]
+    # The rest of a sentence that begins with the collection, such as "is a view".
+    cause: str
+    # Set if the cause is a collation: different ids that it takes for the same.
+    equal_ids: Sequence[str] = ()
 
 
 class ValueTakenError(OperationError):
-    """A unique index refused a document."""
+    """A unique index refused a document, because the document `holder` has the same value."""
 
     def __init__(self, label: str, write: Write, index: str, holder: object | None) -> None:
         other = "another document" if holder is None else f"`{shortened(str(holder))}`"
@@ -207,129 +84,115 @@ class ValueTakenError(OperationError):
         )
 
 
-# Each write with its document as the store spells it; empty for a removal.
-Batch = list[tuple[Write, bytes]]
-
-
 class Writer(Protocol):
-    """The holder of a log's lease. Every method fails once the lease is lost."""
+    """The holder of a log's lease. Every method raises OperationError once the lease is lost."""
 
-    def save_position(self, position: Position, audit: Audit | None = None) -> None: ...
+    def save_position(self, position: Document, audit: Document | None = None) -> None:
+        """Save the log's position, and add `audit` to the IMPORTS collection if it is given."""
 
-    def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
-        """Apply batches in order. Repeating one is harmless, and the application's fields stay.
+    def write(
+        self, collections: Sequence[str], batches: Iterable[Batch], batch_size: int = MAX_BATCH_WRITES
+    ) -> None:
+        """Create any of `collections` that is missing, and apply the batches. Repeating them is harmless.
 
-        Only `adopt` touches another's document, and `insert` none that is unmarked.
+        Fields outside a write's `owned_fields` stay. A document of another owner is overwritten only by
+        `adopt`: a removal passes over it, and any other write raises OperationError.
+
+        The writes of one call may hand values on, or swap them, under a unique index. The store may regroup
+        them for that, in batches of up to `batch_size`. It raises ValueTakenError if no order helps.
         """
 
-    def untangled(self, writes: list[Write]) -> list[Write] | None:
-        """After a ValueTakenError: writes to the same effect that free each unique value before it is taken.
+    def sync_indexes(
+        self, collection: str, wanted: Sequence[Index], *, build: bool
+    ) -> list[tuple[Index, str]]:
+        """Drop the importer's indexes that aren't wanted. With `build`, also create those that are missing.
 
-        None if the order wasn't the cause. If they fail too, a second call may know another way.
+        The result lists each index that the documents or the application's indexes don't allow, with why.
         """
-
-    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
-        """Drop our indexes, other than these."""
-
-    def create_index(self, collection: str, index: Index) -> str | None:
-        """Returns the reason, if the documents or the application's indexes don't allow it."""
+        ...
 
 
 class Store(Protocol):
-    # The URL without credentials.
+    """A database that is open. Reading creates nothing, and a collection that doesn't exist is empty.
+
+    A copy is a document whose `_origin.id` differs from its `_id`. `scan` and `count` leave copies out.
+    """
+
+    # The URL without credentials, for messages.
     label: str
-    # Of collections' names.
+    # Whether two names of collections that differ only by letter case are the same.
     ignores_case: bool
     # Whether an insert can still land after its importer has given up.
     takes_late_inserts: bool
-    # Otherwise every `_id` is text, whatever `id_type` says.
+    # Whether an `_id` can be an integer, a UUID or an ObjectId. Otherwise it is always text.
     has_native_ids: bool
 
-    def positions(self) -> dict[str, Position]: ...
-
-    def lease(self, log: str, seconds: float) -> AbstractContextManager[Writer]: ...
-
-    def encode(self, write: Write) -> bytes: ...
-
-    def decode(self, data: bytes, layout: Layout) -> tuple[Origin, bytes]:
-        """From a marked document, the `origin` and `doc` of a write that would store our part again."""
+    def read_positions(self) -> dict[str, Document]:
+        """Return each log's position as it was saved, by the log's name."""
         ...
 
-    def scan(
-        self, collection: str, log: str, after: str = "", until: str | None = None
-    ) -> Iterator[tuple[str, bytes]]:
-        """The log's rows with after < id <= until, spelled as `encode` spells them."""
+    def lease(self, log: str, seconds: float) -> AbstractContextManager[Writer]:
+        """Take the log's lease for the block. A dead holder is waited for, which takes about `seconds`."""
         ...
 
-    def documents(self, collection: str, log: str) -> Iterator[Stored]:
-        """The log's documents and the unmarked ones, but none that is known to be a copy."""
-        ...
+    def encode(self, write: Write) -> bytes:
+        """Return the write's document as the store holds it.
 
-    def marking(self, data: bytes) -> Marking: ...
-
-    def holds(self, data: bytes, write: Write) -> bool:
-        """Whether a stored document has the write's values, whatever the application has added.
-
-        It may lack `_origin`, or the id in that.
+        `scan` and `find_rows` give the very same bytes for a document that nobody has touched since, so that
+        most comparisons need no decoding.
         """
         ...
 
-    def unmarked_ids(self, collection: str, id_type: IdType) -> Iterator[str]: ...
+    def decode(self, data: bytes, as_json: Shape | None = None) -> Document:
+        """Return the fields of an encoded document, and its `_origin` if it has one.
 
-    def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
-        """Whose document has each of these ids, for those that are taken."""
+        The values have the store's own types. With `as_json`, they are JSON values that encode to the same
+        document again under that shape.
+        """
         ...
 
-    def census(self, collection: str, log: str) -> dict[str, int]:
-        """Source -> its number of documents."""
+    def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
+        """Return the `_origin` of each of these ids that has a document, or None if the document has none.
+
+        An `_origin.id` is given as text. An `_origin` that the application wrote can be any value.
+        """
         ...
 
-    def count(self, collection: str, log: str) -> int:
-        """How many have the log's `_origin`, less known copies."""
+    def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
+        """Yield the documents whose `_origin` names the log, and those that have no `_origin`, in any order.
+
+        With `unverified_only`, it yields just those without an `_origin.id`, and may omit their fields.
+        """
         ...
 
-    def mark(self, collection: str) -> Mark:
-        """Reads at most one document."""
+    def find_rows(
+        self, collection: str, where: Mapping[str, str], after: str = "", until: str | None = None
+    ) -> Iterator[tuple[str, bytes]]:
+        """Yield the id and bytes of each row whose dotted fields equal `where`, in the order of the ids.
+
+        Only text ids with `after < id <= until` count.
+        """
         ...
 
-    def unfit(self, collections: Sequence[str]) -> dict[str, str]:
-        """Those that exist and can't hold our documents -> why not, as the rest of a sentence."""
+    def count(self, collection: str, log: str) -> Counter[str]:
+        """Count the documents whose `_origin` names the log, by their source."""
         ...
 
-    def clashes(self, writes: Sequence[Write]) -> Iterable[Clash]:
-        """For each collection, one case of a new id that equals another under its collation."""
+    def fingerprint(self, collection: str) -> CollectionFingerprint:
+        """Return the collection's fingerprint, reading at most one document."""
         ...
 
-    def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
-        """The rows of this tag or commit of the source. For None, the source's first row."""
+    def find_obstacles(self, collections: Sequence[str], writes: Sequence[Write] = ()) -> Iterator[Obstacle]:
+        """Yield an obstacle for each of the collections that can't hold documents, or these writes' ids."""
         ...
 
     def scrub(self) -> None:
-        """Leave no trace of overwritten and removed documents, as far as the store allows."""
-
-    def audits(self, log: str) -> list[Audit]:
-        """Newest first."""
-        ...
-
-
-def sqlite_path(url: str) -> Path:
-    """`Path.expanduser` would raise for an unknown user."""
-    return Path(os.path.expanduser(url.removeprefix("sqlite:///"))).absolute()
-
-
-INDEX_PREFIX = "tagledger_index_"
-
-
-def unwanted_indexes(collection: str, names: Iterable[str], keep: list[Index]) -> list[str]:
-    """Those of a collection's indexes that are ours, and not to be kept."""
-    wanted = {index_name(collection, index) for index in keep}
-    return [name for name in names if name.startswith(INDEX_PREFIX) and name not in wanted]
+        """Erase the traces of overwritten and removed documents, as far as the database lets a client."""
 
 
 def index_name(collection: str, index: Index) -> str:
-    """Our indexes are known by their names, so that the application's are never touched."""
-    fields = index.fields
-    # A plain one keeps its name from release 1.0.0. That took a `-` for a part of the field's name.
-    kind = () if index == Index([*index.paths]) else (index.unique, index.type)
-    digest = sha256(repr((collection, fields, *kind)).encode()).hexdigest()[:8]
-    return f"{INDEX_PREFIX}{'_'.join(fields)[:40]}_{digest}"
+    """Return the name that the importer gives an index. It is stored in databases, so it must not change."""
+    is_plain = index == Index([*index.paths])
+    options = () if is_plain else (index.unique, index.type)
+    digest = sha256(repr((collection, index.fields, *options)).encode()).hexdigest()[:8]
+    return f"{INDEX_PREFIX}{'_'.join(index.fields)[:40]}_{digest}"

@@ -1,18 +1,23 @@
-"""A database URL -> its store. Only the driver that is needed gets imported."""
+"""Opening the store that a database URL names. Only the driver that is needed gets imported."""
 
+import os
 from contextlib import AbstractContextManager
 from hashlib import sha256
+from pathlib import Path
 
 from ...shared.errors import UsageError
 from ...shared.text import without_credentials
-from .base import Store, sqlite_path
+from .base import Store
 
 DEFAULT_DATABASE = "sqlite:///tagledger.db"
 _MONGO_SCHEMES = ("mongodb://", "mongodb+srv://")
 
 
 def check_url(url: str) -> str:
-    # The URL is not repeated, since a mistyped one can't be told from its password.
+    """Return the URL if some store can open it, and raise UsageError otherwise.
+
+    The message doesn't repeat the URL, since in a mistyped one the password can't be found and hidden.
+    """
     if not url.startswith((*_MONGO_SCHEMES, "sqlite:///")) or url == "sqlite:///":
         raise UsageError(
             f"The database URL is {'not one that tagledger knows' if url else 'empty'}. Set --db or "
@@ -23,21 +28,29 @@ def check_url(url: str) -> str:
     return url
 
 
+def sqlite_path(url: str) -> Path:
+    """Return the absolute path of the file that an SQLite URL names."""
+    # `Path.expanduser` would raise for an unknown user.
+    return Path(os.path.expanduser(url.removeprefix("sqlite:///"))).absolute()
+
+
 def database_name(url: str) -> str:
-    """What tells one database from another in monitoring. It holds no secret."""
+    """Return a name without secrets that tells this database from others in monitoring."""
     if not url.startswith(_MONGO_SCHEMES):
         return f"sqlite:///{sqlite_path(url)}"
-    if (name := without_credentials(url)).endswith("…"):  # No part of it was safe to show.
+    name = without_credentials(url)
+    if name.endswith("…"):  # No part of it was safe to show.
         name += sha256(url.partition("?")[0].rpartition("@")[2].encode()).hexdigest()[:6]
     return name
 
 
 def open_store(url: str) -> AbstractContextManager[Store]:
-    """Inside the block, the driver's errors become ours."""
-    if check_url(url := url.strip()).startswith(_MONGO_SCHEMES):
+    """Open the database for a block, inside which the driver's errors are raised as OperationError."""
+    url = check_url(url.strip())
+    if url.startswith(_MONGO_SCHEMES):
         from .mongo.store import open_mongo
 
         return open_mongo(url)
     from .sqlite.store import open_sqlite
 
-    return open_sqlite(url)
+    return open_sqlite(url, sqlite_path(url))

@@ -122,7 +122,7 @@ def test_the_database_opens_goes_on_and_equals_a_replay(frozen, old, new_databas
     assert (result.written, result.reconciled, list(records(old, "books"))) == (1, False, ["1", "2"])
 
 
-@pytest.mark.parametrize("killed_at", [None, "import.between-batches#2"])
+@pytest.mark.parametrize("killed_at", [None, "import.between-batches#3"])
 def test_the_applications_writes_are_safe_there_too(frozen, old, killed_at):
     book = old.documents("books")["1"]
     old.add("books", "1", views=41)

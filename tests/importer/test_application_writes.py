@@ -194,14 +194,12 @@ def test_nor_does_it_where_the_position_has_no_sure_count(project, log, mongo, p
 
 
 @both_stores
-def test_an_unmarked_document_whose_past_is_gone_is_not_left_unnoticed(project, log, database, apply):
+def test_an_unmarked_document_whose_past_is_gone_is_still_removed(project, log, database, apply):
     apply({"a": {"n": 1}, "b": {"secret": 1}})
     database.put("items", {"_id": "b", "secret": 1})
     compact(publish(publish(log, {"b": None}), {"c": {}}), before=3, cache=project.cache)
-    with pytest.raises(RefusedError, match=r"lost `_origin`.*\(b\).*--reconcile"):
-        apply()
-    apply(reconcile=True)
-    assert records(database).keys() == {"a", "b", "c"}
+    apply()
+    assert records(database).keys() == {"a", "c"}
 
 
 @both_stores

@@ -47,9 +47,9 @@ def test_a_live_holder_keeps_its_lease(project, database):
 @pytest.mark.parametrize(
     "moment",
     [
-        "mongo.before-batch#2",
-        "mongo.before-send#2",
-        "mongo.after-send#2",
+        "mongo.before-batch#3",
+        "mongo.before-send#3",
+        "mongo.after-send#3",
         "import.before-position#1",
     ],
 )
@@ -96,7 +96,7 @@ def test_a_primary_that_steps_down_and_one_that_is_killed(project, tmp_path):
     ):
         for version, fault in enumerate(["step down", "kill"]):
             publish(project.changelogs, numbered(50, start=version * 10, n=version), history=True)
-            frozen = frozen_import(project, database, "mongo.after-send#2", "--batch-size", "10")
+            frozen = frozen_import(project, database, "mongo.after-send#3", "--batch-size", "10")
             primary = next(member for member in members if member.admin("hello")["isWritablePrimary"])
             if fault == "kill":
                 primary.kill()
@@ -112,7 +112,7 @@ def test_a_standalone_that_is_killed_and_restarted(project, tmp_path):
     with Server(tmp_path / "server") as server, closing(Mongo(server.url)) as database:
         server.admin("ping")
         publish(project.changelogs, numbered(50))
-        frozen = frozen_import(project, database, "mongo.after-send#2", "--batch-size", "10")
+        frozen = frozen_import(project, database, "mongo.after-send#3", "--batch-size", "10")
         server.kill()
         server.start()
         server.admin("ping")

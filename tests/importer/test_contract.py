@@ -9,9 +9,8 @@ from support.databases import contents, records
 from support.logs import numbered, publish, without
 from support.project import items
 from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
-from tagledger.importer.stores.base import Origin, Write
 from tagledger.importer.stores.connect import open_store
-from tagledger.importer.stores.layout import OF_ROWS, entity_layout
+from tagledger.importer.stores.writes import PLAIN_ROW_LAYOUT, Origin, Write, entity_layout
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
 from tagledger.shared.log.chain import Log
 from tagledger.shared.version import VERSION
@@ -230,7 +229,8 @@ def test_below_the_guard_a_write_still_cannot_take_a_foreign_id(database, mode, 
     ):
         writes = [write, *(structs.replace(write, id=str(number)) for number in range(others))]
         removals = [
-            (Write("remove", "items", each.id, layout=layout if marked else OF_ROWS), b"") for each in writes
+            (Write("remove", "items", each.id, layout=layout if marked else PLAIN_ROW_LAYOUT), b"")
+            for each in writes
         ]
         writer.write(["items"], [removals, [(each, store.encode(each)) for each in writes]])
     assert records(database)["a"] == {"n": "theirs"}

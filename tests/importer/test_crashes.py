@@ -55,7 +55,12 @@ def test_a_killed_import_is_finished_by_the_next(project, new_database, kind, re
         after="import.before-lease",
         within=WRITING,
     )
-    for moment in ["import.before-position#1", "import.between-batches#3", *moments]:
+    for moment in [
+        "import.before-intent#1",
+        "import.before-position#1",
+        "import.between-batches#4",
+        *moments,
+    ]:
         database, arguments = prepared()
         project.run(*arguments, program=signalling("KILL", moment), expect=-signal.SIGKILL)
         import_changelogs(later, database.url)
@@ -77,7 +82,7 @@ def test_an_approval_outlives_a_kill(project, mongo, approval):
     else:
         shutil.rmtree(log)
         words += [Log(publish(log, numbered(30, n=1))).head.digest, "--allow-removals"]
-    kill_import(project, mongo, "mongo.before-batch#2", *words)
+    kill_import(project, mongo, "mongo.before-batch#3", *words)
     project.run("import", "--db", mongo.url)
     project.run("verify", "--db", mongo.url)
 
@@ -94,7 +99,7 @@ def test_an_interruption_does_not_weaken_the_guard(project, mongo):
 def test_sigterm_releases_the_lease(project, mongo):
     publish(project.changelogs, numbered(100))
     arguments = ["import", "--db", mongo.url, "--batch-size", "7", "--lease-seconds", "600"]
-    project.run(*arguments, program=signalling("TERM", "import.between-batches#3"), expect=143)
+    project.run(*arguments, program=signalling("TERM", "import.between-batches#4"), expect=143)
     assert mongo.db["_tagledger_leases"].find_one("default")["holder"] is None
     assert "Waiting" not in project.run(*arguments).err
     assert len(mongo.documents("items")) == 100

@@ -192,7 +192,7 @@ def test_a_collection_of_the_wrong_kind_is_named_before_the_first_write(project,
 @pytest.mark.parametrize("kind", ["standalone", "replicated"])
 @pytest.mark.parametrize("rival", ["new", "ours", "theirs"])
 def test_a_collation_is_refused_only_where_two_ids_clash(project, database, monkeypatch, rival):
-    monkeypatch.setattr("tagledger.importer.stores.mongo.collation._BYTES_PER_PART", 1)
+    monkeypatch.setattr("tagledger.importer.stores.mongo.store._BYTES_PER_PART", 1)
     for name in ("items", "items_history"):
         database.db.create_collection(name, collation={"locale": "en", "strength": 2})
     log = publish(

@@ -77,7 +77,7 @@ def test_another_id_type_moves_the_documents_with_the_applications_fields(projec
     project.configure(id_type="int", **keys).extract()
     if killed:
         arguments = ["import", "--db", mongo.url, "--batch-size", "1", "--lease-seconds", "1"]
-        project.run(*arguments, program=signalling("KILL", "mongo.before-batch#2"), expect=-signal.SIGKILL)
+        project.run(*arguments, program=signalling("KILL", "mongo.before-batch#3"), expect=-signal.SIGKILL)
     assert synced(project, mongo).notes == []
     assert {key: found.get("views") for key, found in records(mongo).items()} == {1: 1, 2: 2, "odd": None}
     assert len(mongo.indexes("items")) == 1

@@ -163,7 +163,7 @@ def test_records_that_are_merged_across_sources_are_refused(tmp_path, new_databa
         two.bring(new_database("sqlite"), pin="rules@v1")
 
 
-KILLS = ["import.before-write#1", "import.before-position#1", "import.between-batches#2"]
+KILLS = ["import.before-write#1", "import.before-position#1", "import.between-batches#3"]
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 25))])

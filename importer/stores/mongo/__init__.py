@@ -1,1 +1,1 @@
-"""MongoDB as a store."""
+"""The MongoDB store, for a standalone server, a replica set or a sharded cluster."""

@@ -14,11 +14,13 @@ from pymongo.read_concern import ReadConcern
 
 from ....shared.errors import OperationError, UsageError
 from ....shared.text import redacted, shortened, without_credentials
+from ..base import Document
 
 T = TypeVar("T")
-Document = dict[str, Any]
 
 RETRY_SECONDS = 90
+DUPLICATE_KEY = 11000
+BAD_GEOMETRY = 16755
 # The URL's own options win over these.
 _DEFAULTS = {
     "serverSelectionTimeoutMS": 5000,
@@ -58,10 +60,10 @@ _ADVICE = {
         "then retry."
     ),
     388: "Give the server a larger cache, or the collection fewer indexes on lists.",
-    11000: "The id is taken by a document that isn't ours. Retry, to see what can be adopted.",
+    DUPLICATE_KEY: "The id is taken by a document that isn't ours. Retry, to see what can be adopted.",
 }
-_PASSING = "The next import finishes the job."
-_LASTING = "A retry alone won't help: mend that on the server, then import again."
+_ADVICE_IF_TRANSIENT = "The next import finishes the job."
+_ADVICE_IF_PERMANENT = "A retry alone won't help: mend that on the server, then import again."
 # Services that speak MongoDB's protocol, by how their hosts' names end.
 _OTHER_SERVICES = {
     ".docdb.amazonaws.com": "Amazon DocumentDB",
@@ -71,6 +73,7 @@ _OTHER_SERVICES = {
 
 
 def _refuse_other_services(url: str, label: str) -> None:
+    """Raise UsageError if the URL's host is a service that only imitates MongoDB."""
     for ending, service in _OTHER_SERVICES.items():
         if re.match(rf"(?i)[^/]*//[^/?]*{re.escape(ending)}([:,/?]|$)", url):
             raise UsageError(
@@ -81,18 +84,15 @@ def _refuse_other_services(url: str, label: str) -> None:
 
 
 class Connection:
+    """A MongoDB client, with the importer's timeouts, its retries, and its wording of failures."""
+
     def __init__(self, url: str) -> None:
         self.label = without_credentials(url)
         _refuse_other_services(url, self.label)
         given = dict(parse_qsl(url.partition("?")[2]))
-        secrets = [
-            spelling
-            for found in re.findall(r"(?s)://[^:]*:([^@]*)@", url)
-            for spelling in (found, unquote(found))
-        ]
-        self._secrets = secrets + [
-            value for key, value in given.items() if re.search("(?i)password|properties", key)
-        ]
+        passwords: list[str] = re.findall(r"(?s)://[^:]*:([^@]*)@", url)
+        secret_options = [value for key, value in given.items() if re.search("(?i)password|properties", key)]
+        self._secrets = [*passwords, *map(unquote, passwords), *secret_options]
         options: dict[str, Any] = {
             key: value for key, value in _DEFAULTS.items() if key.lower() not in map(str.lower, given)
         }
@@ -106,20 +106,19 @@ class Connection:
                 self.client: MongoClient[Document] = MongoClient(url, tz_aware=True, connect=False, **options)
         except (errors.PyMongoError, ValueError, UserWarning, OSError) as error:
             # A password with a raw `/` or `@` gets cut into pieces that the driver's message may quote.
-            cause = (
-                "percent-encode the password"
-                if re.search("[/?#]", "".join(secrets[:1])) or url.partition("?")[0].count("@") > 1
-                else self._redacted(error)
-            )
+            is_unescaped = re.search("[/?#]", "".join(passwords[:1])) or url.partition("?")[0].count("@") > 1
+            cause = "percent-encode the password" if is_unescaped else self._redacted(error)
             raise UsageError(f"The URL of {self.label} is not valid: {cause}. Mend --db.") from None
+        # Set when the import is ending early, so that the sending threads stop retrying and waiting.
         self.stopping = threading.Event()
 
     @property
     def timeout_seconds(self) -> float | None:
-        """How long an answer is waited for."""
+        """How long the client waits for an answer, or None if it waits for ever."""
         return self.client.options.timeout or self.client.options.pool_options.socket_timeout
 
     def database(self) -> Database[Document]:
+        """Return the URL's database, set to read from the primary and to read and write by majority."""
         try:
             return self.client.get_default_database(
                 read_preference=ReadPreference.PRIMARY,
@@ -132,7 +131,10 @@ class Connection:
             ) from None
 
     def retrying(self, action: Callable[[], T]) -> T:
-        """The action must be safe to repeat. A standalone server gets no retries from the driver."""
+        """Run the action, and repeat it after transient faults for up to RETRY_SECONDS.
+
+        The action must be safe to repeat. The driver's own retries don't cover a standalone server.
+        """
         deadline = time.monotonic() + RETRY_SECONDS
         while True:
             try:
@@ -142,10 +144,11 @@ class Connection:
                     raise
 
     def failure(self, error: errors.PyMongoError) -> OperationError:
+        """Turn a driver's error into one that gives the cause and the next step, and holds no secret."""
         if isinstance(error, errors.NetworkTimeout) and self.timeout_seconds:
             return OperationError(
                 f"{self.label} didn't answer within {self.timeout_seconds:g} s. Check its load and the "
-                f"network, or raise `socketTimeoutMS` in the URL. {_PASSING}"
+                f"network, or raise `socketTimeoutMS` in the URL. {_ADVICE_IF_TRANSIENT}"
             )
         if isinstance(error, errors.ConnectionFailure | errors.ConfigurationError):
             cause = re.split(r" \(configured timeouts|, Timeout: ", self._redacted(error))[0]
@@ -156,7 +159,8 @@ class Connection:
         )
         if rejected := detail.get("errInfo", {}).get("failingDocumentId"):
             cause += f" (`{shortened(str(rejected))}` in `{detail.get('collection', '?')}`)"
-        advice = _ADVICE.get(detail.get("code", 0), _PASSING if _is_transient(error) else _LASTING)
+        general_advice = _ADVICE_IF_TRANSIENT if _is_transient(error) else _ADVICE_IF_PERMANENT
+        advice = _ADVICE.get(detail.get("code", 0), general_advice)
         return OperationError(f"{self.label} refused: {cause.rstrip('.')}. {advice}")
 
     def _redacted(self, message: object) -> str:
@@ -164,6 +168,7 @@ class Connection:
 
 
 def first_error(error: errors.PyMongoError) -> Document:
+    """Return the server's description of the failure: for a bulk write, that of its first failed write."""
     details: Any = getattr(error, "details", None) or {}
     listed: list[Any] = [*(details.get("writeErrors") or ()), *(details.get("writeConcernErrors") or ())]
     return listed[0] if listed else details

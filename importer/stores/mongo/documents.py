@@ -1,50 +1,50 @@
-"""Our documents in MongoDB: their bytes, and the application's part in them."""
+"""How documents are encoded for MongoDB, and the updates that write them without touching other fields.
+
+A BSON document is its length, its elements and a NUL. An element is a type byte, a name with a NUL, and a
+value. Both the server and `encode_document` put `_id` first, so its type is the document's fifth byte.
+"""
 
 import struct
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, cast
 from zlib import crc32
 
 import bson
 import msgspec
-from bson import Binary, CodecOptions, ObjectId, json_util
+from bson import CodecOptions, json_util
 from bson.codec_options import DatetimeConversion
 from bson.raw_bson import RawBSONDocument
 
-from ....shared.records.bson_documents import bson_document, bson_id, id_text
+from ....shared.records.bson_documents import bson_document, bson_id
 from ....shared.records.extended import as_plain
-from ....shared.records.fields import is_list, is_mapping
-from ....shared.records.settings import IdType
+from ....shared.records.fields import is_list
+from ....shared.records.shapes import Shape
 from ....shared.records.storable import decode, top_level
-from ..base import APPLICATION, UNMARKED, Marking, Origin, Owner, Write
-from ..layout import Layout
-from .client import Document
+from ..base import Document
+from ..writes import Origin, Write
 
-# Mappings stay raw, since decoding turns `{$ref, $id}` into a DBRef.
+# Nested documents stay raw, since decoding them would turn `{$ref, $id}` into a DBRef.
 RAW = CodecOptions(RawBSONDocument, tz_aware=True, datetime_conversion=DatetimeConversion.DATETIME_AUTO)
 
-# A comparison finds only values of its own type, so each type of id is a range of its own.
-ID_RANGES: dict[IdType, Document] = {
-    "string": {"$gte": ""},
-    "int": {"$gte": -(2**63), "$type": ["int", "long"]},
-    "uuid": {"$gte": Binary(bytes(16), 4), "$lte": Binary(b"\xff" * 16, 4)},
-    "objectid": {"$gte": ObjectId(bytes(12))},
-}
-_NO_COPY = {"$eq": [{"$ifNull": ["$_origin.id", "$_id"]}, "$_id"]}
 _TEXT, _INT32, _INT64 = 0x02, 0x10, 0x12
-_length, _length_at = struct.Struct("<i").pack, struct.Struct("<i").unpack_from
-# With more, naming those that a document lacks costs more than a pipeline does.
+_pack_length = struct.Struct("<i").pack
+_unpack_length = struct.Struct("<i").unpack_from
+# With more fields, an `$unset` of those that a record lacks costs more than a pipeline does.
 _MOST_FIELDS_TO_UNSET = 100
 
 
-def of_log(log: str) -> Document:
-    return {"_origin.log": log, "$expr": _NO_COPY}
-
-
 def key_of(write: Write, data: bytes = b"") -> Any:
-    """An upsert takes its `_id` from this, so it has the size of integer that the document has."""
+    """Return the `_id` to use in the write's filter.
+
+    An upsert takes its `_id` from the filter, so an integer gets the size that it has in the encoded `data`.
+    """
     key = bson_id(write.id, write.layout.shape.id_type)
     return bson.Int64(key) if data and data[4] == _INT64 else key
+
+
+def _elements(document: Document) -> bytes:
+    return bson.encode(document)[4:-1]
 
 
 @lru_cache(1024)
@@ -52,13 +52,8 @@ def _origin_elements(origin: Origin) -> bytes:
     return _elements(msgspec.structs.asdict(origin))
 
 
-def _elements(document: Document) -> bytes:
-    """A BSON document is its length, its elements and a NUL. An element is a type, a name and a value."""
-    return bson.encode(document)[4:-1]
-
-
-def encode(write: Write, *, with_id: bool = True) -> bytes:
-    """It is put together from elements, so that the id and a shared `_origin` are encoded only once."""
+def encode_document(write: Write) -> bytes:
+    """Implement `Store.encode`. The BSON is joined from parts, so that a shared `_origin` is encoded once."""
     assert write.origin
     doc, layout, origin = bytes(write.doc), write.layout, _origin_elements(write.origin)
     record, shape = decode(doc), layout.shape
@@ -68,133 +63,94 @@ def encode(write: Write, *, with_id: bool = True) -> bytes:
         key = record.pop("_id")
     if type(key) is str:
         text = key.encode() + b"\0"
-        kind, key = b"\2", _length(len(text)) + text
+        id_type, id_value = b"\2", _pack_length(len(text)) + text
     else:
         element = _elements({"": key})
-        kind, key = element[:1], element[2:]
-    if write.carried and (ours := layout.fields) is not None:
-        record |= {name: value for name, value in opened(write.carried).items() if name not in ours}
-    if with_id and layout.of_entities:
-        origin = b"".join((origin, kind, b"id\0", key))
+        id_type, id_value = element[:1], element[2:]
+    if write.predecessor and layout.owned_fields is not None:
+        old_fields = decode_document(write.predecessor).items()
+        record |= {name: value for name, value in old_fields if name not in layout.owned_fields}
+    if layout.holds_entities:
+        origin = b"".join((origin, id_type, b"id\0", id_value))
     fields = bson.encode(record)[4:-1]
-    body = b"".join((kind, b"_id\0", key, fields, b"\3_origin\0", _length(len(origin) + 5), origin, b"\0\0"))
-    return _length(len(body) + 4) + body
+    origin_length = _pack_length(len(origin) + 5)
+    body = b"".join((id_type, b"_id\0", id_value, fields, b"\3_origin\0", origin_length, origin, b"\0\0"))
+    return _pack_length(len(body) + 4) + body
 
 
-def read_back(data: bytes, layout: Layout) -> tuple[Origin, bytes]:
-    document, ours = opened(data), layout.fields
-    origin = msgspec.convert(dict(document.pop("_origin")), Origin)
-    record = {
-        name: value for name, value in document.items() if name != "_id" and (ours is None or name in ours)
-    }
-
-    def as_json(value: Any) -> object:
-        if isinstance(value, dict | RawBSONDocument):
-            return {name: as_json(item) for name, item in cast("Document", value).items()}
-        if is_list(value):
-            return list(map(as_json, value))
-        if value is None or (type(value) in (str, int, float, bool) and not layout.shape.extended):
-            return value
-        wrapper = cast("Any", json_util).default(value, json_util.CANONICAL_JSON_OPTIONS)
-        return wrapper if layout.shape.extended else as_plain(wrapper)
-
-    return origin, msgspec.json.encode(as_json(record))
+def decode_document(data: bytes, as_json: Shape | None = None) -> Document:
+    """Implement `Store.decode`. Without `as_json`, nested documents are decoded only when they are read."""
+    document = dict(RawBSONDocument(data, RAW))
+    return document if as_json is None else _json_value(document, extended=as_json.extended)
 
 
-def opened(data: bytes) -> Document:
-    return dict(RawBSONDocument(data, RAW))
+def _json_value(value: Any, *, extended: bool) -> Any:
+    """Convert a BSON value to JSON: canonical Extended JSON if `extended`, and otherwise plain values."""
+    if isinstance(value, dict | RawBSONDocument):
+        return {name: _json_value(item, extended=extended) for name, item in cast("Document", value).items()}
+    if is_list(value):
+        return [_json_value(item, extended=extended) for item in value]
+    if value is None or (type(value) in (str, int, float, bool) and not extended):
+        return value
+    wrapper = cast("Any", json_util).default(value, json_util.CANONICAL_JSON_OPTIONS)
+    return wrapper if extended else as_plain(wrapper)
 
 
-def _id_in(data: bytes) -> Any:
-    """The server puts `_id` first: a type byte, the name, and for text its length and the text."""
-    if data[4] == _TEXT:
-        return data[13 : 12 + _length_at(data, 9)[0]].decode()
-    return opened(data)["_id"]
-
-
-def keyed(page: bytes) -> list[tuple[Any, bytes]]:
-    """Each of these documents, which stand one after another, with its `_id`."""
-    found: list[tuple[Any, bytes]] = []
+def split_documents(page: bytes) -> Iterator[tuple[Any, bytes]]:
+    """Yield the `_id` and the bytes of each of several documents that stand one after another."""
     start = 0
     while start < len(page):
-        data = page[start : (start := start + _length_at(page, start)[0])]
-        found.append((_id_in(data), data))
-    return found
+        end = start + _unpack_length(page, start)[0]
+        data = page[start:end]
+        if data[4] == _TEXT:  # Cutting the text out is several times as fast as decoding the document.
+            yield data[13 : 12 + _unpack_length(data, 9)[0]].decode(), data
+        else:
+            yield decode_document(data)["_id"], data
+        start = end
 
 
-def marking(data: bytes) -> Marking:
-    origin = opened(data).get("_origin")
-    return "none" if origin is None else "ours" if "id" in origin else "old"
+def update_for(write: Write, data: bytes, variables: Document) -> Document | list[Document] | None:
+    """Return an update that writes the document atomically and keeps the application's fields.
 
-
-def owner(document: Document) -> Owner:
-    if (origin := document.get("_origin")) is None:
-        return UNMARKED
-    if not is_mapping(origin) or id_text(origin.get("id", document["_id"])) != id_text(document["_id"]):
-        return APPLICATION
-    return Owner(origin.get("log", ""), origin.get("source"))
-
-
-def holds(data: bytes, write: Write) -> bool:
-    if (bare := encode(write, with_id=False)) == data:
-        return True
-    ours, expected = write.layout.fields, opened(bare)
-    found = {name: value for name, value in opened(data).items() if ours is None or name in ours}
-    origin = found.get("_origin") or expected["_origin"]
-    found["_origin"] = {name: value for name, value in origin.items() if name != "id"}
-    return _comparable(found) == _comparable(expected)
-
-
-def _comparable(value: Any) -> object:
-    """An ODM writes keys in its own order, and integers in its own size. 1, 1.0 and true stay apart."""
-    if isinstance(value, dict | RawBSONDocument):
-        return {name: _comparable(item) for name, item in cast("Document", value).items()}
-    if is_list(value):
-        return list(map(_comparable, value))
-    return (
-        int(value)
-        if isinstance(value, bson.Int64)
-        else value
-        if type(value) in (str, int)
-        else (repr(value),)
-    )
-
-
-def _variable(collection: str, fields: frozenset[str], let: Document) -> str:
-    """Holds the collection's fields, so that a command states them once."""
-    if (name := f"ours{crc32(collection.encode()):x}") not in let:
-        let[name] = {"$literal": sorted(fields)}
-    return f"$${name}"
+    The result is None if a plain replacement will do, `$set` and `$unset` where the names allow it, and
+    otherwise a pipeline. A pipeline needs a `let` variable, which is added to `variables`.
+    """
+    doc, owned = bytes(write.doc), write.layout.owned_fields
+    has_int_id = data[4] in (_INT32, _INT64)
+    document = _without_int_id(data) if has_int_id else RawBSONDocument(data)
+    # Only a pipeline's literal can have any key with a `$`.
+    has_dollar = b'"$' in doc
+    if owned is None and not has_dollar and not has_int_id:
+        return None
+    if owned is not None and _can_unset(owned) and not has_dollar and not write.predecessor:
+        present = decode_document(data) if b'"_id"' in doc or b'"_origin"' in doc else top_level(doc)
+        absent = owned.difference(present, ("_id", "_origin"))
+        return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
+    parts: list[Document] = [{"_id": "$_id"}, {"$literal": document}]
+    if owned is not None:
+        # A variable lets a command state the collection's fields once, and not for each write.
+        variable = f"ours{crc32(write.collection.encode()):x}"
+        if variable not in variables:
+            variables[variable] = {"$literal": sorted(owned)}
+        is_not_owned = {"$not": {"$in": ["$$this.k", f"$${variable}"]}}
+        application_fields = {"$filter": {"input": {"$objectToArray": "$$ROOT"}, "cond": is_not_owned}}
+        parts.append({"$arrayToObject": application_fields})
+    return [{"$replaceWith": {"$mergeObjects": parts}}]
 
 
 @lru_cache(1024)
-def _are_paths(fields: frozenset[str]) -> bool:
+def _can_unset(fields: frozenset[str]) -> bool:
+    """Whether the fields are few enough for `$unset`, and it would read each name as it is."""
     return len(fields) <= _MOST_FIELDS_TO_UNSET and all(
         name and "." not in name and not name.startswith("$") for name in fields
     )
 
 
-def _without_id(data: bytes) -> RawBSONDocument:
-    """For an integer. The server finds 5 in either size, but takes the other size for a change of `_id`."""
+def _without_int_id(data: bytes) -> RawBSONDocument:
+    """Return a document without its integer `_id`.
+
+    The server finds the `_id` 5 in either size of integer, but takes writing the other size for a change of
+    it.
+    """
     rest = data[13 if data[4] == _INT32 else 17 :]
-    return RawBSONDocument(_length(len(rest) + 4) + rest)
-
-
-def update(write: Write, data: bytes, let: Document) -> Document | list[Document] | None:
-    """One atomic change that spares the application's fields. None where a plain replacement will do."""
-    doc, ours, is_int = bytes(write.doc), write.layout.fields, data[4] in (_INT32, _INT64)
-    document = _without_id(data) if is_int else RawBSONDocument(data)
-    # Only a pipeline's literal can have any key with a `$`.
-    has_dollar = b'"$' in doc
-    if ours is None and not has_dollar and not is_int:
-        return None
-    if ours is not None and _are_paths(ours) and not has_dollar and not write.carried:
-        present = opened(data) if b'"_id"' in doc or b'"_origin"' in doc else top_level(doc)
-        absent = ours.difference(present, ("_id", "_origin"))
-        return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
-    parts: list[Document] = [{"_id": "$_id"}, {"$literal": document}]
-    if ours is not None:
-        is_theirs = {"$not": {"$in": ["$$this.k", _variable(write.collection, ours, let)]}}
-        theirs = {"$filter": {"input": {"$objectToArray": "$$ROOT"}, "cond": is_theirs}}
-        parts.append({"$arrayToObject": theirs})
-    return [{"$replaceWith": {"$mergeObjects": parts}}]
+    return RawBSONDocument(_pack_length(len(rest) + 4) + rest)

@@ -11,29 +11,36 @@ from pymongo.client_session import ClientSession
 from pymongo.database import Database
 from pymongo.read_concern import ReadConcern
 
-from ..base import POSITIONS
-from .client import Connection, Document, first_error
+from ..base import POSITIONS, UNCERTAIN_WRITES, Document
+from .client import Connection, first_error
 from .lease import Lease
 
 _ROOT_OF_A_NEGATIVE = 28714
 _EXCEEDED_TIME_LIMIT = 262
 
 
-class Permit(NamedTuple):
-    """What each write command has to carry."""
+class WriteOptions(NamedTuple):
+    """The session and the `let` variables that a write command must carry for the fence to cover it."""
 
     session: ClientSession
     let: Document | None = None
 
 
-Action = Callable[[Permit], object]
+Action = Callable[[WriteOptions], object]
 
 
 def has_transactions(hello: Document) -> bool:
+    """Whether the server that gave this reply to `hello` is a replica set or a sharded cluster."""
     return "setName" in hello or hello.get("msg") == "isdbgrid"
 
 
 class Fence:
+    """Runs one lane's writes so that they can't land late.
+
+    Where the server has transactions, the writes share one with a check of the lease's token. On a standalone
+    server, each command carries a deadline instead.
+    """
+
     def __init__(
         self,
         connection: Connection,
@@ -52,41 +59,40 @@ class Fence:
         self._lane = lane
 
     def attempt(self, action: Action) -> None:
+        """Run the action's writes once, behind the fence. Retrying is left to the caller."""
         if self.transactions:
             self._in_transaction(action)
         else:
             self._before_deadline(action)
 
-    def update(self, update: Document, permit: Permit) -> None:
-        """Change the document that has the lane's token. The first lane's is the position."""
+    def update_fence_document(self, update: Document, options: WriteOptions) -> None:
+        """Update the lane's fence document, or raise OperationError if it has another holder's token."""
         collection, key = self._lease.fence_of(self._lane)
         mine = key | {"token": self._lease.token}
-        if (
-            not self._db[collection]
-            .update_one(mine, update, session=permit.session, let=permit.let)
-            .matched_count
-        ):
-            raise self._lease.lost()
+        result = self._db[collection].update_one(mine, update, session=options.session, let=options.let)
+        if not result.matched_count:
+            raise self._lease.lost_error()
 
-    def note_doubt(self) -> None:
-        """Make this import, or the next, reconcile."""
-        doubt = {"$inc": {"doubts": 1}}
-        self._connection.retrying(lambda: self._db[POSITIONS].update_one({"_id": self._lease.log}, doubt))
+    def note_uncertain_write(self) -> None:
+        """Count a write of unknown outcome in the position, so that this import or the next reconciles."""
+        update = {"$inc": {UNCERTAIN_WRITES: 1}}
+        self._connection.retrying(lambda: self._db[POSITIONS].update_one({"_id": self._lease.log}, update))
 
     def _in_transaction(self, action: Action) -> None:
-        # The driver's own retry loop can't be stopped by a signal, so ours is used.
+        # The driver's own retry loop can't be stopped by a signal, so the caller's is used.
         with self._session.start_transaction(
             ReadConcern("local"), WriteConcern("majority"), self._db.read_preference
         ):
             try:
-                self.update({"$inc": {"batches": 1}}, permit := Permit(self._session))
-                action(permit)
+                options = WriteOptions(self._session)
+                self.update_fence_document({"$inc": {"batches": 1}}, options)
+                action(options)
             except errors.NetworkTimeout:
                 self._stop_at_server()  # Or the abort would queue behind it.
                 raise
 
     def _before_deadline(self, action: Action) -> None:
-        """A standalone has no transactions, so each command has the server check that it isn't late.
+        """Run the action on a standalone, with a deadline that the server checks for each write.
 
         The deadline lies within the lease, so it has passed before any other importer writes.
         """
@@ -94,32 +100,34 @@ class Fence:
         window = min(lease.seconds, self._connection.timeout_seconds or lease.seconds)
         deadline = lease.require() + timedelta(seconds=window)
         void_at = time.monotonic() + window
-        # The variable is never used: working it out is what fails. Each write does that, so it is short.
+        # The server works this unused variable out for each write, and after the deadline the root fails.
         let = {"timely": {"$sqrt": {"$subtract": [deadline, "$$NOW"]}}}
         try:
-            action(Permit(self._session, let))
+            action(WriteOptions(self._session, let))
         except errors.PyMongoError as error:
             if first_error(error).get("code") == _ROOT_OF_A_NEGATIVE:
-                raise errors.ExecutionTimeout(
-                    late := f"a write took over {window:g} s to arrive",
-                    _EXCEEDED_TIME_LIMIT,
-                    {"code": _EXCEEDED_TIME_LIMIT, "errmsg": late},
-                ) from None
+                cause = f"a write took over {window:g} s to arrive"
+                details = {"code": _EXCEEDED_TIME_LIMIT, "errmsg": cause}
+                raise errors.ExecutionTimeout(cause, _EXCEEDED_TIME_LIMIT, details) from None
             if isinstance(error, errors.ConnectionFailure):
-                self._outlast(void_at)
+                self._wait_out_unanswered(void_at)
             raise
         if not self._connection.retrying(lease.renew):
-            self.note_doubt()  # An insert carries no deadline.
-            raise lease.lost()
+            self.note_uncertain_write()  # A plain insert carries no deadline, so it may have been late.
+            raise lease.lost_error()
 
-    def _outlast(self, void_at: float) -> None:
-        """Nothing more is sent, by us or by the next importer, while an unanswered write could land."""
+    def _wait_out_unanswered(self, void_at: float) -> None:
+        """Wait until the deadline of an unanswered write has passed, so that no later write can overtake it.
+
+        If the import stops first, the lease is left to run out, which keeps the next importer waiting too.
+        """
         self._lease.unanswered.add(self._lane)
         if not self._connection.stopping.wait(max(0, void_at - time.monotonic())):
             self._stop_at_server()
-            self.note_doubt()
+            self.note_uncertain_write()
             self._lease.unanswered.discard(self._lane)
 
     def _stop_at_server(self) -> None:
+        """Ask the server to end whatever it is still doing for this lane's session."""
         with suppress(errors.PyMongoError):
             self._db.client.admin.command("killSessions", [self._session.session_id])

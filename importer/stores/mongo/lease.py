@@ -17,13 +17,13 @@ from pymongo.database import Database
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from ....shared.errors import OperationError
-from ..base import LEASES, POSITIONS
-from .client import Connection, Document
+from ..base import LEASES, POSITIONS, Document
+from .client import Connection
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 3
-# Each lane is a session of its own, which sends one batch at a time.
+# A lane is one of the parallel senders of batches. Each has a session, which the lease notes under this key.
 _SESSIONS = ("session", "second_session")
 LANES = len(_SESSIONS)
 
@@ -31,6 +31,12 @@ _logger = logging.getLogger("tagledger")
 
 
 class Lease:
+    """An importer's exclusive right to write one log's documents, kept in the LEASES collection.
+
+    Each new holder gets a higher `token`, and writes it into one fence document for each lane. A transaction
+    also updates its lane's fence document, on condition of the token, so an earlier holder's can't commit.
+    """
+
     def __init__(self, connection: Connection, db: Database[Document], log: str, seconds: float) -> None:
         self._connection = connection
         self._db = db
@@ -39,11 +45,13 @@ class Lease:
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{os.urandom(4).hex()}"
         self._expiry = {"$add": ["$$NOW", int(seconds * 1000)]}
         self.token = 0
-        # The lanes with a write that could still land. Until there is none, the lease isn't given up.
+        # The lanes with an unanswered write that could still land. While there is one, the lease is not
+        # released.
         self.unanswered: set[int] = set()
 
     @contextmanager
     def held(self, sessions: list[Any]) -> Generator[None]:
+        """Hold the lease for the block, and renew it meanwhile. `sessions` are the lanes' session ids."""
         stop = threading.Event()
         try:
             self._acquire(sessions)
@@ -56,17 +64,20 @@ class Lease:
                 self._release()
 
     def _release(self) -> None:
-        """If this fails, the lease runs out by itself."""
+        """Give the lease up. A failure is ignored, since the lease then runs out by itself."""
         with suppress(PyMongoError), pymongo.timeout(2):
-            self._db[LEASES].update_one(self._mine, {"$set": {"expires": _LONG_AGO, "holder": None}})
+            self._db[LEASES].update_one(self._if_held, {"$set": {"expires": _LONG_AGO, "holder": None}})
 
     @property
-    def _mine(self) -> Document:
+    def _if_held(self) -> Document:
+        """The filter that matches the lease's document only while this importer holds it."""
         return {"_id": self.log, "holder": self._holder}
 
     def _acquire(self, sessions: list[Any]) -> None:
-        started, patience = time.monotonic(), None
-        while not (lease := self._connection.retrying(lambda: self._try(sessions))):
+        """Take the lease, waiting long enough to outlast a dead holder. Raise if a live one keeps it."""
+        started = time.monotonic()
+        patience = None
+        while not (lease := self._connection.retrying(lambda: self._try_acquire(sessions))):
             other = self._connection.retrying(lambda: self._db[LEASES].find_one({"_id": self.log})) or {}
             if patience is None:
                 patience = other.get("seconds", self.seconds) + _GRACE_SECONDS
@@ -83,13 +94,15 @@ class Lease:
             with suppress(PyMongoError):
                 self._db.client.admin.command("killSessions", previous)
 
-    def _try(self, sessions: list[Any]) -> Document | None:
+    def _try_acquire(self, sessions: list[Any]) -> Document | None:
+        """Take the lease if it has expired, and return its document. Return None if another holds it."""
         leases = self._db[LEASES]
         with suppress(DuplicateKeyError):
             leases.update_one({"_id": self.log}, {"$setOnInsert": {"expires": _LONG_AGO}}, upsert=True)
         fences = [
             self._db[name].find_one(key, {"token": 1}) for name, key in map(self.fence_of, range(LANES))
         ]
+        # The token also passes those of the fences, in case somebody has deleted the lease's document.
         free = {
             "_id": self.log,
             "$or": [{"holder": self._holder}, {"$expr": {"$lte": ["$expires", "$$NOW"]}}],
@@ -107,34 +120,37 @@ class Lease:
         return leases.find_one_and_update(free, [{"$set": taken}], return_document=ReturnDocument.AFTER)
 
     def _raise_fence(self) -> None:
-        """From here on, no earlier holder's transaction or position can be written."""
+        """Write the token into the fence documents, so that no earlier holder's transaction can commit."""
         raised = {"$max": {"token": self.token}}
         for collection, key in map(self.fence_of, range(LANES)):
             self._connection.retrying(partial(self._db[collection].update_one, key, raised, upsert=True))
 
     def fence_of(self, lane: int) -> tuple[str, Document]:
-        """Where its token is. Two transactions that wrote the same document would conflict."""
+        """Return the collection and the key of a lane's fence document. The first lane's is the position.
+
+        Each lane has its own, since two transactions that wrote the same document would conflict.
+        """
         return (LEASES, {"_id": f"{self.log}/{lane}"}) if lane else (POSITIONS, {"_id": self.log})
 
     def renew(self) -> datetime | None:
-        """The server's time, unless the lease is lost."""
+        """Extend the lease and return the server's time, or return None if the lease is lost."""
         lease = self._db[LEASES].find_one_and_update(
-            self._mine, [{"$set": {"expires": self._expiry}}], return_document=ReturnDocument.AFTER
+            self._if_held, [{"$set": {"expires": self._expiry}}], return_document=ReturnDocument.AFTER
         )
         return lease["expires"] - timedelta(seconds=self.seconds) if lease else None
 
     def require(self) -> datetime:
-        """Renew it, and return the server's time."""
+        """Extend the lease and return the server's time. Raise OperationError if the lease is lost."""
         if now := self._connection.retrying(self.renew):
             return now
-        raise self.lost()
+        raise self.lost_error()
 
     def _keep_alive(self, stop: threading.Event) -> None:
         while not stop.wait(self.seconds / 4):
             with suppress(PyMongoError):
                 self.renew()
 
-    def lost(self) -> OperationError:
+    def lost_error(self) -> OperationError:
         return OperationError(
             f"This import lost its lease on {self._connection.label} to another, and stopped. "
             "The next import finishes the job."

@@ -1,4 +1,4 @@
-"""How much of a batch a server can take at once."""
+"""Cutting batches into pieces that the server can take in one transaction."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,21 +8,24 @@ from pymongo import errors
 from ....shared.records.fields import is_list, is_mapping
 from ....shared.records.storable import decode
 from ...limits import MAX_BATCH_INDEX_KEYS, MAX_BATCH_WRITES
-from ..base import Batch, Write
-from .client import Document, first_error
+from ..base import Document
+from ..writes import Batch, Write
+from .client import first_error
 
 TOO_LARGE_FOR_CACHE = 388
 _TIMEOUTS = {50: "MaxTimeMSExpired", 262: "ExceededTimeLimit", 290: "TransactionExceededLifetimeLimitSeconds"}
-# A server short of cache gives these. So does an election or the application's write, but seldom twice.
+# A server that is short of cache gives these errors. An election or a write of the application's gives them
+# too, but seldom twice in a row.
 _STRAIN = {112: "WriteConflict", 251: "NoSuchTransaction", 365: "TemporarilyUnavailable"}
 _SHRINK_FACTOR = 4
 _SUCCESSES_BEFORE_GROWING = 16
 
+# A dotted field, split into its keys.
 Path = list[str]
 
 
 def indexed_values(value: Any, path: Path) -> list[Any]:
-    """What an index on the path holds of a document. Lists are looked into."""
+    """Return the values that an index on the path holds for a document. Each item of a list is one."""
     if not path:
         return value if is_list(value) else [value]
     if is_list(value):
@@ -30,42 +33,48 @@ def indexed_values(value: Any, path: Path) -> list[Any]:
     return indexed_values(value[path[0]], path[1:]) if is_mapping(value) and path[0] in value else []
 
 
-class Sizer:
+class BatchSizer:
+    """Chooses how many writes to send at once, from their index keys and from how the server has coped."""
+
     def __init__(self) -> None:
-        # Collection -> each index's paths; None for a text or wildcard index, which can hold any word.
+        # For each collection, the paths of each index. None stands for a text or wildcard index.
         self._indexes: dict[str, list[list[Path] | None]] = {}
         self._most_writes = MAX_BATCH_WRITES
         self._successes = 0
         self._strained = False
 
-    def learn(self, collection: str, indexes: Iterable[Document]) -> None:
-        keys = [[field for field, _ in index["key"]] for index in indexes]
-        self._indexes[collection] = [
-            None
-            if any(field.endswith(("_fts", "$**")) for field in fields)
-            else [f.split(".") for f in fields]
-            for fields in keys
-            if fields != ["_id"]
-        ]
+    def note_indexes(self, collection: str, indexes: Iterable[Document]) -> None:
+        """Remember a collection's indexes, as the server describes them, for estimating index keys."""
+        self._indexes[collection] = []
+        for index in indexes:
+            fields = [field for field, _ in index["key"]]
+            if any(field.endswith(("_fts", "$**")) for field in fields):
+                self._indexes[collection].append(None)
+            elif fields != ["_id"]:
+                self._indexes[collection].append([field.split(".") for field in fields])
 
-    def piece(self, batch: Batch, start: int) -> Batch:
-        """The writes to send next: at least one."""
-        piece, keys = batch[start : start + self._most_writes], 0
-        for number, (write, _) in enumerate(piece if any(self._indexes.values()) else ()):
+    def next_piece(self, batch: Batch, start: int) -> Batch:
+        """Return the writes from `start` on that should be sent together. There is at least one."""
+        piece = batch[start : start + self._most_writes]
+        if not any(self._indexes.values()):
+            return piece
+        keys = 0
+        for number, (write, _) in enumerate(piece):
             if indexes := self._indexes.get(write.collection):
                 keys += _index_keys(write, indexes)
                 if keys > MAX_BATCH_INDEX_KEYS and number:
                     return piece[:number]
         return piece
 
-    def succeeded(self) -> None:
+    def note_success(self) -> None:
+        """Count a piece that went through, and let pieces grow again after enough of them."""
         self._strained = False
         self._successes += 1
         if self._successes % _SUCCESSES_BEFORE_GROWING == 0:
             self._most_writes = min(self._most_writes * 2, MAX_BATCH_WRITES)
 
-    def failed(self, writes: int, error: errors.PyMongoError) -> None:
-        """A batch that was too much for the server would be so again."""
+    def note_failure(self, writes: int, error: errors.PyMongoError) -> None:
+        """Make later pieces smaller if the error shows that a piece of so many writes was too much."""
         code = first_error(error).get("code")
         too_much = isinstance(error, errors.NetworkTimeout) or code in (TOO_LARGE_FOR_CACHE, *_TIMEOUTS)
         if too_much or (code in _STRAIN and self._strained):
@@ -74,7 +83,7 @@ class Sizer:
 
 
 def _index_keys(write: Write, indexes: list[list[Path] | None]) -> int:
-    """An estimate. The keys of the document that it replaces aren't known."""
+    """Estimate how many index keys the write adds. Those of the document that it replaces aren't known."""
     text, keys = bytes(write.doc), 0
     record = None
     for paths in indexes:

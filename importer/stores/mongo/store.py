@@ -1,44 +1,46 @@
-"""The MongoDB store: its documents, and reading them."""
+"""Reading a MongoDB database."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from itertools import combinations
 from typing import Any, cast
 
-import msgspec
+from bson import Binary, ObjectId
 from pymongo.errors import PyMongoError
 
+from ....shared.memory import batched
 from ....shared.records.bson_documents import bson_id, id_text
+from ....shared.records.fields import is_mapping
 from ....shared.records.settings import IdType
 from ....shared.records.storable import decode
-from ....shared.text import timestamp
-from ..base import (
-    IMPORTS,
-    POSITIONS,
-    REVISIONS,
-    Audit,
-    Clash,
-    Owner,
-    Position,
-    RevisionRow,
-    Stored,
-    Write,
-    reading_positions,
-)
-from ..tally import Mark, mark_of
-from .client import Connection, Document
-from .collation import first_clash
-from .documents import ID_RANGES, encode, holds, keyed, marking, of_log, owner, read_back
+from ..base import POSITIONS, CollectionFingerprint, Document, Obstacle, StoredDocument
+from ..writes import Write
+from .client import Connection
+from .documents import decode_document, encode_document, split_documents
 from .fence import has_transactions
 from .lease import LANES, Lease
-from .writer import JSON_FIELDS, PLACE_FIELDS, MongoWriter
+from .writer import POSITION_KEYS_AS_TEXT, MongoWriter
 
 _IDS_PER_QUERY = 5000
 _DOCUMENTS_PER_PAGE = 5000
+# A comparison finds only values of its own type, so each type of `_id` is scanned as a range of its own.
+_ID_RANGES: dict[IdType, Document] = {
+    "string": {"$gte": ""},
+    "int": {"$gte": -(2**63), "$type": ["int", "long"]},
+    "uuid": {"$gte": Binary(bytes(16), 4), "$lte": Binary(b"\xff" * 16, 4)},
+    "objectid": {"$gte": ObjectId(bytes(12))},
+}
+_IS_NO_COPY = {"$expr": {"$eq": [{"$ifNull": ["$_origin.id", "$_id"]}, "$_id"]}}
+# Ids are checked against a collation in parts. Two parts go into one command, which is at most 16 MB.
+_BYTES_PER_PART = 6_000_000
+_BYTES_AROUND_AN_ID = 16
 
 
 @contextmanager
 def open_mongo(url: str) -> Generator["MongoStore"]:
+    """Connect for a block, inside which the driver's errors are raised as OperationError."""
     connection = Connection(url)
     try:
         with closing(connection.client):
@@ -48,26 +50,27 @@ def open_mongo(url: str) -> Generator["MongoStore"]:
 
 
 class MongoStore:
+    """The `Store` for a MongoDB database. `Store` documents the public methods."""
+
     ignores_case = False
     has_native_ids = True
-    encode = staticmethod(encode)
-    decode = staticmethod(read_back)
-    marking = staticmethod(marking)
-    holds = staticmethod(holds)
+    encode = staticmethod(encode_document)
+    decode = staticmethod(decode_document)
 
     def __init__(self, connection: Connection) -> None:
         self.label = connection.label
         self._connection = connection
         self._retrying = connection.retrying
         self._db = connection.database()
-        # Not retried: a database that is down from the start is reported within seconds.
+        # This isn't retried, so that a database that is down from the start is reported within seconds.
         self._hello = self._db.command("hello")
         self.takes_late_inserts = not has_transactions(self._hello)
 
-    def positions(self) -> dict[str, Position]:
+    def read_positions(self) -> dict[str, Document]:
         documents = self._retrying(lambda: list(self._db[POSITIONS].find()))
-        with reading_positions(self.label):
-            return {document["_id"]: _position(document) for document in documents}
+        for document in documents:
+            document |= {key: decode(document[key]) for key in POSITION_KEYS_AS_TEXT if key in document}
+        return {document["_id"]: document for document in documents}
 
     @contextmanager
     def lease(self, log: str, seconds: float) -> Generator[MongoWriter]:
@@ -77,117 +80,119 @@ class MongoStore:
             stack.enter_context(lease.held([session.session_id for session in sessions]))
             yield MongoWriter(self._connection, self._db, lease, sessions, self._hello)
 
-    def scan(
-        self, collection: str, log: str, after: str = "", until: str | None = None
-    ) -> Iterator[tuple[str, bytes]]:
-        bounds = {"$gt": after} if until is None else {"$gt": after, "$lte": until}
-        return self._pages(collection, bounds, {"_origin.log": log})
-
-    def documents(self, collection: str, log: str) -> Iterator[Stored]:
-        for id_type, bounds in ID_RANGES.items():
-            for key, data in self._pages(collection, bounds, {"$or": [of_log(log), {"_origin": None}]}):
-                yield Stored(key if id_type == "string" else id_text(key), id_type, data)
-
-    def unmarked_ids(self, collection: str, id_type: IdType) -> Iterator[str]:
-        found = self._pages(collection, ID_RANGES[id_type], {"_origin": None}, {"_id": 1})
-        return (id_text(key) for key, _ in found)
-
-    def _pages(
-        self, collection: str, bounds: Document, query: Document, fields: Document | None = None
-    ) -> Iterator[tuple[Any, bytes]]:
-        """Each `_id` with its raw BSON. In pages, so each can be retried."""
-        while page := keyed(self._retrying(partial(self._page, collection, {"_id": bounds} | query, fields))):
-            yield from page
-            if (last := page[-1][0]) == bounds.get("$lte"):
-                return
-            bounds = {name: bound for name, bound in bounds.items() if name != "$gte"} | {"$gt": last}
-
-    def _page(self, collection: str, query: Document, fields: Document | None) -> bytes:
-        with self._db[collection].find_raw_batches(
-            query, fields, sort=[("_id", 1)], limit=-_DOCUMENTS_PER_PAGE
-        ) as cursor:
-            return next(cast("Iterator[bytes]", cursor), b"")
-
-    def owners(self, collection: str, ids: Sequence[str], id_type: IdType = "string") -> dict[str, Owner]:
+    def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
         documents = self._db[collection]
-        found: dict[str, Owner] = {}
-        anything = {"_id": {"$type": "string"}} if id_type == "string" else {}
-        if self._retrying(lambda: documents.find_one(anything, {"_id": 1})):
-            for start in range(0, len(ids), _IDS_PER_QUERY):
-                keys = [bson_id(name, id_type) for name in ids[start : start + _IDS_PER_QUERY]]
-                listed = self._retrying(
-                    lambda keys=keys: list(documents.find({"_id": {"$in": keys}}, ["_origin"]))
-                )
-                found |= {id_text(document["_id"]): owner(document) for document in listed}
-        return found
+        any_document = {"_id": {"$type": "string"}} if id_type == "string" else {}
+        if not self._retrying(lambda: documents.find_one(any_document, {"_id": 1})):
+            return {}
+        origins: dict[str, Any] = {}
+        for chunk in batched(ids, _IDS_PER_QUERY):
+            query = {"_id": {"$in": [bson_id(entity_id, id_type) for entity_id in chunk]}}
+            for document in self._retrying(lambda query=query: list(documents.find(query, ["_origin"]))):
+                origin = document.get("_origin")
+                if is_mapping(origin) and "id" in origin:
+                    origin["id"] = id_text(origin["id"])
+                origins[id_text(document["_id"])] = origin
+        return origins
 
-    def census(self, collection: str, log: str) -> dict[str, int]:
-        pipeline = [
-            {"$match": of_log(log)},
+    def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
+        marked: Document = {"_origin.log": log, **({"_origin.id": None} if unverified_only else _IS_NO_COPY)}
+        query = {"$or": [marked, {"_origin": None}]}
+        fields = {"_origin": 1} if unverified_only else None
+        for id_type, id_range in _ID_RANGES.items():
+            for key, data in self._find_in_pages(collection, id_range, query, fields):
+                yield StoredDocument(key if id_type == "string" else id_text(key), id_type, data)
+
+    def find_rows(
+        self, collection: str, where: Mapping[str, str], after: str = "", until: str | None = None
+    ) -> Iterator[tuple[str, bytes]]:
+        id_range = {"$gt": after} if until is None else {"$gt": after, "$lte": until}
+        return self._find_in_pages(collection, id_range, dict(where), None)
+
+    def _find_in_pages(
+        self, collection: str, id_range: Document, query: Document, fields: Document | None
+    ) -> Iterator[tuple[Any, bytes]]:
+        """Yield the `_id` and raw BSON of each match, in order. Each page is a query that can be retried."""
+        while page := self._retrying(partial(self._page, collection, {"_id": id_range} | query, fields)):
+            yield from page
+            last_id = page[-1][0]
+            if last_id == id_range.get("$lte"):
+                return
+            id_range = {name: bound for name, bound in id_range.items() if name != "$gte"} | {"$gt": last_id}
+
+    def _page(self, collection: str, query: Document, fields: Document | None) -> list[tuple[Any, bytes]]:
+        # A negative limit asks for one reply and no cursor. Without a batch size, that has 101 documents.
+        with self._db[collection].find_raw_batches(
+            query, fields, sort=[("_id", 1)], limit=-_DOCUMENTS_PER_PAGE, batch_size=_DOCUMENTS_PER_PAGE
+        ) as cursor:
+            return list(split_documents(next(cast("Iterator[bytes]", cursor), b"")))
+
+    def count(self, collection: str, log: str) -> Counter[str]:
+        pipeline: list[Document] = [
+            {"$match": {"_origin.log": log, **_IS_NO_COPY}},
             {"$group": {"_id": "$_origin.source", "n": {"$sum": 1}}},
         ]
-        rows = self._retrying(lambda: list(self._db[collection].aggregate(pipeline)))
-        return {row["_id"]: row["n"] for row in rows}
+        groups = self._retrying(lambda: list(self._db[collection].aggregate(pipeline)))
+        return Counter({str(group["_id"]): group["n"] for group in groups})
 
-    def count(self, collection: str, log: str) -> int:
-        return self._retrying(lambda: self._db[collection].count_documents(of_log(log)))
-
-    def mark(self, collection: str) -> Mark:
+    def fingerprint(self, collection: str) -> CollectionFingerprint:
         documents = self._db[collection]
         total = self._retrying(documents.estimated_document_count)
         newest = self._retrying(lambda: documents.find_one({}, {"_id": 1}, sort=[("$natural", -1)]))
-        return mark_of(total, newest)
+        return CollectionFingerprint.of(total, newest)
 
-    def unfit(self, collections: Sequence[str]) -> dict[str, str]:
+    def find_obstacles(self, collections: Sequence[str], writes: Sequence[Write] = ()) -> Iterator[Obstacle]:
         named = {"name": {"$in": list(collections)}}
-        listed = self._retrying(lambda: list(self._db.list_collections(filter=named)))
-        return {found["name"]: flaw for found in listed if (flaw := _flaw(found["type"], found["options"]))}
+        for collection in self._retrying(lambda: list(self._db.list_collections(filter=named))):
+            name, options = collection["name"], collection["options"]
+            if collection["type"] == "view":
+                yield Obstacle(name, "is a view, which can't be written")
+            elif collection["type"] != "collection":
+                yield Obstacle(name, "is a time-series collection, which has no key")
+            elif options.get("capped"):
+                yield Obstacle(name, "is capped, so it would drop documents")
+            elif "collation" in options and (equal_ids := self._equal_ids(name, writes)):
+                yield Obstacle(name, f"has the collation `{options['collation']['locale']}`", equal_ids)
 
-    def clashes(self, writes: Sequence[Write]) -> Iterator[Clash]:
-        collated = {"options.collation": {"$exists": True}}
-        for found in self._retrying(lambda: list(self._db.list_collections(filter=collated))):
-            name = found["name"]
-            new = [
-                write.id
-                for write in writes
-                if write.collection == name
-                and write.mode == "insert"
-                and write.layout.shape.id_type == "string"
+    def _equal_ids(self, collection: str, writes: Sequence[Write]) -> list[str]:
+        """Return one set of different ids, at least one of them new, that the collection's collation equates.
+
+        One such document would replace the other. Only the server knows the collation, so it groups the ids.
+        """
+        inserts = (write for write in writes if write.collection == collection and write.mode == "insert")
+        new_ids = [write.id for write in inserts if write.layout.shape.id_type == "string"]
+        if not new_ids:
+            return []
+        # The lookup follows the collation too, so it finds the stored ids that equal a new one.
+        parts = list(_in_parts(dict.fromkeys([*self.get_origins(collection, new_ids, "string"), *new_ids])))
+        pairs = (one + other for one, other in combinations(parts, 2))
+        for ids in pairs if len(parts) > 1 else parts:
+            pipeline: list[Document] = [
+                {"$limit": 1},
+                {"$facet": {"row": [{"$count": "n"}]}},  # This gives one row, also for an empty collection.
+                {"$project": {"id": {"$literal": ids}}},
+                {"$unwind": "$id"},
+                {"$group": {"_id": "$id", "ids": {"$push": "$id"}}},
+                {"$match": {"ids.1": {"$exists": True}}},
+                {"$limit": 1},
             ]
-            ids = dict.fromkeys([*self.owners(name, new), *new]) if new else ()
-            if same := self._retrying(partial(first_clash, self._db[name], ids)):
-                yield Clash(name, found["options"]["collation"]["locale"], same)
-
-    def revision_rows(self, log: str, source: str, revision: str | None) -> list[RevisionRow]:
-        query: Document = {"source": source, "_origin.log": log}
-        query |= {"$or": [{"revision": revision}, {"commit": revision}]} if revision else {}
-        rows = self._retrying(
-            lambda: list(self._db[REVISIONS].find(query, sort=[("_id", 1)], limit=int(not revision)))
-        )
-        return [RevisionRow(row["point"], row["commit"], row["aside"]) for row in rows]
+            for group in self._retrying(partial(self._db[collection].aggregate, pipeline, allowDiskUse=True)):
+                return group["ids"]
+        return []
 
     def scrub(self) -> None:
-        """The server's files and its oplog are out of a client's reach."""
-
-    def audits(self, log: str) -> list[Audit]:
-        rows = self._retrying(lambda: list(self._db[IMPORTS].find({"log": log}, sort=[("_id", -1)])))
-        return [msgspec.convert(row | {"started": timestamp(row["started"])}, Audit) for row in rows]
+        """Do nothing, since the server's files and its oplog are out of a client's reach."""
 
 
-def _flaw(kind: str, options: Document) -> str | None:
-    if kind != "collection":
-        return (
-            "is a view, which can't be written"
-            if kind == "view"
-            else "is a time-series collection, which has no key"
-        )
-    if options.get("capped"):
-        return "is capped, so it would drop documents"
-    return None
-
-
-def _position(document: Document) -> Position:
-    decoded = {name: decode(document[name]) for name in JSON_FIELDS if name in document}
-    if document.get("summarised") != [document.get(name) for name in PLACE_FIELDS]:
-        decoded |= {"summary": None, "tallies": {}}
-    return msgspec.convert(document | decoded | {"log": document["_id"]}, Position)
+def _in_parts(ids: Iterable[str]) -> Iterator[list[str]]:
+    """Split the ids into lists of about _BYTES_PER_PART each."""
+    part: list[str] = []
+    size = 0
+    for entity_id in ids:
+        part.append(entity_id)
+        size += len(entity_id.encode()) + _BYTES_AROUND_AN_ID
+        if size > _BYTES_PER_PART:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part

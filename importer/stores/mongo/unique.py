@@ -1,7 +1,11 @@
-"""Writing under unique indexes, where one document's value can pass to another."""
+"""Ordering writes under unique indexes, where one document's value can pass to another.
+
+MongoDB checks a unique index at each write, even in a transaction. So a document must give a value up before
+another takes it, and of documents that swap values, one must hold a temporary value meanwhile.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from random import getrandbits
 from typing import Any, NamedTuple, cast
@@ -16,40 +20,44 @@ from ....shared.records.bson_documents import id_text
 from ....shared.records.fields import is_mapping
 from ....shared.records.paths import assigned, paths
 from ....shared.records.storable import decode, encode
-from ..base import Batch, ValueTakenError, Write
+from ..base import Document, ValueTakenError
+from ..writes import Batch, Write
 from . import documents
-from .client import Connection, Document
+from .client import Connection
 from .sizing import indexed_values
 
 _WRITES_PER_QUERY = 50
 # More than one document can match only where a list is indexed.
 _MOST_HOLDERS = 1000
-_ANY_DATE = documents.RAW.with_options(document_class=dict)
+_DECODE_OPTIONS = documents.RAW.with_options(document_class=dict)
 
-# A collection and an `_id`.
+# A document, as its collection and its `_id`.
 Key = tuple[str, Hashable]
 
 
 class UniqueIndex(NamedTuple):
+    """A unique index of the importer's or the application's. `spec` is the server's description of it."""
+
     connection: Connection
     collection: Collection[Document]
     name: str
     spec: Document
 
     def _values(self, data: bytes) -> dict[str, list[Any]]:
-        document = cast("Any", bson).decode(data, _ANY_DATE)
+        """Return the values that an encoded document has in each of the index's fields."""
+        document = cast("Any", bson).decode(data, _DECODE_OPTIONS)
         return {field: indexed_values(document, field.split(".")) for field, _ in self.spec["key"]}
 
-    def our_fields(self, write: Write) -> list[str]:
-        """What the write does to the others isn't known."""
-        ours = write.layout.fields
+    def written_fields(self, write: Write) -> list[str]:
+        """Return those of the index's fields that the write sets. The rest are the application's."""
+        ours = write.layout.owned_fields
         return [field for field, _ in self.spec["key"] if ours is None or field.partition(".")[0] in ours]
 
     def holders(self, batch: Batch) -> list[Any]:
-        """The ids of other documents that have values which these writes need, as the server compares."""
+        """Ask the server for the ids of other documents that now have values which these writes need."""
         clauses: list[Document] = []
         for write, data in batch:
-            ours = self.our_fields(write)
+            ours = self.written_fields(write)
             values = {field: found for field, found in self._values(data).items() if field in ours}
             if any(values.values()) or (values and not self.spec.get("sparse")):
                 matches = [_matching(field, found or [None]) for field, found in values.items()]
@@ -67,14 +75,18 @@ class UniqueIndex(NamedTuple):
         )
         return [document["_id"] for document in found]
 
-    def rival(self, refused: tuple[Write, bytes], earlier: Batch) -> object | None:
-        """Who has the value. An aborted transaction has taken the earlier writes of its batch back."""
+    def find_holder(self, refused: tuple[Write, bytes], earlier: Batch) -> object | None:
+        """Return the id of the document whose value a refused write needed, for the error message.
 
-        def spelled(value: Any) -> str:
+        `earlier` are the writes before it in its batch. They are searched first, since an aborted transaction
+        has taken them back.
+        """
+
+        def as_text(value: Any) -> str:
             return repr(value).casefold() if "collation" in self.spec else repr(value)
 
         def comparable(data: bytes) -> list[set[str]]:
-            return [set(map(spelled, found or [None])) for found in self._values(data).values()]
+            return [set(map(as_text, found or [None])) for found in self._values(data).values()]
 
         wanted = comparable(refused[1])
         earlier = [item for item in earlier if item[0].collection == self.collection.name]
@@ -86,8 +98,8 @@ class UniqueIndex(NamedTuple):
 
 
 def _matching(field: str, values: list[Any]) -> Document:
-    """`$in` would take a mapping with a `$` key for an operator."""
-    if any(map(is_mapping, values)):
+    """Return a filter for documents that have one of these values in the field."""
+    if any(map(is_mapping, values)):  # `$in` would take a dict with a `$` key for an operator.
         return {"$or": [{field: {"$eq": value}} for value in values]}
     return {field: {"$in": values}}
 
@@ -100,91 +112,105 @@ def unique_indexes(connection: Connection, collection: Collection[Document]) -> 
     }
 
 
-def blockers(index: UniqueIndex, writes: Iterable[tuple[Write, bytes]]) -> Iterator[tuple[Write, list[Any]]]:
-    """Each write whose value is taken, with the ids that have it."""
-    for some in batched(writes, _WRITES_PER_QUERY):
-        if index.holders(some):
-            yield from ((item[0], holders) for item in some if (holders := index.holders([item])))
+class UniqueValueOrdering:
+    """Reorders writes that a unique index has refused, so that each value is free before it is taken."""
 
-
-class Untangler:
     def __init__(self, connection: Connection, db: Database[Document]) -> None:
         self._connection = connection
         self._db = db
         self._indexes: dict[str, dict[str, UniqueIndex]] = {}
-        self._stand_ins: list[Write] = []
-        self._takes_stand_ins = True
+        # The writes of temporary values so far, and whether no validator has refused one.
+        self._temporary_writes: list[Write] = []
+        self._allows_temporary_values = True
 
-    def untangled(self, writes: list[Write]) -> list[Write] | None:
-        stored: defaultdict[str, list[Write]] = defaultdict(list)
+    def reorder(self, writes: list[Write]) -> list[Write] | None:
+        """Return writes with the same effect in a workable order, or None if no document is in the way."""
+        by_collection: defaultdict[str, list[Write]] = defaultdict(list)
         for write in writes:
             if write.mode != "remove":
-                stored[write.collection].append(write)
+                by_collection[write.collection].append(write)
         waits_for: defaultdict[Key, list[Key]] = defaultdict(list)
-        for name, listed in stored.items():
+        for name, its_writes in by_collection.items():
             self._indexes[name] = unique_indexes(self._connection, self._db[name])
             for index in self._indexes[name].values():
-                for write, holders in blockers(index, ((write, documents.encode(write)) for write in listed)):
-                    waits_for[_key(write)] += [
-                        (name, found) for found in holders if isinstance(found, Hashable)
-                    ]
-        step_aside = self._with_stand_ins if self._takes_stand_ins else self._taken_out
-        return givers_first(writes, waits_for, step_aside) if waits_for else None
+                for write, holder in _blocked_writes(index, its_writes):
+                    waits_for[_key(write)].append((name, holder))
+        if not waits_for:
+            return None
+        split = self._split_by_temporary_value if self._allows_temporary_values else self._split_by_removal
+        return _holders_first(writes, waits_for, split)
 
-    def _with_stand_ins(self, write: Write) -> tuple[Write, Write]:
-        """The document stays, so neither a kill nor a write of the application's meanwhile loses anything."""
+    def _split_by_temporary_value(self, write: Write) -> tuple[Write, Write]:
+        """Return a write that gives the document random unique values, and the write itself.
+
+        The document stays in place, so neither a kill nor a write of the application's meanwhile loses
+        anything.
+        """
         record = decode(bytes(write.doc))
         for index in self._indexes[write.collection].values():
-            for field in [field for field in index.our_fields(write) if field != "_id"][:1]:
+            # One changed field is enough to free a value of a compound index.
+            if field := next((name for name in index.written_fields(write) if name != "_id"), None):
                 is_number = any(isinstance(value, int | float) for value in paths(field).values(record))
+                temporary = -getrandbits(62) if is_number else f"{getrandbits(96):024x}"
                 with suppress(TypeError):
-                    record = assigned(
-                        record, field, -getrandbits(62) if is_number else f"{getrandbits(96):024x}"
-                    )
-        self._stand_ins.append(stand_in := structs.replace(write, doc=encode(record)))
-        return stand_in, write
+                    record = assigned(record, field, temporary)
+        self._temporary_writes.append(structs.replace(write, doc=encode(record)))
+        return self._temporary_writes[-1], write
 
-    def refused(self, write: Write) -> None:
-        """By the collection's validator. If it was for a stand-in value, the other way is left."""
-        if any(write is stand_in for stand_in in self._stand_ins):
-            self._takes_stand_ins = False
-            index = next(iter(self._indexes[write.collection]))
-            raise ValueTakenError(self._connection.label, write, index, None)
-
-    def _taken_out(self, write: Write) -> tuple[Write, Write]:
+    def _split_by_removal(self, write: Write) -> tuple[Write, Write]:
+        """Return the document's removal, and a write that stores it again with the application's fields."""
         raw = self._db.get_collection(write.collection, codec_options=documents.RAW)
         old: Any = self._connection.retrying(lambda: raw.find_one({"_id": documents.key_of(write)}))
         removal = Write("remove", write.collection, write.id, layout=write.layout)
-        return removal, structs.replace(write, carried=bytes(old.raw) if old else write.carried)
+        return removal, structs.replace(write, predecessor=bytes(old.raw) if old else write.predecessor)
+
+    def note_invalid(self, write: Write) -> None:
+        """Take note that the collection's validator refused a write.
+
+        If it refused a temporary value, this raises ValueTakenError, and the next `reorder` removes instead.
+        """
+        if any(write is temporary for temporary in self._temporary_writes):
+            self._allows_temporary_values = False
+            index = next(iter(self._indexes[write.collection]))
+            raise ValueTakenError(self._connection.label, write, index, None)
+
+
+def _blocked_writes(index: UniqueIndex, writes: list[Write]) -> Iterator[tuple[Write, Hashable]]:
+    """Yield each write whose value under the index is taken, once with each `_id` that has the value."""
+    for batch in batched(((write, documents.encode_document(write)) for write in writes), _WRITES_PER_QUERY):
+        if index.holders(batch):
+            for item in batch:
+                yield from ((item[0], key) for key in index.holders([item]) if isinstance(key, Hashable))
 
 
 def _key(write: Write) -> Key:
     return write.collection, documents.key_of(write)
 
 
-def givers_first(
-    writes: Sequence[Write],
-    waits_for: dict[Key, list[Key]],
-    step_aside: Callable[[Write], tuple[Write, Write]],
+def _holders_first(
+    writes: Sequence[Write], waits_for: dict[Key, list[Key]], split: Callable[[Write], tuple[Write, Write]]
 ) -> list[Write]:
-    """Each write follows those that give up its values.
+    """Sort the writes topologically, so that each follows those of the documents that hold its values.
 
-    In a ring, one document steps aside: it gets a write that frees its values, and a later one in its turn.
+    A cycle is broken by `split`, which turns one write into two: one that frees the document's values at
+    once, and one that takes the new values in its turn.
     """
     pending = {_key(write): write for write in writes}
     ordered: list[Write] = []
     for first in list(pending):
-        # A path of writes, each waiting for the next. A chain can be too long for recursion.
-        path: dict[Key, Iterator[Key]] = {first: iter(waits_for.get(first, ()))} if first in pending else {}
-        while path:
-            current = next(reversed(path))
-            giver = next((key for key in path[current] if key in pending), None)
-            if giver is None:
-                del path[current]
+        if first not in pending:
+            continue
+        # A chain of writes, each waiting for the next. It can be too long for recursion.
+        chain: dict[Key, Iterator[Key]] = {first: iter(waits_for.get(first, ()))}
+        while chain:
+            current = next(reversed(chain))
+            holder = next((key for key in chain[current] if key in pending), None)
+            if holder is None:
+                del chain[current]
                 ordered.append(pending.pop(current))
-            elif giver in path:
-                freeing, pending[giver] = step_aside(pending[giver])
+            elif holder in chain:
+                freeing, pending[holder] = split(pending[holder])
                 ordered.append(freeing)
             else:
-                path[giver] = iter(waits_for.get(giver, ()))
+                chain[holder] = iter(waits_for.get(holder, ()))
     return ordered

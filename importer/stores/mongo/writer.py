@@ -1,65 +1,46 @@
-"""Writing to MongoDB under a lease."""
+"""Writing to MongoDB under a lease: the position, and batches with their retries."""
 
 import re
 import sys
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
-from itertools import groupby
-from typing import Any, cast
 
 import msgspec
-import pymongo
-from bson.raw_bson import RawBSONDocument
-from pymongo import DeleteOne, InsertOne, ReplaceOne, UpdateOne, errors
+from pymongo import errors
 from pymongo.client_session import ClientSession
 from pymongo.database import Database
 
 from ....shared.failpoints import failpoint
-from ....shared.records.fit import LANGUAGE_FIELD
 from ....shared.records.settings import Index
-from ....shared.text import shortened
-from ..base import (
-    IMPORTS,
-    INDEX_PREFIX,
-    Audit,
-    Batch,
-    Position,
-    ValueTakenError,
-    Write,
-    index_name,
-    unwanted_indexes,
-)
-from . import documents
-from .client import Connection, Document, first_error
-from .fence import Fence, Permit, has_transactions
+from ...limits import MAX_BATCH_WRITES
+from ..base import IMPORTS, UNCERTAIN_WRITES, Document, ValueTakenError
+from ..writes import Batch, in_batches
+from .client import BAD_GEOMETRY, DUPLICATE_KEY, Connection, first_error
+from .commands import WRITES_WORTH_SHORTCUTS, BatchSender
+from .documents import encode_document
+from .fence import Fence, WriteOptions, has_transactions
+from .indexes import IndexManager, is_geospatial
 from .lease import Lease
-from .sizing import TOO_LARGE_FOR_CACHE, Sizer
-from .unique import Untangler, unique_indexes
+from .sizing import TOO_LARGE_FOR_CACHE, BatchSizer
+from .unique import UniqueValueOrdering, unique_indexes
 
-# A position keeps these as text, since their keys can hold dots and dollars.
-JSON_FIELDS = ("collections", "summary", "tallies", "fields", "changed", "erased")
-# Release 1.0.0 moves a position and leaves its summary and tallies, so these note where they were made.
-PLACE_FIELDS = ("run", "revision", "digest")
+# A position keeps these values as JSON text, since their own keys can hold dots and dollars.
+POSITION_KEYS_AS_TEXT = ("collections", "summary", "tallies", "fields", "changed", "erased")
 
-_INDEX_BUILD_SECONDS = 6 * 3600
-_DUPLICATE_KEY = 11000
 _NAMESPACE_EXISTS = 48
-_NOT_VALID = 121
-_BAD_GEOMETRY = 16755
-# Too many indexes, one like it under another name, or documents that it can't cover.
-_INDEX_IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, _BAD_GEOMETRY, _DUPLICATE_KEY}
-_WIRE_VERSION_OF_8_0 = 25
-# A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline. An update by
-# `_id` alone is over twice as fast as one that also matches the owner, but needs a look beforehand.
-_WRITES_WORTH_A_SHORT_CUT = 200
+_FAILED_VALIDATION = 121
 _WRITES_WORTH_A_LANE = 1000
+# The first reordering uses temporary values, and the second removals, in case a validator refuses those.
+_MOST_REORDERINGS = 2
 
 
 class MongoWriter:
+    """The `Writer` for MongoDB. `Writer` documents the public methods."""
+
     def __init__(
         self,
         connection: Connection,
@@ -70,295 +51,203 @@ class MongoWriter:
     ) -> None:
         self._connection = connection
         self._db = db
-        self._log = lease.log
         self._lease = lease
-        self._untangler = Untangler(connection, db)
+        # There is one fence for each lane, that is, for each batch that can be in flight.
         self._fences = [
             Fence(connection, db, lease, session, lane, transactions=has_transactions(hello))
             for lane, session in enumerate(sessions)
         ]
-        self._fence = self._fences[0]
-        # Collections with an index that can refuse a write, which is mended one batch at a time.
-        self._tied: set[str] = set()
-        self._sizer = Sizer()
-        self._process = _server_process(hello)
-        self._mixed_bulk = hello.get("maxWireVersion", 0) >= _WIRE_VERSION_OF_8_0
-        self._audits = 0
+        self._sender = BatchSender(db, lease.log, hello)
+        self._sizer = BatchSizer()
+        self._indexes = IndexManager(connection, db, lease)
+        self._ordering = UniqueValueOrdering(connection, db)
+        # The collections with an index that can refuse a write. Their batches go one at a time.
+        self._constrained: set[str] = set()
+        self._existing_collections: set[str] | None = None
+        self._server_process = _server_process(hello)
+        self._audits_saved = 0
 
-    def _doubt_a_restart(self) -> None:
-        """A killed mongod can come back without its last writes, although it confirmed them as journaled."""
-        process = _server_process(self._connection.retrying(lambda: self._db.command("hello")))
-        if process != self._process:
-            self._fence.note_doubt()
-            self._process = process
+    def save_position(self, position: Document, audit: Document | None = None) -> None:
+        fence = self._fences[0]
+        # The counter of uncertain writes is left alone, since a fence may have raised it meanwhile.
+        fields = {key: value for key, value in position.items() if key != UNCERTAIN_WRITES}
+        fields |= {key: msgspec.json.encode(fields[key]).decode() for key in POSITION_KEYS_AS_TEXT}
+        # One lease can cover an import and its repair, each with an audit row.
+        suffix = f".{self._audits_saved}" if self._audits_saved else ""
+        audit_key = {"_id": f"{self._lease.log}/{self._lease.token:08}{suffix}"}
 
-    def save_position(self, position: Position, audit: Audit | None = None) -> None:
-        fields = msgspec.to_builtins(position)
-        del fields["doubts"]
-        fields |= {name: msgspec.json.encode(fields[name]).decode() for name in JSON_FIELDS}
-        fields["summarised"] = [fields[name] for name in PLACE_FIELDS]
-        # One lease can see an import and its repair.
-        key = {"_id": f"{self._log}/{self._lease.token:08}" + (f".{self._audits}" if self._audits else "")}
-
-        def save(permit: Permit) -> None:
+        def save(options: WriteOptions) -> None:
             if audit:
-                row = msgspec.to_builtins(audit) | {"started": datetime.fromisoformat(audit.started)}
-                self._db[IMPORTS].replace_one(key, row, upsert=True, session=permit.session, let=permit.let)
-            self._fence.update({"$set": fields}, permit)
+                row = audit | {"started": datetime.fromisoformat(audit["started"])}
+                self._db[IMPORTS].replace_one(
+                    audit_key, row, upsert=True, session=options.session, let=options.let
+                )
+            fence.update_fence_document({"$set": fields}, options)
 
         if audit:
-            self._create([IMPORTS])
-            self._doubt_a_restart()
-            self._audits += 1
-        self._connection.retrying(lambda: self._fence.attempt(save))
+            self._create_collections([IMPORTS])
+            self._note_server_restart()
+            self._audits_saved += 1
+        self._connection.retrying(lambda: fence.attempt(save))
 
-    def _create(self, collections: Sequence[str]) -> None:
-        """A transaction that spans shards can't create a collection."""
-        existing = self._connection.retrying(self._db.list_collection_names)
+    def _note_server_restart(self) -> None:
+        """Count the import's writes as uncertain if the server was restarted or replaced since it began.
+
+        A killed mongod can come back without its last writes, although it confirmed them as journaled.
+        """
+        process = _server_process(self._connection.retrying(lambda: self._db.command("hello")))
+        if process != self._server_process:
+            self._fences[0].note_uncertain_write()
+            self._server_process = process
+
+    def _create_collections(self, collections: Sequence[str]) -> None:
+        """Create those that don't exist. A transaction that spans shards can't do that by itself."""
+        if self._existing_collections is None:
+            self._existing_collections = set(self._connection.retrying(self._db.list_collection_names))
         for name in collections:
-            if name not in existing:
+            if name not in self._existing_collections:
                 try:
-                    self._connection.retrying(
-                        lambda name=name: self._db.create_collection(name, check_exists=False)
-                    )
+                    self._connection.retrying(partial(self._db.create_collection, name, check_exists=False))
                 except errors.OperationFailure as error:
                     if error.code != _NAMESPACE_EXISTS:
                         raise
+                self._existing_collections.add(name)
 
-    def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
-        """The next batch is encoded while the last are in flight."""
-        self._create(collections)
+    def write(
+        self, collections: Sequence[str], batches: Iterable[Batch], batch_size: int = MAX_BATCH_WRITES
+    ) -> None:
+        self._create_collections(collections)
+        remaining = iter(batches)
+        unconfirmed = deque[Batch]()
+        for reorderings_left in range(_MOST_REORDERINGS, -1, -1):
+            try:
+                self._send_all(remaining, unconfirmed)
+                return
+            except ValueTakenError:
+                writes = [write for batch in (*unconfirmed, *remaining) for write, _ in batch]
+                reordered = self._ordering.reorder(writes) if reorderings_left else None
+                if reordered is None:
+                    raise
+                remaining = in_batches(reordered, encode_document, batch_size)
+                unconfirmed.clear()
+
+    def _send_all(self, batches: Iterator[Batch], unconfirmed: deque[Batch]) -> None:
+        """Send the batches from other threads, so that the next is encoded while the last are in flight.
+
+        `unconfirmed` holds the batches that were taken from `batches` and aren't known to have landed.
+        """
         in_flight = deque[Future[None]]()
-        lane, shared = 0, None
-        with ThreadPoolExecutor(len(self._fences)) as senders, _quick_thread_switches():
+
+        def wait_until_at_most(count: int) -> None:
+            while len(in_flight) > count:
+                in_flight[0].result()
+                in_flight.popleft()
+                unconfirmed.popleft()
+
+        lanes = len(self._fences)
+        lane = 0
+        previous_collection = None
+        with ThreadPoolExecutor(lanes) as senders, _quick_thread_switches():
             try:
                 for batch in batches:
-                    before, shared = shared, self._unordered_collection(batch)
-                    may_overlap = shared is not None and shared == before
-                    while len(in_flight) > (len(self._fences) - 1 if may_overlap else 0):
-                        in_flight[0].result()
-                        in_flight.popleft()
-                    lane = (lane + 1) % len(self._fences) if may_overlap else 0
+                    unconfirmed.append(batch)
+                    collection = self._collection_if_order_is_free(batch)
+                    may_overlap = collection is not None and collection == previous_collection
+                    previous_collection = collection
+                    wait_until_at_most(lanes - 1 if may_overlap else 0)
+                    lane = (lane + 1) % lanes if may_overlap else 0
                     in_flight.append(senders.submit(self._commit, self._fences[lane], batch))
-                for sent in in_flight:
-                    sent.result()
+                wait_until_at_most(0)
             except BaseException:
-                if not all(sent.done() for sent in in_flight):
+                if not all(future.done() for future in in_flight):
                     self._connection.stopping.set()
                 raise
 
-    def _unordered_collection(self, batch: Batch) -> str | None:
-        """Set if the batch can land before or after its like. A removal can be making way for a write."""
+    def _collection_if_order_is_free(self, batch: Batch) -> str | None:
+        """Return the batch's collection if the batch may land before or after a similar one, else None.
+
+        That takes a large batch for one unconstrained collection. It can have no removal, since a removal may
+        be making way for a later write.
+        """
         name = batch[0][0].collection
-        is_free = len(batch) >= _WRITES_WORTH_A_LANE and name not in self._tied
-        is_free = is_free and all(write.collection == name and write.mode != "remove" for write, _ in batch)
-        return name if is_free else None
+        if len(batch) < _WRITES_WORTH_A_LANE or name in self._constrained:
+            return None
+        return (
+            name if all(write.collection == name and write.mode != "remove" for write, _ in batch) else None
+        )
 
     def _commit(self, fence: Fence, batch: Batch) -> None:
+        """Write the whole batch, in as many pieces as the server needs, and retry transient faults."""
         failpoint("mongo.before-batch")
         done = 0
         while done < len(batch):
             done += self._connection.retrying(partial(self._commit_piece, fence, batch, done))
 
     def _commit_piece(self, fence: Fence, batch: Batch, start: int) -> int:
-        """Returns how many writes it took."""
-        piece = self._sizer.piece(batch, start)
+        """Write the batch's next piece from `start` on, and return its length. 0 means "try again"."""
+        piece = self._sizer.next_piece(batch, start)
         try:
-            self._apply(fence, piece)
+            self._attempt(fence, piece)
         except errors.PyMongoError as error:
-            self._sizer.failed(len(piece), error)
-            code = first_error(error).get("code")
-            place: int = first_error(error).get("idx", 0)
+            self._sizer.note_failure(len(piece), error)
+            detail = first_error(error)
+            code = detail.get("code")
+            place: int = detail.get("idx", 0)
             if code == TOO_LARGE_FOR_CACHE and len(piece) > 1:
                 return 0
-            if code == _BAD_GEOMETRY and self._drop_geometry_indexes(piece[place][0]):
+            if code == BAD_GEOMETRY and self._indexes.drop_geospatial(piece[place][0].collection):
                 return 0
-            if code == _NOT_VALID:
-                self._untangler.refused(piece[place][0])
-            if code == _DUPLICATE_KEY:
-                self._blame_unique_index(piece, first_error(error))
+            if code == _FAILED_VALIDATION:
+                self._ordering.note_invalid(piece[place][0])
+            if code == DUPLICATE_KEY:
+                self._raise_if_value_taken(piece, place, detail.get("errmsg", ""))
             raise
-        self._sizer.succeeded()
+        self._sizer.note_success()
         return len(piece)
 
-    def _drop_geometry_indexes(self, refused: Write) -> bool:
-        """The server can refuse a shape that the extractor passed. The data then outranks our index."""
-        indexes = self._connection.retrying(self._db[refused.collection].index_information)
-        ours = [
-            name
-            for name, index in indexes.items()
-            if name.startswith(INDEX_PREFIX) and "2dsphereIndexVersion" in index
-        ]
-        for name in ours:
-            self._lease.require()
-            self._connection.retrying(partial(self._db[refused.collection].drop_index, name))
-        return bool(ours)
-
-    def _apply(self, fence: Fence, batch: Batch) -> None:
-        if fence.transactions or len(batch) >= _WRITES_WORTH_A_SHORT_CUT:
+    def _attempt(self, fence: Fence, batch: Batch) -> None:
+        """Send the batch with shortcuts where they are safe, and again without them if an id is taken."""
+        if fence.transactions or len(batch) >= WRITES_WORTH_SHORTCUTS:
             try:
-                fence.attempt(partial(self._send, batch, insert=True))
+                fence.attempt(partial(self._sender.send, batch, shortcuts=True))
                 return
             except errors.PyMongoError as error:
-                # An earlier attempt may have got part of the way. Upserts are safe to repeat.
-                if first_error(error).get("code") != _DUPLICATE_KEY:
+                # An earlier attempt may have inserted a part of the batch.
+                if first_error(error).get("code") != DUPLICATE_KEY:
                     raise
-        fence.attempt(partial(self._send, batch, insert=False))
+        fence.attempt(partial(self._sender.send, batch, shortcuts=False))
 
-    def _blame_unique_index(self, batch: Batch, detail: Document) -> None:
-        place: int = detail["idx"]
+    def _raise_if_value_taken(self, batch: Batch, place: int, message: str) -> None:
+        """Raise ValueTakenError if the write at `place` has a duplicate key in an index other than `_id`."""
         write = batch[place][0]
-        named = re.search(r"(?s) index: (.*?) (?:collation|dup key): ", detail.get("errmsg", ""))
-        if index := unique_indexes(self._connection, self._db[write.collection]).get(
-            named[1] if named else ""
-        ):
-            holder = index.rival(batch[place], batch[:place])
+        # Only the message names the index, and several indexes can have the same keys.
+        match = re.search(r"(?s) index: (.*?) (?:collation|dup key): ", message)
+        index = unique_indexes(self._connection, self._db[write.collection]).get(match[1] if match else "")
+        if index:
+            holder = index.find_holder(batch[place], batch[:place])
             raise ValueTakenError(self._connection.label, write, index.name, holder) from None
 
-    def untangled(self, writes: list[Write]) -> list[Write] | None:
-        return self._untangler.untangled(writes)
-
-    def _send(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
-        failpoint("mongo.before-send")
-        self._send_commands(batch, permit, insert=insert)
-        failpoint("mongo.after-send")
-
-    def _send_commands(self, batch: Batch, permit: Permit, *, insert: bool) -> None:
-        runs = [(name, list(run)) for name, run in groupby(batch, lambda item: item[0].collection)]
-        # The server works out each variable anew for each write, so only those in use are sent.
-        let = dict(permit.let or {})
-        # Recorded order can alternate between collections, which would cost a round trip each time.
-        if self._mixed_bulk and len(runs) > 20:
-            mixed = [
-                self._operation(write, data, let, insert, f"{self._db.name}.{write.collection}")
-                for write, data in batch
-            ]
-            concern = None if self._fence.transactions else self._db.write_concern
-            try:
-                cast("Any", self._db.client).bulk_write(
-                    mixed, write_concern=concern, session=permit.session, let=let or None
-                )
-            except errors.ClientBulkWriteException as error:
-                raise error.error if isinstance(error.error, errors.PyMongoError) else error from None
-            return
-        sent = 0
-        for name, run in runs:
-            try:
-                if insert and all(write.mode == "insert" for write, _ in run):
-                    self._insert(name, run, permit.session)
-                else:
-                    by_id = insert and self._are_ours(name, run, permit.session)
-                    operations = [
-                        self._operation(write, data, let, insert, by_id=by_id) for write, data in run
-                    ]
-                    cast("Any", self._db[name]).bulk_write(
-                        operations, session=permit.session, let=let or None
-                    )
-            except errors.BulkWriteError as error:
-                # `idx` is the place in the batch, as a mixed bulk reports it.
-                first_error(error).update(collection=name, idx=sent + first_error(error).get("index", 0))
-                raise
-            sent += len(run)
-
-    def _insert(self, name: str, run: Batch, session: ClientSession) -> None:
-        """The bare command, since the server stands idle while `bulk_write` looks at each document."""
-        command: Document = {"insert": name, "documents": [RawBSONDocument(data) for _, data in run]}
-        if not self._fence.transactions:
-            command["writeConcern"] = self._db.write_concern.document
-        reply = self._db.command(command, session=session)
-        if "writeErrors" in reply:
-            raise errors.BulkWriteError(reply)
-        if failure := reply.get("writeConcernError"):
-            raise errors.WriteConcernError(failure.get("errmsg"), failure.get("code"), failure)
-
-    def _are_ours(self, name: str, run: Batch, session: ClientSession) -> bool:
-        """Whether no id has a document of another owner. In a transaction, that lasts until the commit."""
-        if len(run) < _WRITES_WORTH_A_SHORT_CUT or not run[0][0].layout.of_entities:
-            return False
-        keys = [documents.key_of(write, data) for write, data in run if write.mode != "insert"]
-        foreign = {"_id": {"$in": keys}, "_origin.log": {"$ne": self._log}, "_origin": {"$ne": None}}
-        return self._db[name].find_one(foreign, {"_id": 1}, session=session) is None
-
-    def _operation(
-        self,
-        write: Write,
-        data: bytes,
-        let: Document,
-        insert: bool,
-        namespace: str | None = None,
-        *,
-        by_id: bool = False,
-    ) -> Any:
-        """It adds the variables that it needs to `let`."""
-        if insert and write.mode == "insert":
-            return InsertOne(RawBSONDocument(data), namespace=namespace)
-        ours: Document = {"_id": documents.key_of(write, data)}
-        if write.mode != "adopt" and not by_id:
-            marked = {"_origin.log": self._log}
-            ours |= {"$or": [marked, {"_origin": None}]} if write.takes_unmarked else marked
-        if write.mode == "remove":
-            return DeleteOne(ours, namespace=namespace)
-        if update := documents.update(write, data, let):
-            return UpdateOne(ours, update, upsert=True, namespace=namespace)
-        return ReplaceOne[RawBSONDocument](ours, RawBSONDocument(data), upsert=True, namespace=namespace)
-
-    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
-        indexes = self._connection.retrying(self._db[collection].index_information)
-        unwanted = unwanted_indexes(collection, indexes, keep)
-        self._sizer.learn(
-            collection, (dict(index) for name, index in indexes.items() if name not in unwanted)
-        )
-        if any(index.get("unique") or "2dsphereIndexVersion" in index for index in indexes.values()):
-            self._tied.add(collection)
-        for name in unwanted:
-            self._lease.require()
-            with suppress(errors.OperationFailure):  # The application may have come to depend on it.
-                self._connection.retrying(lambda name=name: self._db[collection].drop_index(name))
-
-    def create_index(self, collection: str, index: Index) -> str | None:
-        if index.paths == ("_id",) and not index.type:  # The server's own is unique, and reads both ways.
-            return None
-        name = index_name(collection, index)
-        keys = [
-            (path, index.type or (1 if path == field else -1))
-            for path, field in zip(index.paths, index.fields, strict=True)
-        ]
-        existing = self._connection.retrying(self._db[collection].index_information)
-        if name in existing or any(
-            found["key"] == keys
-            and "partialFilterExpression" not in found
-            and (found.get("unique") if index.unique else "sparse" not in found)
-            for found in existing.values()
-        ):
-            return None
-        # Sparse, or only one document could lack the field, the application's included.
-        options: Document = {"unique": True, "sparse": True} if index.unique else {}
-        options |= {"language_override": LANGUAGE_FIELD} if index.type == "text" else {}
-
-        def build() -> None:
-            with pymongo.timeout(_INDEX_BUILD_SECONDS):
-                self._db[collection].create_index(keys, name=name, **options)
-
-        self._lease.require()
-        try:
-            self._connection.retrying(build)
-        except errors.OperationFailure as error:
-            if error.code not in _INDEX_IMPOSSIBLE:
-                raise
-            reason = str(first_error(error).get("errmsg")).rpartition(":: ")[2]
-            # It quotes the whole document before the cause.
-            return shortened(reason.rpartition("}  ")[2], 300)
-        return None
+    def sync_indexes(
+        self, collection: str, wanted: Sequence[Index], *, build: bool
+    ) -> list[tuple[Index, str]]:
+        specs = self._indexes.drop_unwanted(collection, wanted)
+        self._sizer.note_indexes(collection, specs.values())
+        if any(spec.get("unique") or is_geospatial(spec) for spec in specs.values()):
+            self._constrained.add(collection)
+        if not build:
+            return []
+        outcomes = [(index, self._indexes.build(collection, index, specs)) for index in wanted]
+        return [(index, reason) for index, reason in outcomes if reason]
 
 
 def _server_process(hello: Document) -> object:
-    """Nothing for a router, since each request may go to another."""
+    """Return the id of the server's process, or None for a router, since requests can reach several."""
     return None if hello.get("msg") == "isdbgrid" else hello.get("topologyVersion", {}).get("processId")
 
 
 @contextmanager
 def _quick_thread_switches() -> Generator[None]:
-    """Otherwise the sender waits 5 ms for the encoding thread after each of its system calls."""
+    """Make Python switch threads sooner, or a sender waits 5 ms for the encoder after each system call."""
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0002)
     try:

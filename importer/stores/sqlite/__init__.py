@@ -1,1 +1,1 @@
-"""The embedded store."""
+"""The SQLite store, which needs no server."""

@@ -4,10 +4,11 @@ import os
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from ....shared.errors import OperationError
-from ..base import sqlite_path
+from ....shared.memory import batched
 
 _BUSY_SECONDS = 30
 _IDS_PER_QUERY = 900
@@ -19,17 +20,22 @@ _JOURNAL_BYTE, _WAL = 18, b"\x02"
 
 
 def quoted(name: str) -> str:
+    """Return a name as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 class SqliteFile:
-    """Our files keep the rollback journal, since a reader of WAL mode has to write beside the file."""
+    """An SQLite file with its connection, which is opened at the first use.
 
-    def __init__(self, url: str) -> None:
+    The importer leaves a file in rollback-journal mode, since in WAL mode even a reader has to write beside
+    it.
+    """
+
+    def __init__(self, url: str, path: Path) -> None:
         self._url = url
-        self._path = sqlite_path(url)
+        self._path = path
         self._connection: sqlite3.Connection | None = None
-        # Set when the file is read without locks.
+        # The file's time of change when it was opened. It is set only if the file is read without locks.
         self._opened_at_ns: int | None = None
 
     def exists(self) -> bool:
@@ -46,7 +52,10 @@ class SqliteFile:
         return self._connection
 
     def _would_leave_files(self) -> bool:
-        """Whoever first opens a file in WAL mode makes two more, and only a writer can clear them away."""
+        """Whether opening the file would create -wal and -shm files that this user can't clear away.
+
+        Whoever first opens a file in WAL mode creates those two, and only a writer can remove them.
+        """
         real = self._path.resolve()
         if all(os.access(path, os.W_OK) for path in (real, real.parent)) or os.path.exists(f"{real}-wal"):
             return False
@@ -55,6 +64,7 @@ class SqliteFile:
         return False
 
     def require_unchanged(self) -> None:
+        """Raise OperationError if the file was read without locks, and was written meanwhile."""
         if self._opened_at_ns is not None and self._opened_at_ns != self._path.stat().st_mtime_ns:
             raise OperationError(f"{self._url} was written while it was being read. Retry.")
 
@@ -63,34 +73,47 @@ class SqliteFile:
             self._connection.close()
 
     def select(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Iterable[Any]:
-        """Reading never creates the file, and a table that isn't there is empty."""
+        """Return the rows of `SELECT columns FROM table rest`. A missing file or table has no rows."""
         if not self.exists():
             return ()
         try:
             return self.connection.execute(f"SELECT {columns} FROM {quoted(table)} {rest}", values)
         except sqlite3.OperationalError as error:
-            if str(error).startswith("no such table"):
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR and not self.column_names(table):
                 return ()
             raise
 
-    def one(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Any:
+    def column_names(self, table: str) -> list[str]:
+        """Return a table's columns in lower case, or an empty list if there is no such table."""
+        rows = self.connection.execute("SELECT lower(name) FROM pragma_table_info(?)", [table])
+        return [name for (name,) in rows]
+
+    def select_value(self, columns: str, table: str, rest: str = "", values: Sequence[Any] = ()) -> Any:
+        """Return the first value of the query's first row, or None if there is no row."""
         return next(iter(self.select(columns, table, rest, values)), [None])[0]
 
-    def by_ids(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            some = ids[start : start + _IDS_PER_QUERY]
-            yield from self.select(columns, table, f"WHERE _id IN ({','.join('?' * len(some))})", some)
+    def select_by_ids(self, columns: str, table: str, ids: Sequence[str]) -> Iterator[Any]:
+        for chunk in batched(ids, _IDS_PER_QUERY):
+            yield from self.select(columns, table, f"WHERE _id IN ({','.join('?' * len(chunk))})", chunk)
 
-    def leave_wal_mode(self, unless_other_than: set[str]) -> None:
-        """An application with tables of its own may want that mode. One that has the file open keeps it."""
+    def leave_wal_mode(self, own_tables: set[str]) -> None:
+        """Switch the file to the rollback journal, unless it has other tables than `own_tables`.
+
+        An application with tables of its own may want WAL mode. So may one that has the file open, and then
+        the switch fails quietly.
+        """
         tables = self.connection.execute("SELECT lower(name) FROM sqlite_master WHERE type = 'table'")
-        if {name for (name,) in tables} <= unless_other_than:
+        if {name for (name,) in tables} <= own_tables:
             self.connection.execute("PRAGMA busy_timeout = 0")
             with suppress(sqlite3.OperationalError):
                 self.connection.execute("PRAGMA journal_mode = DELETE")
 
     @contextmanager
     def transaction(self, wait_seconds: float, *, has_readers: bool) -> Generator[None]:
+        """Hold the write lock for the block, and commit at its end.
+
+        With `has_readers`, more changed pages stay in memory, so that readers are locked out later.
+        """
         connection = self.connection
         connection.execute(f"PRAGMA busy_timeout = {int(wait_seconds * 1000)}")
         connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")

@@ -1,37 +1,44 @@
-"""Our rows in SQLite: their `_origin` and `doc` as two lines, and the application's part in them."""
+"""How documents are encoded for SQLite, and the SQL expressions that read them.
 
-from contextlib import suppress
+A table has the columns `_id`, `doc` and `_origin`. An encoded document is two lines of JSON: first its
+`_origin`, which is empty if it has none, and then its `doc`.
+"""
+
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from ....shared.records.extended import as_plain, converted, may_be_extended
-from ....shared.records.fields import Record, is_mapping
-from ....shared.records.shapes import identified
+from ....shared.records.fields import is_mapping
+from ....shared.records.shapes import Shape, identified
 from ....shared.records.storable import decode, top_level
-from ..base import Marking, Origin, Write
-from ..layout import Layout
+from ..base import Document
+from ..writes import Origin, Write
 
 to_json = msgspec.json.Encoder().encode
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def _from_origin(key: str) -> str:
-    """The application's rows can have anything in `_origin`."""
+def _origin_key(key: str) -> str:
+    """Return SQL that reads one key of `_origin`, where the application's rows can have any text."""
     return f"CASE WHEN json_valid(_origin) THEN json_extract(_origin, '$.{key}') END"
 
 
-LOG, SOURCE = _from_origin("log"), _from_origin("source")
-# json_extract can cut a text at its first NUL.
-NO_COPY = f"(coalesce({_from_origin('id')}, _id) = _id OR instr(CAST(_id AS BLOB), x'00'))"
+ORIGIN_LOG = _origin_key("log")
+ORIGIN_SOURCE = _origin_key("source")
+ORIGIN_ID = _origin_key("id")
+# json_extract can cut a text at its first NUL, so a row with such an id is never taken for a copy.
+IS_NO_COPY = f"(coalesce({ORIGIN_ID}, _id) = _id OR instr(CAST(_id AS BLOB), x'00'))"
 IS_UNMARKED = "_origin IS NULL"
-# What `encode` gives. The application's JSON can have line breaks, but none inside a text.
-BOTH_LINES = "CAST(replace(coalesce(_origin, ''), char(10), ' ') || char(10) || coalesce(doc, '') AS BLOB)"
+# A row as an encoded document. The application's `_origin` can have line breaks, but none inside a text.
+ENCODED_ROW = "CAST(replace(coalesce(_origin, ''), char(10), ' ') || char(10) || coalesce(doc, '') AS BLOB)"
 
 
-def field(dotted: str) -> str:
-    """Spelled as a query would spell it, since SQLite matches an index by its expression's text."""
+def field_expression(dotted: str) -> str:
+    """Return SQL that reads a dotted field.
+
+    It is written as a user's query would write it, since SQLite matches an index by its expression's text.
+    """
     if dotted in ("_id", "_origin"):
         return dotted
     column = "_origin" if dotted.startswith("_origin.") else "doc"
@@ -41,11 +48,12 @@ def field(dotted: str) -> str:
 
 
 @lru_cache(1024)
-def _unclosed(origin: Origin | None) -> bytes:
+def _origin_without_last_brace(origin: Origin | None) -> bytes:
     return to_json(origin)[:-1]
 
 
-def encode(write: Write, *, with_id: bool = True) -> bytes:
+def encode_document(write: Write) -> bytes:
+    """Implement `Store.encode`. Most records need no change, so their JSON is used without decoding it."""
     doc, layout = bytes(write.doc), write.layout
     if b'"_' in doc and (b'"_id"' in doc or b'"_origin"' in doc):
         record = identified(write.id, decode(doc), layout.shape)
@@ -53,49 +61,40 @@ def encode(write: Write, *, with_id: bool = True) -> bytes:
         doc = to_json(record)
     if layout.shape.extended and may_be_extended(doc):
         doc = to_json(converted(decode(doc), as_plain))
-    if layout.of_entities and with_id:
-        return b'%s,"id":%s}\n%s' % (_unclosed(write.origin), to_json(write.id), doc)
-    return b"%s}\n%s" % (_unclosed(write.origin), doc)
+    if layout.holds_entities:
+        return b'%s,"id":%s}\n%s' % (_origin_without_last_brace(write.origin), to_json(write.id), doc)
+    return b"%s}\n%s" % (_origin_without_last_brace(write.origin), doc)
 
 
-def read_back(data: bytes, layout: Layout) -> tuple[Origin, bytes]:
-    origin, _, doc = data.partition(b"\n")
-    if (ours := layout.fields) is not None:
-        doc = to_json({name: value for name, value in (_mapping(doc) or {}).items() if name in ours})
-    return msgspec.json.decode(origin, type=Origin), doc
-
-
-def marking(data: bytes) -> Marking:
-    origin = data.partition(b"\n")[0]
-    return "none" if not origin else "ours" if "id" in decode(origin) else "old"
-
-
-def _mapping(json: bytes) -> Record | None:
-    with suppress(ValueError):
-        return found if is_mapping(found := decode(json)) else None
-    return None
-
-
-def holds(data: bytes, write: Write) -> bool:
-    if (bare := encode(write, with_id=False)) == data:
-        return True
-    (origin, doc), (its_origin, its_doc) = bare.split(b"\n"), data.split(b"\n", 1)
-    if its_origin and decode(its_origin) | {"id": None} != decode(origin) | {"id": None}:
-        return False
-    if (record := _mapping(its_doc)) is None:
-        return False
-    ours = write.layout.fields
-    found = {name: value for name, value in record.items() if ours is None or name in ours}
-    return _sorted_json(found) == _sorted_json(decode(doc))
-
-
-def with_their_fields(data: bytes, old_doc: Any, ours: frozenset[str]) -> bytes:
-    """Each is kept as the application spelled it."""
+def decode_column(text: Any) -> Any:
+    """Return the JSON object in a column. Any other value is the application's, and is returned as is."""
     try:
-        old = top_level(old_doc or b"")
+        value = msgspec.json.decode(text)
+    except (ValueError, TypeError):
+        return text
+    return value if is_mapping(value) else text
+
+
+def decode_document(data: bytes, as_json: Shape | None = None) -> Document:
+    """Implement `Store.decode`. SQLite holds only JSON values, so `as_json` makes no difference."""
+    origin, _, doc = data.partition(b"\n")
+    fields = decode_column(doc)
+    # No `doc` that an import wrote has an `_id`, so a `doc` that isn't an object never equals one.
+    document: Document = fields if is_mapping(fields) else {"_id": None}
+    document.pop("_origin", None)
+    if origin:
+        document["_origin"] = decode_column(origin)
+    return document
+
+
+def with_application_fields(data: bytes, old_doc: Any, owned_fields: frozenset[str]) -> bytes:
+    """Add the application's fields from `old_doc` to an encoded document, with their JSON unchanged."""
+    try:
+        old_fields = top_level(old_doc or b"")
     except (ValueError, TypeError):
         return data
-    if ours.issuperset(old):
+    if owned_fields.issuperset(old_fields):
         return data
-    theirs = to_json({name: value for name, value in old.items() if name not in ours}).replace(b"\n", b" ")
-    return data[:-1] + (b"" if data.endswith(b"\n{}") else b",") + theirs[1:]
+    kept = to_json({name: value for name, value in old_fields.items() if name not in owned_fields})
+    separator = b"" if data.endswith(b"\n{}") else b","
+    return data[:-1] + separator + kept[1:].replace(b"\n", b" ")

@@ -1,85 +1,87 @@
-"""Writing to SQLite, inside the import's transaction."""
+"""Writing to SQLite, inside the import's one transaction."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from ....shared.records.settings import Index
-from ..base import (
-    IMPORTS,
-    POSITIONS,
-    Audit,
-    Batch,
-    Position,
-    ValueTakenError,
-    Write,
-    index_name,
-    unwanted_indexes,
-)
+from ...limits import MAX_BATCH_WRITES
+from ..base import IMPORTS, INDEX_PREFIX, POSITIONS, Document, ValueTakenError, index_name
+from ..writes import Batch, Write
 from .file import SqliteFile, quoted
-from .rows import IS_UNMARKED, LOG, field, to_json, with_their_fields
-from .unique import insert_or_name_clash, taken_out
+from .rows import IS_UNMARKED, ORIGIN_LOG, field_expression, to_json, with_application_fields
 
 
 class SqliteWriter:
+    """The `Writer` for an SQLite file whose write lock is held. `Writer` documents the public methods."""
+
     def __init__(self, file: SqliteFile, log: str, label: str) -> None:
         self._file = file
         self._db = file.connection
         self._log = log
         self._label = label
 
-    def _create(self, table: str) -> None:
+    def save_position(self, position: Document, audit: Document | None = None) -> None:
+        self._save_row(POSITIONS, self._log, position)
+        if audit:
+            number = self._file.select_value("max(rowid)", IMPORTS) or 0
+            self._save_row(IMPORTS, f"{self._log}/{number + 1:08}", audit)
+
+    def _save_row(self, table: str, row_id: str, doc: Document) -> None:
+        self._create_table(table)
+        self._db.execute(f"REPLACE INTO {table} (_id, doc) VALUES (?, ?)", [row_id, to_json(doc).decode()])
+
+    def _create_table(self, table: str) -> None:
         columns = "_id TEXT PRIMARY KEY NOT NULL, doc TEXT NOT NULL, _origin TEXT"
         self._db.execute(f"CREATE TABLE IF NOT EXISTS {quoted(table)} ({columns})")
 
-    def save_position(self, position: Position, audit: Audit | None = None) -> None:
-        self._put(POSITIONS, position.log, position)
-        if audit:
-            number = self._file.one("max(rowid)", IMPORTS) or 0
-            self._put(IMPORTS, f"{audit.log}/{number + 1:08}", audit)
-
-    def _put(self, table: str, key: str, row: object) -> None:
-        self._create(table)
-        self._db.execute(f"REPLACE INTO {table} (_id, doc) VALUES (?, ?)", [key, to_json(row).decode()])
-
-    def write(self, collections: Sequence[str], batches: Iterable[Batch]) -> None:
+    def write(
+        self, collections: Sequence[str], batches: Iterable[Batch], batch_size: int = MAX_BATCH_WRITES
+    ) -> None:
         for collection in collections:
-            self._create(collection)
-        # Those whose value under a unique index is taken, perhaps by a row that is yet to change.
-        put_off: Batch = []
+            self._create_table(collection)
+        # The writes whose value under a unique index is taken, perhaps by a row that is yet to change.
+        postponed: Batch = []
         for batch in batches:
-            for (collection, mode), run in groupby(batch, _kind):
-                listed = list(run)
+            for (_, mode), group in groupby(batch, lambda item: (item[0].collection, item[0].mode)):
+                similar = list(group)
                 if mode == "remove":
-                    self._remove(collection, listed)
+                    self._remove(similar)
                     continue
                 if mode != "insert":
-                    listed = self._with_their_fields(listed)
-                if not self._upsert(listed):
-                    put_off += [item for item in listed if not self._upsert([item])]
-        self._write_put_off(put_off)
+                    similar = self._with_application_fields(similar)
+                if not self._try_upsert(similar):
+                    postponed += [item for item in similar if not self._try_upsert([item])]
+        self._swap_unique_values(postponed)
 
-    def _with_their_fields(self, batch: Batch) -> Batch:
-        """The import holds the write lock, so nothing can change between this and the write."""
+    def _with_application_fields(self, batch: Batch) -> Batch:
+        """Copy the application's fields from the stored rows into the documents of one collection's batch.
+
+        The import holds the write lock, so nothing can change between this read and the write.
+        """
         first = batch[0][0]
-        if (ours := first.layout.fields) is None:
+        owned = first.layout.owned_fields
+        if owned is None:
             return batch
-        old = dict(self._file.by_ids("_id, doc", first.collection, [write.id for write, _ in batch]))
-        return [(write, with_their_fields(data, old.get(write.id), ours)) for write, data in batch]
+        old = dict(self._file.select_by_ids("_id, doc", first.collection, [write.id for write, _ in batch]))
+        return [(write, with_application_fields(data, old.get(write.id), owned)) for write, data in batch]
 
-    def _remove(self, collection: str, batch: Batch) -> None:
-        statement = f"DELETE FROM {quoted(collection)} WHERE _id = ? AND {_is_ours(batch[0][0], '?')}"
+    def _remove(self, batch: Batch) -> None:
+        first = batch[0][0]
+        statement = f"DELETE FROM {quoted(first.collection)} WHERE _id = ? AND {_owner_condition(first, '?')}"
         self._db.executemany(statement, [(write.id, self._log) for write, _ in batch])
 
-    def _upsert(self, batch: Batch) -> bool:
-        """Of one collection and mode. Returns False, having done a part, if a unique index refuses."""
-        first, log = batch[0][0], "json_extract(excluded._origin, '$.log')"
-        collection, ours = first.collection, "" if first.mode == "adopt" else f"WHERE {_is_ours(first, log)}"
+    def _try_upsert(self, batch: Batch) -> bool:
+        """Write rows of one collection and mode. Return False if a unique index stopped that part-way."""
+        first = batch[0][0]
         # Without OR ABORT, a constraint's own ON CONFLICT REPLACE would delete the other row.
         statement = (
-            f"INSERT OR ABORT INTO {quoted(collection)} (_id, _origin, doc) VALUES (?, ?, ?) "
-            f"ON CONFLICT (_id) DO UPDATE SET doc = excluded.doc, _origin = excluded._origin {ours}"
+            f"INSERT OR ABORT INTO {quoted(first.collection)} (_id, _origin, doc) VALUES (?, ?, ?) "
+            "ON CONFLICT (_id) DO UPDATE SET doc = excluded.doc, _origin = excluded._origin"
         )
+        if first.mode != "adopt":
+            statement += " WHERE " + _owner_condition(first, "json_extract(excluded._origin, '$.log')")
         rows = [(write.id, *data.decode().split("\n")) for write, data in batch]
         try:
             written = self._db.executemany(statement, rows).rowcount
@@ -88,63 +90,90 @@ class SqliteWriter:
                 return False
             raise
         if written < len(rows):
-            raise sqlite3.IntegrityError(f"an id in `{collection}` is taken by a row that isn't ours")
+            raise sqlite3.IntegrityError(f"an id in `{first.collection}` is taken by a row that isn't ours")
         return True
 
-    def _write_put_off(self, batch: Batch) -> None:
-        """SQLite checks row by row, so rows that trade values all give theirs up before any takes one."""
+    def _swap_unique_values(self, batch: Batch) -> None:
+        """Write the rows that a unique index has refused so far, which may be trading values.
+
+        SQLite checks row by row, so all of them give their values up before any takes one. Where a constraint
+        forbids an empty `doc`, the rows are deleted and inserted again. That is the last resort, since a
+        deletion sets off the application's triggers.
+        """
         for write, _ in batch:
-            self._db.execute(
-                f"UPDATE OR IGNORE {quoted(write.collection)} SET doc = '{{}}' WHERE _id = ?", [write.id]
-            )
-        self._write_anew([item for item in batch if not self._upsert([item])])
-
-    def _write_anew(self, batch: Batch) -> None:
-        """The last resort, since a deletion sets off the application's triggers. It also names a clash."""
-        rows = [taken_out(self._db, write.collection, write.id) for write, _ in batch]
-        for (write, data), row in zip(batch, rows, strict=True):
+            statement = f"UPDATE OR IGNORE {quoted(write.collection)} SET doc = '{{}}' WHERE _id = ?"
+            self._db.execute(statement, [write.id])
+        refused = [item for item in batch if not self._try_upsert([item])]
+        old_rows = [self._take_row_out(write) for write, _ in refused]
+        for (write, data), old_row in zip(refused, old_rows, strict=True):
             origin, doc = data.decode().split("\n")
-            if found := insert_or_name_clash(
-                self._db, write.collection, row | {"_id": write.id, "_origin": origin, "doc": doc}
-            ):
-                raise ValueTakenError(self._label, write, *found)
+            self._insert_row(write, old_row | {"_id": write.id, "_origin": origin, "doc": doc})
 
-    def untangled(self, writes: list[Write]) -> None:
-        """`write` has seen to that."""
+    def _take_row_out(self, write: Write) -> Document:
+        """Delete the write's row if there is one, and return all its columns, the application's included."""
+        columns = self._file.column_names(write.collection)
+        from_row = f"FROM {quoted(write.collection)} WHERE _id = ?"
+        row = self._db.execute(f"SELECT {', '.join(map(quoted, columns))} {from_row}", [write.id]).fetchone()
+        self._db.execute(f"DELETE {from_row}", [write.id])
+        return dict(zip(columns, row, strict=True)) if row else {}
 
-    def drop_indexes(self, collection: str, keep: list[Index]) -> None:
-        names = [name for (name,) in self._db.execute("SELECT name FROM pragma_index_list(?)", [collection])]
-        # Release 1.0.0 looked for these fields in `doc`, under the same name.
-        keep = [index for index in keep if not self._is_misplaced(collection, index)]
-        for name in unwanted_indexes(collection, names, keep):
-            self._db.execute(f"DROP INDEX {quoted(name)}")
-
-    def _is_misplaced(self, collection: str, index: Index) -> bool:
-        rest = "WHERE name = ? AND instr(sql, 'json_extract(doc, ''$._origin')"
-        return any(path.partition(".")[0] == "_origin" for path in index.paths) and bool(
-            self._file.one("1", "sqlite_master", rest, [index_name(collection, index)])
-        )
-
-    def create_index(self, collection: str, index: Index) -> str | None:
-        """SQLite's text and spatial indexes are tables of their own, so those are not built."""
-        if index.type:
-            return None
-        kind, name = "UNIQUE INDEX" if index.unique else "INDEX", quoted(index_name(collection, index))
-        columns = ", ".join(
-            field(path) + ("" if path == spelled else " DESC")
-            for path, spelled in zip(index.paths, index.fields, strict=True)
-        )
+    def _insert_row(self, write: Write, row: Document) -> None:
+        """Insert the row, or raise ValueTakenError with the index that refuses it and the row in its way."""
+        columns, placeholders = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
+        insert = f"INSERT OR ABORT INTO {quoted(write.collection)} ({columns}) VALUES ({placeholders})"
         try:
-            self._db.execute(f"CREATE {kind} IF NOT EXISTS {name} ON {quoted(collection)} ({columns})")
-        except sqlite3.IntegrityError:
-            return "two rows share a value"
-        return None
+            self._db.execute(insert, [*row.values()])
+        except sqlite3.IntegrityError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_CONSTRAINT_UNIQUE:
+                raise
+            holder = None
+            with suppress(sqlite3.OperationalError):  # SQLite has RETURNING only from 3.35 on.
+                find_holder = f"{insert} ON CONFLICT DO UPDATE SET _id = _id RETURNING _id"
+                (holder,) = self._db.execute(find_holder, [*row.values()]).fetchall()[0]
+            raise ValueTakenError(self._label, write, self._violated_index(write, error), holder) from None
+
+    def _violated_index(self, write: Write, error: sqlite3.IntegrityError) -> str:
+        """Return the name of the unique index that the error is about.
+
+        Only SQLite's message tells: it names an index on expressions, and lists the columns of any other.
+        """
+        subject = str(error).partition(": ")[2]
+        query = (
+            "SELECT listed.name FROM pragma_index_list(?1) AS listed, pragma_index_info(listed.name) AS part "
+            "WHERE listed.`unique` GROUP BY 1 HAVING group_concat(?1 || '.' || part.name, ', ') = ?2"
+        )
+        row = self._db.execute(query, [write.collection, subject]).fetchone()
+        return row[0] if row else subject.removeprefix("index ").strip("'")
+
+    def sync_indexes(
+        self, collection: str, wanted: Sequence[Index], *, build: bool
+    ) -> list[tuple[Index, str]]:
+        # SQLite's text and spatial indexes are tables of their own, so those kinds are not built.
+        by_statement = {_index_statement(collection, index): index for index in wanted if not index.type}
+        of_table = "WHERE type = 'index' AND tbl_name = ? COLLATE NOCASE"
+        for name, statement in list(self._file.select("name, sql", "sqlite_master", of_table, [collection])):
+            if name.startswith(INDEX_PREFIX) and statement not in by_statement:
+                self._db.execute(f"DROP INDEX {quoted(name)}")
+        failures: list[tuple[Index, str]] = []
+        if build:
+            for statement, index in by_statement.items():
+                try:
+                    self._db.execute(statement.replace("INDEX", "INDEX IF NOT EXISTS", 1))
+                except sqlite3.IntegrityError:
+                    failures.append((index, "two rows share a value"))
+        return failures
 
 
-def _kind(item: tuple[Write, bytes]) -> tuple[str, str]:
-    write = item[0]
-    return write.collection, write.mode
+def _index_statement(collection: str, index: Index) -> str:
+    """Return the SQL that creates an index, in the form in which SQLite keeps it in `sqlite_master`."""
+    columns = ", ".join(
+        field_expression(path) + ("" if path == field else " DESC")
+        for path, field in zip(index.paths, index.fields, strict=True)
+    )
+    kind = "UNIQUE INDEX" if index.unique else "INDEX"
+    return f"CREATE {kind} {quoted(index_name(collection, index))} ON {quoted(collection)} ({columns})"
 
 
-def _is_ours(write: Write, log: str) -> str:
-    return f"({LOG} = {log} OR {IS_UNMARKED})" if write.takes_unmarked else f"{LOG} = {log}"
+def _owner_condition(write: Write, log: str) -> str:
+    """Return SQL that is true for a row which the write may change. `log` is SQL for the log's name."""
+    return f"({ORIGIN_LOG} = {log} OR {IS_UNMARKED})" if write.may_touch_unmarked else f"{ORIGIN_LOG} = {log}"

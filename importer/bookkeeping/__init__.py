@@ -1,0 +1,1 @@
+"""What a database records about its imports, and what that says about its documents."""

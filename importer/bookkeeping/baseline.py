@@ -1,0 +1,213 @@
+"""How a database's position relates to a log, and the errors for a log that isn't the database's."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+import msgspec
+
+from ...shared.errors import LogError, UsageError
+from ...shared.format.model import Point, RevisionHead
+from ...shared.format.redacting import erasures
+from ...shared.log.chain import Log
+from ...shared.records.shapes import Shape
+from ...shared.state.restore import fold_at
+from ...shared.state.summary import Summary
+from ...shared.text import a_few, short_digest, timestamp
+from ..stores.base import IMPORTS, POSITIONS, Store
+from .ownership import Ownership
+from .position import Audit, Intent, Position
+
+# Enough digits to tell two chains apart, and few enough for an audit row of 100,000 runs.
+_KEPT_DIGITS = 16
+
+
+class Lineage(Enum):
+    """What a database was built from, as seen from one log."""
+
+    # No import of a log with this name has begun.
+    NEW = auto()
+    # The position lies on the log's chain of changelogs.
+    ON_CHAIN = auto()
+    # The position lies in a past that `rebuild`, `redact` or `compact` has replaced since.
+    BEFORE_REWRITE = auto()
+    # The position lies on another chain with the same name, or beyond the end of this copy of the log.
+    FOREIGN = auto()
+
+
+def classify_position(log: Log, position: Position) -> tuple[Lineage, Intent | None]:
+    """Return the position's lineage, and its unfinished import if that one's target lies on the log."""
+
+    def is_on_chain(target: Position | Intent) -> bool:
+        if target.run == 0:
+            return True
+        return log.first <= target.run <= log.runs and log.changelog(target.run).digest == target.digest
+
+    intent = position.recovery.intent
+    last = _last_import(position)
+    if position.run == 0 and intent is None:
+        lineage = Lineage.NEW
+    elif is_on_chain(last):
+        lineage = Lineage.ON_CHAIN
+    elif log.has_superseded(last.run, last.digest):
+        lineage = Lineage.BEFORE_REWRITE
+    else:
+        lineage = Lineage.FOREIGN
+    return lineage, intent if intent and is_on_chain(intent) else None
+
+
+def _last_import(position: Position) -> Position | Intent:
+    """Return the position, or the intent of a first import that was interrupted and so left no position."""
+    if position.run == 0 and position.recovery.intent:
+        return position.recovery.intent
+    return position
+
+
+class Baseline(NamedTuple):
+    """Where a database stands in a log. Every import, plan and check starts from one."""
+
+    store: Store
+    log: Log
+    position: Position
+    lineage: Lineage
+    # The import of this log that was begun and not finished, if any. Its approvals still hold.
+    unfinished: Intent | None
+    ownership: Ownership
+
+    def summary_at(self, point: Point) -> Summary:
+        """Return the log's whole summary at a point. The position must lie on the log's chain, or be new."""
+        saved = self.position.data.summary
+        if point == self.position.point and not saved.abridged:
+            return saved
+        return fold_at(self.log, point).ledger.summary()
+
+    def lost_redactions(self) -> str:
+        """List, in words, the redactions that the database has followed and the log lacks."""
+        lost = Counter(self.position.redactions.applied) - Counter(erasures(self.log.redactions))
+        return a_few([f"`{name}`" for name in lost])
+
+    def is_beyond(
+        self, target: Point, revisions: Mapping[Point, RevisionHead], pinned: Collection[str]
+    ) -> bool:
+        """Whether a database from before a rewrite has a revision that now lies after `target`.
+
+        Its position is no point of the rewritten log, so the revision of each source is looked up by name.
+        """
+        sources = self.position.data.summary.sources
+        imported = {(source, status.revision, status.commit) for source, status in sources.items()}
+        up_to_target: set[object] = set()
+        after_target: set[object] = set()
+        for point, revision in revisions.items():
+            if revision.source not in pinned and not revision.aside:
+                side = up_to_target if point <= target else after_target
+                side.add((revision.source, revision.revision, revision.commit))
+        return not imported.isdisjoint(after_target - up_to_target)
+
+
+def require_same_log(baseline: Baseline) -> None:
+    """Raise LogError if an imported changelog is now damaged, or the database is from another log."""
+    log, position = baseline.log, baseline.position
+    log.verify_if_touched(position.run, position.seal)
+    if baseline.lineage is not Lineage.FOREIGN:
+        return
+    refuse_lagging_copy(baseline)
+    last = _last_import(position)
+    changelog = log.changelog(max(min(last.run, log.runs), log.first))
+    if changelog.run == last.run:
+        evidence = f"digest {short_digest(changelog.digest)}, expected {short_digest(last.digest)}"
+    else:
+        evidence = f"it is of another chain, which has no run {last.run}"
+    raise LogError(
+        f"{changelog} is not the changelog that {baseline.store.label} was built from ({evidence}). Check "
+        "--changelogs and --db; two logs in one database need different `name`s. To rebuild the database "
+        f"from this log instead, import again with `--replace-log {log.changelog(log.runs).digest}`."
+    )
+
+
+def refuse_lagging_copy(baseline: Baseline) -> None:
+    """Raise LogError if the log is the very chain that the database was built from, less its newest files."""
+    if not _is_lagging_copy(baseline):
+        return
+    log, position = baseline.log, baseline.position
+    if lost := baseline.lost_redactions():
+        advice = f"repeat their redactions on it ({lost}), and import again"
+    else:
+        pins = "".join(f" --pin {pin.source}@{pin.revision}" for pin in position.pins)
+        advice = (
+            "run `tagledger extract` on it first; if that adds none, delete the log's entry in "
+            f"{POSITIONS}, and import with --reconcile{pins}"
+        )
+    raise LogError(
+        f"{log.locate(log.runs + 1)} is missing: this copy of the log `{position.log}` lags behind "
+        f"{baseline.store.label}, which has imported it up to run {position.run}. Bring the copy up to date, "
+        f"and retry. If the newer files are lost for good, {advice}."
+    )
+
+
+def _is_lagging_copy(baseline: Baseline) -> bool:
+    """Whether the database has imported the log's head and gone further, as its audit rows tell.
+
+    Where no audit row has the digest of that run, times decide: a log that was extracted anew is younger than
+    the import that passed its head.
+    """
+    head, position = baseline.log.head, baseline.position
+    if head is None or head.run >= position.run:
+        return False
+    for audit in _newest_audits(baseline.store, position.log):
+        end: int = audit.end["run"]
+        digests = audit.digests or [_hex_digits(audit.end["digest"] or "")]
+        if end - len(digests) < head.run <= end:
+            return _hex_digits(head.digest).startswith(digests[head.run - end - 1])
+        if audit.start["run"] < head.run < end:
+            return head.header.created <= timestamp(datetime.fromisoformat(audit.started))
+    return head.header.created <= position.finished
+
+
+def _newest_audits(store: Store, log: str) -> Iterator[Audit]:
+    for _, data in reversed(list(store.find_rows(IMPORTS, {"log": log}))):
+        yield msgspec.convert(store.decode(data, as_json=Shape()), Audit)
+
+
+def audit_digests(log: Log, first: int, last: int) -> list[str]:
+    """Return the shortened digests of these runs for an audit row. They identify a lagging copy."""
+    return [_hex_digits(log.changelog(run).digest)[:_KEPT_DIGITS] for run in range(first, last + 1)]
+
+
+def _hex_digits(digest: str) -> str:
+    return digest.removeprefix("sha256:")
+
+
+def require_head_digest(log: Log, given: str) -> None:
+    """Raise UsageError unless the value of --replace-log is the digest of the log's newest changelog.
+
+    An earlier run's digest would approve every fork that follows that run.
+    """
+    digits = _hex_digits(given).rstrip("…")
+    head = log.changelog(log.runs)
+    if len(digits) < 8 or not _hex_digits(head.digest).startswith(digits):
+        raise UsageError(
+            f"--replace-log takes the digest of the newest changelog, {head}, which is {head.digest}."
+        )
+
+
+def require_nothing_imported(log: Log, positions: Iterable[Position], name: str | None, label: str) -> None:
+    """Raise an error if the log has no changelog although the database has imported one.
+
+    An empty folder is in order before the first extract. After an import, it means that a volume was lost.
+    """
+    for position in positions:
+        if position.run and name in (None, position.log):
+            raise LogError(
+                f"{log.locate(1)} is missing: the folder has no changelog, but {label} has "
+                f"imported the log `{position.log}` up to run {position.run}. Check --changelogs, or "
+                "restore the folder."
+            )
+    log.require_storage()
+
+
+def pending_runs(log: Log, point: Point) -> int:
+    """Count the log's runs that lie after the point, wholly or in part."""
+    is_inside_a_run = log.first <= point.run <= log.runs and point < log.changelog(point.run).end
+    return log.runs - max(point.run, log.first - 1) + is_inside_a_run

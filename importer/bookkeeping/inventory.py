@@ -1,0 +1,77 @@
+"""Noticing that a collection has lost some of the log's documents, without scanning it at every import."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...shared.records.settings import Settings, history_name
+from ...shared.state.summary import Summary
+from ..stores.base import REVISIONS, Store
+from .ownership import Ownership
+from .position import ExpectedCount, Position
+
+
+class Inventory(NamedTuple):
+    """The result of checking each collection against its expected count."""
+
+    # The same counts, each with the collection's present fingerprint, or with none if the count is off.
+    expected_counts: dict[str, ExpectedCount]
+    # For each collection whose count is off, how many documents it lacks. Below 0, it has too many.
+    missing: dict[str, int]
+
+
+def expected_documents(summary: Summary, collections: Mapping[str, Settings]) -> dict[str, int]:
+    """Return how many entities, history rows and revision rows a database should hold, by collection."""
+    expected = {name: summary.entities.get(name, 0) for name in collections}
+    for name, settings in collections.items():
+        if settings.history:
+            expected[history_name(name)] = summary.changes.get(name, 0)
+    return expected | {REVISIONS: summary.revisions}
+
+
+def take_inventory(store: Store, position: Position, ownership: Ownership) -> Inventory:
+    """Check the position's expected counts. Only a collection whose fingerprint has changed is counted."""
+    inventory = Inventory({}, {})
+    # A surplus is a fault only where a late insert can have brought a removed document back.
+    surplus_matters = position.recovery.late_inserts_possible and not position.interrupted
+    for name, expected in position.data.expected_counts.items():
+        fingerprint = store.fingerprint(name)
+        if fingerprint != expected.fingerprint:
+            at_most = expected.documents if surplus_matters else None
+            missing = expected.documents - ownership.count(name, expected.documents, at_most).total()
+            if missing > 0 or (missing < 0 and surplus_matters):
+                inventory.missing[name] = missing
+                fingerprint = None
+        inventory.expected_counts[name] = ExpectedCount(expected.documents, fingerprint)
+    return inventory
+
+
+def counts_after_import(
+    store: Store, position: Position, ownership: Ownership, expected: Mapping[str, int]
+) -> dict[str, ExpectedCount]:
+    """Return the expected counts to save once an import has written. `position` still has the earlier ones.
+
+    A collection whose size changed by just what the import wrote is taken to be whole. Any other is counted.
+    """
+    counts: dict[str, ExpectedCount] = {}
+    to_count: dict[str, ExpectedCount] = {}
+    for name, documents in expected.items():
+        earlier = position.data.expected_counts.get(name)
+        other_documents = (
+            earlier.fingerprint.total - earlier.documents if earlier and earlier.fingerprint else 0
+        )
+        fingerprint = store.fingerprint(name)
+        counts[name] = ExpectedCount(documents, fingerprint)
+        if fingerprint.total != documents + other_documents:
+            to_count[name] = ExpectedCount(documents)
+    inventory = take_inventory(store, position.with_data(expected_counts=to_count), ownership)
+    return counts | inventory.expected_counts
+
+
+def describe_losses(missing: Mapping[str, int]) -> list[str]:
+    """Return a clause for each collection of `Inventory.missing`."""
+    return [
+        f"`{name}` lacks {count:,} of our documents"
+        if count > 0
+        else f"`{name}` has {-count:,} of our documents too many"
+        for name, count in missing.items()
+    ]

@@ -1,0 +1,185 @@
+"""A database's position in a log, with all else that one import leaves for the next.
+
+A store keeps a position as one flat document, whose keys docs/database.md lists. Here its fields are grouped
+by purpose. `field(name=...)` gives the stored key where that differs from the attribute.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from ...shared.format.model import Point, Redaction
+from ...shared.records.settings import Settings, stored_names
+from ...shared.state.summary import FieldNames, Summary
+from ..stores.base import UNCERTAIN_WRITES, CollectionFingerprint, Document
+
+
+class Pin(Struct, frozen=True):
+    """A source that the database holds at one revision, while the other sources move on."""
+
+    source: str
+    # The tag or commit as the user gave it.
+    requested: str = field(name="asked")
+    # The same revision as the log names it, and its commit.
+    revision: str
+    commit: str | None
+    # The collections that the source has ever written to, and whether another source has written to one too.
+    collections: list[str] = []
+    shared: bool = False
+    # How many entities the source has at the pin.
+    entities: int = 0
+
+    def as_json(self) -> dict[str, Any]:
+        return {"source": self.source, "revision": self.revision, "commit": self.commit}
+
+
+class Intent(Struct, frozen=True):
+    """The note that an import saves before its first write, and clears after its last.
+
+    While a position has one, the database may hold any part of that import.
+    """
+
+    # The import's target, in the same terms as a position's.
+    run: int
+    revision: int
+    digest: str
+    # Every collection that it may write to.
+    collections: list[str]
+    # What the user approved. These approvals carry over to the import that finishes the job.
+    allow_removals: bool = False
+    adopt: bool = False
+    replace_log: bool = False
+    pins: list[Pin] = []
+
+    @property
+    def point(self) -> Point:
+        return Point(self.run, self.revision)
+
+
+class ExpectedCount(Struct, frozen=True):
+    """How many of the log's documents a collection should hold, so that a loss shows without a scan."""
+
+    documents: int
+    # The collection's fingerprint when it was last known to hold them. None means that it has to be counted.
+    fingerprint: CollectionFingerprint | None = field(default=None, name="mark")
+
+
+class ImportedData(Struct, frozen=True):
+    """What the imports so far have put into the database."""
+
+    collections: dict[str, Settings] = {}
+    summary: Summary = field(default_factory=Summary)
+    # Every top-level field that an import may have written. It only grows, whatever becomes of the log.
+    fields: FieldNames = {}
+    # Set if imports may have written other fields too. The next import then replaces documents whole.
+    fields_incomplete: bool = False
+    # The numbers of the first page of imported ids, and of the page after the last. See `ImportedIds`.
+    id_pages: tuple[int, int] = (0, 0)
+    # By collection, history and bookkeeping collections included.
+    expected_counts: dict[str, ExpectedCount] = field(default={}, name="tallies")
+    # For each collection, how many finished imports have changed it. Applications watch these numbers.
+    change_counters: dict[str, int] = field(default={}, name="changed")
+
+
+class Recovery(Struct, frozen=True):
+    """What the next import needs to know if an earlier one didn't end cleanly."""
+
+    intent: Intent | None = None
+    # How often a store couldn't tell whether a write had landed, and how many of those cases a reconcile has
+    # settled since.
+    uncertain_writes: int = field(default=0, name=UNCERTAIN_WRITES)
+    settled_writes: int = field(default=0, name="doubts_settled")
+    # Set for good once an insert may be unanswered, since it can bring a removed document back at any time.
+    late_inserts_possible: bool = field(default=False, name="was_in_doubt")
+
+
+class RedactionProgress(Struct, frozen=True):
+    """How far the database has followed the log's redactions."""
+
+    # What they had erased as of the last import: for each collection or field, the number of erasures.
+    applied: dict[str, int] = field(default={}, name="erased")
+    # How many of them have also been cleared from the database's free space.
+    scrubbed: int = 0
+
+
+class Position(Struct, frozen=True):
+    """Where the last finished import of a log ended. Run 0 means that there was none."""
+
+    log: str
+    # The run, how many of its revisions were imported, and the digest of its changelog.
+    run: int = 0
+    revision: int = 0
+    digest: str = ""
+    # A digest of the sizes and times of the imported changelogs, which shows if one was touched since.
+    seal: str = ""
+    # When the import ended.
+    finished: str = ""
+    pins: list[Pin] = []
+    data: ImportedData = field(default_factory=ImportedData)
+    recovery: Recovery = Recovery()
+    redactions: RedactionProgress = field(default_factory=RedactionProgress)
+
+    @property
+    def point(self) -> Point:
+        return Point(self.run, self.revision)
+
+    @property
+    def claimed_collections(self) -> list[str]:
+        """The finished import's collections, and those that an unfinished one may have written to."""
+        intent = self.recovery.intent
+        return [*stored_names(self.data.collections), *(intent.collections if intent else ())]
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether an import is under way or was cut short, or the outcome of some write is unknown."""
+        recovery = self.recovery
+        return recovery.intent is not None or recovery.uncertain_writes > recovery.settled_writes
+
+    def has_pending_redactions(self, redactions: Sequence[Redaction]) -> bool:
+        """Whether the database may still hold data that one of the log's redactions has erased."""
+        return self.run > 0 and self.redactions.scrubbed < len(redactions)
+
+    def with_data(self, **changes: Any) -> "Position":
+        """Return a copy in which these fields of `data` are replaced."""
+        return msgspec.structs.replace(self, data=msgspec.structs.replace(self.data, **changes))
+
+    def as_json(self) -> dict[str, Any]:
+        return {"log": self.log, "run": self.run, "revision": self.revision, "digest": self.digest or None}
+
+
+_GROUPS = ("data", "recovery", "redactions")
+
+
+def flatten_position(position: Position) -> Document:
+    """Return the position as the flat document that a store keeps."""
+    document: Document = msgspec.to_builtins(position)
+    for group in _GROUPS:
+        document |= document.pop(group)
+    return document
+
+
+def parse_position(log: str, document: Document) -> Position:
+    """Return the position that a flat document holds. Raise ValueError if it is malformed."""
+    # Each group takes its own keys from the document, and ignores the rest.
+    return msgspec.convert(document | {"log": log} | dict.fromkeys(_GROUPS, document), Position)
+
+
+class Audit(Struct):
+    """The row that each import or repair leaves in the IMPORTS collection."""
+
+    log: str
+    started: str
+    seconds: float
+    # The version of tagledger.
+    version: str
+    # The positions before and after, as `Position.as_json` gives them.
+    start: dict[str, Any]
+    end: dict[str, Any]
+    reconciled: bool
+    written: int
+    removed: int
+    reconcile_reason: str | None = None
+    # The first digits of the digest of each run that the import read, up to the run of `end`.
+    digests: list[str] = []

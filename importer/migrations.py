@@ -1,0 +1,274 @@
+"""Reading and saving a database's bookkeeping, whichever release wrote it.
+
+This is the only module that knows of earlier database layouts. It upgrades a position in memory as it is
+read, so that commands which only read change nothing. The next import saves the result.
+
+- Layout 1 is that of release 1.0.0. Its positions have no summary, expected counts or fields, its documents
+  have no `_origin.id`, and its SQLite files are in WAL mode.
+- Layout 2 is that of release 2.0.0. It has all those, but no journal of imported ids.
+- Layout 3 is the current one.
+"""
+
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+from ..shared.errors import LogError
+from ..shared.format.redacting import Redactor, redactors
+from ..shared.log.chain import Log
+from ..shared.records.shapes import Shape
+from ..shared.state.field_names import joined
+from ..shared.state.restore import fold_at
+from ..shared.state.summary import Arrival, Summary
+from .bookkeeping.baseline import Baseline, Lineage, classify_position
+from .bookkeeping.imported_ids import ImportedIds
+from .bookkeeping.inventory import expected_documents
+from .bookkeeping.ownership import Ownership, unverified_documents
+from .bookkeeping.position import ExpectedCount, Intent, Position, flatten_position, parse_position
+from .pins.view import PinnedView
+from .planning.guards import Refusal, sample_ids
+from .stores.base import IMPORTED_IDS, IMPORTS, POSITIONS, REVISIONS, Document, Store
+
+LAYOUT = 3
+
+
+class SavedPosition(NamedTuple):
+    """A position as it was read, with its layout. `open_baseline` fills in what an old layout lacks."""
+
+    position: Position
+    layout: int = LAYOUT
+
+
+def read_positions(store: Store) -> dict[str, SavedPosition]:
+    """Return the position of each log in the database. Raise LogError for one that can't be understood."""
+    try:
+        return {log: _parse(store, log, document) for log, document in store.read_positions().items()}
+    except (ValueError, TypeError) as error:
+        raise LogError(
+            f"{POSITIONS} in {store.label} was edited ({error}). Delete the edited entry, then run "
+            "`tagledger import --reconcile`."
+        ) from None
+
+
+def position_document(position: Position) -> Document:
+    """Return the document that a store saves for the position, in the current layout."""
+    document = flatten_position(position)
+    return document | {"layout": LAYOUT, "summarised": _place(document), "layout_stamp": _stamp(document)}
+
+
+# After a rollback, an older importer moves a MongoDB position and leaves the keys that it doesn't know as
+# they were. So each layout notes the state that its own keys describe, and they count only while that is
+# current.
+def _place(document: Document) -> list[object]:
+    return [document.get(key) for key in ("run", "revision", "digest")]
+
+
+def _stamp(document: Document) -> list[object]:
+    return [*_place(document), document.get("finished"), document.get("intent") is not None]
+
+
+def _parse(store: Store, log: str, document: Document) -> SavedPosition:
+    """Work out a stored position's layout, and parse the keys that are valid in that layout."""
+    if document.get("layout", LAYOUT) > LAYOUT:
+        raise LogError(
+            f"{store.label} has database layout {document['layout']}, and this tagledger knows layouts up to "
+            f"{LAYOUT}. Nothing was written. Upgrade tagledger."
+        )
+    if document.get("summary") is None or document.get("summarised", _place(document)) != _place(document):
+        layout, invalid_keys = 1, {"summary", "tallies", "id_pages"}
+    elif document.get("layout_stamp") != _stamp(document):
+        layout, invalid_keys = 2, {"id_pages"}
+    else:
+        layout, invalid_keys = LAYOUT, set[str]()
+    position = parse_position(log, {key: document[key] for key in document.keys() - invalid_keys})
+    if layout < LAYOUT:
+        counts = position.data.expected_counts
+        position = position.with_data(expected_counts={n: counts[n] for n in counts if n != IMPORTED_IDS})
+    return SavedPosition(position, layout)
+
+
+def open_baseline(store: Store, log: Log, saved: SavedPosition) -> Baseline:
+    """Classify a position against the log, and complete it from the log if its layout is old."""
+    position = saved.position
+    lineage, unfinished = classify_position(log, position)
+    if saved.layout == 1 and lineage is Lineage.ON_CHAIN:
+        position = _with_summary_from_log(log, position, unfinished)
+    elif saved.layout == 1 and position.run:
+        # Only a past that is gone could tell which fields were imported.
+        position = _with_summary_from_rows(store, position).with_data(fields_incomplete=True)
+    finder = None
+    # Without a position, a journal is no longer trusted: the position may have been deleted to start afresh.
+    if saved.layout < LAYOUT or lineage is Lineage.NEW:
+        finder = cache(_IdInference(store, log, position, lineage, unfinished).imported_ids)
+    ownership = Ownership(store, position, ImportedIds(store, position, finder))
+    return Baseline(store, log, position, lineage, unfinished, ownership)
+
+
+def open_without_log(store: Store, saved: SavedPosition) -> tuple[Position, Ownership]:
+    """Complete a position as far as the database alone allows. `wait` uses this, since it has no log."""
+    position = _with_summary_from_rows(store, saved.position) if saved.layout == 1 else saved.position
+    finder = partial(_guess_imported_ids, store, position) if saved.layout < LAYOUT else None
+    return position, Ownership(store, position, ImportedIds(store, position, finder))
+
+
+def prepare_for_import(store: Store) -> None:
+    """Take an SQLite file of layout 1 out of WAL mode, in which other users can't read it."""
+    positions = read_positions(store)
+    if not positions or any(saved.layout > 1 for saved in positions.values()):
+        return
+    from .stores.sqlite.store import SqliteStore
+
+    if isinstance(store, SqliteStore):
+        tables = {name.lower() for saved in positions.values() for name in saved.position.claimed_collections}
+        store.file.leave_wal_mode(own_tables=tables | {POSITIONS, REVISIONS, IMPORTS})
+
+
+def unidentified_document_refusals(baseline: Baseline) -> Iterator[Refusal]:
+    """Refuse the first import into a database without a journal if the log can't identify all its documents.
+
+    That happens if the log's past was replaced, and an application has dropped the `_origin` of a document
+    whose id the log no longer names. Such a document would stay for good, although it was removed or
+    redacted.
+    """
+    ownership, position = baseline.ownership, baseline.position
+    if ownership.imported_ids.is_recorded or baseline.lineage is not Lineage.BEFORE_REWRITE:
+        return
+    for name in position.data.collections:
+        lacking = _most_unmarked(baseline.store, position, name)
+        if lacking <= 0:
+            continue
+        unmarked = [doc for doc in unverified_documents(baseline.store, name, position.log) if not doc.source]
+        identified = {document for document, _ in ownership.imported_among(name, unmarked)}
+        ids = [document.id for document in unmarked if document not in identified]
+        if ids and len(identified) < lacking:
+            yield Refusal(
+                f"Some of our documents in `{name}` are gone or have lost `_origin`, and the log's past was "
+                f"replaced since. Those that it no longer names would stay as the application's "
+                f"({sample_ids(ids)}). Delete any that were imported.",
+                "--reconcile",
+            )
+
+
+def _with_summary_from_log(log: Log, position: Position, unfinished: Intent | None) -> Position:
+    """Add the summary, the fields and the expected counts to a position that lies on the log's chain."""
+    summary = fold_at(log, position.point).ledger.summary()
+    fields = joined(position.data.fields, summary.fields)
+    if unfinished:
+        fields = joined(fields, fold_at(log, unfinished.point).ledger.summary().fields)
+    counts: dict[str, ExpectedCount] = {}
+    if position.run and not position.recovery.intent:
+        expected = expected_documents(summary, position.data.collections)
+        counts = {name: ExpectedCount(documents) for name, documents in expected.items()}
+    return position.with_data(summary=summary, fields=fields, expected_counts=counts)
+
+
+def _with_summary_from_rows(store: Store, position: Position) -> Position:
+    """Add a summary that says only at which revision each source stands, from the revision rows."""
+    sources: dict[str, Arrival] = {}
+    for _, data in store.find_rows(REVISIONS, {"_origin.log": position.log}):
+        row = store.decode(data, as_json=Shape())
+        if row["point"] <= position.point.number and row["aside"] is None:
+            sources[row["source"]] = Arrival(revision=row["revision"], commit=row["commit"])
+    return position.with_data(summary=Summary(sources=sources))
+
+
+def _most_unmarked(store: Store, position: Position, collection: str) -> int:
+    """Return how many imported documents can have lost `_origin`: the expected count less the marked count.
+
+    It is at most 0 where the position has no reliable count.
+    """
+    if position.interrupted:
+        return 0
+    return position.data.summary.entities.get(collection, 0) - store.count(collection, position.log).total()
+
+
+def _guess_imported_ids(store: Store, position: Position, collection: str) -> dict[str, str]:
+    """Without the log, take documents that lack `_origin` for imported ones if the collection has grown."""
+    fingerprint = position.data.expected_counts[collection].fingerprint
+    has_grown = fingerprint is None or store.fingerprint(collection).total > fingerprint.total
+    documents = unverified_documents(store, collection, position.log)
+    return {document.id: document.source or "" for document in documents if document.source or has_grown}
+
+
+class _IdInference:
+    """Works out from the log which ids were imported into a database that has no journal of them."""
+
+    def __init__(
+        self, store: Store, log: Log, position: Position, lineage: Lineage, unfinished: Intent | None
+    ) -> None:
+        self._store = store
+        self._log = log
+        self._position = position
+        self._lineage = lineage
+        self._unfinished = unfinished
+        self._entities_at = cache(self._read_entities)
+
+    def imported_ids(self, collection: str) -> dict[str, str]:
+        """Return the collection's imported ids with their sources, as far as the log can tell."""
+        unverified = unverified_documents(self._store, collection, self._position.log)
+        ids = self._without_copies(collection, {doc.id: doc.source for doc in unverified if doc.source})
+        if self._lineage is Lineage.ON_CHAIN:
+            ids |= self._entities_at(is_unfinished=False).get(collection, {})
+        elif self._lineage is Lineage.BEFORE_REWRITE:
+            ids |= self._imported_before_rewrite(collection, {doc.id for doc in unverified if not doc.source})
+        if self._unfinished:  # It may have written any of its entities.
+            ids |= self._entities_at(is_unfinished=True).get(collection, {})
+        return ids
+
+    def _read_entities(self, *, is_unfinished: bool) -> dict[str, dict[str, str]]:
+        """Return the source of each entity at the position, or at the unfinished import's target."""
+        target = self._unfinished if is_unfinished and self._unfinished else self._position
+        sources: dict[str, dict[str, str]] = {}
+        view = PinnedView(self._log, target.point, target.pins)
+        for change in view.read_state(self._store, self._position).entities:
+            sources.setdefault(change.collection, {})[change.id] = change.owner
+        return sources
+
+    def _without_copies(self, collection: str, ids: dict[str, str]) -> dict[str, str]:
+        """From the ids of documents whose `_origin` has no id, drop those of the application's copies.
+
+        A copy has an id that the log never had. A past that was replaced can have had other ids, so there
+        only a surplus of documents shows that there are copies. For a new or foreign position, nothing does.
+        """
+        if not ids or self._lineage in (Lineage.NEW, Lineage.FOREIGN):
+            return ids
+        if self._lineage is Lineage.BEFORE_REWRITE:
+            expected = self._position.data.summary.entities.get(collection)
+            if expected is None or self._store.count(collection, self._position.log).total() <= expected:
+                return ids
+        ever = set(fold_at(self._log, None, [collection]).entities[collection].ever_ids())
+        return {
+            key: source for key, source in ids.items() if key in ever or self._is_redacted(collection, key)
+        }
+
+    def _imported_before_rewrite(self, collection: str, unmarked: set[str]) -> dict[str, str]:
+        """Return those ids of documents without `_origin` that the base shows as imported, or as redacted.
+
+        A revision that was read again or folded doesn't say when it was first recorded, and counts as
+        imported. If that finds more ids than documents are lacking, some are the application's, and none is
+        trusted.
+        """
+        if not unmarked:
+            return {}
+        redacted = {key: "" for key in unmarked if self._is_redacted(collection, key)}
+        imported: dict[str, str] = {}
+        for section in self._log.sections(until=self._log.changelog(self._log.first).end):
+            first_at = section.revision.first_at
+            if first_at and first_at > self._position.point and not section.revision.folded:
+                continue
+            for change in section.changes():
+                if change.collection == collection and change.id in unmarked:
+                    if change.op != "remove":
+                        imported[change.id] = change.owner
+                    elif first_at:
+                        imported.pop(change.id, None)
+        if len(redacted | imported) > _most_unmarked(self._store, self._position, collection):
+            return redacted
+        return redacted | imported
+
+    @cached_property
+    def _redactors(self) -> dict[str, Redactor]:
+        return redactors(self._log.redactions)
+
+    def _is_redacted(self, collection: str, entity_id: str) -> bool:
+        return collection in self._redactors and self._redactors[collection].erases(entity_id)

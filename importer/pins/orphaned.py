@@ -1,0 +1,97 @@
+"""Keeping a database's own data for pins whose revision a `rebuild` or `compact` has dropped from the log."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import attrgetter
+
+import msgspec
+
+from ...shared.format.model import Change, Place, RevisionHead
+from ...shared.format.redacting import redactors
+from ...shared.log.chain import Log
+from ...shared.records.extended import as_plain
+from ...shared.records.settings import Settings, history_name
+from ...shared.records.spool import Spool
+from ...shared.records.storable import decode
+from ..bookkeeping.position import Position
+from ..stores.base import REVISIONS, Store
+from ..stores.writes import REVISION_ROW_LAYOUT, Layout, Origin, Write, entity_layout, history_layout
+
+
+class OrphanedData:
+    """The entities and rows that a database has of some sources, less what the log has redacted since.
+
+    They are read back into the form in which the log would give them, so that a reconcile keeps them.
+    `collections` are the settings that the import is going to.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        log: Log,
+        sources: Collection[str],
+        collections: Mapping[str, Settings],
+        position: Position,
+    ) -> None:
+        self._store = store
+        self._sources = sources
+        self._collections = collections
+        self._position = position
+        self._redactors = redactors(log.redactions)
+        self._spool = Spool()
+        # How many entities the database has of each source, before any redaction.
+        self.stored_counts = Counter[str]()
+        self.entities = [change for name in collections for change in self._read_entities(name)]
+        # Both lists of rows are in the order of their ids.
+        self.revision_rows = [
+            Write("insert", REVISIONS, row_id, doc, origin, REVISION_ROW_LAYOUT)
+            for row_id, origin, doc in self._read_back(self._rows(REVISIONS), REVISION_ROW_LAYOUT)
+        ]
+        # A history row in another source's revision is left to the log, which may have numbered it anew.
+        own_points = {row.id.rpartition("/")[2] for row in self.revision_rows}
+        history = (
+            row for name in collections if collections[name].history for row in self._read_history(name)
+        )
+        own_rows = (row for row in history if row.id.rpartition(".")[0] in own_points)
+        self.history_rows = sorted(own_rows, key=attrgetter("id"))
+
+    def _rows(self, collection: str) -> Iterator[tuple[str, bytes]]:
+        return self._store.find_rows(collection, {"_origin.log": self._position.log})
+
+    def _read_back(
+        self, documents: Iterable[tuple[str, bytes]], layout: Layout
+    ) -> Iterator[tuple[str, Origin, bytes]]:
+        """Yield the id, the `_origin` and the owned fields as JSON of each document that is the sources'."""
+        owned = layout.owned_fields
+        for key, data in documents:
+            document = self._store.decode(data, as_json=layout.shape)
+            origin = document.pop("_origin", None)
+            if origin is not None and origin["source"] in self._sources:
+                document.pop("_id", None)
+                record = {name: value for name, value in document.items() if owned is None or name in owned}
+                yield key, msgspec.convert(origin, Origin), msgspec.json.encode(record)
+
+    def _redact(self, collection: str, entity_id: str, doc: bytes) -> bytes | None:
+        """Return the record without its redacted fields, or None if the whole entity is redacted."""
+        redactor = self._redactors.get(collection)
+        return redactor.stored_doc(entity_id, doc) if redactor else doc
+
+    def _read_entities(self, collection: str) -> Iterator[Change]:
+        layout = entity_layout(collection, self._position.data.collections, self._position.data.fields)
+        documents = ((stored.id, stored.data) for stored in self._store.scan(collection, self._position.log))
+        for entity_id, origin, stored_doc in self._read_back(documents, layout):
+            self.stored_counts[origin.source] += 1
+            if doc := self._redact(collection, entity_id, stored_doc):
+                revision = RevisionHead(origin.source, origin.revision, origin.commit, "")
+                place = Place(origin.source, "", origin.file or "")
+                yield Change("insert", collection, entity_id, place, self._spool.keep(doc), "", revision, 0)
+
+    def _read_history(self, collection: str) -> Iterator[Write]:
+        name = history_name(collection)
+        old_layout = history_layout(collection, self._position.data.collections)
+        new_layout = history_layout(collection, self._collections)
+        for row_id, origin, stored_row in self._read_back(self._rows(name), old_layout):
+            row = msgspec.json.decode(stored_row, type=dict[str, msgspec.Raw])
+            if doc := self._redact(collection, str(as_plain(decode(row["id"]))), bytes(row["doc"])):
+                data = self._spool.keep(msgspec.json.encode(row | {"doc": msgspec.Raw(doc)}))
+                yield Write("insert", name, row_id, data, origin, new_layout)

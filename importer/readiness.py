@@ -1,0 +1,137 @@
+"""Whether the data that an application waits for has arrived, judged from the database alone."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from ..shared.format.model import short_revision
+from ..shared.records.shapes import Shape
+from ..shared.state.summary import Arrival, OpenError
+from ..shared.text import a_few, counted
+from .bookkeeping.inventory import describe_losses, take_inventory
+from .bookkeeping.ownership import Ownership
+from .bookkeeping.position import Position
+from .stores.base import REVISIONS, Store
+
+
+class _RevisionRow(NamedTuple):
+    """The part of a row in the REVISIONS collection that says when and how a revision was recorded."""
+
+    point: int
+    commit: str | None
+    # None for a revision that the source moved to. Otherwise it is the row's `aside`, such as `late`.
+    kind: str | None
+
+
+def reason_to_wait(
+    store: Store, imports: Sequence[tuple[Position, Ownership]], wanted: Sequence[str]
+) -> str | None:
+    """Say why the finished imports of one or more logs aren't enough yet, or return None if they are.
+
+    Each of `wanted` is `SOURCE` or `SOURCE@TAG`. Without any, every import that brought data will do.
+    """
+    positions = [position for position, _ in imports]
+    if not positions:
+        return f"{store.label} has no finished import. Check the importer."
+    summaries = [position.data.summary for position in positions]
+    errors = [error for summary in summaries for error in summary.errors.values()]
+    if errors and not wanted and not any(any(summary.entities.values()) for summary in summaries):
+        return f"No data has arrived in {store.label}: {_describe_errors(errors)}"
+    supplying_logs: set[str] = set()
+    for name in wanted:
+        source, _, revision = name.partition("@")
+        reason = f"{store.label} has no finished import of {name}. {_advice(positions, source)}"
+        for position in positions:
+            if rows := _imported_rows(store, position, source, revision):
+                cause = _cause_of_delay(store, position, source, revision, rows)
+                if cause is None:
+                    supplying_logs.add(position.log)
+                    break
+                reason = f"The data of {name} has not arrived in {store.label}: {cause}"
+        else:
+            return reason
+    for position, ownership in imports:
+        if not wanted or position.log in supplying_logs:
+            missing = take_inventory(store, position, ownership).missing
+            if losses := describe_losses({name: count for name, count in missing.items() if count > 0}):
+                return f"In {store.label}, {losses[0]}. The next import repairs that."
+    return None
+
+
+def _advice(positions: list[Position], source: str) -> str:
+    """Say where the database stands, for a user who waits for a source or revision that it doesn't have."""
+    for position in positions:
+        for pin in position.pins:
+            if pin.source == source:
+                revision = short_revision(pin.revision)
+                return f"It pins {source} at {revision}, until an import with --pin or --unpin."
+    labels = {
+        name: f"{name}@{short_revision(status.revision)}"
+        for position in positions
+        for name, status in position.data.summary.sources.items()
+    }
+    where = labels.get(source) or a_few(labels.values())
+    return f"It stands at {where}. Check the name, and the importer." if where else "Check the importer."
+
+
+def _imported_rows(store: Store, position: Position, source: str, revision: str) -> list[_RevisionRow]:
+    """Return the imported rows of a tag or commit in order or, without `revision`, the source's first row."""
+    of_source = {"_origin.log": position.log, "source": source}
+    if revision:
+        stored = dict(store.find_rows(REVISIONS, of_source | {"revision": revision}))
+        stored.update(store.find_rows(REVISIONS, of_source | {"commit": revision}))
+    else:
+        stored = dict(islice(store.find_rows(REVISIONS, of_source), 1))
+    documents = (store.decode(stored[row_id], as_json=Shape()) for row_id in sorted(stored))
+    rows = (_RevisionRow(document["point"], document["commit"], document["aside"]) for document in documents)
+    return [row for row in rows if row.point <= position.point.number]
+
+
+def _cause_of_delay(
+    store: Store, position: Position, source: str, revision: str, rows: list[_RevisionRow]
+) -> str | None:
+    """Say why a source's data, or that of its `revision`, is missing although its `rows` were imported."""
+    summary = position.data.summary
+    status = summary.sources.get(source)
+    if status is None:
+        return "the source was pruned from the log."
+    errors = [error for error in summary.errors.values() if error.source == source]
+    if revision:
+        if own_errors := [error for error in errors if error.unread and error.tag == revision]:
+            return _describe_errors(own_errors)
+        read = [row for row in rows if row.kind in (None, "late")]
+        if not read or rows[-1].kind == "deleted" or _has_gone_back(store, position, source, status, read):
+            return f"it was deleted or excluded, and the source stands at {status.revision}."
+        has_arrived = status.whole_at >= _first_point_with_data(read)
+    else:
+        has_arrived = status.begun
+    if has_arrived or not (errors or summary.abridged):
+        return None
+    return _describe_errors(errors)
+
+
+def _has_gone_back(
+    store: Store, position: Position, source: str, status: Arrival, wanted: list[_RevisionRow]
+) -> bool:
+    """Whether the source now stands at a revision that it had passed before it reached the wanted one."""
+    reached_at = [row.point for row in wanted if row.kind is None]
+    if not reached_at or status.commit in (None, wanted[-1].commit):
+        return False
+    current = _imported_rows(store, position, source, status.revision)
+    return any(row.commit == status.commit and row.point < reached_at[0] for row in current)
+
+
+def _first_point_with_data(rows: list[_RevisionRow]) -> int:
+    """Return the point from which on an error-free revision includes the data of the tag's present commit."""
+    first = next(row for row in rows if row.commit == rows[-1].commit)
+    # A tag that came late is older than the source's state, so any error-free revision is newer.
+    return 1 if first.kind == "late" else first.point
+
+
+def _describe_errors(errors: list[OpenError]) -> str:
+    """Quote the error that most likely keeps the data back, and count the others."""
+    if not errors:
+        return "errors keep it back. Run `tagledger problems`."
+    worst = max(errors, key=lambda error: (error.unread, not error.tag))
+    more = f" (and {counted(len(errors) - 1, 'more error')})" if len(errors) > 1 else ""
+    return f"{worst.text.rstrip('.')}{more}. Mend that upstream or in the config."

@@ -1,0 +1,106 @@
+"""Building and dropping the importer's indexes in MongoDB."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import pymongo
+from pymongo import errors
+from pymongo.database import Database
+
+from ....shared.records.fit import LANGUAGE_FIELD
+from ....shared.records.settings import Index
+from ....shared.text import shortened
+from ..base import INDEX_PREFIX, Document, index_name
+from .client import BAD_GEOMETRY, DUPLICATE_KEY, Connection, first_error
+from .lease import Lease
+
+_BUILD_SECONDS = 6 * 3600
+# The errors for too many indexes, for one like it under another name, and for documents that it can't cover.
+_IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, BAD_GEOMETRY, DUPLICATE_KEY}
+
+
+def is_geospatial(spec: Document) -> bool:
+    return "2dsphereIndexVersion" in spec
+
+
+class IndexManager:
+    """Changes the importer's indexes. These commands can't be fenced, so each checks the lease first."""
+
+    def __init__(self, connection: Connection, db: Database[Document], lease: Lease) -> None:
+        self._retrying = connection.retrying
+        self._db = db
+        self._lease = lease
+
+    def existing(self, collection: str) -> dict[str, Document]:
+        """Return the server's description of each index of the collection, by its name."""
+        specs = self._retrying(self._db[collection].index_information)
+        return {name: dict(spec) for name, spec in specs.items()}
+
+    def drop_unwanted(self, collection: str, wanted: Sequence[Index]) -> dict[str, Document]:
+        """Drop the importer's indexes that aren't wanted, and return all indexes that remain."""
+        specs = self.existing(collection)
+        wanted_names = {index_name(collection, index) for index in wanted}
+        for name in list(specs):
+            if name.startswith(INDEX_PREFIX) and name not in wanted_names:
+                with suppress(errors.OperationFailure):  # The application may have come to depend on it.
+                    self._drop(collection, name)
+                    del specs[name]
+        return specs
+
+    def drop_geospatial(self, collection: str) -> bool:
+        """Drop the importer's 2dsphere indexes, and return whether there were any.
+
+        The server can refuse a shape that the extractor passed. The data then matters more than the index.
+        """
+        specs = self.existing(collection)
+        names = [name for name in specs if name.startswith(INDEX_PREFIX) and is_geospatial(specs[name])]
+        for name in names:
+            self._drop(collection, name)
+        return bool(names)
+
+    def _drop(self, collection: str, name: str) -> None:
+        self._lease.require()
+        self._retrying(partial(self._db[collection].drop_index, name))
+
+    def build(self, collection: str, index: Index, existing: dict[str, Document]) -> str | None:
+        """Build the index unless one in `existing` does its job. Return the reason if the server can't."""
+        if index.paths == ("_id",) and not index.type:  # The server's own is unique, and reads both ways.
+            return None
+        name = index_name(collection, index)
+        keys = [
+            (path, index.type or (1 if path == field else -1))
+            for path, field in zip(index.paths, index.fields, strict=True)
+        ]
+        if name in existing or any(
+            spec["key"] == keys and _covers(spec, index) for spec in existing.values()
+        ):
+            return None
+        options: Document = {}
+        if index.unique:  # It is sparse, or only one document could lack the field.
+            options |= {"unique": True, "sparse": True}
+        if index.type == "text":
+            options["language_override"] = LANGUAGE_FIELD
+
+        def create() -> None:
+            with pymongo.timeout(_BUILD_SECONDS):
+                self._db[collection].create_index(keys, name=name, **options)
+
+        self._lease.require()
+        try:
+            self._retrying(create)
+        except errors.OperationFailure as error:
+            if error.code not in _IMPOSSIBLE:
+                raise
+            # The server's message quotes the whole document before it gives the cause.
+            message = str(first_error(error).get("errmsg")).rpartition(":: ")[2]
+            return shortened(message.rpartition("}  ")[2], 300)
+        existing[name] = {"key": keys, **options}
+        return None
+
+
+def _covers(spec: Document, index: Index) -> bool:
+    """Whether an existing index on the same keys does all that the wanted one would."""
+    if "partialFilterExpression" in spec:
+        return False
+    return bool(spec.get("unique")) if index.unique else "sparse" not in spec
