@@ -1,4 +1,4 @@
-"""What every reader is given, and what it must do."""
+"""The interface that every reader implements, and the values that a reader is given."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -12,74 +12,92 @@ from ..state.claims import Claims
 from ..state.entities import State
 from ..state.result import ExtractResult
 from ..trees import Commit
-from .parsing import Task
-from .walk import Walker
+from .parsing import ParseTask
+from .walk import TreeWalker
 
 
 class Step(Struct, eq=False):
-    """A revision that a run may record."""
+    """A revision that a run may record. Steps compare by identity, since two can have the same commit."""
 
     commit: Commit
-    # Set unless the source's state moves to it, or stands there.
-    aside: Aside | None = None
-    # Whether the log doesn't have it yet.
-    new: bool = False
+    # "late" or "deleted" for a tag that the source's cursor doesn't move to, and None otherwise.
+    revision_kind: Aside | None = None
+    # Whether the log doesn't have this revision yet.
+    is_new: bool = False
 
 
 class Steps(NamedTuple):
-    """In the order in which they are recorded."""
+    """All the steps that a run may record for one source, grouped in the order in which they are recorded.
 
+    `edit` and `current` both read the current revision, where the source's cursor stands. Both are None if
+    the source is new or its history was changed.
+    """
+
+    # The tags that the log has, and that are no longer selected.
     deleted: list[Step]
+    # The selected tags that are older than the current revision and those ahead, whether new or not.
     late: list[Step]
-    # Both are at the route's base, if it has one. What an edit of the config or a hook changes there is a
-    # revision of its own. What is the base's own doing, as on a handler's second try, goes under its name.
+    # Records what an edit of the config or a hook changes, as a revision of its own (`edit-N`).
     edit: Step | None
-    again: Step | None
+    # Records under the current revision's own name, as when a handler that failed there is tried again.
+    current: Step | None
+    # The revisions that the cursor moves through.
     ahead: list[Step]
 
     def in_order(self) -> list[Step]:
-        return [*self.deleted, *self.late, *filter(None, (self.edit, self.again)), *self.ahead]
+        return [*self.deleted, *self.late, *filter(None, (self.edit, self.current)), *self.ahead]
 
 
-class Setting(Struct, frozen=True):
-    """Where one source's readers work."""
+class ReadContext(Struct, frozen=True):
+    """What all the readers of one source share during a run."""
 
     source: str
-    # Without credentials.
+    # The source's URL, without credentials.
     url: str
     route: Route
-    walker: Walker
+    walker: TreeWalker
     state: State
     result: ExtractResult
-    # By collection.
+    # Returns the claims of the collection with the given name.
     claims: Callable[[str], Claims]
 
-    def last_reading(self, reader: str) -> Reading | None:
+    def last_reader_state(self, reader_name: str) -> Reading | None:
+        """Return the reader state that the last run saved in the source's cursor, if there is one."""
         cursor = self.state.cursors.get(self.source)
-        return cursor.readings.get(reader) if cursor else None
+        return cursor.readings.get(reader_name) if cursor else None
 
 
-Results = Sequence[tuple[Task, Parsed]]
+# Each task that a reader planned for a step, with the file that it parsed to.
+TaskResults = Sequence[tuple[ParseTask, Parsed]]
 
 
 class Reader(Protocol):
-    """One way to read one source's revisions into the state. The methods are called in this order."""
+    """One way to read a source's revisions into the state. A run calls the methods in the order below."""
 
-    # Its key among the cursor's readings.
+    # The key of this reader's state in the cursor: the collection's name, or `$handler`.
     name: str
 
-    def plan(self, steps: Steps) -> dict[Step, list[Task]]:
-        """The steps that it reads, each with the files to parse for it. It changes nothing."""
+    def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
+        """Return the steps that this reader will read, each with the files to parse. The state stays."""
         ...
 
-    def read(self, step: Step, results: Results) -> Callable[[], None]:
-        """Do all that can fail in git. What it returns records the step, so none is left half recorded."""
+    def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
+        """Read a planned step, and return a function that records it in the state.
+
+        All that can fail in git happens before that function is called, so no step is left half recorded.
+        """
         ...
 
-    def conclude(self) -> Callable[[], None]:
-        """The same for what it has to add to the last step, whether or not it reads that."""
+    def finish(self) -> Callable[[], None]:
+        """Return a function that adds this reader's closing problems and notes to the source's last step.
+
+        It is called whether or not this reader reads that step. As with `read`, the function uses no git.
+        """
         ...
 
-    def reading(self, *, finished: bool) -> Reading:
-        """How far it has come, for the next run to go on from."""
+    def reader_state(self, *, finished: bool) -> Reading:
+        """Return the state for the next run to resume from. `finished` is false if a step failed."""
         ...
+
+
+Setting = ReadContext  # RENAMED

@@ -1,14 +1,9 @@
-"""Reading a source through its `handler` hook, revision by revision."""
+"""The reader that calls a source's `handler` hook for each revision, and records what the hook saves."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property, partial, reduce
-from inspect import (
-    isasyncgen,
-    isawaitable,
-    iscoroutine,
-    isgenerator,
-)
+from inspect import isasyncgen, isawaitable, iscoroutine, isgenerator
 from itertools import groupby
 from operator import attrgetter
 
@@ -25,206 +20,255 @@ from ..trees import LINK, Commit, Contents, Files, TreeError, apply_difference
 from ..usercode.repository import Run
 from ..usercode.revision import Revision
 from ..usercode.workspace import Edit, Workspace
-from .base import Results, Setting, Step, Steps
-from .parsing import Task
+from .base import ReadContext, Step, Steps, TaskResults
+from .parsing import ParseTask
+
+
+class HandlerReader:
+    """A reader that calls a source's handler, which saves entities to a workspace, for each revision.
+
+    The handler's entities must always be those that it would have saved in a fresh log. So when its code or
+    the source's earlier revisions change, it restarts: it is called for every revision again, beginning with
+    an empty workspace, and the net difference is recorded.
+
+    A revision is good if the handler returned from it without raising. What a failed call saved is dropped.
+    """
+
+    name = HANDLER_READING
+
+    def __init__(
+        self, hook: Hook, context: ReadContext, mapped_collections: Collection[str], cleanup: ExitStack
+    ) -> None:
+        """`mapped_collections` are those that read this source by a mapping. `cleanup` closes what opens."""
+        self._hook = hook
+        self._context = context
+        self._place = Place(context.source)
+        cursor = context.state.cursors.get(context.source)
+        self._mapped_collections = {*mapped_collections, *(cursor.readings if cursor else ())}
+        self._cleanup = cleanup
+        self._last_state = context.last_reader_state(self.name)
+        self._reader_state = self._last_state or Reading("", found=False)
+        # A digest of the revisions so far. If the last run saved another, the source's history has changed.
+        self._history_digest = reduce(_extend_digest, context.route.behind, digest_of(context.route.choice))
+        self._ahead = set(context.route.ahead)
+        self._workspace = Workspace(context.state, "handler", self._load_saved_records)
+        # Whether the handler restarts in this run, which includes its very first run.
+        self._restarts = True
+        # True from a restart until the new workspace has replaced what the handler saved before.
+        self._restart_pending = True
+        # A restart may replace the old entities once the last good revision is one of these.
+        self._restart_targets: set[str] = set()
+        # The commits to call the handler for in each step, each with the files that it changed.
+        self._calls: dict[Step, list[tuple[Commit, Files]]] = {}
+        # The content id of each path, at the commit that was applied last.
+        self._tree: dict[str, str] = {}
+        # The name of the last good revision, or empty if there is none.
+        self._last_good = ""
+        # The paths that changed since the last good revision, each with its content id in that revision.
+        self._touched: Files = {}
+        self._failed_revisions: list[str] = []
+
+    def _load_saved_records(self, collection: str) -> dict[str, Kept]:
+        """Return the records that the workspace starts with: those of earlier runs, or none on a restart."""
+        return {} if self._restarts else self._context.claims(collection).records_at(self._place)
+
+    def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
+        """Choose the commits to call the handler for. No step has tasks, as a handler reads files itself."""
+        calls = {step: [step.commit] for step in steps.ahead}
+        resume_point = self._find_resume_point()
+        start, to_retry = resume_point or (None, [])
+        self._restarts = self._restart_pending = resume_point is None
+        if self._restarts:
+            restart_step = self._choose_restart_step(steps)
+            calls = {restart_step: []} | calls
+            calls[restart_step] = self._context.route.earlier() + calls[restart_step]
+            self._restart_targets = self._find_restart_targets(calls[restart_step], steps)
+        elif to_retry and steps.current:
+            calls = {steps.current: to_retry} | calls
+        if not calls:
+            return {}
+        commits = [commit for step_commits in calls.values() for commit in step_commits]
+        differences = iter(self._context.walker.diff([start, *commits] if start else commits).differences)
+        if start:
+            self._apply_to_tree(next(differences))
+            self._mark_good(start)
+        for step, step_commits in calls.items():
+            self._calls[step] = [(commit, next(differences)) for commit in step_commits]
+        return {step: [] for step in calls}
+
+    def _find_resume_point(self) -> tuple[Commit | None, list[Commit]] | None:
+        """Return the last good revision, if any, and the failed ones since. Return None to restart."""
+        last, route = self._last_state, self._context.route
+        if not (last and route.base and last.found_with(self._hook.fingerprint)):
+            return None
+        if last.past != self._history_digest:
+            return None
+        if last.last_good is None:  # The handler didn't fail at the current revision.
+            return route.base, []
+        earlier = route.earlier()
+        if last.last_good == "":  # The handler has failed at every revision.
+            return None, earlier
+        for count, commit in enumerate(earlier, 1):
+            if commit.name == last.last_good:
+                return commit, earlier[count:]
+        return None
+
+    def _choose_restart_step(self, steps: Steps) -> Step:
+        """Return the step that records a restart.
+
+        That is the last late or deleted tag if only the history changed, and otherwise the edit step. A
+        source without a current revision has no edit step, and uses its first step ahead.
+        """
+        if not steps.edit:
+            return steps.ahead[0]
+        is_same_code = self._last_state and self._last_state.fingerprint == self._hook.fingerprint
+        history_changes = [*steps.deleted, *(step for step in steps.late if step.is_new)]
+        return history_changes[-1] if is_same_code and history_changes else steps.edit
+
+    def _find_restart_targets(self, replayed: list[Commit], steps: Steps) -> set[str]:
+        """Return the names of the revisions that are at least as far as the handler got before the restart.
+
+        Code that fails where it used to work must not roll the entities back, or remove them all. If the
+        handler never had a good revision, the names include the empty one, which stands for none.
+        """
+        names = [commit.name for commit in replayed]
+        ahead = [step.commit.name for step in steps.ahead]
+        last_good = self._last_state.last_good if self._last_state else ""
+        if last_good == "":
+            return {"", *names, *ahead}
+        first = names.index(last_good) if last_good in names else -1
+        return {*names[first:], *ahead}
+
+    def _apply_to_tree(self, difference: Files) -> None:
+        """Move the handler's view of the files on by one commit. Symbolic links are left out."""
+        self._touched = {path: self._tree.get(path) for path in difference} | self._touched
+        files = {path: None if content_id == LINK else content_id for path, content_id in difference.items()}
+        apply_difference(self._tree, files)
+
+    def _mark_good(self, commit: Commit) -> None:
+        self._last_good = commit.name
+        self._touched = {}
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return self._cleanup.enter_context(self._context.walker.trees.contents())
+
+    def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
+        """Call the handler for each of the step's commits, and return a function that records the outcome."""
+        failure = None
+        for commit, difference in self._calls.pop(step):
+            self._apply_to_tree(difference)
+            failure = self._call_handler(commit)
+        return partial(self._record, step, failure)
+
+    def _call_handler(self, commit: Commit) -> Problem | None:
+        """Call the handler for one commit, and return a problem if it raised. An error of git propagates."""
+        context = self._context
+        changed = [path for path, content_id in self._touched.items() if self._tree.get(path) != content_id]
+        revision = Revision(
+            context.source, commit, self._tree, changed if self._last_good else None, self._contents
+        )
+        try:
+            with self._workspace.all_or_nothing(), closing(Run(self._workspace, context.result)) as run:
+                _refuse_async_or_generator(self._hook.target(revision, run))
+        except TreeError:
+            raise
+        except BaseException as error:
+            self._failed_revisions.append(commit.name)
+            cause, detail = describe(error)
+            return problem("handler", f"its handler {cause}", detail=detail)
+        self._mark_good(commit)
+        return None
+
+    def _record(self, step: Step, failure: Problem | None) -> None:
+        """Open or close the handler's problem, and record what it saved unless a restart has fallen short.
+
+        `failure` is the problem from the step's last call, if that raised.
+        """
+        state = self._context.state
+        key = _problem_key(self._context.source)
+        if failure:
+            state.report(key, failure, self._place)
+        else:
+            state.resolve(key)
+        if step.commit in self._ahead:
+            self._history_digest = _extend_digest(self._history_digest, step.commit)
+        if self._restart_pending and self._last_good not in self._restart_targets:
+            self._reader_state = self._reader_state.lapsed()
+            return
+        self._record_edits()
+        last_good = self._last_good if failure else None
+        self._reader_state = Reading(
+            self._hook.fingerprint, True, past=self._history_digest, last_good=last_good
+        )
+
+    def _record_edits(self) -> None:
+        """Move the workspace's edits into the claims. A restart also removes what wasn't saved again."""
+        context = self._context
+        edits = self._workspace.hand_over(context.result)
+        collections = [edit.collection for edit in edits]
+        if self._restart_pending and (self._last_state or context.route.base):
+            edits = _last_edit_per_entity(edits)
+        for collection, action, docs in _batch_edits(edits):
+            context.claims(collection).save({self._place: docs}, action)
+        if self._restart_pending and self._last_state:
+            for name in _handler_collections(context.state, self._mapped_collections):
+                collections.append(name)
+                claims = context.claims(name)
+                if stale := claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys():
+                    claims.save({self._place: dict.fromkeys(sorted(stale))})
+        for name in dict.fromkeys(collections):
+            context.claims(name).report_disputes()
+        self._restart_pending = False
+
+    def finish(self) -> Callable[[], None]:
+        return self._note_skipped_revisions
+
+    def _note_skipped_revisions(self) -> None:
+        """Add a note that lists the failed revisions, if the newest was good and so no problem shows them."""
+        context = self._context
+        if self._failed_revisions and self._failed_revisions[-1] != context.route.newest.name:
+            skipped = a_few([*map(short_revision, self._failed_revisions)])
+            context.result.notes.append(
+                f"{context.source}: its handler raised at {skipped}, and went on without"
+            )
+
+    def reader_state(self, *, finished: bool) -> Reading:
+        return self._reader_state
+
+
+def withdraw_handler_claims(state: State, source: str, claims: Callable[[str], Claims]) -> list[str]:
+    """Withdraw all that a source's handler saved, and return the collections that it may have saved to."""
+    state.resolve(_problem_key(source))
+    collections = _handler_collections(state, state.cursors[source].readings)
+    for name in collections:
+        claims(name).replace(source, "", {"": None}, full=False)
+    return collections
 
 
 def _problem_key(source: str) -> str:
     return digest_of("handler", source, None)
 
 
-def _handled_collections(state: State, mapped: Collection[str]) -> list[str]:
-    """Also one that a mapping of other sources has taken over since. `mapped` are the source's own."""
+def _handler_collections(state: State, mapped_collections: Collection[str]) -> list[str]:
+    """Return the collections that a source's handler may have saved to, given those that the source maps.
+
+    They include a collection that a mapping of other sources has taken over since.
+    """
     return [
         name
         for name, settings in state.settings.items()
-        if settings.writer != "program" and name not in mapped
+        if settings.writer != "program" and name not in mapped_collections
     ]
 
 
-def forget_handler(state: State, source: str, claims: Callable[[str], Claims]) -> list[str]:
-    """Withdraw what the source's handler saved. Returns the collections that it may have saved to."""
-    state.resolve(_problem_key(source))
-    collections = _handled_collections(state, state.cursors[source].readings)
-    for name in collections:
-        claims(name).replace(source, "", {"": None}, full=False)
-    return collections
+def _extend_digest(history_digest: str, commit: Commit) -> str:
+    """Add a tag to the digest of a history. A plain commit adds nothing, as its id covers its ancestors."""
+    return history_digest if commit.name == commit.id else digest_of(history_digest, commit.name, commit.id)
 
 
-def _extended(past: str, commit: Commit) -> str:
-    """Commits need no digest, since each names its own past."""
-    return past if commit.name == commit.id else digest_of(past, commit.name, commit.id)
-
-
-class HandlerReader:
-    """What a handler has saved is always what it would have saved in a fresh log.
-
-    So when its code or the revisions behind it change, it starts over with empty repositories, and the
-    net difference is recorded.
-    """
-
-    name = HANDLER_READING
-
-    def __init__(self, hook: Hook, setting: Setting, mapped: Collection[str], cleanup: ExitStack) -> None:
-        self._hook = hook
-        self._setting = setting
-        self._place = Place(setting.source)
-        cursor = setting.state.cursors.get(setting.source)
-        self._mapped = {*mapped, *(cursor.readings if cursor else ())}
-        self._cleanup = cleanup
-        self._last = setting.last_reading(self.name)
-        self._past = reduce(_extended, setting.route.behind, digest_of(setting.route.choice))
-        self._reading = self._last or Reading("", found=False)
-        self._workspace = Workspace(setting.state, "handler", self._saved_before)
-        # True while the workspace is being filled from nothing, and the state has what an earlier one saved.
-        self._starting_over = True
-        self._starts_empty = True
-        self._ahead = set(setting.route.ahead)
-        # The revisions that it must get through one of, before a new start may replace what the state has.
-        self._far_enough: set[str] = set()
-        self._calls: dict[Step, list[tuple[Commit, Files]]] = {}
-        self._tree: dict[str, str] = {}
-        self._last_good = ""
-        # The paths that changed since the last good revision, each with its content there.
-        self._touched: Files = {}
-        self._failed_at: list[str] = []
-
-    def _saved_before(self, collection: str) -> dict[str, Kept]:
-        return {} if self._starts_empty else self._setting.claims(collection).records_at(self._place)
-
-    def plan(self, steps: Steps) -> dict[Step, list[Task]]:
-        calls = {step: [step.commit] for step in steps.ahead}
-        start, to_repeat = self._way_on()
-        self._starts_empty = self._starting_over = to_repeat is None
-        if to_repeat is None:
-            host = self._host(steps)
-            calls = {host: []} | calls
-            calls[host] = self._setting.route.earlier() + calls[host]
-            self._far_enough = self._as_far_as_before([commit.name for commit in calls[host]], steps)
-        elif to_repeat and steps.again:
-            calls = {steps.again: to_repeat} | calls
-        commits = [commit for listed in calls.values() for commit in listed]
-        differences = iter(
-            self._setting.walker.walk([start, *commits] if start else commits).differences if calls else ()
-        )
-        if start and calls:
-            self._advance(next(differences))
-            self._last_good, self._touched = start.name, {}
-        self._calls = {
-            step: [(commit, next(differences)) for commit in listed] for step, listed in calls.items()
-        }
-        return {step: [] for step in calls}
-
-    def _way_on(self) -> tuple[Commit | None, list[Commit] | None]:
-        """The last revision that it got through, and those since that it failed at; None to start over."""
-        last, route = self._last, self._setting.route
-        if not (last and route.base and last.found_with(self._hook.fingerprint) and last.past == self._past):
-            return None, None
-        if last.last_good is None:
-            return route.base, []
-        earlier = route.earlier()
-        for count, commit in enumerate(earlier, 1):
-            if commit.name == last.last_good:
-                return commit, earlier[count:]
-        return None, None if last.last_good else earlier
-
-    def _host(self, steps: Steps) -> Step:
-        """The step that records a new start: the tag that changed the past, if one did."""
-        same_code = self._last and self._last.fingerprint == self._hook.fingerprint
-        causes = [*steps.deleted, *(step for step in steps.late if step.new)]
-        return (causes[-1] if same_code and causes else steps.edit) if steps.edit else steps.ahead[0]
-
-    def _as_far_as_before(self, replayed: list[str], steps: Steps) -> set[str]:
-        """Code that fails where it used to work must not roll the entities back, or remove them all."""
-        good = self._last.last_good if self._last else ""
-        first = replayed.index(good) if good in replayed else 0 if good == "" else len(replayed) - 1
-        return {*replayed[first:], *(step.commit.name for step in steps.ahead), *([""] if good == "" else [])}
-
-    def _advance(self, difference: Files) -> None:
-        self._touched = {path: self._tree.get(path) for path in difference} | self._touched
-        apply_difference(
-            self._tree, {path: None if name == LINK else name for path, name in difference.items()}
-        )
-
-    @cached_property
-    def _contents(self) -> Contents:
-        return self._cleanup.enter_context(self._setting.walker.trees.contents())
-
-    def read(self, step: Step, results: Results) -> Callable[[], None]:
-        failure = None
-        for commit, difference in self._calls.pop(step):
-            self._advance(difference)
-            failure = self._call(commit)
-        return partial(self._record, step, failure)
-
-    def _call(self, commit: Commit) -> Problem | None:
-        touched = [path for path, content in self._touched.items() if self._tree.get(path) != content]
-        setting = self._setting
-        revision = Revision(
-            setting.source, commit, self._tree, touched if self._last_good else None, self._contents
-        )
-        try:
-            with self._workspace.all_or_nothing(), closing(Run(self._workspace, setting.result)) as run:
-                _refuse_work_left_undone(self._hook.target(revision, run))
-        except TreeError:
-            raise
-        except BaseException as error:
-            self._failed_at.append(commit.name)
-            cause, detail = describe(error)
-            return problem("handler", f"its handler {cause}", detail=detail)
-        self._last_good, self._touched = commit.name, {}
-        return None
-
-    def _record(self, step: Step, failure: Problem | None) -> None:
-        state, key = self._setting.state, _problem_key(self._setting.source)
-        if failure:
-            state.report(key, failure, self._place)
-        else:
-            state.resolve(key)
-        if step.commit in self._ahead:
-            self._past = _extended(self._past, step.commit)
-        if self._starting_over and self._last_good not in self._far_enough:
-            self._reading = self._reading.lapsed()
-            return
-        self._take_in()
-        self._reading = Reading(
-            self._hook.fingerprint, True, past=self._past, last_good=self._last_good if failure else None
-        )
-
-    def _take_in(self) -> None:
-        setting, edits = self._setting, self._workspace.hand_over(self._setting.result)
-        collections = dict.fromkeys(edit.collection for edit in edits)
-        if self._starting_over and (self._last or setting.route.base):
-            edits = _net(edits)
-        for collection, action, docs in _batches(edits):
-            setting.claims(collection).save({self._place: docs}, action)
-        for name in (
-            _handled_collections(setting.state, self._mapped) if self._starting_over and self._last else ()
-        ):
-            claims, collections[name] = setting.claims(name), None
-            if unsaved := claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys():
-                claims.save({self._place: dict.fromkeys(sorted(unsaved))})
-        for name in collections:
-            setting.claims(name).report_disputes()
-        self._starting_over = False
-
-    def conclude(self) -> Callable[[], None]:
-        return self._note_failures
-
-    def _note_failures(self) -> None:
-        """A failure that a later revision has mended leaves no open problem, yet its revision was skipped."""
-        if self._failed_at and self._failed_at[-1] != self._setting.route.newest.name:
-            skipped = a_few([*map(short_revision, self._failed_at)])
-            self._setting.result.notes.append(
-                f"{self._setting.source}: its handler raised at {skipped}, and went on without"
-            )
-
-    def reading(self, *, finished: bool) -> Reading:
-        return self._reading
-
-
-def _net(edits: list[Edit]) -> list[Edit]:
-    """Each entity's last edit, in order."""
+def _last_edit_per_entity(edits: list[Edit]) -> list[Edit]:
+    """Return only the last edit of each entity, in the order in which those edits were made."""
     last: dict[tuple[str, str], Edit] = {}
     for edit in edits:
         last.pop((edit.collection, edit.id), None)
@@ -232,11 +276,11 @@ def _net(edits: list[Edit]) -> list[Edit]:
     return list(last.values())
 
 
-def _batches(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Kept | None]]]:
-    """Runs of edits with one collection and action, and no id twice."""
-    for (collection, action), run in groupby(edits, attrgetter("collection", "action")):
+def _batch_edits(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Kept | None]]]:
+    """Yield consecutive edits in batches of (collection, action, records by id), with no id twice in one."""
+    for (collection, action), group in groupby(edits, attrgetter("collection", "action")):
         docs: dict[str, Kept | None] = {}
-        for edit in run:
+        for edit in group:
             if edit.id in docs:
                 yield collection, action, docs
                 docs = {}
@@ -244,8 +288,11 @@ def _batches(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Kept | Non
         yield collection, action, docs
 
 
-def _refuse_work_left_undone(returned: object) -> None:
-    """A wrapper around an async function or a generator saves nothing, which would read as no entities."""
+def _refuse_async_or_generator(returned: object) -> None:
+    """Raise UsageError if the handler returned an awaitable or a generator, which nothing would run.
+
+    A wrapper around such a function saves nothing, and that would look as if there were no entities.
+    """
     if isawaitable(returned) or isgenerator(returned) or isasyncgen(returned):
         if iscoroutine(returned):
             returned.close()

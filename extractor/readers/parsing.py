@@ -1,4 +1,8 @@
-"""Parsing a list of files. Of one that comes up again, only what changed is worked out and passed on."""
+"""Parses a list of files in one process.
+
+When the list has several versions of a large file, each is given as a delta against the version before it.
+That saves mapping the unchanged records, and sending them from a worker to the main process.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,85 +17,110 @@ from ..mapping.parsed import Parsed, Succeeding
 from ..mapping.versions import Difference, Versions
 from ..trees import LINK, Contents
 
-# Below this, a file is parsed sooner than compared.
+# The least size of a file that gets deltas. A smaller file is quicker to parse than to compare.
 LEAST_BYTES = 2000
-# A file that is mapped whole each time only saves passing on its unchanged records.
-_TIMES_LARGER_IF_WHOLE = 200
-# Of the files whose last version a process remembers. Each takes several times its size.
-_MOST_REMEMBERED_BYTES = 24_000_000
+# The least size is this many times larger if the mapping needs the whole file each time, since a delta then
+# only saves passing on the unchanged records.
+_SIZE_FACTOR_IF_MAPPED_WHOLE = 200
+# The total size of the files whose last version a process remembers. Each takes several times its size.
+_MAX_REMEMBERED_BYTES = 24_000_000
+
+# What each path holds now. None stands for a deleted file.
+ParsedFiles = dict[str, Parsed | None]
 
 
-class Task(NamedTuple):
+class ParseTask(NamedTuple):
+    """One version of a file, to be parsed with one collection's mapping."""
+
     mapper: Mapper
     file: File
-    # The id of the file's content.
-    content: str
+    # The id of the file's content, such as a git blob id, or `LINK` for a symbolic link.
+    content_id: str
 
     @property
-    def key(self) -> tuple[str, str]:
-        """The same for every version of the file."""
+    def file_key(self) -> tuple[str, str]:
+        """The collection and the path, which are the same for every version of the file."""
         return self.mapper.name, self.file.path
 
 
-class Sequel(Struct):
+class FileDelta(Struct):
+    """A version of a file, given as its difference from the version that the same process parsed before."""
+
     difference: Difference
+    # Whether no later delta builds on this one, so that the receiver can forget the file.
     is_last: bool
 
 
-Answer = Parsed | Sequel
+ParsedOrDelta = Parsed | FileDelta
 
 
-def _refusal(task: Task, sizes: Mapping[str, int]) -> Parsed | None:
-    if task.content == LINK:
+def parse_files(
+    contents: Contents, tasks: Sequence[ParseTask], sizes: Mapping[str, int]
+) -> Iterator[ParsedOrDelta]:
+    """Yield each task's parsed file or delta, in order. `sizes` has the size in bytes of each content id."""
+    refusals = [_refuse_link_or_oversize(task, sizes) for task in tasks]
+    accepted = [task for task, refusal in zip(tasks, refusals, strict=True) if not refusal]
+    blobs = contents.read([task.content_id for task in accepted])
+    worth_a_delta = [
+        not refusal
+        and sizes[task.content_id]
+        >= LEAST_BYTES * (1 if task.mapper.is_local else _SIZE_FACTOR_IF_MAPPED_WHOLE)
+        for task, refusal in zip(tasks, refusals, strict=True)
+    ]
+    versions_left = Counter(task.file_key for task in compress(tasks, worth_a_delta))
+    # For each file that will come up again: what is known of its last version, and that version's size.
+    remembered: dict[tuple[str, str], tuple[Versions, int]] = {}
+    free_bytes = _MAX_REMEMBERED_BYTES
+    for task, refusal, is_worth_a_delta in zip(tasks, refusals, worth_a_delta, strict=True):
+        if not is_worth_a_delta:
+            yield refusal or task.mapper(task.file, next(blobs))
+            continue
+        key = task.file_key
+        size = sizes[task.content_id]
+        versions_left[key] -= 1
+        versions, previous_size = remembered.pop(key, (None, 0))
+        free_bytes += previous_size
+        is_last = not versions_left[key] or size > free_bytes or task.mapper.reads_everything
+        if is_last and versions is None:
+            yield task.mapper(task.file, next(blobs))
+            continue
+        versions = versions or Versions(task.mapper, task.file.path)
+        if not is_last:
+            remembered[key] = (versions, size)
+            free_bytes -= size
+        yield FileDelta(versions.next(task.file, next(blobs), is_last=is_last), is_last)
+
+
+def _refuse_link_or_oversize(task: ParseTask, sizes: Mapping[str, int]) -> Parsed | None:
+    """Return the result for a file that must not be read, which says why, or None for any other file."""
+    if task.content_id == LINK:
         return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
-    if (size := sizes[task.content]) > task.mapper.max_bytes:
+    size = sizes[task.content_id]
+    if size > task.mapper.max_bytes:
         limit = task.mapper.config.max_file_mb
         cause = f"is over the limit of {limit:g} MB ({size / 1e6:,.1f} MB); raise `max_file_mb`"
         return Parsed.unreadable("too-large", cause)
     return None
 
 
-def answers(contents: Contents, tasks: Sequence[Task], sizes: Mapping[str, int]) -> Iterator[Answer]:
-    refusals = [_refusal(task, sizes) for task in tasks]
-    wanted = [task for task, refusal in zip(tasks, refusals, strict=True) if not refusal]
-    data = contents.read([task.content for task in wanted])
-    is_compared = [
-        not refusal
-        and sizes[task.content] >= LEAST_BYTES * (1 if task.mapper.is_local else _TIMES_LARGER_IF_WHOLE)
-        for task, refusal in zip(tasks, refusals, strict=True)
-    ]
-    to_come = Counter(task.key for task in compress(tasks, is_compared))
-    remembered: dict[tuple[str, str], tuple[Versions, int]] = {}
-    room = _MOST_REMEMBERED_BYTES
-    for task, refusal, compared in zip(tasks, refusals, is_compared, strict=True):
-        if not compared:
-            yield refusal or task.mapper(task.file, next(data))
-            continue
-        to_come[key := task.key] -= 1
-        size = sizes[task.content]
-        versions, held = remembered.pop(key, (None, 0))
-        room += held
-        is_last = not to_come[key] or size > room or task.mapper.reads_everything
-        if is_last and versions is None:
-            yield task.mapper(task.file, next(data))
-            continue
-        versions = versions or Versions(task.mapper, task.file.path)
-        if not is_last:
-            remembered[key], room = (versions, size), room - size
-        yield Sequel(versions.next(task.file, next(data), is_last=is_last), is_last)
-
-
-class Listener:
-    """Makes whole files again of one process's answers."""
+class DeltaAssembler:
+    """Turns the output of one call of `parse_files` back into whole files. It must see all of it in order."""
 
     def __init__(self) -> None:
-        self._last: dict[tuple[str, str], Succeeding] = {}
+        self._previous_versions: dict[tuple[str, str], Succeeding] = {}
 
-    def parsed(self, task: Task, answer: Answer) -> Parsed:
-        if isinstance(answer, Parsed):
-            return answer
-        difference, before = answer.difference, self._last.pop(task.key, None)
-        records = Succeeding(before, difference.parsed.records, difference.removed, difference.splice)
-        if not answer.is_last:
-            self._last[task.key] = records
+    def parsed(self, task: ParseTask, output: ParsedOrDelta) -> Parsed:
+        """Return the task's whole file, by applying a delta to the file's previous version if need be."""
+        if isinstance(output, Parsed):
+            return output
+        difference = output.difference
+        previous = self._previous_versions.pop(task.file_key, None)
+        records = Succeeding(previous, difference.parsed.records, difference.removed, difference.splice)
+        if not output.is_last:
+            self._previous_versions[task.file_key] = records
         return structs.replace(difference.parsed, records=records)
+
+
+Task = ParseTask  # RENAMED
+Sequel = FileDelta  # RENAMED
+Listener = DeltaAssembler  # RENAMED

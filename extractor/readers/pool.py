@@ -1,4 +1,4 @@
-"""Parsing many files in order: in this process, or in a bounded pool when the work is worth one."""
+"""Parses many files in order: in this process, or in a pool of worker processes if there is enough work."""
 
 import math
 import os
@@ -17,20 +17,20 @@ from ...shared.processes import lifeline, widen_pipe
 from ..hooks.failures import exits_as_errors
 from ..mapping.parsed import Parsed
 from ..trees import Trees
-from .parsing import Answer, Listener, Task, answers
+from .parsing import DeltaAssembler, ParsedOrDelta, ParseTask, parse_files
 
-# Work is counted in bytes of JSON, which are read at roughly 100 MB a second.
+# Work is counted in bytes of JSON, which are read at roughly 100 MB a second. A task's cost is its work.
 _WORK_PER_FILE = 3_000
 _LEAST_WORK_PER_BATCH = 500_000
 _MOST_WORK_PER_BATCH = 8_000_000
-# For each worker, so that none is left with much when the others have finished.
-_LEAST_BATCHES = 10
 _WORK_WORTH_A_POOL = 25_000_000
-_MOST_WORKERS = 8
+# Each worker should get about this many batches, so that none is left with much when the others finish.
+_BATCHES_PER_WORKER = 10
+_MOST_DEFAULT_WORKERS = 8
 
 
 def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may use. Python's own counts ignore a container's CPU limit."""
+    """Return how many cores this process may use. Python's own counts ignore a container's CPU limit."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):
@@ -41,69 +41,50 @@ def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def parse_all(
-    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[Task], workers: int | None
-) -> Generator[tuple[Task, Parsed]]:
-    """Each task with its result, in order."""
-    amounts = [
-        (sizes.get(task.content, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path) for task in tasks
+    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[ParseTask], workers: int | None
+) -> Generator[tuple[ParseTask, Parsed]]:
+    """Yield each task with its parsed file, in order. Closing the generator ends any workers.
+
+    `sizes` has the size in bytes of each content id. `workers` limits the number of processes, and by default
+    follows the number of cores.
+    """
+    costs = [
+        (sizes.get(task.content_id, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
+        for task in tasks
     ]
-    workers = min(workers or min(cpu_count(), _MOST_WORKERS), len(tasks))
+    workers = min(workers or min(cpu_count(), _MOST_DEFAULT_WORKERS), len(tasks))
     # Workers are forked, so that they inherit hooks that can't be pickled. Only Linux forks safely.
-    if workers > 1 and sum(amounts) >= _WORK_WORTH_A_POOL and sys.platform == "linux":
-        yield from _in_pool(trees, sizes, tasks, amounts, workers)
+    if workers > 1 and sum(costs) >= _WORK_WORTH_A_POOL and sys.platform == "linux":
+        yield from _parse_in_pool(trees, sizes, tasks, costs, workers)
     elif tasks:
         with trees.contents() as contents:
-            parsed = map(Listener().parsed, tasks, answers(contents, tasks, sizes))
-            yield from zip(tasks, parsed, strict=True)
+            parsed_files = map(DeltaAssembler().parsed, tasks, parse_files(contents, tasks, sizes))
+            yield from zip(tasks, parsed_files, strict=True)
 
 
-def _shared_out(tasks: Sequence[Task], amounts: list[int], workers: int, batch: int) -> list[int]:
-    """Each task's worker. A file stays with one, which remembers it, unless it is too much for one alone."""
-    by_file = Counter[tuple[str, str]]()
-    for task, amount in zip(tasks, amounts, strict=True):
-        by_file[task.key] += amount
-    most, loads, current = sum(amounts) / workers / 2, [0] * workers, 0
-    owners: dict[tuple[str, str], int] = {}
-    chosen: list[int] = []
-    for task, amount in zip(tasks, amounts, strict=True):
-        # Neighbours go to one worker, for git's sake, until that is a batch ahead.
-        if loads[current] - min(loads) >= batch:
-            current = loads.index(min(loads))
-        chosen.append(current if by_file[task.key] > most else owners.setdefault(task.key, current))
-        loads[chosen[-1]] += amount
-    return chosen
+def _parse_in_pool(
+    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[ParseTask], costs: list[int], workers: int
+) -> Iterator[tuple[ParseTask, Parsed]]:
+    """Fork workers, divide the tasks among them, and yield each task with its parsed file, in order.
 
-
-def _batch_lengths(amounts: Iterable[int], batch: int) -> list[int]:
-    lengths, total = [0], 0
-    for amount in amounts:
-        if total >= batch:
-            lengths.append(total := 0)
-        lengths[-1] += 1
-        total += amount
-    return lengths
-
-
-def _in_pool(
-    trees: Trees, sizes: Mapping[str, int], tasks: Sequence[Task], amounts: list[int], workers: int
-) -> Iterator[tuple[Task, Parsed]]:
-    """Each worker answers its share in batches, and a full pipe holds back one that is ahead.
-
-    concurrent.futures would pass every result through a thread that competes with recording for the GIL.
+    Each worker sends its results in batches through a pipe of its own, which blocks a worker that is too far
+    ahead. concurrent.futures would pass every result through a thread that competes with recording for the
+    GIL.
     """
     import multiprocessing
 
-    batch = min(max(sum(amounts) // workers // _LEAST_BATCHES, _LEAST_WORK_PER_BATCH), _MOST_WORK_PER_BATCH)
-    chosen = _shared_out(tasks, amounts, workers, batch)
+    batch_cost = sum(costs) // workers // _BATCHES_PER_WORKER
+    batch_cost = min(max(batch_cost, _LEAST_WORK_PER_BATCH), _MOST_WORK_PER_BATCH)
+    assignments = _assign_workers(tasks, costs, workers, batch_cost)
     with ExitStack() as stack:
-        results: list[BinaryIO] = []
-        for number in range(workers):
-            reader, writer = _pipe(stack)
-            results.append(reader)
-            is_own = [worker == number for worker in chosen]
-            lengths = _batch_lengths(compress(amounts, is_own), batch)
-            arguments = (trees, sizes, [*compress(tasks, is_own)], lengths, writer, results)
-            process = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
+        read_ends: list[BinaryIO] = []
+        for worker in range(workers):
+            read_end, write_end = _open_pipe(stack)
+            read_ends.append(read_end)
+            is_own = [assigned == worker for assigned in assignments]
+            batch_lengths = _batch_lengths(compress(costs, is_own), batch_cost)
+            arguments = (trees, sizes, [*compress(tasks, is_own)], batch_lengths, write_end, read_ends)
+            process = multiprocessing.get_context("fork").Process(target=_run_worker, args=arguments)
             process.start()
             stack.callback(process.join)
             # In a group of its own, a worker can be ended together with whatever its hooks have started.
@@ -112,16 +93,56 @@ def _in_pool(
                 os.setpgid(pid, pid)
             stack.enter_context(lifeline(pid))
             stack.callback(_kill_group, pid)
-            writer.close()
-        received, listeners = [*map(_received, results)], [Listener() for _ in results]
-        for task, worker in zip(tasks, chosen, strict=True):
-            yield task, listeners[worker].parsed(task, next(received[worker]))
+            write_end.close()
+        outputs = [_receive(read_end) for read_end in read_ends]
+        assemblers = [DeltaAssembler() for _ in read_ends]
+        for task, worker in zip(tasks, assignments, strict=True):
+            yield task, assemblers[worker].parsed(task, next(outputs[worker]))
 
 
-def _received(results: BinaryIO) -> Iterator[Answer]:
+def _assign_workers(tasks: Sequence[ParseTask], costs: list[int], workers: int, batch_cost: int) -> list[int]:
+    """Return the index of the worker for each task.
+
+    All versions of a file go to one worker, so that it can send deltas, unless they add up to more than half
+    of a worker's fair share.
+    """
+    cost_by_file = Counter[tuple[str, str]]()
+    for task, cost in zip(tasks, costs, strict=True):
+        cost_by_file[task.file_key] += cost
+    max_file_cost = sum(costs) / workers / 2
+    loads = [0] * workers
+    current = 0
+    worker_by_file: dict[tuple[str, str], int] = {}
+    assignments: list[int] = []
+    for task, cost in zip(tasks, costs, strict=True):
+        # Git reads neighbouring files faster, so they go to one worker until that is a batch ahead.
+        if loads[current] - min(loads) >= batch_cost:
+            current = loads.index(min(loads))
+        key = task.file_key
+        worker = current if cost_by_file[key] > max_file_cost else worker_by_file.setdefault(key, current)
+        assignments.append(worker)
+        loads[worker] += cost
+    return assignments
+
+
+def _batch_lengths(costs: Iterable[int], batch_cost: int) -> list[int]:
+    """Return the number of tasks in each batch, where a batch ends once it has reached `batch_cost`."""
+    lengths = [0]
+    total = 0
+    for cost in costs:
+        if total >= batch_cost:
+            lengths.append(0)
+            total = 0
+        lengths[-1] += 1
+        total += cost
+    return lengths
+
+
+def _receive(pipe: BinaryIO) -> Iterator[ParsedOrDelta]:
+    """Yield a worker's results from its pipe. Raise OperationError if the worker sent one, or died."""
     while True:
         try:
-            batch: list[Answer] | OperationError = pickle.load(results)
+            batch: list[ParsedOrDelta] | OperationError = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):
             raise OperationError(
                 "A parsing process died, perhaps for lack of memory. Retry with --workers 1."
@@ -131,10 +152,11 @@ def _received(results: BinaryIO) -> Iterator[Answer]:
         yield from batch
 
 
-def _pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
-    reading, writing = os.pipe()
-    widen_pipe(writing)
-    return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
+def _open_pipe(stack: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    """Return the read end and the write end of a new pipe, which the stack will close."""
+    read_fd, write_fd = os.pipe()
+    widen_pipe(write_fd)
+    return stack.enter_context(open(read_fd, "rb")), stack.enter_context(open(write_fd, "wb"))
 
 
 def _kill_group(group: int) -> None:
@@ -142,29 +164,32 @@ def _kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _work(
+def _run_worker(
     trees: Trees,
     sizes: Mapping[str, int],
-    share: list[Task],
-    lengths: list[int],
-    results: BinaryIO,
-    parents_ends: list[BinaryIO],
+    tasks: list[ParseTask],
+    batch_lengths: list[int],
+    pipe: BinaryIO,
+    inherited_read_ends: list[BinaryIO],
 ) -> None:
-    """A worker reads its own files, so that none passes through the parent."""
+    """Parse the tasks in a forked worker, and write each batch of results, or an error, to the pipe.
+
+    The worker reads its files from the trees itself, so that none passes through the parent.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    for end in parents_ends:
-        end.close()
-    with suppress(BrokenPipeError), results:
+    for read_end in inherited_read_ends:
+        read_end.close()
+    with suppress(BrokenPipeError), pipe:
         try:
             with trees.contents() as contents:
-                pending = answers(contents, share, sizes)
-                for length in lengths:
+                outputs = parse_files(contents, tasks, sizes)
+                for length in batch_lengths:
                     with exits_as_errors():
-                        batch = list(islice(pending, length))
-                    results.write(pickle.dumps(batch))
-                    # The parent ends the workers as soon as it has their last results.
+                        batch = list(islice(outputs, length))
+                    pipe.write(pickle.dumps(batch))
+                    # What hooks printed goes first, since the parent kills a worker after its last batch.
                     sys.stdout.flush()
-                    results.flush()
+                    pipe.flush()
         except OperationError as error:
-            pickle.dump(error, results)
+            pickle.dump(error, pipe)

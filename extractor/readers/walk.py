@@ -1,4 +1,4 @@
-"""Listing a source's trees once for all its readers."""
+"""Lists the files that each commit changed, once for all the readers of a source."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,72 +7,83 @@ from functools import cached_property, lru_cache
 from ..globs import Globs, words_of
 from ..trees import Commit, Files, Trees
 
-# With more mappings than this, an index of the paths is quicker than trying each on every path.
-_FEW_MAPPINGS = 4
+# With more mappings than this, an index of the paths is quicker than trying each mapping on every path.
+_MAX_MAPPINGS_WITHOUT_INDEX = 4
 
 
-class Walk:
-    """What each of some commits changed since the one before it."""
+class CommitDiffs:
+    """The files that each commit of a sequence changed since the commit before it."""
 
     def __init__(self, differences: list[Files], *, indexed: bool) -> None:
+        """With `indexed`, `matching` looks paths up by the words in them instead of trying every path."""
         self.differences = differences
         self._indexed = indexed
 
     @cached_property
-    def _changed_in(self) -> dict[str, list[int]]:
-        numbers: defaultdict[str, list[int]] = defaultdict(list)
-        for number, difference in enumerate(self.differences):
+    def _commit_indexes_by_path(self) -> dict[str, list[int]]:
+        indexes: defaultdict[str, list[int]] = defaultdict(list)
+        for index, difference in enumerate(self.differences):
             for path in difference:
-                numbers[path].append(number)
-        return numbers
+                indexes[path].append(index)
+        return indexes
 
     @cached_property
-    def _paths_with(self) -> dict[str, list[str]]:
+    def _paths_by_word(self) -> dict[str, list[str]]:
         paths: defaultdict[str, list[str]] = defaultdict(list)
-        for path in self._changed_in:
+        for path in self._commit_indexes_by_path:
             for word in words_of(path):
                 paths[word].append(path)
         return paths
 
-    def _candidates(self, globs: Globs) -> Iterable[str]:
-        if not self._indexed or not all(words := globs.sure_words):
-            return self._changed_in
-        rarest = (min((self._paths_with.get(word, []) for word in sure), key=len) for sure in words)
-        return dict.fromkeys(path for paths in rarest for path in paths)
+    def _candidate_paths(self, globs: Globs) -> Iterable[str]:
+        """Return the changed paths that may match. The index gives those with each glob's rarest word."""
+        if not self._indexed or not all(globs.sure_words):
+            return self._commit_indexes_by_path
+        candidates: set[str] = set()
+        for words in globs.sure_words:
+            candidates.update(min((self._paths_by_word.get(word, []) for word in words), key=len))
+        return candidates
 
     def matching(self, globs: Globs) -> dict[int, Files]:
-        """By the commit's number, for those that changed a matching file."""
-        found: defaultdict[int, Files] = defaultdict(dict)
-        for path in sorted(filter(globs.matches, self._candidates(globs))):
-            for number in self._changed_in[path]:
-                found[number][path] = self.differences[number][path]
-        return dict(found)
+        """Return the changed files that match, by the commit's index. A commit with none is left out."""
+        matches: defaultdict[int, Files] = defaultdict(dict)
+        for path in sorted(filter(globs.matches, self._candidate_paths(globs))):
+            for index in self._commit_indexes_by_path[path]:
+                matches[index][path] = self.differences[index][path]
+        return dict(matches)
 
 
-class Walker:
-    def __init__(self, trees: Trees, folders: Iterable[str], mappings: int = 1) -> None:
-        """`folders` hold every file that some reader wants."""
+class TreeWalker:
+    """Lists and compares a source's trees, and caches the answers so that its readers share the work."""
+
+    def __init__(self, trees: Trees, folders: Iterable[str], mapping_count: int = 1) -> None:
+        """`folders` must contain every file that any reader wants, since `diff` may leave out the rest."""
         self.trees = trees
         self._folders = set(folders)
-        self._indexed = mappings > _FEW_MAPPINGS
-        self._listing = lru_cache(2)(self._list)
-        self._walks: dict[tuple[str | None, ...], Walk] = {}
+        self._indexed = mapping_count > _MAX_MAPPINGS_WITHOUT_INDEX
+        self._cached_paths = lru_cache(2)(self._list_paths)
+        self._diffs: dict[tuple[str | None, ...], CommitDiffs] = {}
 
-    def walk(self, commits: Sequence[Commit], after: Commit | None = None) -> Walk:
-        """Without `after`, the first commit is listed whole."""
-        trees, start = [commit.tree for commit in commits], after and after.tree
-        if (key := (start, *trees)) not in self._walks:
-            self._walks[key] = Walk(
-                self.trees.differences(trees, self._folders, start), indexed=self._indexed
-            )
-        return self._walks[key]
+    def diff(self, commits: Sequence[Commit], after: Commit | None = None) -> CommitDiffs:
+        """Return what each commit changed. The first is compared with `after`, or else listed whole."""
+        trees = [commit.tree for commit in commits]
+        start = after and after.tree
+        key = (start, *trees)
+        if key not in self._diffs:
+            differences = self.trees.differences(trees, self._folders, start)
+            self._diffs[key] = CommitDiffs(differences, indexed=self._indexed)
+        return self._diffs[key]
 
-    def forget(self) -> None:
-        """Planning is over."""
-        self._walks.clear()
-
-    def _list(self, tree: str) -> list[str]:
-        return list(self.trees.differences([tree])[0])
+    def clear_diffs(self) -> None:
+        """Free the cached diffs, which only planning needs."""
+        self._diffs.clear()
 
     def all_paths(self, commit: Commit) -> list[str]:
-        return self._listing(commit.tree)
+        """Return the path of every file in the commit, including those outside `folders`."""
+        return self._cached_paths(commit.tree)
+
+    def _list_paths(self, tree: str) -> list[str]:
+        return list(self.trees.differences([tree])[0])
+
+
+Walker = TreeWalker  # RENAMED

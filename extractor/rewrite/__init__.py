@@ -1,1 +1,4 @@
-"""Replacing a log's past: `rebuild`, `redact` and `compact`."""
+"""The commands that replace a log's history with a base: `rebuild`, `redact` and `compact`.
+
+Each opens the old log and writes the base through `log_rewrite`.
+"""

@@ -1,6 +1,7 @@
-"""`compact`: many runs as one, and what is old as one starting state."""
+"""The `compact` command, which packs all runs into one and can fold old revisions into a starting state."""
 
 from collections import defaultdict
+from contextlib import closing
 
 from msgspec import structs
 
@@ -20,8 +21,8 @@ from ...shared.progress import Progress, no_progress
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
 from ...shared.state.points import Points
+from .log_rewrite import LogRewrite, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
-from .rewriting import Rewriting, Terms, opened_past
 
 
 def compact(
@@ -35,49 +36,59 @@ def compact(
     confirm: Confirm | None = None,
     progress: Progress = no_progress,
 ) -> RewriteResult:
-    """Pack all runs into one. With `before`, the versions that were overtaken before that POINT go."""
-    with opened_past(changelogs, Terms.of(cache, dry_run, signing_key, trust, confirm, progress)) as past:
-        log = past.log
-        cut = START if before is None else Points(log).start_of(before)
-        if past.extent.runs == 1 and all(revision.folded for revision in past.revisions[: cut.revisions]):
-            return past.untouched()
-        with past.rewriting("compact") as rewriting:
-            rewriting.begin_with_everything()
-            _starting_state(rewriting, cut)
-            for section in past.sections("compacting"):
+    """Pack all runs into one. With `before`, drop the versions that were replaced before that point."""
+    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    with open_old_log(changelogs, options) as old:
+        cut = START if before is None else Points(old.log).start_of(before)
+        if old.size.runs == 1 and all(revision.folded for revision in old.revisions[: cut.revisions]):
+            return old.idle_result()
+        with closing(LogRewrite(old, "compact")) as rewrite:
+            rewrite.begin_full_copy()
+            _write_starting_state(rewrite, cut)
+            for section in old.sections("compacting"):
                 if section.point > cut:
-                    rewriting.repeat(section.point, section.revision, section.changes(), section.findings())
-            return rewriting.publish()
+                    rewrite.copy_revision(
+                        section.point, section.revision, section.changes(), section.findings()
+                    )
+            return rewrite.publish()
 
 
-def _starting_state(rewriting: Rewriting, cut: Point) -> None:
-    """Each entity and open problem stays under its own revision, so that no document's `_origin` changes."""
-    past = rewriting.past
-    fold = Fold(Spool(past.terms.cache)).read(past.log.sections(until=cut))
-    still_open, book = fold.ledger.findings()
-    # By the identity of the revision, since two can be equal.
+def _write_starting_state(rewrite: LogRewrite, cut: Point) -> None:
+    """Write the entities, open problems and claims that the old log has at `cut`, as folded revisions.
+
+    Each entity and problem stays under the revision that wrote it, so that no document's `_origin` changes.
+    The claims all go into the last revision. A revision that is left with nothing is dropped, unless its
+    source stands at it or later runs need it.
+    """
+    old = rewrite.old
+    fold = Fold(Spool(old.options.cache)).read(old.log.sections(until=cut))
+    open_problems, claim_book = fold.ledger.findings()
+    # These are keyed by the identity of the revision, since two revisions can be equal.
     changes: defaultdict[int, list[Change]] = defaultdict(list)
     problems: defaultdict[int, list[Problem]] = defaultdict(list)
     for change in fold.changes():
         changes[id(change.revision)].append(change)
-    for opening in still_open.values():
+    for opening in open_problems.values():
         problems[id(opening.revision)].append(opening.problem)
     entries = fold.ledger.entries
-    standing = {entry.revision.source: entry for entry in entries if not entry.revision.aside}
+    current_by_source = {entry.revision.source: entry for entry in entries if not entry.revision.aside}
     for entry in entries:
-        key, revision = id(entry.revision), entry.revision
-        findings = Findings(problems[key], claims=list(book.notes()) if entry is entries[-1] else [])
-        needed = standing.get(revision.source) is entry or _is_remembered(rewriting, revision)
-        if needed or changes[key] or findings != NO_FINDINGS:
-            rewriting.repeat(entry.point, structs.replace(revision, folded=True), changes[key], findings)
+        revision = entry.revision
+        key = id(revision)
+        findings = Findings(problems[key], claims=list(claim_book.notes()) if entry is entries[-1] else [])
+        is_needed = current_by_source.get(revision.source) is entry or _later_runs_need(rewrite, revision)
+        if is_needed or changes[key] or findings != NO_FINDINGS:
+            rewrite.copy_revision(entry.point, structs.replace(revision, folded=True), changes[key], findings)
 
 
-def _is_remembered(rewriting: Rewriting, revision: RevisionHead) -> bool:
-    """A tag that the log forgot would be new to the next run. A handler replays the recorded heads."""
-    cursor = rewriting.state.cursors.get(revision.source)
+def _later_runs_need(rewrite: LogRewrite, revision: RevisionHead) -> bool:
+    """Return whether the revision must stay in the log even if it is empty.
+
+    Tags must, and so must revisions of a special kind, such as a tag's deletion: a tag that the log forgot
+    would be new to the next run. So must the commits of a source that has `follow: head` and a handler, since
+    a handler that restarts is called for the recorded heads.
+    """
+    cursor = rewrite.state.cursors.get(revision.source)
     replays_heads = cursor is not None and cursor.follow == "head" and HANDLER_READING in cursor.readings
-    return (
-        replays_heads
-        or bool(revision.aside)
-        or (revision.is_tag and bool(revision.commit) and not revision.rereads)
-    )
+    is_git_tag = revision.is_tag and bool(revision.commit) and not revision.rereads
+    return replays_heads or bool(revision.aside) or is_git_tag

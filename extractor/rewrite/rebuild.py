@@ -1,7 +1,8 @@
-"""`rebuild`: reading all history again under today's config."""
+"""The `rebuild` command, which reads the whole history of every source again under today's config."""
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import closing
 from functools import cache
 
 from msgspec import structs
@@ -16,14 +17,12 @@ from ...shared.text import a_few, counted
 from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
-from ..readers.collection import Collections
-from ..run.recording import Recording
-from ..run.source import SourceJob
-from ..run.sources import Options, Sources
-from .carry import Carrying
-from .lasting import restore_lasting
+from ..readers.collection import RunCollections
+from ..run.recording import RunRecorder
+from ..run.sources import ExtractOptions, RunSources, SourceJob
+from .carry_over import HistoryCarrier, restore_retained_entities
+from .log_rewrite import LogRewrite, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
-from .rewriting import Rewriting, Terms, opened_past
 
 
 def rebuild(
@@ -39,144 +38,161 @@ def rebuild(
     confirm: Confirm | None = None,
     progress: Progress = no_progress,
 ) -> RewriteResult:
-    """Read every source from its start, and carry over what git can't give again.
+    """Replace the log by reading every source from its start, and carry over what git can't give again.
 
-    With `prune`, what has left the config goes, and its past with it.
+    With `prune`, the sources and collections that have left the config are dropped, with their history.
     """
     config = as_config(config)
-    terms = Terms.of(cache, dry_run, signing_key, trust, confirm, progress)
-    with (
-        exits_as_errors(),
-        opened_past(config.log_address if changelogs is None else changelogs, terms) as past,
-    ):
-        past.log.name(config.name)
-        sources = Sources(config, Options(terms.cache, [], dry_run, False, prune, workers, progress))
-        with past.rewriting("rebuild") as rewriting:
-            _Rebuild(rewriting, sources).run()
-            return rewriting.publish()
+    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    address = config.log_address if changelogs is None else changelogs
+    with exits_as_errors(), open_old_log(address, options) as old:
+        old.log.name(config.name)  # This raises if the config names another log.
+        sources = RunSources(
+            config, ExtractOptions(options.cache, [], dry_run, False, prune, workers, progress)
+        )
+        with closing(LogRewrite(old, "rebuild")) as rewrite:
+            _Rebuilder(rewrite, sources).run()
+            return rewrite.publish()
 
 
-class _Rebuild:
-    def __init__(self, rewriting: Rewriting, sources: Sources) -> None:
-        self._rewriting = rewriting
+class _Rebuilder:
+    """Fills a rebuild's base: first with the history that is carried over, then with what is read again.
+
+    It carries over the collections of `record()` programs, the sources with `follow: head`, the sources that
+    can't be read, and, unless it prunes, whatever has left the config.
+    """
+
+    def __init__(self, rewrite: LogRewrite, sources: RunSources) -> None:
+        self._rewrite = rewrite
         self._sources = sources
-        self._past = rewriting.past
-        self._cursors = self._past.head.trailer.sources
-        self._leftovers = sources.leftovers(self._cursors)
+        self._old = rewrite.old
+        self._old_cursors = self._old.head.trailer.sources
+        # The names of the readers that have left the config, by source.
+        self._leftovers = sources.find_leftovers(self._old_cursors)
         self._prunes = sources.options.prune
-        self._read_again: set[str] = set()
-        self._is_carried = cache(self._judge)
+        # The sources that are read again from their start.
+        self._reread_sources: set[str] = set()
 
     def run(self) -> None:
-        rewriting, sources = self._rewriting, self._sources
+        """Write all the revisions of the base, and add notes and findings to the result."""
+        rewrite, sources = self._rewrite, self._sources
         jobs = list(sources.for_each(sources.chosen, SourceJob.look, "checking"))
-        # Only the log knows which commits were once the head.
-        going_on = [job for job in jobs if job.config.follow == "head" and job.name in self._cursors]
-        recording = Recording(sources, rewriting.state, rewriting.writer)
-        replays = recording.plan([job for job in jobs if job not in going_on])
-        self._read_again = {job.name for job in replays}
-        self._carry()
-        replays |= recording.plan([job for job in going_on if not job.is_current(self._past.log)])
-        unreadable = dict(sources.failures)
-        recording.replay({job: replays[job] for job in jobs if job in replays})
-        for name in sources.failures.keys() - unreadable.keys():
-            raise OperationError(
-                f"Source {name} failed half-way, so nothing was changed. {sources.failures[name]}"
-            )
-        restore_lasting(rewriting, {mapper.name: mapper for mapper in sources.mappers})
-        self._note_leftovers()
-        self._describe([job.name for job in going_on])
+        # Only the log knows which commits were once the head, so these sources resume from their cursors.
+        resumed = [job for job in jobs if job.config.follow == "head" and job.name in self._old_cursors]
+        recorder = RunRecorder(sources, rewrite.state, rewrite.writer)
+        replays = recorder.plan([job for job in jobs if job not in resumed])
+        self._reread_sources = {job.name for job in replays}
+        self._carry_history()
+        self._carry_cursors()
+        replays |= recorder.plan([job for job in resumed if not job.is_current(self._old.log)])
+        unreadable = set(sources.failures)
+        recorder.record({job: replays[job] for job in jobs if job in replays})
+        for name, failure in sources.failures.items():
+            if name not in unreadable:
+                raise OperationError(f"Source {name} failed half-way, so nothing was changed. {failure}")
+        restore_retained_entities(rewrite, {mapper.name: mapper for mapper in sources.mappers})
+        if not self._prunes:
+            self._keep_leftover_reader_states()
+        self._report([job.name for job in resumed])
 
-    def _judge(self, source: str, collection: str) -> bool:
-        """Whether what the source gave the collection is carried over."""
-        settings = self._past.log.last_settings(collection) if collection else None
+    def _is_carried(self, source: str, collection: str) -> bool:
+        """Return whether what the source gave the collection is copied from the old log.
+
+        `collection` is empty for the problem of a handler that raised.
+        """
+        settings = self._old.log.last_settings(collection) if collection else None
         if settings and settings.writer == "program":
             return True
-        cursor, left = self._cursors.get(source), self._leftovers.get(source, [])
-        if source not in self._sources.config.sources:
+        if source not in self._sources.config.sources or self._is_leftover(source, collection):
             return not self._prunes
-        by_handler = (
-            cursor is not None
-            and collection not in cursor.readings
-            and collection in (*self._past.head.collections, "")
+        return source not in self._reread_sources
+
+    def _is_leftover(self, source: str, collection: str) -> bool:
+        """Return whether the mapping or handler by which the source fed the collection has left the config.
+
+        A handler's collection is no leftover if a mapping of the same source has taken it over.
+        """
+        leftovers = self._leftovers.get(source, [])
+        if collection in leftovers:
+            return True
+        return (
+            HANDLER_READING in leftovers
+            and collection not in self._old_cursors[source].readings
+            and collection in (*self._old.head.collections, "")
+            and all(mapper.name != collection for mapper in self._sources.jobs[source].mappers)
         )
-        if collection in left or (
-            by_handler and HANDLER_READING in left and not self._is_mapped(source, collection)
-        ):
-            return not self._prunes
-        return source not in self._read_again
 
-    def _is_mapped(self, source: str, collection: str) -> bool:
-        return any(mapper.name == collection and source in mapper.sources for mapper in self._sources.mappers)
-
-    def _carry(self) -> None:
-        rewriting, sources, past = self._rewriting, self._sources, self._past
-        # Collection -> for each source that had a hand in it, whether that is carried over.
-        verdicts: defaultdict[str, set[bool]] = defaultdict(set)
-        for section in past.sections("sorting"):
+    def _carry_history(self) -> None:
+        """Begin the base, declare the collections' settings, and copy the revisions that are carried over."""
+        rewrite, sources, old = self._rewrite, self._sources, self._old
+        old_settings = old.head.collections
+        is_carried = cache(self._is_carried)
+        # For each collection, the answers of `is_carried` for the sources that have fed it.
+        answers: defaultdict[str, set[bool]] = defaultdict(set)
+        for section in old.sections("sorting"):
             for name in section.collections():
-                verdicts[name].add(self._is_carried(section.revision.source, name))
-        carried = [name for name, found in verdicts.items() if True in found]
-        carried += [name for name, settings in past.head.collections.items() if settings.writer == "program"]
-        rewriting.begin(carried)
-        recorded = past.head.collections
-        rewriting.state.declare(
-            {each.name: each.settings_after(recorded.get(each.name)) for each in sources.mappers}
+                answers[name].add(is_carried(section.revision.source, name))
+        carried = [name for name in answers if True in answers[name]]
+        carried += [name for name, settings in old_settings.items() if settings.writer == "program"]
+        mixed = {name for name in answers if answers[name] == {True, False}}
+        rewrite.begin(carried)
+        rewrite.state.declare(
+            {mapper.name: mapper.settings_after(old_settings.get(mapper.name)) for mapper in sources.mappers}
         )
-        rewriting.state.sizes_before_rebuild = past.head.trailer.entities
-        mixed = {name for name, found in verdicts.items() if len(found) > 1}
-        carrying = Carrying(
-            rewriting,
-            self._is_carried,
-            mixed,
-            Collections(sources.config, sources.mappers, rewriting.state).claims,
-        )
-        for section in (
-            past.sections("carrying over") if carried or not self._cursors.keys() <= self._read_again else ()
-        ):
-            carrying.carry(
-                section, whole_source=self._stays_whole(section.revision.source, section.revision.commit)
-            )
-        for source, cursor in self._cursors.items():
-            if self._stays_whole(source, cursor.commit):
-                dropped = self._leftovers.get(source, ()) if self._prunes else ()
-                readings = {name: reading for name, reading in cursor.readings.items() if name not in dropped}
-                rewriting.state.move_cursor(source, structs.replace(cursor, readings=readings))
+        rewrite.state.sizes_before_rebuild = old.head.trailer.entities
+        if not carried and self._old_cursors.keys() <= self._reread_sources:
+            return
+        claims = RunCollections(sources.config, sources.mappers, rewrite.state).claims
+        carrier = HistoryCarrier(rewrite, is_carried, mixed, claims)
+        for section in old.sections("carrying over"):
+            revision = section.revision
+            carrier.carry(section, whole_source=self._keeps_revisions(revision.source, revision.commit))
 
-    def _stays_whole(self, source: str, commit: str | None) -> bool:
-        """A `record()` program has no commits."""
+    def _carry_cursors(self) -> None:
+        """Copy the cursor of each source that keeps its revisions, without the readers that are pruned."""
+        for source, cursor in self._old_cursors.items():
+            if self._keeps_revisions(source, cursor.commit):
+                pruned = self._leftovers.get(source, ()) if self._prunes else ()
+                remaining = {name: value for name, value in cursor.readings.items() if name not in pruned}
+                self._rewrite.state.move_cursor(source, structs.replace(cursor, readings=remaining))
+
+    def _keeps_revisions(self, source: str, commit: str | None) -> bool:
+        """Return whether the source keeps its recorded revisions, being neither read again nor pruned.
+
+        `commit` is None for a revision of a `record()` program, which is always kept.
+        """
         is_pruned = self._prunes and source not in self._sources.config.sources
-        return commit is None or not (source in self._read_again or is_pruned)
+        return commit is None or not (source in self._reread_sources or is_pruned)
 
-    def _note_leftovers(self) -> None:
-        """So that a later `--prune` finds them."""
-        state = self._rewriting.state
-        for source in () if self._prunes else self._leftovers.keys() & self._read_again:
-            left = {name: self._cursors[source].readings[name].lapsed() for name in self._leftovers[source]}
+    def _keep_leftover_reader_states(self) -> None:
+        """Add the readers that have left the config to the new cursors, so a later `--prune` finds them."""
+        state = self._rewrite.state
+        for source in self._leftovers.keys() & self._reread_sources:
+            old_states = self._old_cursors[source].readings
+            leftovers = {name: old_states[name].lapsed() for name in self._leftovers[source]}
             cursor = state.cursors[source]
-            state.move_cursor(source, structs.replace(cursor, readings=left | cursor.readings))
+            state.move_cursor(source, structs.replace(cursor, readings=leftovers | cursor.readings))
 
-    def _describe(self, going_on: Collection[str]) -> None:
-        result, state = self._rewriting.result, self._rewriting.state
-        result.notes += self._rewriting.writer.result.notes
+    def _report(self, resumed_sources: Collection[str]) -> None:
+        """Add notes on what was carried over, and findings for unreadable sources and for new errors."""
+        result, state = self._rewrite.result, self._rewrite.state
+        result.notes += self._rewrite.writer.result.notes
         programs = [name for name, settings in state.settings.items() if settings.writer == "program"]
-        left = (
-            []
-            if self._prunes
-            else [f"{name} of {source}" for source, names in self._leftovers.items() for name in names]
-        )
-        for names, why in (
+        leftovers = [f"{name} of {source}" for source, names in self._leftovers.items() for name in names]
+        for names, reason in (
             (programs, "`record()` wrote it"),
-            (going_on, "it follows the head"),
-            (left, "it has left the config; --prune drops it"),
+            (resumed_sources, "it follows the head"),
+            ([] if self._prunes else leftovers, "it has left the config; --prune drops it"),
         ):
-            result.notes += [f"Carried over as it was, since {why}: {a_few(names)}."] if names else []
+            if names:
+                result.notes.append(f"Carried over as it was, since {reason}: {a_few(names)}.")
         for name, failure in self._sources.failures.items():
             result.findings.append(
                 f"Source {name} was not read again, and keeps its past as it was. {failure}"
             )
-        were_open = head_ledger(self._past.log).findings()[0]
-        if errors := [p for p in state.problems.values() if p.severity == "error" and p.key not in were_open]:
+        old_problems, _ = head_ledger(self._old.log).findings()
+        errors = [problem for problem in state.problems.values() if problem.severity == "error"]
+        if new_errors := [error for error in errors if error.key not in old_problems]:
             result.findings.append(
-                f"{errors[0]} ({counted(len(errors), 'new error')}). See `tagledger problems`."
+                f"{new_errors[0]} ({counted(len(new_errors), 'new error')}). See `tagledger problems`."
             )

@@ -1,28 +1,39 @@
-"""`redact`: erasing entities or fields from every version."""
+"""The `redact` command, which erases entities or fields from every version in the log."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
-from msgspec import structs
+import msgspec
 
 from ...shared.errors import UsageError
+from ...shared.format import codec
 from ...shared.format.model import Change, Findings, Redaction
-from ...shared.format.redacting import Redactor, id_digest
+from ...shared.format.redacting import Redactor, for_any_tag, id_digest
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
+from ...shared.queries.deltas import leaves
+from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.paths import paths
 from ...shared.records.settings import check_collection_name
-from ...shared.text import timestamp
+from ...shared.records.storable import decode, yaml_safe
+from ...shared.text import a_few, did_you_mean, timestamp
+from .log_rewrite import LogRewrite, OldLog, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
-from .rewriting import Past, Terms, opened_past
-from .search import Search, Survey
 
 OUT_OF_REACH = (
     "This can't reach git itself, backups and snapshots of the log or a database, a bucket's old versions, "
     "MongoDB's oplog and free space, or caches on other machines. If it was a secret, rotate it."
 )
+# The folders of the cache that can hold records, apart from the git mirrors.
+_CACHE_FOLDERS_WITH_RECORDS = ("check", "snapshots")
+# The log is searched for copies of the erased texts, unless they are too many or could match by chance.
+_MAX_SEARCHED_TEXTS = 50
+_MIN_SEARCHED_LENGTH = 8
 
 
 def redact(
@@ -39,40 +50,45 @@ def redact(
     confirm: Confirm | None = None,
     progress: Progress = no_progress,
 ) -> RewriteResult:
-    """Erase these entities, or these fields of every entity, or these fields of these, for good."""
-    ids, fields = ([*dict.fromkeys([given] if isinstance(given, str) else given)] for given in (ids, fields))
+    """Erase data of a collection from the log and the cache, and keep it out of every later run.
+
+    `ids` alone erases those entities, `fields` alone erases those fields of every entity, and both together
+    erase those fields of those entities. A name that the log never had is refused, unless `even_if_absent`.
+    """
+    ids = _unique_list(ids)
+    fields = _unique_list(fields)
     if not ids and not fields:
         raise UsageError("Say what to erase with --id, --field or both.")
-    with opened_past(changelogs, Terms.of(cache, dry_run, signing_key, trust, confirm, progress)) as past:
+    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    with open_old_log(changelogs, options) as old:
         if not even_if_absent:
-            past.log.require_collection(collection)
-        known = past.head.trailer.redactions
-        earlier = Redactor(each for each in known if each.collection == collection)
-        survey = Survey(past, check_collection_name(collection), ids, fields)
-        search = Search(survey.texts)
+            old.log.require_collection(collection)
+        redactions = old.head.trailer.redactions
+        earlier = Redactor(redaction for redaction in redactions if redaction.collection == collection)
+        targets = _TargetScan(old, check_collection_name(collection), ids, fields)
+        copies = _CopyFinder(targets.erased_texts)
         if earlier.covers(ids, fields):
-            result = past.untouched()
-            for section in past.sections("searching"):
-                search.watch_findings(section.findings())
+            result = old.idle_result()
+            for section in old.sections("searching"):
+                copies.search_findings(section.findings())
                 for batch in section.batches():
-                    search.watch(batch)
-            result.findings += search.findings()
+                    copies.search_changes(batch)
+            copies.report(result)
         else:
             if not even_if_absent:
-                survey.require_found(earlier)
-            # One for the whole log, so that a collection can take over the redactions of several.
-            salt = next((each.salt for each in known if each.salt), os.urandom(8).hex()) if ids else ""
-            digests = [id_digest(salt, name) for name in (*ids, *sorted(survey.for_any_tag))]
-            added = Redaction(collection, timestamp(), fields, digests, salt, bool(survey.for_any_tag))
-            result = _rewrite(past, added, search)
-            if survey.bound_to_a_tag:
+                targets.require_found(earlier)
+            salt = _choose_salt(redactions) if ids else ""
+            digests = [id_digest(salt, entity_id) for entity_id in (*ids, *sorted(targets.wildcard_ids))]
+            redaction = Redaction(collection, timestamp(), fields, digests, salt, bool(targets.wildcard_ids))
+            result = _rewrite_log(old, redaction, copies)
+            if targets.has_id_without_wildcard:
                 result.findings.append(
                     f"Each tag has entities of its own in `{collection}`, so the next brings this one under "
                     "another id. Leave it out with `where`, or make `$tag` a part of its own in `id`."
                 )
         if not dry_run:
-            past.log.storage.clear_drafts()
-            _clear_cache(past.terms.cache, {revision.source for revision in past.revisions})
+            old.log.storage.clear_drafts()
+            _clear_cache(options.cache, {revision.source for revision in old.revisions})
     result.notes += [
         "Each database follows at its next import, and each copy at its next `copy`.",
         OUT_OF_REACH,
@@ -80,49 +96,213 @@ def redact(
     return result
 
 
-def _rewrite(past: Past, added: Redaction, search: Search) -> RewriteResult:
-    collection = added.collection
-    with past.rewriting("redact", [added]) as rewriting:
-        redactor = rewriting.state.redactors[collection]
+def _unique_list(names: Sequence[str]) -> list[str]:
+    """Return the names without duplicates. A lone string counts as one name."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
-        def left_of(batches: Iterable[list[Change]]) -> Iterator[Change]:
+
+def _choose_salt(redactions: list[Redaction]) -> str:
+    """Return the log's salt for the digests of ids, or a new one if it has none.
+
+    A log has one salt, so that a collection can inherit the redactions of several others.
+    """
+    return next((redaction.salt for redaction in redactions if redaction.salt), os.urandom(8).hex())
+
+
+def _rewrite_log(old: OldLog, redaction: Redaction, copies: "_CopyFinder") -> RewriteResult:
+    """Publish a base that has every old revision with the redaction applied, and search it for copies."""
+    collection = redaction.collection
+    with closing(LogRewrite(old, "redact", [redaction])) as rewrite:
+        redactor = rewrite.state.redactors[collection]
+
+        def redact_changes(batches: Iterable[list[Change]]) -> Iterator[Change]:
             for batch in batches:
-                left = [
-                    change for change in batch if change.collection != collection or _redact(redactor, change)
+                remaining = [
+                    change
+                    for change in batch
+                    if change.collection != collection or _redact_change(redactor, change)
                 ]
-                search.watch(left)
-                yield from left
+                copies.search_changes(remaining)
+                yield from remaining
 
-        rewriting.begin_with_everything()
-        for section in past.sections("redacting"):
-            findings = _redacted(redactor, collection, section.findings())
-            search.watch_findings(findings)
-            rewriting.repeat(section.point, section.revision, left_of(section.batches()), findings)
-        rewriting.result.findings += search.findings()
-        return rewriting.publish()
+        rewrite.begin_full_copy()
+        for section in old.sections("redacting"):
+            findings = _redact_findings(redactor, collection, section.findings())
+            copies.search_findings(findings)
+            rewrite.copy_revision(
+                section.point, section.revision, redact_changes(section.batches()), findings
+            )
+        copies.report(rewrite.result)
+        return rewrite.publish()
 
 
-def _redact(redactor: Redactor, change: Change) -> bool:
-    """In place. Returns whether anything is left of the change."""
+def _redact_change(redactor: Redactor, change: Change) -> bool:
+    """Erase the redacted fields from the change, in place. Return False if its whole entity is erased."""
     if change.op != "remove":
         change.doc = redactor.stored_doc(change.id, bytes(change.doc)) or b""
     return not redactor.erases(change.id)
 
 
-def _redacted(redactor: Redactor, collection: str, findings: Findings) -> Findings:
-    left = Findings(resolved=findings.resolved)
-    for found in findings.problems:
-        if kept := redactor.problem(found) if found.collection == collection else found:
-            left.problems.append(structs.replace(kept, detail=""))
-        else:  # It can have been about other entities until now.
-            left.resolved.append(found.key)
-    for note in findings.claims:
-        left.claims += filter(None, [redactor.note(note) if note.collection == collection else note])
-    return left
+def _redact_findings(redactor: Redactor, collection: str, findings: Findings) -> Findings:
+    """Return a revision's problems and claims without the redacted data of the collection."""
+    remaining = Findings(resolved=findings.resolved)
+    for problem in findings.problems:
+        redacted = redactor.problem(problem) if problem.collection == collection else problem
+        if redacted:
+            remaining.problems.append(msgspec.structs.replace(redacted, detail=""))
+        else:  # The problem may be open from an earlier revision, where it was about other entities.
+            remaining.resolved.append(problem.key)
+    notes = (redactor.note(note) if note.collection == collection else note for note in findings.claims)
+    remaining.claims += filter(None, notes)
+    return remaining
 
 
 def _clear_cache(cache: Path, sources: set[str]) -> None:
-    """The sources' mirrors, the logs that `check` keeps, and the snapshots that release 1.0.0 kept."""
-    mirrors = [path for path in cache.glob("git/*.git") if path.name.rpartition("-")[0] in sources]
-    for folder in (*mirrors, *cache.glob("check"), *cache.glob("snapshots")):
+    """Delete these sources' git mirrors, and the other folders of the cache that can hold records."""
+    folders = [path for path in cache.glob("git/*.git") if path.name.rpartition("-")[0] in sources]
+    for name in _CACHE_FOLDERS_WITH_RECORDS:
+        folders += cache.glob(name)
+    for folder in folders:
         shutil.rmtree(folder)
+
+
+class _TargetScan:
+    """What the old log has of the ids and fields that are to be erased. Creating it reads the whole log."""
+
+    def __init__(self, old: OldLog, collection: str, ids: Sequence[str], fields: Sequence[str]) -> None:
+        # The texts to look for elsewhere: the strings in the erased fields, or else the erased ids.
+        self.erased_texts = set[str]() if fields else set(ids)
+        # Where each tag has entities of its own: the ids with `*` in place of their part that is the tag.
+        self.wildcard_ids: set[str] = set()
+        # Whether the tag is no separate part of such an id, so that other tags' entities can't be matched.
+        self.has_id_without_wildcard = False
+        self._old = old
+        self._collection = collection
+        self._ids = dict.fromkeys(ids)
+        self._fields = fields
+        self._known_ids: set[str] = set()
+        # A sample of the records' fields, from which to suggest one for a mistyped name.
+        self._known_fields: set[str] = set()
+        self._found_fields: set[str] = set()
+        for section in old.sections("searching"):
+            if collection in section.revision.counts:
+                for change in section.changes():
+                    if change.collection == collection and change.op != "remove":
+                        self._scan_record(change.id, bytes(change.doc))
+                        self._scan_tag(change.id, change.place.tag)
+            self._scan_findings(section.findings())
+
+    def require_found(self, earlier: Redactor) -> None:
+        """Raise UsageError for an id or field that the log never had, unless `earlier` has erased it.
+
+        A mistyped name must not pass for a successful redaction.
+        """
+        has_base = self._old.log.first > 1
+        advice = " If only a pinned database or git still has it, add --even-if-absent." if has_base else ""
+        ids = list(self._ids)
+        for entity_id in ids:
+            if entity_id not in self._known_ids and not earlier.erases(entity_id):
+                hint = did_you_mean(entity_id, self._known_ids)
+                raise UsageError(
+                    f"No version in the log of `{self._collection}` has the id `{entity_id}`.{hint}{advice}"
+                )
+        subject = f"`{ids[0] if ids else self._collection}`"
+        if len(ids) > 1:
+            subject = "those entities"
+        for field in self._fields:
+            if field not in self._found_fields and not earlier.covers(ids, [field]):
+                hint = did_you_mean(field, self._known_fields)
+                raise UsageError(f"No version of {subject} has the field `{field}`.{hint}{advice}")
+
+    def _scan_tag(self, entity_id: str, tag: str) -> None:
+        """Note how to match an erased id under other tags. `tag` is empty unless the entity is per tag."""
+        if tag and entity_id in self._ids:
+            if wildcard_id := for_any_tag(entity_id, tag):
+                self.wildcard_ids.add(wildcard_id)
+            else:
+                self.has_id_without_wildcard = True
+
+    def _scan_record(self, entity_id: str, doc: bytes) -> None:
+        """Note the record's id, and which of the fields to erase it has, with their texts."""
+        if self._ids:
+            self._known_ids.add(entity_id)
+        if self._fields and (entity_id in self._ids or not self._ids):
+            record = decode(doc)
+            if len(self._known_fields) < 1000 and not self._found_fields:
+                self._known_fields.update(".".join(map(str, path)) for path, _ in leaves(record))
+            for field in self._fields:
+                if values := paths(field).found(record):
+                    self._found_fields.add(field)
+                    if len(self.erased_texts) <= _MAX_SEARCHED_TEXTS:
+                        self.erased_texts.update(_strings_in(values))
+
+    def _scan_findings(self, findings: Findings) -> None:
+        """Scan claims and problems, since a record that lost to another or was rejected is in no change."""
+        for note in findings.claims:
+            if note.collection == self._collection:
+                for entity_id in (note.id, *note.more):
+                    for claim in note.claims or ():
+                        self._scan_record(entity_id, bytes(claim.doc) or b"{}")
+        for problem in findings.problems:
+            if problem.collection == self._collection:
+                self._known_ids.add(problem.record or "")
+                self._found_fields.add(problem.field)
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """Yield every string in the value, at any depth. The keys of dicts are left out."""
+    if isinstance(value, str):
+        yield value
+    elif is_mapping(value) or is_list(value):
+        items = value.values() if is_mapping(value) else value
+        for item in items:
+            yield from _strings_in(item)
+
+
+class _CopyFinder:
+    """Finds copies of the erased texts in what the log keeps, such as in another field or collection."""
+
+    def __init__(self, texts: set[str]) -> None:
+        # A description of each location that has a copy. The dict serves as an ordered set.
+        self._locations: dict[str, None] = {}
+        if len(texts) > _MAX_SEARCHED_TEXTS:
+            texts = set()
+        # The search runs on encoded changes, so each text is escaped as a changelog would write it.
+        patterns = [
+            re.escape(yaml_safe(msgspec.json.encode(text))[1:-1])
+            for text in texts
+            if len(text) >= _MIN_SEARCHED_LENGTH
+        ]
+        self._search = re.compile(b"|".join(patterns)).search if patterns else None
+
+    def search_changes(self, changes: list[Change]) -> None:
+        """Note where the changes have a copy. An action with a copy is cleared, as it is only a label."""
+        if self._search and self._search(codec.encode_changes(changes)):
+            for change in changes:
+                if self._has_copy(change.action):
+                    change.action = ""
+                if self._search(codec.encode_changes([change])):
+                    self._locations[self._describe_location(change)] = None
+
+    def search_findings(self, findings: Findings) -> None:
+        """Note whether a revision's problems or claims have a copy."""
+        if self._search and self._search(codec.encode_fields(findings)):
+            self._locations["the problems or claims"] = None
+
+    def report(self, result: RewriteResult) -> None:
+        """Add a finding that says where copies remain to the result, if there are any."""
+        if self._locations:
+            result.findings.append(
+                f"An erased text also stands in {a_few(self._locations)}, which this leaves. "
+                "Redact that field or entity too. A path goes only with every entity of its file."
+            )
+
+    def _has_copy(self, value: object) -> bool:
+        return bool(self._search and self._search(yaml_safe(msgspec.json.encode(value))))
+
+    def _describe_location(self, change: Change) -> str:
+        """Return words for the part of the change that has a copy: a field, its id, or its file's path."""
+        for path, value in leaves(decode(bytes(change.doc) or b"{}")):
+            if self._has_copy([path, value]):
+                return f"the field `{'.'.join(map(str, path))}` of `{change.collection}`"
+        return f"{'an id' if self._has_copy(change.id) else 'a path'} of `{change.collection}`"

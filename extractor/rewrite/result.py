@@ -1,4 +1,4 @@
-"""What replacing the past did, or would do."""
+"""The result that `rebuild`, `redact` and `compact` return."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -10,7 +10,9 @@ from ...shared.format.model import Counts
 
 
 @dataclass
-class Extent:
+class LogSize:
+    """How many runs, revisions and changes a log holds."""
+
     runs: int
     revisions: int
     changes: int
@@ -18,19 +20,21 @@ class Extent:
 
 @dataclass
 class RewriteResult:
-    before: Extent
-    after: Extent
+    """What a rewrite of the log did, or what it would do in a dry run."""
+
+    before: LogSize
+    after: LogSize
     dry_run: bool
-    # None if there was nothing to do, and in a dry run.
+    # Where the new base is. None if there was nothing to do, and in a dry run.
     changelog: Path | str | None = None
     # Whether the log needed no change.
     idle: bool = False
-    # Collection -> how its entities at the head differ from before, which is what an import then writes.
+    # For each collection, how its newest entities differ from before, which is what an import then writes.
     collections: dict[str, Counts] = field(default_factory=dict[str, Counts])
-    # The superseded files that were deleted.
+    # The number of superseded files that were deleted.
     deleted: int = 0
     notes: list[str] = field(default_factory=list[str])
-    # What wasn't achieved, or needs a look.
+    # Messages on what wasn't achieved or needs a look. Any finding makes the exit code nonzero.
     findings: list[str] = field(default_factory=list[str])
 
     @property
@@ -38,8 +42,9 @@ class RewriteResult:
         return FINDINGS_EXIT_CODE if self.findings else 0
 
     def as_json(self) -> dict[str, Any]:
+        """Return the fields for `--json`, with only the file name of the changelog."""
         return asdict(self) | {"changelog": self.changelog and Path(self.changelog).name}
 
 
-# Is shown what would happen, and raises to prevent it.
+# A callback that is shown the result before the base is published, and raises to prevent that.
 Confirm = Callable[[RewriteResult], None]

@@ -1,4 +1,4 @@
-"""One extractor run: look at every source, fetch those that moved, record them in order, publish."""
+"""The `extract` function: it checks every source, records those that have moved, and publishes the result."""
 
 import os
 from collections.abc import Sequence
@@ -17,10 +17,11 @@ from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..state.result import ExtractResult
-from .sources import Options, Sources
+from .sources import ExtractOptions, RunSources
 
 
 def default_cache() -> Path:
+    """Return the folder that holds git mirrors and temporary files, unless the user names another."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "tagledger"
 
 
@@ -45,26 +46,38 @@ def extract(
     config = as_config(config)
     storage = open_storage(config.log_address if changelogs is None else changelogs)
     cache_folder = Path(cache or default_cache()).absolute()
-    chosen = [sources] if isinstance(sources, str) else list(sources)
-    options = Options(cache_folder, chosen, dry_run, strict, prune, workers, progress)
+    source_names = [sources] if isinstance(sources, str) else list(sources)
+    options = ExtractOptions(cache_folder, source_names, dry_run, strict, prune, workers, progress)
     signer = Signer.of(signing_key, trust)
     with relaxed_collector(), exits_as_errors():
-        return run_sources(Sources(config, options), storage, signer)
+        return run_sources(RunSources(config, options), storage, signer)
 
 
-def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> ExtractResult:
+def run_sources(sources: RunSources, storage: Storage, signer: Signer | None) -> ExtractResult:
+    """Do one run over the selected sources, and append its changelog to the log in `storage`.
+
+    The log is locked and its state restored only if there may be something to record: a source has moved, a
+    collection's settings have changed, or something is to be pruned.
+    """
     config, options = sources.config, sources.options
     log = Log(storage, missing_ok=True)
-    if signer:  # Also with nothing to record, so that a foreign head is noticed at once.
+    if signer:  # A head that another key signed is noticed at once, even with nothing to record.
         require_own_head(log, signer)
-    log.name(config.name)
-    moved = sources.moved(log)
-    settings_changed = any(
-        (recorded := log.collections().get(mapper.name)) != mapper.settings_after(recorded)
-        for mapper in sources.mappers
-    )
-    gone = sources.leftovers(log.cursors)
-    if not moved and not (options.prune and gone) and not (log.head and settings_changed):
+    log.name(config.name)  # This raises if the config names another log.
+    moved = sources.find_moved(log)
+    leftovers = sources.find_leftovers(log.cursors)
+    if moved or (options.prune and leftovers) or (log.head and _settings_changed(sources, log)):
+        # Most runs have nothing to record, and needn't import all that it takes.
+        from ..state.writer import next_run
+        from .recording import RunRecorder
+
+        run = next_run(storage, config.name, options.cache, dry_run=options.dry_run, signer=signer)
+        with run as (state, writer):
+            if writer.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
+                moved = sources.find_moved(writer.log)
+            RunRecorder(sources, state, writer).record_and_publish(moved)
+        result = writer.result
+    else:
         result = ExtractResult(dry_run=options.dry_run)
         if not options.dry_run:
             log.clear_superseded()
@@ -72,23 +85,21 @@ def run_sources(sources: Sources, storage: Storage, signer: Signer | None) -> Ex
             result.describe_state(log.head.trailer)
         if options.strict:
             result.refuse_errors()
-    else:
-        # Most runs have nothing to record, and needn't import all that it takes.
-        from ..state.writer import next_run
-        from .recording import Recording
-
-        run = next_run(storage, config.name, options.cache, dry_run=options.dry_run, signer=signer)
-        with run as (state, writer):
-            if writer.log.runs != log.runs:  # Another run got in first, and may have seen newer refs.
-                moved = sources.moved(writer.log)
-            Recording(sources, state, writer).record(moved)
-        result = writer.result
     result.failures = {name: sources.failures[name] for name in config.sources if name in sources.failures}
-    if gone and not options.prune:
-        left = [
+    if leftovers and not options.prune:
+        descriptions = [
             f"{'the handler' if name == HANDLER_READING else name} of {source}"
-            for source in gone
-            for name in gone[source]
+            for source, reader_names in leftovers.items()
+            for name in reader_names
         ]
-        result.notes.append(f"No longer in the config, and kept until --prune: {a_few(left)}")
+        result.notes.append(f"No longer in the config, and kept until --prune: {a_few(descriptions)}")
     return result
+
+
+def _settings_changed(sources: RunSources, log: Log) -> bool:
+    """Return whether any mapping gives its collection other settings than the log has."""
+    recorded = log.collections()
+    return any(
+        mapper.settings_after(recorded.get(mapper.name)) != recorded.get(mapper.name)
+        for mapper in sources.mappers
+    )

@@ -1,38 +1,52 @@
-"""Recording the sources that have moved, in order, and publishing the changelog."""
+"""The part of a run that holds the log's lock: it prunes, records the sources that moved, and publishes."""
 
-from functools import partial
+from functools import cache, partial
 
-from ..config.load import mistake_at
-from ..config.schema import KeyedError
-from ..readers.base import Setting
-from ..readers.collection import Collections
-from ..readers.walk import Walker
+from msgspec import structs
+
+from ...shared.errors import UsageError
+from ...shared.format.model import HANDLER_READING, RevisionHead
+from ...shared.log.chain import Log
+from ...shared.records.paths import is_within
+from ..mapping.mapper import Mapper
+from ..readers.base import ReadContext
+from ..readers.collection import RunCollections
+from ..readers.handler import withdraw_handler_claims
+from ..readers.renamed_fields import resolve_missing_fields
+from ..readers.walk import TreeWalker
 from ..state.entities import State
 from ..state.writer import ChangelogWriter
 from ..trees import TreeError
-from .prune import prune
-from .redactions import honour_redactions
 from .replay import Replay
-from .source import SourceJob
-from .sources import Sources
+from .sources import RunSources, SourceJob
 
 
-class Recording:
-    def __init__(self, sources: Sources, state: State, writer: ChangelogWriter) -> None:
+class RunRecorder:
+    """Records the sources of one run in the state and in the changelog that is being written.
+
+    `extract` calls `record_and_publish`. `rebuild` calls `plan` and `record` itself. Creating a recorder
+    applies the log's redactions to the config's collections.
+    """
+
+    def __init__(self, sources: RunSources, state: State, writer: ChangelogWriter) -> None:
         self._sources = sources
         self._options = sources.options
         self._state = state
         self._writer = writer
         self._result = writer.result
-        self._collections = Collections(sources.config, sources.mappers, state)
-        self._result.notes += honour_redactions(writer.log, state, sources.mappers)
+        self._collections = RunCollections(sources.config, sources.mappers, state)
+        if state.redactions:
+            for mapper in sources.mappers:
+                self._inherit_redactions(mapper)
+                self._refuse_redacted_required_fields(mapper)
 
-    def record(self, moved: list[SourceJob]) -> None:
-        sources, writer, result = self._sources, self._writer, self._result
+    def record_and_publish(self, moved: list[SourceJob]) -> None:
+        """Fetch and record these sources, prune if asked to, and publish a changelog if anything changed."""
+        writer, result = self._writer, self._result
         replays = self.plan(moved)
         if self._options.prune:
             self._prune()
-        self.replay(replays)
+        self.record(replays)
         trailer = writer.summarise()
         if self._options.strict:
             result.refuse_errors()
@@ -41,50 +55,46 @@ class Recording:
             writer.publish(trailer)
         if not result.changelog and not result.dry_run and not result.open.get("error"):
             for job in moved:
-                if job.name not in sources.failures:
+                if job.name not in self._sources.failures:
                     job.remember_idle(writer.log)
 
     def plan(self, jobs: list[SourceJob]) -> dict[SourceJob, Replay]:
-        """Less those that fail. It only reads and fetches."""
-        return self._sources.for_each(jobs, lambda job: job.fetching(partial(self._plan, job)), "fetching")
+        """Fetch the sources concurrently, and return a planned replay of each that didn't fail.
 
-    def _plan(self, job: SourceJob) -> Replay:
+        The state isn't changed.
+        """
+        return self._sources.for_each(
+            jobs, lambda job: job.fetching(partial(self._plan_source, job)), "fetching"
+        )
+
+    def _plan_source(self, job: SourceJob) -> Replay:
         state, collections = self._state, self._collections
         route = job.route(state.cursors.get(job.name), state.tags(job.name), partial(state.heads, job.name))
-        folders = (
-            [""] if job.handler else [folder for mapper in job.mappers for folder in mapper.files.folders]
-        )
-        walker = Walker(job.mirror, folders, len(job.mappers))
-        setting = Setting(
-            job.name, job.mirror.remote.shown, route, walker, state, self._result, collections.claims
-        )
-        return Replay(
-            setting, job.handler, [collections.mapped[mapper.name] for mapper in job.mappers]
-        ).plan()
+        folders = [folder for mapper in job.mappers for folder in mapper.files.folders]
+        # A handler can read any file, so it needs the top folder.
+        walker = TreeWalker(job.mirror, [""] if job.handler else folders, len(job.mappers))
+        url = job.mirror.remote.shown
+        context = ReadContext(job.name, url, route, walker, state, self._result, collections.claims)
+        mapped = [collections.mapped[mapper.name] for mapper in job.mappers]
+        return Replay(context, job.handler, mapped).plan()
 
-    def _prune(self) -> None:
-        wanted = self._options.sources
-        gone = self._sources.leftovers(self._state.cursors)
-        gone = {source: names for source, names in gone.items() if not wanted or source in wanted}
-        if gone and self._sources.failures:
-            self._result.notes.append(
-                "Nothing was pruned, since a source that failed may be the replacement."
-            )
-        else:
-            prune(self._state, self._writer, gone, self._collections)
+    def record(self, replays: dict[SourceJob, Replay]) -> None:
+        """Record the planned sources one after another, and then check the mappings that read them.
 
-    def replay(self, replays: dict[SourceJob, Replay]) -> None:
-        self._collections.declare()
-        options, collections = self._options, self._collections.mapped
+        If git fails in a source, its revisions so far stay recorded, its mirror is deleted, and the error
+        goes to the sources' `failures`. `replays` is emptied on the way, which frees each source's plan.
+        """
+        self._collections.declare_settings()
+        options, mapped = self._options, self._collections.mapped
         for job in replays:
             for mapper in job.mappers:
-                collections[mapper.name].waiting.add(job.name)
-        read = [collection for collection in collections.values() if collection.waiting]
+                mapped[mapper.name].pending_sources.add(job.name)
+        to_check = [collection for collection in mapped.values() if collection.pending_sources]
         for job in list(replays):
             replay = replays.pop(job)
-            self._result.notes += [f"{job.name}: {note}" for note in replay.setting.route.notes]
+            self._result.notes += [f"{job.name}: {note}" for note in replay.context.route.notes]
             for mapper in job.mappers:
-                collections[mapper.name].waiting.remove(job.name)
+                mapped[mapper.name].pending_sources.remove(job.name)
             try:
                 replay.record(
                     self._writer, job.config.follow, job.refs_digest, options.workers, options.progress
@@ -92,7 +102,83 @@ class Recording:
             except TreeError as error:
                 job.mirror.wipe()
                 self._sources.failures[job.name] = job.failure(error)
-        try:
-            self._result.notes += [note for collection in read for note in collection.judge()]
-        except KeyedError as error:
-            raise mistake_at(self._sources.config.file, error.keys, str(error)) from None
+        self._result.notes += self._collections.check_mappings(to_check)
+
+    def _prune(self) -> None:
+        """Withdraw the claims of the sources, collections and handlers that have left the config.
+
+        Each source that loses a reader gets a `pruned` revision. A collection that is left empty and unread
+        is forgotten.
+        """
+        state, selected = self._state, self._options.sources
+        leftovers = self._sources.find_leftovers(state.cursors)
+        if selected:
+            leftovers = {source: names for source, names in leftovers.items() if source in selected}
+        if leftovers and self._sources.failures:
+            self._result.notes.append(
+                "Nothing was pruned, since a source that failed may be the replacement."
+            )
+            return
+        claims = cache(partial(self._collections.load_claims, pruning=True))
+        pruned_collections: set[str] = set()
+        for source, reader_names in leftovers.items():
+            cursor = state.cursors[source]
+            state.begin(RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "pruned"))
+            for name in reader_names:
+                if name == HANDLER_READING:
+                    pruned_collections.update(withdraw_handler_claims(state, source, claims))
+                else:
+                    pruned_collections.add(name)
+                    claims(name).forget(source)
+                    resolve_missing_fields(state, name, source)
+            self._writer.add_revision(even_if_empty=True)
+            remaining = {name: value for name, value in cursor.readings.items() if name not in reader_names}
+            state.move_cursor(source, structs.replace(cursor, readings=remaining) if remaining else None)
+        still_read = {name for cursor in state.cursors.values() for name in cursor.readings}
+        for name in pruned_collections - self._collections.mapped.keys() - still_read:
+            state.forget_if_empty(name)
+
+    def _inherit_redactions(self, mapper: Mapper) -> None:
+        """Give a collection that is new to the log the redactions of any collection whose files it reads.
+
+        Renaming a collection, or reading its files into a second one, must not bring redacted data back.
+        """
+        state, log = self._state, self._writer.log
+        if mapper.name in log.collections():
+            return
+        for name in list(state.redactors):
+            if name != mapper.name and _reads_files_of(mapper, name, log):
+                inherited = (
+                    structs.replace(redaction, collection=mapper.name)
+                    for redaction in state.redactions
+                    if redaction.collection == name
+                )
+                state.redact([redaction for redaction in inherited if redaction not in state.redactions])
+                self._result.notes.append(
+                    f"`{mapper.name}` reads the files of `{name}`, and so takes over its redactions."
+                )
+
+    def _refuse_redacted_required_fields(self, mapper: Mapper) -> None:
+        """Raise UsageError if a collection with `merge` requires a field that was redacted."""
+        redactor = self._state.redactors.get(mapper.name)
+        if not (mapper.config.merge and redactor):
+            return
+        for field in mapper.required:
+            if any(is_within(field, redacted) for redacted in redactor.fields):
+                raise UsageError(
+                    f"`{field}` of `{mapper.name}` was redacted, so no merged entity has it. Take it "
+                    "out of `required`, or give it a default in the `model`."
+                )
+
+
+def _reads_files_of(mapper: Mapper, collection: str, log: Log) -> bool:
+    """Return whether the mapping's globs match any file that the collection ever had an entity from.
+
+    The source is not compared, since it may have been renamed. The whole log is searched, since the
+    collection may be empty by now.
+    """
+    sections = (section for section in log.sections() if collection in section.revision.counts)
+    files = (
+        change.file for section in sections for change in section.changes() if change.collection == collection
+    )
+    return any(map(mapper.files.matches, filter(None, files)))

@@ -1,6 +1,6 @@
-"""Taking one source's readers along its route, and recording each revision."""
+"""Takes one source's readers along its route, and writes each revision to the changelog."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 
@@ -10,135 +10,172 @@ from ...shared.state.entry import KnownTags
 from ...shared.text import timestamp
 from ..hooks.load import Hook
 from ..mapping.parsed import Parsed
-from ..readers.base import Reader, Setting, Step, Steps
+from ..readers.base import ReadContext, Reader, Step, Steps
 from ..readers.collection import MappedCollection
 from ..readers.handler import HandlerReader
-from ..readers.parsing import Task
-from ..readers.per_tag import PerTagReader
+from ..readers.mapping_readers import MappingReader, PerTagReader
+from ..readers.parsing import ParseTask
 from ..readers.pool import parse_all
-from ..readers.successive import MappingReader
-from ..readers.waiting import WaitingRoom
+from ..readers.waiting import RecordBuffer
 from ..route import Route
 from ..state.writer import ChangelogWriter
 from ..trees import LINK, Commit
 
 
-def _steps(route: Route, known: KnownTags) -> Steps:
-    def is_new(commit: Commit) -> bool:
-        if commit.name == commit.id:
-            return commit != route.base
-        return known.get(commit.name) != (commit.id, commit.date)
-
-    selected, base = route.names, route.base
-    gone = [Commit(tag, commit, "", date, "") for tag, (commit, date) in known.items() if tag not in selected]
-    return Steps(
-        deleted=[Step(commit, "deleted") for commit in gone],
-        late=[Step(commit, "late", is_new(commit)) for commit in route.behind if commit != base],
-        edit=base and Step(base),
-        again=base and Step(base, new=is_new(base)),
-        ahead=[Step(commit, new=is_new(commit)) for commit in route.ahead],
-    )
-
-
 class Replay:
-    """`plan` only reads and fetches, so sources can do that at the same time. `record` takes them in turn."""
+    """Reads one source's revisions with all of its readers: first `plan` is called, and then `record`.
+
+    `plan` doesn't change the state, so several sources can plan at the same time. They must record in turn.
+    """
 
     def __init__(
-        self, setting: Setting, handler: Hook | None, collections: Sequence[MappedCollection]
+        self, context: ReadContext, handler: Hook | None, collections: Sequence[MappedCollection]
     ) -> None:
-        self.setting = setting
+        """`collections` are those whose mappings read this source."""
+        self.context = context
         self._cleanup = ExitStack()
-        mapped = [collection.mapper.name for collection in collections]
-        self._readers: list[Reader] = (
-            [HandlerReader(handler, setting, mapped, self._cleanup)] if handler else []
-        )
-        self._readers += [
-            (PerTagReader if each.mapper.config.per_tag else MappingReader)(each, setting)
-            for each in collections
-        ]
-        self._steps = _steps(setting.route, setting.state.tags(setting.source))
-        # Step -> each reader that reads it, with its tasks.
-        self._work: dict[Step, list[tuple[Reader, list[Task]]]] = {}
+        self._readers: list[Reader] = []
+        if handler:
+            names = [collection.mapper.name for collection in collections]
+            self._readers.append(HandlerReader(handler, context, names, self._cleanup))
+        for collection in collections:
+            reader_class = PerTagReader if collection.mapper.config.per_tag else MappingReader
+            self._readers.append(reader_class(collection, context))
+        self._steps = _make_steps(context.route, context.state.tags(context.source))
+        # The steps to record, in order. Each has the readers that read it, with their tasks.
+        self._reads: dict[Step, list[tuple[Reader, list[ParseTask]]]] = {}
+        # The size in bytes of each content id that a task needs.
         self._sizes: dict[str, int] = {}
 
     def plan(self) -> "Replay":
-        setting, steps = self.setting, self._steps
-        work: dict[Step, list[tuple[Reader, list[Task]]]] = {step: [] for step in steps.in_order()}
+        """Ask each reader which steps and files it needs, fetch those files, and return this replay."""
+        walker, steps = self.context.walker, self._steps
+        self._reads = {step: [] for step in steps.in_order()}
         for reader in self._readers:
             for step, tasks in reader.plan(steps).items():
-                work[step].append((reader, tasks))
-        # The run ends on a step that isn't aside, so that the cursor is brought up to date.
-        needed = {*(steps.ahead or [steps.edit]), *steps.deleted}
-        self._work = {step: reads for step, reads in work.items() if reads or step.new or step in needed}
-        setting.walker.forget()
-        wanted = {task.content: None for task in self._tasks() if task.content != LINK}
-        self._sizes = setting.walker.trees.fetch(list(wanted))
+                self._reads[step].append((reader, tasks))
+        # The last step must be one that the cursor can stand at, so that the cursor is brought up to date.
+        required = {*(steps.ahead or [steps.edit]), *steps.deleted}
+        self._reads = {
+            step: reads for step, reads in self._reads.items() if reads or step.is_new or step in required
+        }
+        walker.clear_diffs()
+        content_ids = {task.content_id: None for task in self._all_tasks() if task.content_id != LINK}
+        self._sizes = walker.trees.fetch(list(content_ids))
         return self
 
-    def _tasks(self) -> list[Task]:
-        return [task for reads in self._work.values() for _, tasks in reads for task in tasks]
+    def _all_tasks(self) -> list[ParseTask]:
+        return [task for reads in self._reads.values() for _, tasks in reads for task in tasks]
 
     def record(
-        self, writer: ChangelogWriter, follow: Follow, refs: str, workers: int | None, progress: Progress
+        self,
+        writer: ChangelogWriter,
+        follow: Follow,
+        refs_digest: str,
+        workers: int | None,
+        progress: Progress,
     ) -> None:
-        setting, steps = self.setting, list(self._work)
-        parsed = parse_all(setting.walker.trees, self._sizes, self._tasks(), workers)
-        stands_at: Commit | None = None
+        """Parse the planned files, record and write each step, and move the source's cursor.
+
+        `follow` and `refs_digest` are saved in the cursor. If git fails half-way, the steps so far stay
+        recorded, and the cursor is saved without the digest, so that the next run reads the rest.
+        """
+        context = self.context
+        results = parse_all(context.walker.trees, self._sizes, self._all_tasks(), workers)
+        reached: Commit | None = None
         finished = False
         try:
-            with self._cleanup, closing(parsed):
-                for number, step in enumerate(steps, 1):
-                    revision = self._head(step, writer)
-                    self._read_step(step, revision, parsed, last=number == len(steps))
+            with self._cleanup, closing(results):
+                for number, step in enumerate(self._reads, 1):
+                    revision = self._describe_revision(step, writer)
+                    self._record_step(step, revision, results, is_last=number == len(self._reads))
                     self._write_step(step, revision, writer)
-                    stands_at = stands_at if step.aside else step.commit
-                    progress(setting.source, number, len(steps))
+                    if not step.revision_kind:
+                        reached = step.commit
+                    progress(context.source, number, len(self._reads))
             finished = True
         finally:
-            # If git fails half-way, what was recorded stays, and the cursor leaves the next run the rest.
-            if stands_at:
-                self._move_cursor(stands_at, follow, refs if finished else "", finished=finished)
+            if reached:
+                self._move_cursor(reached, follow, refs_digest if finished else "", finished=finished)
 
-    def _head(self, step: Step, writer: ChangelogWriter) -> RevisionHead:
-        source, commit = self.setting.source, step.commit
+    def _describe_revision(self, step: Step, writer: ChangelogWriter) -> RevisionHead:
+        """Return the heading under which the changelog records the step."""
+        source, commit = self.context.source, step.commit
         if step is self._steps.edit:
             return RevisionHead(
                 source, f"edit-{writer.log.runs + 1}", commit.id, timestamp(), rereads=commit.name
             )
-        aside = "gone" if step.aside == "deleted" and not self._work[step] else step.aside
-        return RevisionHead(source, commit.name, commit.id, commit.date, aside)
+        # A deleted tag that no reader reads takes no entities with it, which the log calls "gone".
+        kind = "gone" if step.revision_kind == "deleted" and not self._reads[step] else step.revision_kind
+        return RevisionHead(source, commit.name, commit.id, commit.date, kind)
 
-    def _read_step(
-        self, step: Step, revision: RevisionHead, parsed: Iterator[tuple[Task, Parsed]], *, last: bool
+    def _record_step(
+        self,
+        step: Step,
+        revision: RevisionHead,
+        results: Iterator[tuple[ParseTask, Parsed]],
+        *,
+        is_last: bool,
     ) -> None:
-        waiting = WaitingRoom(self.setting.state.spool.folder)
-        actions = [
-            reader.read(
-                step,
-                [
-                    (task, waiting.admit(result, self._sizes.get(task.content, 0)))
-                    for task, result in islice(parsed, len(tasks))
-                ],
-            )
-            for reader, tasks in self._work[step]
-        ]
-        actions += [reader.conclude() for reader in self._readers] if last else []
-        self.setting.state.begin(revision)
-        for action in actions:
-            action()
+        """Let all of the step's readers read it, and only then let them record it in the state.
+
+        `results` yields the parsed files of this step and the later ones, in the planned order.
+        """
+        buffer = RecordBuffer(self.context.state.spool.folder)
+        recorders: list[Callable[[], None]] = []
+        for reader, tasks in self._reads[step]:
+            own_results = [
+                (task, buffer.admit(parsed, self._sizes.get(task.content_id, 0)))
+                for task, parsed in islice(results, len(tasks))
+            ]
+            recorders.append(reader.read(step, own_results))
+        if is_last:
+            recorders += [reader.finish() for reader in self._readers]
+        self.context.state.begin(revision)
+        for record in recorders:
+            record()
 
     def _write_step(self, step: Step, revision: RevisionHead, writer: ChangelogWriter) -> None:
-        moves = not step.aside and step not in (self._steps.edit, self._steps.again)
-        deleted = step.aside == "deleted"
-        writer.result.revisions += not deleted and (step.new or moves or bool(self._work[step]))
-        writer.add_revision(even_if_empty=revision.is_tag and (step.new or moves or deleted))
+        """Count the step, and write what the state gathered for it to the changelog.
 
-    def _move_cursor(self, commit: Commit, follow: Follow, refs: str, *, finished: bool) -> None:
-        state, source, route = self.setting.state, self.setting.source, self.setting.route
-        before = state.cursors[source].readings if source in state.cursors else {}
-        # A collection that is out of the config misses these revisions.
-        readings = {name: reading.lapsed() if route.ahead else reading for name, reading in before.items()}
-        readings |= {reader.name: reader.reading(finished=finished) for reader in self._readers}
-        state.move_cursor(
-            source, Cursor(commit.name, commit.id, commit.date, follow, refs, readings, route.left_out)
-        )
+        A tag that is new, deleted or moved to is written even if it changed nothing, so the log knows of it.
+        """
+        is_ahead = not step.revision_kind and step not in (self._steps.edit, self._steps.current)
+        is_deleted = step.revision_kind == "deleted"
+        if not is_deleted and (step.is_new or is_ahead or self._reads[step]):
+            writer.result.revisions += 1
+        writer.add_revision(even_if_empty=revision.is_tag and (step.is_new or is_ahead or is_deleted))
+
+    def _move_cursor(self, commit: Commit, follow: Follow, refs_digest: str, *, finished: bool) -> None:
+        """Set the source's cursor to the commit, with each reader's state."""
+        state, source, route = self.context.state, self.context.source, self.context.route
+        states = dict(state.cursors[source].readings) if source in state.cursors else {}
+        if route.ahead:
+            # A reader that has left the config misses these revisions, so it can't resume if it returns.
+            states = {name: reader_state.lapsed() for name, reader_state in states.items()}
+        states |= {reader.name: reader.reader_state(finished=finished) for reader in self._readers}
+        cursor = Cursor(commit.name, commit.id, commit.date, follow, refs_digest, states, route.left_out)
+        state.move_cursor(source, cursor)
+
+
+def _make_steps(route: Route, known_tags: KnownTags) -> Steps:
+    """Return every step that a run may record, by comparing the route with the tags that the log has."""
+
+    def is_new(commit: Commit) -> bool:
+        if commit.name == commit.id:  # The source follows commits, not tags.
+            return commit != route.base
+        return known_tags.get(commit.name) != (commit.id, commit.date)
+
+    selected = route.names
+    current = route.base
+    return Steps(
+        deleted=[
+            Step(Commit(tag, commit_id, "", date, ""), "deleted")
+            for tag, (commit_id, date) in known_tags.items()
+            if tag not in selected
+        ],
+        late=[Step(commit, "late", is_new(commit)) for commit in route.behind if commit != current],
+        edit=current and Step(current),
+        current=current and Step(current, is_new=is_new(current)),
+        ahead=[Step(commit, is_new=is_new(commit)) for commit in route.ahead],
+    )

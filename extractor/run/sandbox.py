@@ -1,4 +1,4 @@
-"""The test kit: a config's mappings and hooks, run on files that a dict holds."""
+"""The test kit, which runs a config's mappings and hooks on files given in a dict, without git."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -19,14 +19,14 @@ from ...shared.progress import no_progress
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
 from ...shared.text import a_few
-from ..config.load import as_config, config_from, mistake_at
-from ..config.schema import DEFAULT_CONFIG, Config, KeyedError
+from ..config.load import as_config, config_from
+from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..hooks.load import load_handler
 from ..mapping.mapper import mappers_of
-from ..readers.base import Setting
-from ..readers.collection import Collections
-from ..readers.walk import Walker
+from ..readers.base import ReadContext
+from ..readers.collection import RunCollections
+from ..readers.walk import TreeWalker
 from ..route import Route
 from ..state.entities import State
 from ..state.result import ExtractResult
@@ -34,67 +34,30 @@ from ..state.writer import ChangelogWriter, next_run
 from ..trees import Commit, Files, apply_difference
 from .replay import Replay
 
+# The date of a source's first release. Each later release is dated one day after the one before.
 _FIRST_DAY = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 class Outcome(NamedTuple):
-    """Where a sandbox stands after a release."""
+    """The entities and problems that a sandbox has after a release, and the result of that run."""
 
-    # Collection -> id -> record.
+    # Every entity, by collection and id.
     entities: dict[str, dict[str, Record]]
-    # Those that are open, each with its `detail`.
+    # The open problems, each with its `detail`.
     problems: list[Problem]
     result: ExtractResult
 
 
-class _Trees:
-    def __init__(self) -> None:
-        self._contents: dict[str, bytes] = {}
-        self._trees: dict[str | None, dict[str, str]] = {None: {}}
-
-    def add(self, after: str | None, files: Mapping[str, Any]) -> str:
-        tree = dict(self._trees[after])
-        apply_difference(
-            tree, {Path(path).as_posix(): self._keep(content) for path, content in files.items()}
-        )
-        self._trees[name := _digest(ascii(sorted(tree.items())).encode())] = tree
-        return name
-
-    def _keep(self, content: Any) -> str | None:
-        if content is None:
-            return None
-        if not isinstance(content, bytes):
-            content = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
-        self._contents[name := _digest(content)] = content
-        return name
-
-    def differences(
-        self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
-    ) -> list[Files]:
-        return [
-            {path: new.get(path) for path in sorted(old | new) if old.get(path) != new.get(path)}
-            for old, new in pairwise(self._trees[name] for name in (after, *trees))
-        ]
-
-    def fetch(self, ids: Sequence[str]) -> dict[str, int]:
-        return {name: len(self._contents[name]) for name in ids}
-
-    def contents(self) -> "AbstractContextManager[_Trees]":
-        return nullcontext(self)
-
-    def read(self, ids: Sequence[str]) -> Iterator[bytes]:
-        return (self._contents[name] for name in ids)
-
-
-def _digest(data: bytes) -> str:
-    return sha1(data, usedforsecurity=False).hexdigest()
-
-
 class Sandbox:
+    """A stand-in for a config's sources, with which a test makes releases and sees what they extract to."""
+
     def __init__(
         self, config: Config | Record | StrPath = DEFAULT_CONFIG, *, changelogs: StrPath | None = None
     ) -> None:
-        """A dict needs no `sources`. The log stays in memory, unless `changelogs` names an empty folder."""
+        """Start an empty log, which stays in memory unless `changelogs` names an empty folder.
+
+        A config that is given as a dict needs no `sources`, and then has one source, `data`.
+        """
         if isinstance(config, dict):
             config = config_from({"sources": {"data": "."}} | config)
         self._config = config = as_config(config)
@@ -102,7 +65,7 @@ class Sandbox:
         if self._storage.names():
             raise UsageError(f"{changelogs} is not empty, and a sandbox starts a log. Name a new folder.")
         self._mappers = mappers_of(config)
-        self._trees = _Trees()
+        self._trees = _InMemoryTrees()
         self._releases: dict[str, list[Commit]] = {name: [] for name in config.sources}
 
     def release(
@@ -110,43 +73,46 @@ class Sandbox:
     ) -> Outcome:
         """Change these files, tag the result, and extract.
 
-        Text and bytes are a file's content, None deletes the file, and anything else is written as JSON.
+        Text and bytes are a file's content, None deletes the file, and anything else is written as JSON. The
+        default tags are `v1`, `v2` and so on. `source` can be left out if the config has only one.
         """
-        if (source := source or (next(iter(self._releases)) if len(self._releases) == 1 else "")) not in (
-            self._releases
-        ):
+        if not source and len(self._releases) == 1:
+            (source,) = self._releases
+        if not source or source not in self._releases:
             raise UsageError(f"Name one of the config's sources with `source=`: {a_few(self._releases)}.")
         earlier = self._releases[source]
-        if (tag := tag or f"v{len(earlier) + 1}") in (commit.name for commit in earlier):
+        tag = tag or f"v{len(earlier) + 1}"
+        if any(commit.name == tag for commit in earlier):
             raise UsageError(f"The source `{source}` has a release `{tag}` already. Choose another tag.")
-        tree = self._trees.add(earlier[-1].tree if earlier else None, files)
+        previous = earlier[-1] if earlier else None
+        tree = self._trees.add_tree(previous and previous.tree, files)
         date = (_FIRST_DAY + timedelta(days=len(earlier))).strftime("%Y-%m-%dT%H:%M:%SZ")
-        commit = Commit(tag, _digest(f"{tag} {tree}".encode()), tree, date, tag)
-        route = Route([commit], earlier[-1] if earlier else None, [*earlier])
+        commit = Commit(tag, _sha1(f"{tag} {tree}".encode()), tree, date, tag)
         with exits_as_errors(), next_run(self._storage, self._config.name, None, dry_run=False) as run:
-            self._extract(source, route, *run)
+            state, writer = run
+            self._extract(source, Route([commit], previous, [*earlier]), state, writer)
             earlier.append(commit)
-            return _outcome(*run)
+            return _make_outcome(state, writer.result)
 
     def _extract(self, source: str, route: Route, state: State, writer: ChangelogWriter) -> None:
-        config, keys = self._config, self._config.sources[source]
-        collections = Collections(config, self._mappers, state)
-        read = [each for each in collections.mapped.values() if source in each.mapper.sources]
-        setting = Setting(
-            source, keys.url, route, Walker(self._trees, [""]), state, writer.result, collections.claims
+        """Record the route with the same readers as a real run, and publish the changelog."""
+        config = self._config
+        source_config = config.sources[source]
+        collections = RunCollections(config, self._mappers, state)
+        to_read = [mapped for mapped in collections.mapped.values() if source in mapped.mapper.sources]
+        walker = TreeWalker(self._trees, [""])
+        context = ReadContext(
+            source, source_config.url, route, walker, state, writer.result, collections.claims
         )
-        handler = load_handler(keys.handler, config.folder) if keys.handler else None
-        replay = Replay(setting, handler, read).plan()
-        collections.declare()
-        replay.record(writer, "tags", "", 1, no_progress)
-        try:
-            writer.result.notes += [note for collection in read for note in collection.judge()]
-        except KeyedError as error:
-            raise mistake_at(config.file, error.keys, str(error)) from None
+        handler = load_handler(source_config.handler, config.folder) if source_config.handler else None
+        replay = Replay(context, handler, to_read).plan()
+        collections.declare_settings()
+        replay.record(writer, follow="tags", refs_digest="", workers=1, progress=no_progress)
+        writer.result.notes += collections.check_mappings(to_read)
         writer.publish(writer.summarise())
 
 
-def _outcome(state: State, writer: ChangelogWriter) -> Outcome:
+def _make_outcome(state: State, result: ExtractResult) -> Outcome:
     entities = {
         name: dict(
             sorted((change.id, decode(bytes(change.doc))) for change in state.entities(name).changes())
@@ -154,6 +120,55 @@ def _outcome(state: State, writer: ChangelogWriter) -> Outcome:
         for name in state.settings
     }
     problems = [
-        msgspec.structs.replace(found, detail=state.detail(key)) for key, found in state.problems.items()
+        msgspec.structs.replace(problem, detail=state.detail(key)) for key, problem in state.problems.items()
     ]
-    return Outcome(entities, problems, writer.result)
+    return Outcome(entities, problems, result)
+
+
+class _InMemoryTrees:
+    """Trees of files that are kept in dicts. It implements both the `Trees` and `Contents` protocols."""
+
+    def __init__(self) -> None:
+        self._contents: dict[str, bytes] = {}
+        # The content id of each path, by tree id. None is the id of the empty tree.
+        self._trees: dict[str | None, dict[str, str]] = {None: {}}
+
+    def add_tree(self, parent: str | None, files: Mapping[str, Any]) -> str:
+        """Store a copy of the tree `parent` with these files changed, and return the new tree's id."""
+        tree = dict(self._trees[parent])
+        changed = {Path(path).as_posix(): self._add_content(content) for path, content in files.items()}
+        apply_difference(tree, changed)
+        tree_id = _sha1(ascii(sorted(tree.items())).encode())
+        self._trees[tree_id] = tree
+        return tree_id
+
+    def _add_content(self, content: Any) -> str | None:
+        """Store a file's content as bytes, and return its id. None, for a deleted file, stays None."""
+        if content is None:
+            return None
+        if not isinstance(content, bytes):
+            content = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
+        content_id = _sha1(content)
+        self._contents[content_id] = content
+        return content_id
+
+    def differences(
+        self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
+    ) -> list[Files]:
+        return [
+            {path: new.get(path) for path in sorted(old | new) if old.get(path) != new.get(path)}
+            for old, new in pairwise(self._trees[tree_id] for tree_id in (after, *trees))
+        ]
+
+    def fetch(self, ids: Sequence[str]) -> dict[str, int]:
+        return {content_id: len(self._contents[content_id]) for content_id in ids}
+
+    def contents(self) -> "AbstractContextManager[_InMemoryTrees]":
+        return nullcontext(self)
+
+    def read(self, ids: Sequence[str]) -> Iterator[bytes]:
+        return (self._contents[content_id] for content_id in ids)
+
+
+def _sha1(data: bytes) -> str:
+    return sha1(data, usedforsecurity=False).hexdigest()

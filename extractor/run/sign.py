@@ -1,4 +1,4 @@
-"""Signing a log as it stands."""
+"""Signs an existing log, by appending a signed changelog that has no changes."""
 
 from ...shared.errors import UsageError
 from ...shared.log.address import Address, open_storage
@@ -13,13 +13,14 @@ from ..state.writer import next_run
 def sign_log(
     changelogs: Address, signing_key: StrPath, *, digest: str | None = None, trust: StrPath | None = None
 ) -> ExtractResult:
-    """Append a signed changelog with no changes, unless this key signed the head.
+    """Append a signed changelog with no changes, unless this key signed the log's newest changelog.
 
-    `digest` vouches for a head that no key in `trust` signed.
+    If no key in `trust` signed that changelog, the caller must vouch for it by giving its `digest`.
     """
     signer = Signer(signing_key, Trust.of(trust), digest and f"sha256:{digest.removeprefix('sha256:')}")
     storage = open_storage(changelogs)
-    if (head := Log(storage).head) is None:
+    head = Log(storage).head
+    if head is None:
         raise UsageError(f"{storage.locate()} has no changelog yet. Run `tagledger extract --signing-key`.")
     if not objection(head, signer.own_trust):
         return ExtractResult()

@@ -1,75 +1,231 @@
-"""A run's sources: which have moved, and working on several at once."""
+"""The sources of a run: asking their remotes whether they have moved, and fetching several at once."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ...shared.errors import TagledgerError, UsageError
-from ...shared.format.model import Cursor
+from ...shared.errors import OperationError, TagledgerError, UsageError
+from ...shared.format.model import HANDLER_READING, Cursor
 from ...shared.log.chain import Log
 from ...shared.progress import Progress
+from ...shared.state.entry import KnownTags
 from ...shared.text import a_few, did_you_mean
 from ..config.schema import Config
-from ..hooks.load import load_handler
-from ..mapping.mapper import mappers_of
-from .source import SourceJob
+from ..digest import READING_RULES, digest_of
+from ..git.mirror import Mirror, Refs
+from ..git.remote import Remote
+from ..git.revisions import find_route, followed_refs
+from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
+from ..git.signers import Signers
+from ..hooks.load import Hook, load_handler
+from ..mapping.mapper import Mapper, mappers_of
+from ..route import Route
+from ..trees import TreeError
 
 T = TypeVar("T")
 
 _CONCURRENT_FETCHES = 8
 
 
-class Options(NamedTuple):
+class ExtractOptions(NamedTuple):
+    """The options of one run, as `extract` takes them."""
+
     cache: Path
+    # The names of the sources to read. An empty list stands for all of them.
     sources: list[str]
     dry_run: bool
+    # Whether to publish nothing if a problem that is an error is open.
     strict: bool
+    # Whether to remove the entities of the sources, collections and handlers that have left the config.
     prune: bool
+    # The most processes that parse files. None follows the number of cores.
     workers: int | None
     progress: Progress
 
 
-class Sources:
-    def __init__(self, config: Config, options: Options) -> None:
+class SourceJob:
+    """The git side of one source in a run: it lists the remote's refs, fetches, and finds the route."""
+
+    def __init__(
+        self, name: str, config: Config, mappers: list[Mapper], handler: Hook | None, cache: Path
+    ) -> None:
+        """`mappers` are those of the collections that read this source."""
+        self.name = name
+        self.config = config.sources[name]
+        self.mappers = mappers
+        self.handler = handler
+        # The fingerprint of each mapping and of the handler, by reader name. Empty if the source is unused.
+        self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
+        if handler:
+            self.fingerprints[HANDLER_READING] = handler.fingerprint
+        # The git processes of this source, which another thread can stop.
+        self.processes = Processes()
+        self._config_folder = config.folder
+        self._cache = cache
+        self._refs: Refs = {}
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        """The source's clone in the cache. It has every blob if there is a handler, which can read any."""
+        remote = Remote.of(self.config, self._config_folder)
+        return Mirror(self._cache, self.name, remote, self.processes, partial=not self.handler)
+
+    def look(self) -> None:
+        """Ask the remote for the refs that the source follows, and remember them for the other methods."""
+        folder = self.mirror.remote.folder
+        if folder and not folder.exists():
+            raise OperationError(f"There is no repository at {folder}. Check the path.")
+        try:
+            self._refs = followed_refs(self.mirror, self.config)
+        except GitError as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: TreeError) -> OperationError:
+        """Return the error to show the user for a failure of git, with advice on what to check."""
+        if isinstance(error, FullDiskError):
+            return self.mirror.unusable(error)
+        if isinstance(error, SilentRemoteError):
+            advice = "Check the network, or raise the source's `timeout`."
+        elif self.mirror.remote.folder:
+            advice = "Name the top folder of a complete git repository."
+        else:
+            advice = "Check the `url`, the network and the credentials."
+        return OperationError(f"Can't read {self.mirror.remote.shown}: {error}. {advice}")
+
+    @property
+    def refs_digest(self) -> str:
+        """A digest of the remote's URL and refs, the keys that select among them, and `READING_RULES`."""
+        selection = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
+        return digest_of(READING_RULES, sorted(self._refs.items()), selection, self.mirror.remote.shown)
+
+    def is_current(self, log: Log) -> bool:
+        """Return whether the source has nothing to record, without fetching it.
+
+        That is so if the cursor has the same refs and readers and no handler is failing, or if the cache has
+        a matching idle marker.
+        """
+        cursor = log.cursors.get(self.name)
+        if cursor is None:
+            return False
+        if (
+            cursor.refs == self.refs_digest
+            and not self.is_edited(cursor)
+            and all(cursor.readings[name].last_good is None for name in self.fingerprints)
+        ):
+            return True
+        with suppress(OSError):
+            return (self.mirror.folder / "idle").read_bytes() == self._idle_marker(log)
+        return False
+
+    def is_edited(self, cursor: Cursor) -> bool:
+        """Return whether a mapping or the handler is new or has changed since the source was last read."""
+        previous = {name: reader_state.fingerprint for name, reader_state in cursor.readings.items()}
+        return not self.fingerprints.items() <= previous.items()
+
+    def remember_idle(self, log: Log) -> None:
+        """Write an idle marker to the cache, which says that these refs and readers add nothing to this log.
+
+        Refs that moved without changing anything reach no changelog, so every run would read them again.
+        """
+        with suppress(OSError):
+            (self.mirror.folder / "idle").write_bytes(self._idle_marker(log))
+
+    def _idle_marker(self, log: Log) -> bytes:
+        return digest_of(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
+
+    def fetching(self, work: Callable[[], T]) -> T:
+        """Lock the mirror, fetch the refs into it, and return the result of `work`, which reads from it.
+
+        If an existing mirror fails, as one does after a kill, it is deleted and everything is tried again. A
+        remote that timed out is not tried again.
+        """
+        with self.mirror.locked():
+            try:
+                was_cached = self.mirror.folder.exists()
+                try:
+                    self.mirror.update(self._refs)
+                    return work()
+                except (GitError, OSError) as error:
+                    if not was_cached or isinstance(error, SilentRemoteError):
+                        raise
+                self.mirror.wipe()
+                self.look()
+                self.mirror.update(self._refs)
+                return work()
+            except GitError as error:
+                raise self.failure(error) from None
+
+    def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
+        """Return the revisions to read after the cursor. With `allowed_signers`, check their signatures.
+
+        The tags and the commits are those of this source that the log has recorded. The mirror must be up to
+        date.
+        """
+        route = find_route(self.mirror, self.config, self._refs, cursor, known, heads)
+        if self.config.allowed_signers is None:
+            return route
+        signers = Signers(self.mirror, self._config_folder / Path(self.config.allowed_signers).expanduser())
+        if self.config.follow == "tags":
+            signers.require_tags(route, self._refs)
+            return route
+        return signers.signed_commits(route)
+
+
+class RunSources:
+    """The config's sources during one run: a `SourceJob` for each, and the errors of those that failed.
+
+    Creating it loads the config's mappings and handlers.
+    """
+
+    def __init__(self, config: Config, options: ExtractOptions) -> None:
         self.config = config
         self.options = options
         self.mappers = mappers_of(config)
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
-        self.jobs = {
-            name: SourceJob(
-                name,
-                config,
-                [mapper for mapper in self.mappers if name in mapper.sources],
-                handlers.get(source.handler or ""),
-                options.cache,
-            )
-            for name, source in config.sources.items()
-        }
+        self.jobs: dict[str, SourceJob] = {}
+        for name, source in config.sources.items():
+            mappers = [mapper for mapper in self.mappers if name in mapper.sources]
+            handler = handlers.get(source.handler or "")
+            self.jobs[name] = SourceJob(name, config, mappers, handler, options.cache)
+        for name in options.sources:
+            if name not in config.sources:
+                hint = did_you_mean(name, config.sources) or f" It has: {a_few(config.sources)}."
+                raise UsageError(f"The config has no source `{name}`.{hint}")
+        # The jobs that this run works on: the options select them, and a mapping or a handler reads them.
         self.chosen: list[SourceJob] = [
-            job for name in _chosen(config, options.sources) if (job := self.jobs[name]).fingerprints
+            job
+            for name, job in self.jobs.items()
+            if job.fingerprints and (not options.sources or name in options.sources)
         ]
         self.failures: dict[str, TagledgerError] = {}
 
-    def moved(self, log: Log) -> list[SourceJob]:
+    def find_moved(self, log: Log) -> list[SourceJob]:
+        """Ask each selected source's remote for its refs, and return the jobs that may have work to record.
+
+        Earlier failures are forgotten first.
+        """
         self.failures.clear()
-        return [
-            job
-            for job in self.for_each(self.chosen, lambda job: job.look(), "checking")
-            if not job.is_current(log)
-        ]
+        reachable = self.for_each(self.chosen, lambda job: job.look(), "checking")
+        return [job for job in reachable if not job.is_current(log)]
 
     def for_each(
-        self, jobs: list[SourceJob], work: Callable[[SourceJob], T], task: str
+        self, jobs: list[SourceJob], work: Callable[[SourceJob], T], activity: str
     ) -> dict[SourceJob, T]:
-        """Work on sources concurrently. The results keep the sources' order, less those that failed."""
+        """Call `work` for each job in a pool of threads, and return the results in the jobs' order.
+
+        A job that raises a TagledgerError is left out, and its error goes to `failures`. Any other exception
+        stops every job. `activity` is the word that the progress display shows, such as "fetching".
+        """
         results: dict[SourceJob, T] = {}
         with ThreadPoolExecutor(_CONCURRENT_FETCHES) as pool:
             try:
                 futures = {job: pool.submit(work, job) for job in jobs}
                 for done, (job, future) in enumerate(futures.items()):
-                    self.options.progress(f"{task} sources", done, len(jobs))
+                    self.options.progress(f"{activity} sources", done, len(jobs))
                     try:
                         results[job] = future.result()
                     except TagledgerError as error:
@@ -81,23 +237,18 @@ class Sources:
                 raise
         return results
 
-    def leftovers(self, cursors: Mapping[str, Cursor]) -> dict[str, list[str]]:
-        """Source -> the collections, or the handler, that no longer read it."""
-        jobs = self.jobs
-        gone = {
-            source: [
-                name
-                for name in cursor.readings
-                if source not in jobs or name not in jobs[source].fingerprints
-            ]
-            for source, cursor in cursors.items()
-        }
-        return {source: names for source, names in gone.items() if names}
+    def find_leftovers(self, cursors: Mapping[str, Cursor]) -> dict[str, list[str]]:
+        """Return, by source, the names of the readers that a cursor has and the config no longer does.
+
+        A reader's name is that of its collection, or `$handler`. A source without leftovers is left out.
+        """
+        leftovers: dict[str, list[str]] = {}
+        for source, cursor in cursors.items():
+            job = self.jobs.get(source)
+            if names := [name for name in cursor.readings if not job or name not in job.fingerprints]:
+                leftovers[source] = names
+        return leftovers
 
 
-def _chosen(config: Config, wanted: list[str]) -> list[str]:
-    for name in wanted:
-        if name not in config.sources:
-            hint = did_you_mean(name, config.sources) or f" It has: {a_few(config.sources)}."
-            raise UsageError(f"The config has no source `{name}`.{hint}")
-    return [name for name in config.sources if not wanted or name in wanted]
+Options = ExtractOptions  # RENAMED
+Sources = RunSources  # RENAMED

@@ -1,0 +1,210 @@
+"""The two readers of a mapping: the ordinary one, and the one for a mapping whose ids contain `$tag`."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, groupby, islice
+
+from ...shared.format.model import Place, Reading
+from ..mapping.parsed import Parsed
+from ..state.claims import FilesWithSay
+from ..trees import Commit
+from .base import ReadContext, Step, Steps, TaskResults
+from .collection import MappedCollection
+from .mapping_base import BaseMappingReader
+from .parsing import ParsedFiles, ParseTask
+from .renamed_fields import MissingFieldDetector, filter_reread, reject_lookalikes, resolve_missing_fields
+
+
+class MappingReader(BaseMappingReader):
+    """A reader for a mapping whose revisions are successive states of the same entities.
+
+    It parses only the files that each revision changed. A full read parses all of the mapping's files, and
+    takes any other file for deleted. That is needed for a new or edited mapping, after the source's history
+    was changed, and at every revision if the records depend on the revision's name.
+    """
+
+    def __init__(self, collection: MappedCollection, context: ReadContext) -> None:
+        super().__init__(collection, context)
+        self._missing_fields = MissingFieldDetector(self._mapper, self._source, context.state)
+        self._full_reads: set[Step] = set()
+        self._deleted_paths: dict[Step, list[str]] = {}
+        # The step that follows the edit step, if both are planned. It is reset once the edit step is read.
+        self._step_after_edit: Step | None = None
+
+    def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
+        """Plan the steps ahead, preceded by the edit step if the current revision must be read again."""
+        rereads = not self._resumes or (self._mapper.reads_everything and not steps.ahead)
+        edit = steps.edit if rereads else None
+        to_read = [edit, *steps.ahead] if edit else steps.ahead
+        if self._mapper.reads_everything:
+            planned = self._plan_full_reads(to_read)
+        else:
+            planned = self._plan_changed_files(to_read)
+        if edit and steps.ahead and not self._mapper.config.builtin:
+            # The edit step parses the next revision's files as well, for `_filter_edit_files`.
+            self._step_after_edit = steps.ahead[0]
+            planned[edit] += planned.get(self._step_after_edit, [])
+        return planned
+
+    def _plan_full_reads(self, steps: list[Step]) -> dict[Step, list[ParseTask]]:
+        self._full_reads = set(steps)
+        return dict(zip(steps, self._tasks_for_all_files([step.commit for step in steps]), strict=True))
+
+    def _plan_changed_files(self, steps: list[Step]) -> dict[Step, list[ParseTask]]:
+        """Plan the steps that change a file of the mapping. With nothing to build on, the first is full."""
+        after = self._context.route.base if self._resumes else None
+        self._full_reads = set() if after else {steps[0]}
+        planned = {step: list[ParseTask]() for step in self._full_reads}
+        for index, changed in self._changed_files([step.commit for step in steps], after).items():
+            step = steps[index]
+            planned[step] = self._tasks_for(step.commit, changed)
+            self._deleted_paths[step] = [path for path, content_id in changed.items() if not content_id]
+        return planned
+
+    def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
+        """Check the step's files for moves and renamed fields, and return a function that records them."""
+        commit = step.commit
+        full = step in self._full_reads or not self._search.found
+        if self._step_after_edit:
+            files = self._filter_edit_files(results, self._step_after_edit)
+            self._step_after_edit = None
+        else:
+            files = self._parsed_files(commit, results)
+        files |= dict.fromkeys(self._deleted_paths.pop(step, ()))
+        known_files = self._claims.files_of(self._source)
+        # The overrides are recorded in place of the parsed files with the same paths, or beside them.
+        overrides = self._moved_files.recheck("", files, full=full)
+        if self._search.found:
+            previous = self._previous_commit.get(commit)
+            overrides = self._moved_files.detect(known_files, files, commit, previous, full=full) | overrides
+            overrides |= self._check_renamed_fields(files, known_files, full=full)
+        elif known_files:
+            overrides = self._moved_files.detect_mistyped_globs(known_files, files) | overrides
+        self._observe(commit, files)
+        if not self._search.found:
+            return lambda: None
+        return partial(self._record, files, overrides, full=full)
+
+    def _filter_edit_files(self, results: TaskResults, next_step: Step) -> ParsedFiles:
+        """Return the edit step's files, with `filter_reread` applied to those that the next step replaces.
+
+        `results` has the files of both steps.
+        """
+        files: dict[str, Parsed] = {}
+        next_files: dict[str, Parsed] = {}
+        for task, parsed in results:
+            target = next_files if task.file.revision == next_step.commit.name else files
+            target[task.file.path] = parsed
+        next_records = {
+            entity_id: doc for parsed in next_files.values() for entity_id, doc in parsed.records.items()
+        }
+        unchanged: set[str] = set()
+        if next_step not in self._full_reads:
+            unchanged = files.keys() - next_files.keys() - set(self._deleted_paths.get(next_step, ()))
+        entities = self._context.state.entities(self.name)
+        return {
+            path: parsed if path in unchanged else filter_reread(parsed, entities, next_records)
+            for path, parsed in files.items()
+        }
+
+    def _check_renamed_fields(
+        self, files: ParsedFiles, known_files: FilesWithSay, *, full: bool
+    ) -> ParsedFiles:
+        """Return the files as they should be recorded, in case a field of `ignore` or `where` was renamed.
+
+        Records that gain a lookalike of an ignored field are rejected. A file whose records `where` drops
+        because they have all lost its field is marked as having no records, which holds its entities. That
+        applies if every file has lost the field, or if the file has a problem already.
+        """
+        pipeline = self._mapper.pipeline
+        if not (self._mapper.config.ignore or pipeline.read_by_where):
+            return {}
+        entities = self._context.state.entities(self.name)
+        present = {path: parsed for path, parsed in files.items() if parsed}
+        checked: ParsedFiles = {
+            path: reject_lookalikes(parsed, pipeline.named, entities) for path, parsed in present.items()
+        }
+        for field in pipeline.read_by_where.keys() - set(self._unseen_fields):
+            lacking = [
+                path
+                for path, parsed in present.items()
+                if parsed.sifted and (parsed.unmatched or {}).get(field) is not None
+            ]
+            everywhere = len(lacking) == len(present) and (full or all(path in files for path in known_files))
+            cause = f"has no record with `{field}` any more, so `where` drops them all; mend one of the two"
+            for path in lacking:
+                if everywhere or self._claims.problems.at(Place(self._source, "", path)):
+                    checked[path] = Parsed(absence=cause)
+        return checked
+
+    def _record(self, files: ParsedFiles, overrides: ParsedFiles, *, full: bool) -> None:
+        """Replace the claims of these files, which updates the entities in the state."""
+        self._has_recorded = True
+        if full:  # An earlier version of the mapping may have had entities per tag.
+            self._claims.forget(self._source, lambda tag: tag != "")
+        with self._missing_fields.watch(files.values(), full=full):
+            self._claims.replace(self._source, "", files | overrides, full=full)
+
+
+class PerTagReader(BaseMappingReader):
+    """A reader for a mapping whose ids contain `$tag`, so that each tag has entities of its own.
+
+    It reads all the files of every new tag, late ones included, and removes the entities of a deleted tag.
+    """
+
+    def __init__(self, collection: MappedCollection, context: ReadContext) -> None:
+        super().__init__(collection, context)
+        self._tags_by_step: dict[Step, list[Commit]] = {}
+
+    def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
+        """Plan each new or deleted tag. A new or edited mapping also rereads all known tags, in one step."""
+        selected = [*steps.late, *filter(None, [steps.current]), *steps.ahead]
+        self._tags_by_step = {step: [step.commit] for step in selected if step.is_new}
+        if not self._resumes:
+            known_tags = [step.commit for step in selected if not step.is_new]
+            reread_step = steps.edit or steps.ahead[0]
+            self._tags_by_step[reread_step] = known_tags + self._tags_by_step.get(reread_step, [])
+        tasks_by_tag = self._tasks_for_all_files([*chain.from_iterable(self._tags_by_step.values())])
+        planned = {step: list[ParseTask]() for step in steps.deleted}
+        for step, tags in self._tags_by_step.items():
+            planned[step] = [*chain.from_iterable(islice(tasks_by_tag, len(tags)))]
+        return planned
+
+    def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
+        """Check the files of the step's tags for moves, and return a function that records them."""
+        if step.revision_kind == "deleted":
+            return partial(self._claims.replace, self._source, step.commit.name, {}, full=True)
+        by_tag = {tag: list(group) for tag, group in groupby(results, lambda pair: pair[0].file.revision)}
+        files_by_tag: dict[str, ParsedFiles] = {}
+        for tag in self._tags_by_step.pop(step):
+            files = self._parsed_files(tag, by_tag.get(tag.name, []))
+            overrides = self._moved_files.recheck(tag.name, files, full=True)
+            if previous := self._previous_commit.get(tag):
+                known_files = self._claims.files_of(self._source, previous.name)
+                overrides = self._moved_files.detect(known_files, files, tag, previous, full=True) | overrides
+            self._observe(tag, files)
+            if self._search.found:
+                files_by_tag[tag.name] = files | overrides
+        return partial(self._record, files_by_tag)
+
+    def _record(self, files_by_tag: dict[str, ParsedFiles]) -> None:
+        """Replace all the claims of these tags, which updates the entities in the state."""
+        for tag, files in files_by_tag.items():
+            self._claims.replace(self._source, tag, files, full=True)
+        if files_by_tag and not self._resumes and not self._has_recorded:
+            # Withdraw what an earlier version of the mapping read under other tags, or under none.
+            selected_tags = self._context.route.names
+            self._claims.forget(self._source, lambda tag: tag not in selected_tags)
+            resolve_missing_fields(self._context.state, self.name, self._source)
+        self._has_recorded |= bool(files_by_tag)
+
+    def _record_search_outcome(self, paths: list[str]) -> None:
+        """Also withdraw what an earlier version of the mapping read under the tags that this one skipped."""
+        if self._search.found and self._search.skipped_revisions:
+            self._claims.forget(self._source, lambda tag: tag in self._search.skipped_revisions)
+        super()._record_search_outcome(paths)
+
+    def reader_state(self, *, finished: bool) -> Reading:
+        """Return the reader state. After a failure, it makes the next run read every tag again."""
+        reader_state = super().reader_state(finished=finished)
+        return reader_state if finished else reader_state.lapsed()

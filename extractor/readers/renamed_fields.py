@@ -1,0 +1,217 @@
+"""Protects a collection when a source renames or drops a field that its mapping names.
+
+A renamed field of `ignore` would put a secret into the log for good: see `filter_reread` and
+`reject_lookalikes`. Any other renamed field would go missing from the entities: see `MissingFieldDetector`.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Generator, Iterable, Mapping
+from contextlib import contextmanager
+from functools import reduce
+from itertools import islice
+from typing import Any
+
+from msgspec import structs
+
+from ...shared.format.model import Change, Place
+from ...shared.records.fields import is_list, is_mapping
+from ...shared.records.paths import paths
+from ...shared.records.spool import Doc
+from ...shared.records.storable import decode, encode
+from ...shared.state.fold import Entities
+from ...shared.text import counted
+from ..digest import digest_of
+from ..mapping.mapper import Mapper
+from ..mapping.names import Named, Unmatched, narrowed, respelling
+from ..mapping.parsed import Parsed
+from ..problems import Tally, problem, rejection
+from ..state.entities import State
+
+# A rare field can leave its last few records for good reason. The importer's guard draws the same line.
+_FEW_ENTITIES = 10
+
+# Each key of a value, with the keys below it.
+_KeyTree = dict[str, "_KeyTree"]
+
+
+def filter_reread(parsed: Parsed, entities: Entities, next_records: Mapping[str, bytes]) -> Parsed:
+    """Return the file without the records and fields that neither the log nor the next revision has.
+
+    This is for a run that finds both an edited mapping and newer revisions, and so first reads the current
+    revision again. The edit may have been written for the newer files: if `ignore: [password]` became
+    `ignore: [secret]` because the source renamed the field, the reread must not publish the old `password`.
+    """
+    records: dict[str, bytes] = {}
+    for entity_id, doc in parsed.records.items():
+        entity = entities.get(entity_id)
+        public_docs = [*filter(None, (entity and bytes(entity.doc), next_records.get(entity_id)))]
+        if doc in public_docs:
+            records[entity_id] = doc
+        elif public_docs:
+            public_keys = _collect_keys([*map(decode, public_docs)])
+            records[entity_id] = encode(_keep_keys(decode(doc), public_keys))
+    return structs.replace(parsed, records=records)
+
+
+def _collect_keys(values: list[Any]) -> _KeyTree:
+    """Return every key that any of the values has, at every depth and through lists."""
+    children: defaultdict[str, list[Any]] = defaultdict(list)
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if is_list(value):
+            pending += value
+        elif is_mapping(value):
+            for key, item in value.items():
+                children[key].append(item)
+    return {key: _collect_keys(items) for key, items in children.items()}
+
+
+def _keep_keys(value: Any, keys: _KeyTree) -> Any:
+    """Return a copy of the value that has only these keys, at every depth and through lists."""
+    if is_list(value):
+        return [_keep_keys(item, keys) for item in value]
+    if is_mapping(value):
+        return {key: _keep_keys(item, keys[key]) for key, item in value.items() if key in keys}
+    return value
+
+
+def reject_lookalikes(parsed: Parsed, named_fields: Named, entities: Entities) -> Parsed:
+    """Return the file with a `respelled` problem in place of each record that has a new lookalike field.
+
+    A lookalike is a field whose name resembles one in `ignore`. It is new if an existing entity would gain
+    it, and then every record of the file that has it is rejected. The mapper can't do this check, since only
+    the entities show whether the field was always there.
+    """
+    replacements = [
+        suggestion
+        for field, suggestion in (parsed.unmatched or {}).items()
+        if suggestion and "ignore" in named_fields.get(field, ())
+    ]
+    for field in (*replacements, *parsed.lookalikes):
+        find_values = paths(field).found
+        key = field.rpartition(".")[2].encode()
+        # Looking for the key in the bytes saves decoding most records. Other keys may be escaped there.
+        ids = [
+            entity_id
+            for entity_id, doc in parsed.records.items()
+            if (key in doc or not key.isalnum()) and find_values(decode(doc))
+        ]
+        old_docs = (entities[entity_id].doc for entity_id in ids if entity_id in entities)
+        if any(not find_values(decode(bytes(doc))) for doc in old_docs):
+            error = respelling(field)
+            rejections = (rejection("respelled", entity_id, str(error), error.detail) for entity_id in ids)
+            problems = Tally([*parsed.problems, *rejections]).problems()
+            records = dict(parsed.records.items())
+            for entity_id in ids:
+                del records[entity_id]
+            parsed = structs.replace(parsed, records=records, problems=problems)
+    return parsed
+
+
+def resolve_missing_fields(state: State, collection: str, source: str, keep: Container[str] = ()) -> None:
+    """Close a source's `missing-field` problems in a collection, except those about the fields in `keep`."""
+    for open_problem in state.problems_of(collection):
+        is_match = open_problem.code == "missing-field" and open_problem.source == source
+        if is_match and open_problem.field not in keep:
+            state.resolve(open_problem.key)
+
+
+class MissingFieldDetector:
+    """Reports a `missing-field` problem when a field that the mapping names leaves all of a source's records.
+
+    The changes are recorded all the same. The problem closes when a record has the field again.
+    """
+
+    def __init__(self, mapper: Mapper, source: str, state: State) -> None:
+        self._collection = mapper.name
+        self._source = source
+        self._state = state
+        # Each field to watch, with the key of the mapping that names it, such as `fields` or `types`.
+        self._watched = {
+            field: keys[-1] for field, keys in mapper.pipeline.named.items() if "ignore" not in keys
+        }
+
+    def _problem_key(self, field: str) -> str:
+        return digest_of(self._collection, self._source, "missing-field", field)
+
+    @contextmanager
+    def watch(self, files: Iterable[Parsed | None], *, full: bool) -> Generator[None]:
+        """Open and close problems by comparing the entities before and after a block that records the files.
+
+        A `full` read also closes the problems about fields that the mapping no longer names.
+        """
+        if full:
+            resolve_missing_fields(self._state, self._collection, self._source, keep=self._watched)
+        with_records: list[Parsed] = []
+        if self._watched:
+            with_records = [file for file in files if file and file.records and file.unmatched is not None]
+        missing: Unmatched = reduce(narrowed, (file.unmatched or {} for file in with_records), None) or {}
+        old_docs = [] if missing.keys().isdisjoint(self._watched) else self._docs_to_be_changed(with_records)
+        yield
+        if not with_records:
+            return
+        for field in self._watched:
+            key = self._problem_key(field)
+            if field not in missing:
+                self._state.resolve(key)
+            elif key not in self._state.problems:
+                lost = {entity_id: doc for entity_id, doc in old_docs if _has_value(doc, field)}
+                self._report_if_gone(field, missing[field], lost)
+
+    def _is_from_source(self, entity_id: str, entity: Change) -> bool:
+        """Return whether this source owns the entity, or supplies one of its layers."""
+        claims = self._state.claims(self._collection).get(entity_id, {})
+        return entity.place.source == self._source or any(
+            claim.layer and claim.source == self._source for claim in claims.values()
+        )
+
+    def _docs_to_be_changed(self, files: list[Parsed]) -> list[tuple[str, Doc]]:
+        """Return the id and the present value of each entity of this source that the files will change."""
+        entities = self._state.entities(self._collection)
+        old_docs: list[tuple[str, Doc]] = []
+        for parsed in files:
+            for entity_id, doc in parsed.records.items():
+                entity = entities.get(entity_id)
+                if entity and entity.doc != doc and self._is_from_source(entity_id, entity):
+                    old_docs.append((entity_id, entity.doc))
+        return old_docs
+
+    def _report_if_gone(self, field: str, suggestion: str | None, lost: dict[str, Doc]) -> None:
+        """Report the field if no entity of the source has it now, unless it was rare and nothing replaced it.
+
+        `lost` has the old value of each entity that has just lost the field. `suggestion` is a field of the
+        new records with a similar name, if there is one.
+        """
+        if not lost:
+            return
+        entities = self._state.entities(self._collection)
+        claims = self._state.claims(self._collection)
+        entity_count = 0
+        for entity in entities.changes():
+            if self._is_from_source(entity.id, entity):
+                entity_count += 1
+                # An entity that is held or kept shows nothing of the source's files as they are now.
+                is_current = entity.id not in claims or any(claim.doc for claim in claims[entity.id].values())
+                if is_current and _has_value(entity.doc, field):
+                    return
+        gained_by_entity = (
+            decode(bytes(entities[entity_id].doc)).keys() - decode(bytes(old_doc)).keys()
+            for entity_id, old_doc in islice(lost.items(), _FEW_ENTITIES)
+        )
+        gained = set[str].intersection(*gained_by_entity)
+        is_replaced = suggestion or gained
+        if is_replaced or len(lost) > _FEW_ENTITIES or 3 * len(lost) > entity_count:
+            hint = f" Is it `{suggestion or min(gained)}` now?" if is_replaced else ""
+            cause = (
+                f"`{field}`, which `{self._watched[field]}` names, is in no record any more, and "
+                f"{counted(len(lost), 'entity has', 'entities have')} lost it.{hint} "
+                "Mend the config, or the files"
+            )
+            new_problem = structs.replace(problem("missing-field", cause, field=field), count=len(lost))
+            self._state.report(self._problem_key(field), new_problem, Place(self._source), self._collection)
+
+
+def _has_value(doc: Doc, field: str) -> bool:
+    """Return whether the record has a value other than null at the dotted field."""
+    return any(value is not None for value in paths(field).found(decode(bytes(doc))))

@@ -1,0 +1,189 @@
+"""The one way to rewrite a log: append a base with the whole history, then delete what it supersedes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ...shared.errors import UsageError
+from ...shared.format.model import (
+    OPS,
+    Base,
+    Change,
+    Findings,
+    Op,
+    Point,
+    Redaction,
+    RevisionHead,
+    Rewriter,
+    classify_change,
+)
+from ...shared.log.address import Address, open_storage
+from ...shared.log.chain import Log
+from ...shared.log.section import Section
+from ...shared.log.signing import Signer
+from ...shared.log.storage import StrPath
+from ...shared.memory import relaxed_collector
+from ...shared.progress import Progress
+from ...shared.records.spool import Spool
+from ...shared.state.fold import Fold
+from ...shared.state.restore import fold_at, revisions
+from ..run.extract import default_cache
+from ..state.entities import State
+from ..state.writer import ChangelogWriter, locked_log
+from .result import Confirm, LogSize, RewriteResult
+
+
+class RewriteOptions(NamedTuple):
+    """The options that `rebuild`, `redact` and `compact` have in common."""
+
+    cache: Path
+    dry_run: bool
+    signer: Signer | None
+    confirm: Confirm | None
+    progress: Progress
+
+    @classmethod
+    def from_arguments(
+        cls,
+        cache: StrPath | None,
+        dry_run: bool,
+        signing_key: StrPath | None,
+        trust: StrPath | None,
+        confirm: Confirm | None,
+        progress: Progress,
+    ) -> "RewriteOptions":
+        """Make the options from a command's arguments, with the default cache and the key loaded."""
+        folder = Path(cache or default_cache()).absolute()
+        return cls(folder, dry_run, Signer.of(signing_key, trust), confirm, progress)
+
+
+class OldLog:
+    """The log that is to be replaced. Creating it verifies every changelog, and refuses an empty log."""
+
+    def __init__(self, log: Log, options: RewriteOptions) -> None:
+        if log.head is None:
+            log.require_storage()
+            raise UsageError(f"{log} has no changelog, so there is no past to replace. Check --changelogs.")
+        log.verify()
+        self.log = log
+        # The newest changelog.
+        self.head = log.head
+        self.options = options
+        self.revisions = [revision for _, revision in revisions(log)]
+        changes = sum(
+            sum(counts.values()) for revision in self.revisions for counts in revision.counts.values()
+        )
+        self.size = LogSize(log.runs - log.first + 1, len(self.revisions), changes)
+
+    def sections(self, activity: str) -> Iterator[Section]:
+        """Yield each revision's section of the log, oldest first, and show progress under `activity`."""
+        for done, section in enumerate(self.log.sections()):
+            self.options.progress(activity, done, len(self.revisions))
+            yield section
+
+    def idle_result(self) -> RewriteResult:
+        """Return the result of a command that found nothing to rewrite."""
+        return RewriteResult(self.size, self.size, self.options.dry_run, idle=True)
+
+
+@contextmanager
+def open_old_log(changelogs: Address, options: RewriteOptions) -> Generator[OldLog]:
+    """Yield the verified log, which stays locked during the block unless this is a dry run."""
+    storage = open_storage(changelogs)
+    Log(storage)  # This raises if the folder is missing, whereas locking would create it.
+    with relaxed_collector(), locked_log(storage, dry_run=options.dry_run, signer=options.signer) as log:
+        yield OldLog(log, options)
+
+
+class LogRewrite:
+    """A base that is being written to replace an old log, from a state that starts empty.
+
+    The caller calls `begin` or `begin_full_copy`, adds the revisions, and calls `publish`. Closing the
+    rewrite before that discards the base.
+    """
+
+    def __init__(self, old: OldLog, command: Rewriter, new_redactions: Iterable[Redaction] = ()) -> None:
+        """The base names the `command` that wrote it, and has the old log's redactions and the new ones."""
+        log, options = old.log, old.options
+        fold = Fold(Spool(options.cache))
+        self.old = old
+        self.state = State(fold, log.runs + 1, None, [*old.head.trailer.redactions, *new_redactions])
+        self.writer = ChangelogWriter(
+            log, old.head.header.log, self.state, fold, options.signer, dry_run=options.dry_run
+        )
+        self.result = RewriteResult(old.size, LogSize(1, 0, 0), options.dry_run)
+        # A base lists the digest of every run that it supersedes, including those of an earlier base.
+        earlier = log.changelog(log.first).header.base
+        digits = (Base.digits(log.changelog(run).digest) for run in range(log.first, log.runs + 1))
+        self._base = Base(command, (earlier.supersedes if earlier else "") + "".join(digits))
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def begin(self, collections: Iterable[str]) -> None:
+        """Start the base, with the old settings of the collections whose history will be copied.
+
+        A collection that was pruned gets its last settings in the header only, since earlier points need it.
+        """
+        current = self.old.head.collections
+        names = dict.fromkeys(collections)
+        self.state.declare({name: current[name] for name in names if name in current})
+        pruned = {name: self.old.log.last_settings(name) for name in names if name not in current}
+        self.writer.make_base(self._base, {name: settings for name, settings in pruned.items() if settings})
+
+    def begin_full_copy(self) -> None:
+        """Start the base with every collection that the old log ever had, and with all of its cursors."""
+        head = self.old.head
+        self.begin(
+            [*head.collections, *(name for revision in self.old.revisions for name in revision.counts)]
+        )
+        for source, cursor in head.trailer.sources.items():
+            self.state.move_cursor(source, cursor)
+
+    def begin_revision(self, point: Point, revision: RevisionHead) -> None:
+        """Start a copy of the old revision at `point`. The copy remembers where it was first recorded."""
+        self.state.begin(structs.replace(revision, first_at=revision.first_at or point))
+
+    def copy_revision(
+        self, point: Point, revision: RevisionHead, changes: Iterable[Change], findings: Findings
+    ) -> None:
+        """Write the old revision at `point` to the base, with these changes, problems and claims."""
+        self.begin_revision(point, revision)
+        self.state.repeat(changes, findings)
+        self.writer.add_revision(even_if_empty=True)
+
+    def publish(self) -> RewriteResult:
+        """Ask for confirmation, publish the base, and delete the old changelogs. A dry run only counts."""
+        result, options = self.result, self.old.options
+        trailer = self.writer.summarise()
+        result.after = LogSize(1, trailer.revisions, sum(trailer.summary.values()))
+        result.collections = self._count_differences()
+        if not options.dry_run:
+            if options.confirm:
+                options.confirm(result)
+            self.writer.publish(trailer, even_if_empty=True)
+            result.changelog = self.writer.result.changelog
+            result.deleted = len(self.old.log.listed_again().clear_superseded())
+        return result
+
+    def _count_differences(self) -> dict[str, dict[Op, int]]:
+        """Count, by collection, the operations that would turn the old log's entities into the new ones."""
+        state = self.state
+        # Unchanged entities are counted under None.
+        counters = defaultdict[str, Counter[Op | None]](Counter)
+        for old in fold_at(self.old.log).changes():
+            new = state.entities(old.collection).get(old.id)
+            op = classify_change(old.doc, new and new.doc, moved=new is not None and new.place != old.place)
+            counters[old.collection][op] += 1
+        for name in state.settings:
+            survivors = counters[name].total() - counters[name]["remove"]
+            counters[name]["insert"] = state.size(name) - survivors
+        return {
+            name: {op: counter[op] for op in OPS}
+            for name, counter in counters.items()
+            if any(counter[op] for op in OPS)
+        }
