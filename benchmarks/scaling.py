@@ -11,7 +11,7 @@ from peers import compat_data, corpus_project, mongo_pair, quietly
 from support.repos import Repo
 from support.tools import tool
 from tagledger.importer import import_changelogs
-from tagledger.shared.format.model import FORMAT, Change, Findings, Header, Place, RevisionHead, Trailer
+from tagledger.shared.format.model import FORMAT, Change, Findings, Header, Place, RevisionHeader, Trailer
 from tagledger.shared.log.changelog import Changelog
 from tagledger.shared.log.draft import Draft
 from tagledger.shared.log.folder import Folder
@@ -62,7 +62,7 @@ def many_changelogs(count):
             project.changelogs,
             Header(FORMAT, "default", run, "2027-01-01T00:00:00Z", parent, {"items": Settings()}),
         )
-        revision = RevisionHead(
+        revision = RevisionHeader(
             "data", f"v{run}", None, "2027-01-01T00:00:00Z", counts={"items": {"insert": 1}}
         )
         draft.add(

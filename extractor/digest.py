@@ -13,6 +13,3 @@ def digest_of(*parts: object) -> str:
     Changelogs store these digests, so neither this function nor the `repr` of a part may change.
     """
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-READING_RULES = EXTRACTION_RULES_VERSION  # RENAMED

@@ -64,15 +64,17 @@ class Globs:
 
     def rank(self, name: str) -> int:
         """Return the index of the last including glob that matches the name, or -1 if no glob does."""
-        return max((index for index, glob in enumerate(self.each.values()) if glob.matches(name)), default=-1)
+        return max(
+            (index for index, glob in enumerate(self.by_glob.values()) if glob.matches(name)), default=-1
+        )
 
     @cached_property
-    def each(self) -> dict[str, "Globs"]:
+    def by_glob(self) -> dict[str, "Globs"]:
         """A dict from each including glob to a matcher for that glob alone, without the exclusions."""
         return {glob: Globs([glob], paths=self._paths) for glob in self.included}
 
     @cached_property
-    def alternatives(self) -> dict[str, "Globs"]:
+    def by_expanded_glob(self) -> dict[str, "Globs"]:
         """A dict like `by_glob`, in which `{a,b}/*.json` is expanded to `a/*.json` and `b/*.json`.
 
         Each key thus stands for one location of files. Braces in the file's name stay, since another
@@ -90,7 +92,7 @@ class Globs:
         return {glob: Globs([glob], paths=self._paths) for glob in expanded}
 
     @property
-    def sure_words(self) -> list[set[str]]:
+    def required_words(self) -> list[set[str]]:
         """For each including glob, the words that `split_words` finds in every path that the glob matches."""
         masked = (_WILDCARD.sub("\0", glob) for glob in self.included)
         return [{word.lower() for word in _LITERAL_WORD.findall(glob)} for glob in masked]
@@ -99,6 +101,3 @@ class Globs:
     def folders(self) -> set[str]:
         """The folders that hold all matches, so that git can skip the rest. An empty name is the root."""
         return {_SPECIAL_CHARACTER.split(glob)[0].rpartition("/")[0] for glob in self.included}
-
-
-words_of = split_words  # RENAMED

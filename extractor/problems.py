@@ -41,7 +41,7 @@ def make_problem(
     record: str | None = None,
     *,
     field: str = "",
-    marks: Iterable[str | bytes] = (),
+    row_keys: Iterable[str | bytes] = (),
     ids: Iterable[str] = (),
     detail: str = "",
 ) -> Problem:
@@ -55,8 +55,8 @@ def make_problem(
     severity = "warning" if code in _WARNING_CODES else "error"
     if code in UNIDENTIFIED_ROW_CODES:
         # Such a problem holds entities only through its row digests, so it needs at least one.
-        marks = marks or [cause]
-    digests = [f"{crc32(key if isinstance(key, bytes) else ascii(key).encode()):08x}" for key in marks]
+        row_keys = row_keys or [cause]
+    digests = [f"{crc32(key if isinstance(key, bytes) else ascii(key).encode()):08x}" for key in row_keys]
     return Problem(
         key="",
         severity=severity,
@@ -67,7 +67,7 @@ def make_problem(
         line=line,
         record=record,
         field=field,
-        marks=digests,
+        row_digests=digests,
         ids=[*ids],
         detail=detail,
     )
@@ -75,7 +75,7 @@ def make_problem(
 
 def make_record_problem(code: ProblemCode, entity_id: str, cause: str, detail: str = "") -> Problem:
     """Build the problem for one rejected record. The entity with the same id keeps its last good value."""
-    return make_problem(code, cause, None, entity_id, marks=[entity_id], ids=[entity_id], detail=detail)
+    return make_problem(code, cause, None, entity_id, row_keys=[entity_id], ids=[entity_id], detail=detail)
 
 
 def make_shared_id_problem(
@@ -84,7 +84,7 @@ def make_shared_id_problem(
     """Build the problem for different records with one id. `claimants` say where each record is."""
     advice = "Keep one, or choose an `id` that tells them apart"
     cause = f"different records share this id ({format_list(claimants, 20)}); the last wins. {advice}"
-    return make_problem(code, cause, line, entity_id, marks=[entity_id])
+    return make_problem(code, cause, line, entity_id, row_keys=[entity_id])
 
 
 class ProblemAggregator:
@@ -110,10 +110,10 @@ class ProblemAggregator:
         if merged is None:
             # The lists are copied, since later calls extend them.
             self._merged[kind] = structs.replace(
-                problem, examples=[*problem.examples], marks=[*problem.marks], ids=[*problem.ids]
+                problem, examples=[*problem.examples], row_digests=[*problem.row_digests], ids=[*problem.ids]
             )
             return
-        merged.marks.extend(problem.marks)
+        merged.row_digests.extend(problem.row_digests)
         merged.ids.extend(problem.ids)
         if len(merged.examples) < _MAX_EXAMPLES:
             location = f"record {shorten(problem.record)}" if problem.record else f"line {problem.line}"
@@ -146,11 +146,3 @@ class RecordError(Exception):
         self.code: RecordCode | None = code
         self.field = field
         self.detail = detail
-
-
-Code = ProblemCode  # RENAMED
-NAMELESS_CODES = UNIDENTIFIED_ROW_CODES  # RENAMED
-problem = make_problem  # RENAMED
-rejection = make_record_problem  # RENAMED
-shared_id = make_shared_id_problem  # RENAMED
-Tally = ProblemAggregator  # RENAMED

@@ -17,14 +17,14 @@ class Route(Struct):
     ahead: list[Commit]
     # The revision at which the source's cursor stands. It is None for a new source, and if the source's
     # history was changed so that the run can't continue from the cursor.
-    base: Commit | None = None
+    current: Commit | None = None
     # The selected tags that come before `ahead`. If `current` is set, it is the last of them.
     behind: list[Commit] = field(default_factory=list[Commit])
     # For a source that follows commits, a function that lists the selected commits before `ahead`. They
     # are listed on demand, since few runs need them.
     earlier_commits: Callable[[], list[Commit]] = list
     # For a source that follows commits, its `follow` and `since` as one string, which goes into digests.
-    choice: str = ""
+    selection_key: str = ""
     # The tags that are newer than the newest selected tag, and that only a default rule leaves out.
     left_out: list[str] = field(default_factory=list[str])
     # Remarks on the selection, which the run shows to the user.
@@ -38,10 +38,10 @@ class Route(Struct):
     @property
     def newest(self) -> Commit:
         """The revision at which the source will stand after the run."""
-        newest = self.ahead[-1] if self.ahead else self.base
+        newest = self.ahead[-1] if self.ahead else self.current
         assert newest
         return newest
 
-    def earlier(self) -> list[Commit]:
+    def list_earlier(self) -> list[Commit]:
         """Return every revision that a fresh log would read before those in `ahead`."""
         return self.behind or self.earlier_commits()

@@ -44,7 +44,7 @@ class BlobReader(Protocol):
 class Trees(Protocol):
     """A provider of a source's trees and blobs, such as a git mirror or the test kit's files in memory."""
 
-    def differences(
+    def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
     ) -> list[TreeDiff]:
         """Return, for each tree id, the files that changed since the tree before it in the list.
@@ -58,7 +58,7 @@ class Trees(Protocol):
         """Make these blobs readable, and return the size in bytes of each by its id."""
         ...
 
-    def contents(self) -> AbstractContextManager[BlobReader]:
+    def open_blob_reader(self) -> AbstractContextManager[BlobReader]:
         """Open a reader of blobs. It serves only the process that opened it, and one thread at a time."""
         ...
 
@@ -70,9 +70,3 @@ def apply_diff(tree: dict[str, str], diff: TreeDiff) -> None:
             tree[path] = blob_id
         else:
             tree.pop(path, None)
-
-
-LINK = SYMLINK  # RENAMED
-Files = TreeDiff  # RENAMED
-Contents = BlobReader  # RENAMED
-apply_difference = apply_diff  # RENAMED

@@ -11,18 +11,17 @@ from msgspec import Struct, structs
 from ..shared.errors import OperationError, UsageError
 from ..shared.failpoints import failpoint
 from ..shared.format.model import START
-from ..shared.format.redacting import erasures
+from ..shared.format.redacting import count_erasures
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
-from ..shared.log.signing import Trust
+from ..shared.log.signing import TrustedKeys, require_trusted
 from ..shared.log.storage import StrPath
-from ..shared.log.trusting import require_trusted
-from ..shared.memory import relaxed_collector
+from ..shared.memory import reduce_gc_frequency
 from ..shared.progress import Progress, no_progress
-from ..shared.state.points import Points
+from ..shared.state.points import PointResolver
 from ..shared.state.restore import open_checkpoint
-from ..shared.state.summarising import abridged
-from ..shared.text import a_few, timestamp
+from ..shared.state.summarising import truncate_errors
+from ..shared.text import format_list, timestamp
 from ..shared.version import VERSION
 from . import migrations
 from .bookkeeping.baseline import (
@@ -69,7 +68,7 @@ class _Options(Struct, frozen=True, kw_only=True):
     unpin: Sequence[str]
     batch_size: int
     lease_seconds: float
-    trust: Trust | None
+    trust: TrustedKeys | None
     progress: Progress
 
 
@@ -88,7 +87,7 @@ def import_changelogs(
     batch_size: int = MAX_BATCH_WRITES,
     lease_seconds: float = LEASE_SECONDS,
     name: str | None = None,
-    trust: StrPath | Trust | None = None,
+    trust: StrPath | TrustedKeys | None = None,
     progress: Progress = no_progress,
 ) -> ImportResult:
     """Bring the database to the head of the log, or to the point `until`.
@@ -112,11 +111,11 @@ def import_changelogs(
         unpin=[unpin] if isinstance(unpin, str) else unpin,
         batch_size=batch_size,
         lease_seconds=lease_seconds,
-        trust=Trust.of(trust),
+        trust=TrustedKeys.of(trust),
         progress=progress,
     )
     log = Log.of(changelogs, missing_ok=True)
-    with relaxed_collector(), open_store(db) as store:
+    with reduce_gc_frequency(), open_store(db) as store:
         if log.head is None:
             positions = [saved.position for saved in migrations.read_positions(store).values()]
             require_nothing_imported(log, positions, name, store.label)
@@ -155,7 +154,7 @@ class _Import:
         require_trusted(log, self._options.trust)
         self._log = log
         self._name = log.changelog(log.runs).header.log
-        self._points = Points(log)
+        self._points = PointResolver(log)
         self._target = self._points.resolve(self._options.until)
 
     def run(self) -> ImportResult:
@@ -221,7 +220,7 @@ class _Import:
         if (
             saved.position.run > self._log.runs
         ):  # Another importer may have seen files newer than our listing.
-            self._use_log(self._log.listed_again())
+            self._use_log(self._log.reopen())
         pins = wanted_pins(self._points, self._log, saved.position, options.pin, options.unpin)
         baseline = migrations.open_baseline(self._store, self._log, saved)
         position = baseline.position
@@ -314,7 +313,7 @@ class _Import:
             expected = {name: count.documents for name, count in position.data.expected_counts.items()}
             self._write_id_pages(writer, id_update.writes_before)
             position = self._finish_bookkeeping(writer, position, ids, id_update, expected)
-        position = position.with_data(summary=abridged(position.data.summary))
+        position = position.with_data(summary=truncate_errors(position.data.summary))
         writer.save_position(migrations.position_document(position))
 
     def _write_id_pages(self, writer: Writer, writes: list[Write]) -> None:
@@ -343,7 +342,7 @@ class _Import:
         if self._options.reconcile:
             reason = "it was asked for"
         elif survey.missing:
-            reason = a_few(describe_losses(survey.missing))
+            reason = format_list(describe_losses(survey.missing))
         plan = make_plan(survey.baseline, self._target, survey.pins, reason)
         intent = self._intent(plan)
         self._ask_guards(plan, intent, survey.other_logs)
@@ -352,7 +351,7 @@ class _Import:
         result.reconcile_reason = plan.reconcile_reason
         result.collections = plan.counts()
         if losses := describe_losses(survey.missing):
-            result.notes.append(f"The database is compared with the whole log, since {a_few(losses)}.")
+            result.notes.append(f"The database is compared with the whole log, since {format_list(losses)}.")
         result.notes += self._notes_on_other_sources(plan)
         result.notes += _notes_on_unlisted_fields(plan)
         return plan, intent, result
@@ -410,17 +409,17 @@ class _Import:
             run=intent.run,
             revision=intent.revision,
             digest=intent.digest,
-            seal=self._log.seal(intent.run),
+            seal=self._log.stamps_digest(intent.run),
             pins=intent.pins,
             recovery=Recovery(
                 uncertain_writes=start.recovery.uncertain_writes,
                 settled_writes=start.recovery.uncertain_writes,
                 late_inserts_possible=self._store.takes_late_inserts and had_doubts,
             ),
-            redactions=RedactionProgress(erasures(self._log.redactions), scrubbed),
+            redactions=RedactionProgress(count_erasures(self._log.redactions), scrubbed),
         ).with_data(
             collections=target.collections,
-            summary=abridged(target.summary),
+            summary=truncate_errors(target.summary),
             fields=target.fields,
             fields_incomplete=False,
         )
@@ -440,9 +439,8 @@ class _Import:
         if not newest:
             return []
         advice = f"To choose for each source, use `--pin {named.label}`, and pin the others too."
-        return [
-            f"This also brings what was recorded before {named.label}: {a_few(newest.values())}. {advice}"
-        ]
+        others = format_list(newest.values())
+        return [f"This also brings what was recorded before {named.label}: {others}. {advice}"]
 
     def _result(self, start: Position, end: Position) -> ImportResult:
         """Return the result of an import between two positions, as yet without any writes."""
@@ -484,7 +482,7 @@ def _during_import(plan: Plan, intent: Intent, id_update: IdUpdate, result: Impo
         if name in expected
     }
     position = position.with_data(
-        summary=abridged(position.data.summary),
+        summary=truncate_errors(position.data.summary),
         expected_counts=lowest,
         fields=target.fields,
         id_pages=id_update.range_during,

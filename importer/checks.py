@@ -7,10 +7,9 @@ from itertools import chain
 from ..shared.errors import OperationError
 from ..shared.log.address import Address
 from ..shared.log.chain import Log
-from ..shared.log.signing import Trust
+from ..shared.log.signing import TrustedKeys, require_trusted
 from ..shared.log.storage import StrPath
-from ..shared.log.trusting import require_trusted
-from ..shared.memory import relaxed_collector
+from ..shared.memory import reduce_gc_frequency
 from .bookkeeping.baseline import Baseline, Lineage, pending_runs, require_nothing_imported, require_same_log
 from .bookkeeping.inventory import take_inventory
 from .bookkeeping.position import Position
@@ -64,8 +63,8 @@ def verify_store(
     If the result is `superseded`, nothing was compared, and its empty `drift` says nothing.
     """
     log = Log.of(changelogs, missing_ok=True)
-    require_trusted(log, Trust.of(trust))
-    with relaxed_collector(), open_store(db) as store:
+    require_trusted(log, TrustedKeys.of(trust))
+    with reduce_gc_frequency(), open_store(db) as store:
         positions = read_positions(store)
         status, baseline = _status(store, log, positions, name)
         if baseline is None:

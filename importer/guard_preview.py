@@ -18,14 +18,16 @@ def preview_refusals(before: Log, after: Log) -> list[Refusal]:
     imported = fold_at(before)
     pending = Fold(Spool()).read(after.sections(before.end))
     removals = empty_id_groups()
-    for change in pending.recent():
+    for change in pending.recent_changes():
         if change.op == "remove" and (entity := imported.entities[change.collection].get(change.id)):
             removals[change.collection][entity.owner].append(change.id)
     summary = imported.ledger.summary()
     impact = Impact(
         settings_before=before.collections(),
         summary_before=lambda: summary,
-        entities_before=lambda name: Counter(change.owner for change in imported.entities[name].changes()),
+        entities_before=lambda name: Counter(
+            change.owner for change in imported.entities[name].live_changes()
+        ),
         settings_after=after.collections(),
         summary_after=pending.ledger.summary(summary),
         removals=removals,

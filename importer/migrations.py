@@ -14,12 +14,12 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from ..shared.errors import LogError
-from ..shared.format.redacting import Redactor, redactors
+from ..shared.format.redacting import Redactor, make_redactors
 from ..shared.log.chain import Log
-from ..shared.records.shapes import Shape
-from ..shared.state.field_names import joined
+from ..shared.records.shapes import DocumentShape
+from ..shared.state.field_names import merge_field_names
 from ..shared.state.restore import fold_at
-from ..shared.state.summary import Arrival, Summary
+from ..shared.state.summary import SourceStatus, Summary
 from .bookkeeping.baseline import Baseline, Lineage, classify_position
 from .bookkeeping.imported_ids import ImportedIds
 from .bookkeeping.inventory import expected_documents
@@ -152,9 +152,9 @@ def unidentified_document_refusals(baseline: Baseline) -> Iterator[Refusal]:
 def _with_summary_from_log(log: Log, position: Position, unfinished: Intent | None) -> Position:
     """Add the summary, the fields and the expected counts to a position that lies on the log's chain."""
     summary = fold_at(log, position.point).ledger.summary()
-    fields = joined(position.data.fields, summary.fields)
+    fields = merge_field_names(position.data.fields, summary.fields)
     if unfinished:
-        fields = joined(fields, fold_at(log, unfinished.point).ledger.summary().fields)
+        fields = merge_field_names(fields, fold_at(log, unfinished.point).ledger.summary().fields)
     counts: dict[str, ExpectedCount] = {}
     if position.run and not position.recovery.intent:
         expected = expected_documents(summary, position.data.collections)
@@ -164,11 +164,11 @@ def _with_summary_from_log(log: Log, position: Position, unfinished: Intent | No
 
 def _with_summary_from_rows(store: Store, position: Position) -> Position:
     """Add a summary that says only at which revision each source stands, from the revision rows."""
-    sources: dict[str, Arrival] = {}
+    sources: dict[str, SourceStatus] = {}
     for _, data in store.find_rows(REVISIONS, {"_origin.log": position.log}):
-        row = store.decode(data, as_json=Shape())
+        row = store.decode(data, as_json=DocumentShape())
         if row["point"] <= position.point.number and row["aside"] is None:
-            sources[row["source"]] = Arrival(revision=row["revision"], commit=row["commit"])
+            sources[row["source"]] = SourceStatus(revision=row["revision"], commit=row["commit"])
     return position.with_data(summary=Summary(sources=sources))
 
 
@@ -236,7 +236,7 @@ class _IdInference:
             expected = self._position.data.summary.entities.get(collection)
             if expected is None or self._store.count(collection, self._position.log).total() <= expected:
                 return ids
-        ever = set(fold_at(self._log, None, [collection]).entities[collection].ever_ids())
+        ever = set(fold_at(self._log, None, [collection]).entities[collection].all_ids())
         return {
             key: source for key, source in ids.items() if key in ever or self._is_redacted(collection, key)
         }
@@ -268,7 +268,7 @@ class _IdInference:
 
     @cached_property
     def _redactors(self) -> dict[str, Redactor]:
-        return redactors(self._log.redactions)
+        return make_redactors(self._log.redactions)
 
     def _is_redacted(self, collection: str, entity_id: str) -> bool:
         return collection in self._redactors and self._redactors[collection].erases(entity_id)

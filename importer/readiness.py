@@ -5,9 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..shared.format.model import short_revision
-from ..shared.records.shapes import Shape
-from ..shared.state.summary import Arrival, OpenError
-from ..shared.text import a_few, counted
+from ..shared.records.shapes import DocumentShape
+from ..shared.state.summary import OpenError, SourceStatus
+from ..shared.text import format_list, pluralize
 from .bookkeeping.inventory import describe_losses, take_inventory
 from .bookkeeping.ownership import Ownership
 from .bookkeeping.position import Position
@@ -70,7 +70,7 @@ def _advice(positions: list[Position], source: str) -> str:
         for position in positions
         for name, status in position.data.summary.sources.items()
     }
-    where = labels.get(source) or a_few(labels.values())
+    where = labels.get(source) or format_list(labels.values())
     return f"It stands at {where}. Check the name, and the importer." if where else "Check the importer."
 
 
@@ -82,7 +82,7 @@ def _imported_rows(store: Store, position: Position, source: str, revision: str)
         stored.update(store.find_rows(REVISIONS, of_source | {"commit": revision}))
     else:
         stored = dict(islice(store.find_rows(REVISIONS, of_source), 1))
-    documents = (store.decode(stored[row_id], as_json=Shape()) for row_id in sorted(stored))
+    documents = (store.decode(stored[row_id], as_json=DocumentShape()) for row_id in sorted(stored))
     rows = (_RevisionRow(document["point"], document["commit"], document["aside"]) for document in documents)
     return [row for row in rows if row.point <= position.point.number]
 
@@ -97,21 +97,21 @@ def _cause_of_delay(
         return "the source was pruned from the log."
     errors = [error for error in summary.errors.values() if error.source == source]
     if revision:
-        if own_errors := [error for error in errors if error.unread and error.tag == revision]:
+        if own_errors := [error for error in errors if error.is_unreadable and error.tag == revision]:
             return _describe_errors(own_errors)
         read = [row for row in rows if row.kind in (None, "late")]
         if not read or rows[-1].kind == "deleted" or _has_gone_back(store, position, source, status, read):
             return f"it was deleted or excluded, and the source stands at {status.revision}."
-        has_arrived = status.whole_at >= _first_point_with_data(read)
+        has_arrived = status.complete_at >= _first_point_with_data(read)
     else:
-        has_arrived = status.begun
-    if has_arrived or not (errors or summary.abridged):
+        has_arrived = status.has_begun
+    if has_arrived or not (errors or summary.errors_truncated):
         return None
     return _describe_errors(errors)
 
 
 def _has_gone_back(
-    store: Store, position: Position, source: str, status: Arrival, wanted: list[_RevisionRow]
+    store: Store, position: Position, source: str, status: SourceStatus, wanted: list[_RevisionRow]
 ) -> bool:
     """Whether the source now stands at a revision that it had passed before it reached the wanted one."""
     reached_at = [row.point for row in wanted if row.kind is None]
@@ -132,6 +132,6 @@ def _describe_errors(errors: list[OpenError]) -> str:
     """Quote the error that most likely keeps the data back, and count the others."""
     if not errors:
         return "errors keep it back. Run `tagledger problems`."
-    worst = max(errors, key=lambda error: (error.unread, not error.tag))
-    more = f" (and {counted(len(errors) - 1, 'more error')})" if len(errors) > 1 else ""
+    worst = max(errors, key=lambda error: (error.is_unreadable, not error.tag))
+    more = f" (and {pluralize(len(errors) - 1, 'more error')})" if len(errors) > 1 else ""
     return f"{worst.text.rstrip('.')}{more}. Mend that upstream or in the config."

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..shared.failpoints import failpoint
 from ..shared.progress import Progress
-from ..shared.records.settings import Index, history_name, stored_names
+from ..shared.records.settings import Index, history_collection_name, stored_collection_names
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.plan import Plan
 from .result import ImportResult
@@ -23,7 +23,7 @@ def write_plan(writer: Writer, plan: Plan, result: ImportResult, batch_size: int
     for name, settings in target.collections.items():
         indexes[name] = settings.all_indexes
         if settings.history:
-            indexes[history_name(name)] = [HISTORY_INDEX]
+            indexes[history_collection_name(name)] = [HISTORY_INDEX]
     for name, wanted in indexes.items():
         kept = plan.indexes_while_writing(name) if name in target.collections else wanted
         writer.sync_indexes(name, kept, build=False)
@@ -42,7 +42,9 @@ def write_plan(writer: Writer, plan: Plan, result: ImportResult, batch_size: int
             yield sorted(batch, key=lambda item: item[0].collection)
 
     # Entities have batches to themselves, so that rows can't split a small import into two transactions.
-    writer.write([*stored_names(target.collections), REVISIONS], entity_batches(plan.writes), batch_size)
+    writer.write(
+        [*stored_collection_names(target.collections), REVISIONS], entity_batches(plan.writes), batch_size
+    )
     writer.write([], row_batches(plan.rows()), batch_size)
 
     indexes[REVISIONS] = [REVISIONS_INDEX]

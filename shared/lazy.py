@@ -37,6 +37,3 @@ def lazy_exports(package: str, modules: dict[str, list[str]]) -> Callable[[str],
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load
-
-
-lazy_names = lazy_exports  # RENAMED

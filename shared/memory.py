@@ -36,7 +36,3 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-relaxed_collector = reduce_gc_frequency  # RENAMED
-Process = ProcessState  # RENAMED

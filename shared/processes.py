@@ -28,6 +28,3 @@ def kill_on_parent_death(group: int, signal: str = "KILL") -> Generator[None]:
             yield
         finally:
             watcher.kill()
-
-
-lifeline = kill_on_parent_death  # RENAMED

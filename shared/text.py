@@ -38,18 +38,18 @@ def pluralize(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def format_list(names: Collection[str], most: int = 5) -> str:
+def format_list(names: Collection[str], limit: int = 5) -> str:
     """Join up to `limit` names with commas, and count the rest, as in `a, b and 3 more`."""
-    shown = ", ".join(islice(names, most))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    shown = ", ".join(islice(names, limit))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 
 
-def shorten(text: str, most: int = 60) -> str:
+def shorten(text: str, limit: int = 60) -> str:
     """Cut the text to a length of `limit` if it is longer, and end it with an ellipsis."""
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def did_you_mean(word: str, known: Iterable[str], most: int = 3) -> str:
+def did_you_mean(word: str, known: Iterable[str], limit: int = 3) -> str:
     """Return a sentence that suggests the `known` names closest to `word`, or "" if no name is close.
 
     The sentence starts with a space, so that it can be appended to a message.
@@ -63,7 +63,7 @@ def did_you_mean(word: str, known: Iterable[str], most: int = 3) -> str:
         # difflib is slow, so it gets only the names that share the most trigrams with the word.
         trigrams = {wanted[start : start + 3] for start in range(min(len(wanted), 60))}
         candidates.sort(key=lambda name: (-sum(map(name.__contains__, trigrams)), len(name)))
-    nearest = get_close_matches(wanted, candidates[:_MAX_NAMES_COMPARED], most)
+    nearest = get_close_matches(wanted, candidates[:_MAX_NAMES_COMPARED], limit)
     return f" Did you mean {' or '.join(f'`{spellings[name]}`' for name in nearest)}?" if nearest else ""
 
 
@@ -87,11 +87,3 @@ def parse_timestamp(text: str) -> str | None:
         return timestamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
         return None
-
-
-printable = escape_controls  # RENAMED
-without_credentials = strip_credentials  # RENAMED
-redacted = mask_secrets  # RENAMED
-counted = pluralize  # RENAMED
-a_few = format_list  # RENAMED
-shortened = shorten  # RENAMED

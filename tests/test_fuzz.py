@@ -22,7 +22,7 @@ from tagledger.importer import import_changelogs
 from tagledger.shared import TagledgerError, UsageError, read_entities
 from tagledger.shared.log.chain import Log
 from tagledger.shared.records.storable import encode
-from tagledger.shared.state.points import Points
+from tagledger.shared.state.points import PointResolver
 
 FILE = File("data", "v1", "a")
 
@@ -213,18 +213,18 @@ def test_any_expression_is_refused_or_runs(text, key, value):
 )
 def test_any_tags_have_one_order(names, chance):
     with suppress(UsageError):
-        assert set(tags.select(names, [], prereleases=True).names) <= set(names)
+        assert set(tags.select_tags(names, [], prereleases=True).names) <= set(names)
     commits = [Commit(name, "", "", str(len(name) % 3), "") for name in names]
-    assert tags.in_order(chance.sample(commits, len(commits))) == tags.in_order(commits)
+    assert tags.sort_tags(chance.sample(commits, len(commits))) == tags.sort_tags(commits)
 
 
 @given(made_of("1", "12", "000", "2024", ",", ".", "-", "/", " ", "e", "Jan", "T", ":", "+", "Z", "pm"))
 def test_any_number_or_date_is_read_or_refused(text):
     with suppress(ValueError):
-        number = spellings.number_text(text, None, whole=False, commas_likely=False)
+        number = spellings.normalise_number(text, None, whole=False, commas_likely=False)
         assert [digit for digit in number if digit.isdigit()] == [digit for digit in text if digit.isdigit()]
     with suppress(ValueError):
-        assert f"{spellings.moment(text, None).year:04}" in text
+        assert f"{spellings.parse_datetime(text, None).year:04}" in text
 
 
 @pytest.fixture(scope="module")
@@ -253,7 +253,7 @@ def log(tmp_path_factory):
 )
 def test_any_point_resolves_or_is_refused(log, text):
     with suppress(UsageError):
-        assert Points(Log(log)).resolve(text) <= (1, 1)
+        assert PointResolver(Log(log)).resolve(text) <= (1, 1)
 
 
 @given(st.data())

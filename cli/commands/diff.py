@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ...shared.format.model import OPS, totals
-from ...shared.queries.diff import Difference, Filters, diff, diff_span, tally
-from ...shared.state.points import Points
-from ...shared.text import counted
+from ...shared.format.model import OPS, sum_counts
+from ...shared.queries.diff import Difference, Filters, count_differences, diff, diff_span
+from ...shared.state.points import PointResolver
+from ...shared.text import pluralize
 from .. import options
 from ..output import markdown, render
 from ..output.terminal import Style, print_json, print_lines
@@ -52,7 +52,7 @@ def show_command(
       tagledger show 2024-07-12 --op remove --id 'text/*'
     """
     log = options.open_log(changelogs, config)
-    start, end = Points(log).span(point)
+    start, end = PointResolver(log).span(point)
     revisions = [section.revision for section in log.sections(start, end)]
     differences = diff_span(log, start, end, _build_filters(collections, sources, ids, ops))
     if json:
@@ -64,7 +64,7 @@ def show_command(
         heading = render.format_revision(revisions[0], end.run, style)
     else:
         span = f", {revisions[0].label} to {revisions[-1].label}" if revisions else ""
-        heading = style.yellow(f"run {end.run}: {counted(len(revisions), 'revision')}{span}")
+        heading = style.yellow(f"run {end.run}: {pluralize(len(revisions), 'revision')}{span}")
     _print_as_text(heading, differences, output, stat=stat, full=full)
     return 0
 
@@ -112,8 +112,8 @@ def _build_filters(
 
 def _print_as_json(header: dict[str, Any], differences: list[Difference], *, stat: bool) -> None:
     """Print one object with the header's keys, the counts and, unless `stat`, the changes."""
-    counts = tally(differences)
-    result = header | totals(counts) | {"collections": counts}
+    counts = count_differences(differences)
+    result = header | sum_counts(counts) | {"collections": counts}
     if not stat:
         result["changes"] = [difference.as_json() for difference in differences]
     print_json(result, paged=True)
@@ -123,7 +123,7 @@ def _print_as_text(
     heading: str, differences: list[Difference], output_format: str, *, stat: bool, full: bool
 ) -> None:
     """Print the heading, the counts and, unless `stat`, the changes, for a terminal or as Markdown."""
-    counts = tally(differences)
+    counts = count_differences(differences)
     listed = [] if stat else differences
     if output_format == "markdown":
         header = [f"### {markdown.format_code_span(heading)}", *markdown.format_count_table(counts)]

@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal, cast
 import typer
 
 from ...shared.memory import batched
-from ...shared.queries.entities import Records, existing_fields
+from ...shared.queries.entities import CollectionRecords, resolve_field_options
 from ...shared.records.fields import Record
-from ...shared.records.paths import paths
-from ...shared.text import printable
+from ...shared.records.paths import compile_paths
+from ...shared.text import escape_controls
 from .. import options
 from ..output.terminal import encode_json, write_bytes
 
@@ -45,9 +45,9 @@ def export_command(
       tagledger export mime_types --format ejson | mongoimport --db test --collection mime_types
       tagledger export mime_types --at v1.30.0 --format csv --fields source,extensions
     """
-    records = Records(options.open_log(changelogs, config), collection, at)
-    fields = existing_fields(fields, records, collection) if fields else []
-    selected = map(paths(*fields).only, records) if fields else records
+    records = CollectionRecords(options.open_log(changelogs, config), collection, at)
+    fields = resolve_field_options(fields, records, collection) if fields else []
+    selected = map(compile_paths(*fields).select, records) if fields else records
     format = format or ("json" if json else "jsonl")
     if format == "jsonl":
         chunks = (encode_json(record) + b"\n" for record in selected)
@@ -63,19 +63,19 @@ def export_command(
     return 0
 
 
-def _encode_extended_json(records: Records, fields: list[str]) -> Iterator[bytes]:
+def _encode_extended_json(records: CollectionRecords, fields: list[str]) -> Iterator[bytes]:
     """Yield a line of MongoDB's Extended JSON for each entity, limited to `fields` if there are any.
 
     It is the canonical form, since the relaxed form can't tell the two sizes of integer apart.
     """
     from bson import json_util
 
-    from ...shared.records.bson_documents import bson_document
+    from ...shared.records.bson_documents import to_bson_document
 
     dumps = cast("Any", json_util).dumps
     for entity_id, record in records.items():
-        document = bson_document(entity_id, record, records.shape)
-        selected = paths(*fields).only(document) if fields else document
+        document = to_bson_document(entity_id, record, records.shape)
+        selected = compile_paths(*fields).select(document) if fields else document
         yield dumps(selected, json_options=json_util.CANONICAL_JSON_OPTIONS).encode() + b"\n"
 
 
@@ -113,13 +113,13 @@ def _encode_csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]
         csv.writer(buffer).writerows(map(_format_cell, row) for row in batch)
         text = buffer.getvalue()
         if sys.stdout.isatty():  # CSV has no escapes, so control characters are escaped only for a terminal.
-            text = "\n".join(map(printable, text.split("\r\n")))
+            text = "\n".join(map(escape_controls, text.split("\r\n")))
         yield text.encode()
 
 
 def _get_dotted_field(record: Record, field: str) -> Any:
     """Return a dotted field's value: None if the record has none, and a list if it has several."""
-    values = paths(field).found(record)
+    values = compile_paths(field).find(record)
     return values[0] if len(values) == 1 else values or None
 
 

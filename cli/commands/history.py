@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from msgspec import Raw
 
-from ...shared.queries.history import Version, blame, history
+from ...shared.queries.history import EntityVersion, blame, read_history
 from .. import options
 from ..output import render
 from ..output.terminal import Cell, Style, format_table, print_json, print_lines
@@ -29,7 +29,7 @@ def history_command(
     Example:
       tagledger history mime_types text/css
     """
-    versions = history(options.open_log(changelogs, config), collection, entity_id, at)[::-1]
+    versions = read_history(options.open_log(changelogs, config), collection, entity_id, at)[::-1]
     if json:
         entries = [
             {
@@ -46,7 +46,7 @@ def history_command(
     return 0
 
 
-def _format_versions(versions: list[Version], *, full: bool) -> Iterator[str]:
+def _format_versions(versions: list[EntityVersion], *, full: bool) -> Iterator[str]:
     """Yield a paragraph for each version: its operation, revision and file, and its changed fields."""
     style = Style()
     for index, (run, change, difference) in enumerate(versions):

@@ -7,7 +7,7 @@ import typer
 
 from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
-from ...shared.text import a_few, counted, printable, shortened
+from ...shared.text import escape_controls, format_list, pluralize, shorten
 from .. import options
 from ..output.messages import print_message
 from ..output.terminal import Cell, Style, encode_json, format_table, print_json, print_lines
@@ -33,8 +33,7 @@ def init_command(
       tagledger init ../catalogue --config catalogue.yaml
     """
     from ...extractor.config.load import safe_name
-    from ...extractor.init.starter import starter_config
-    from ...extractor.init.suggest import suggest
+    from ...extractor.init.suggest import starter_config, suggest
 
     path = config or options.DEFAULT_CONFIG
     if path.exists() and not force:
@@ -71,18 +70,18 @@ def _format_suggestion(suggestion: "Suggestion", path: str) -> list[str]:
     samples: list[str] = []
     for collection in suggestion.collections:
         name, keys = collection.name, collection.keys
-        mapping = [shortened(_join(keys["files"])), keys.get("records", ""), _join(keys["id"])]
+        mapping = [shorten(_join(keys["files"])), keys.get("records", ""), _join(keys["id"])]
         rows.append([name, *mapping, collection.entities, collection.problems])
         for entity_id, record in collection.sample.items():
-            sample = printable(f"{name} {entity_id}: {encode_json(record).decode()}")
-            samples.append(shortened(sample, _MAX_SAMPLE_CHARACTERS))
+            sample = escape_controls(f"{name} {entity_id}: {encode_json(record).decode()}")
+            samples.append(shorten(sample, _MAX_SAMPLE_CHARACTERS))
     revision = short_revision(suggestion.revision)
-    headline = f"Wrote {path}, with {counted(len(rows), 'collection')} found at {revision}."
+    headline = f"Wrote {path}, with {pluralize(len(rows), 'collection')} found at {revision}."
     table = format_table(rows, ["collection", "files", "records", "id", "entities", "problems"])
     lines = [Style().bold(headline), *table, "", *samples, ""]
     if suggestion.lesser:
         names = [collection.name for collection in suggestion.lesser]
-        lines.append(printable(f"Only as comments: {a_few(names)}."))
+        lines.append(escape_controls(f"Only as comments: {format_list(names)}."))
     return lines
 
 

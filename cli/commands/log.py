@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ...shared.format.model import RevisionHead, totals
+from ...shared.format.model import RevisionHeader, sum_counts
 from ...shared.queries.diff import Filters
 from ...shared.queries.runs import ListedRun, list_runs
-from ...shared.text import counted
+from ...shared.text import pluralize
 from .. import options
 from ..output import render
 from ..output.terminal import Cell, Style, format_table, print_json, print_lines
@@ -46,11 +46,11 @@ def _run_to_json(run: ListedRun) -> dict[str, Any]:
     return {**header, "base": run.base, **run.summary, "revisions": revisions}
 
 
-def _format_revision_cells(revision: RevisionHead, style: Style) -> list[Cell]:
+def _format_revision_cells(revision: RevisionHeader, style: Style) -> list[Cell]:
     """Return a revision's row: an empty cell that indents it, its name, commit, date, counts and a note."""
     note = "folded into the starting state" if revision.folded else render.format_revision_note(revision)
     commit = render.format_tag_commit(revision)
-    counts = render.format_count_cells(totals(revision.counts), style)
+    counts = render.format_count_cells(sum_counts(revision.counts), style)
     return [
         "",
         (revision.label, style.yellow),
@@ -73,7 +73,7 @@ def _format_runs(runs: list[ListedRun]) -> Iterator[str]:
         counts = " ".join(
             styler(text) for text, styler in render.format_count_cells(run.summary, style) if text
         )
-        content = counted(run.size, "revision") if run.size else "settings only"
+        content = pluralize(run.revision_count, "revision") if run.revision_count else "settings only"
         if run.base:
             content += f", written by {run.base}"
         yield f"{style.bold(f'run {run.run}')}  {run.created}  {content}  {counts}".rstrip()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...shared.errors import UsageError
-from ...shared.text import counted
+from ...shared.text import pluralize
 from .. import options
 from ..output.messages import print_message, show_progress
 from ..output.terminal import print_result
@@ -32,7 +32,7 @@ def copy_command(
     with show_progress() as progress:
         result = copy_log(source, target, trust=trust, dry_run=dry_run, progress=progress)
     if result.copied:
-        files = f"{counted(len(result.copied), 'file')} ({counted(result.bytes, 'byte')})"
+        files = f"{pluralize(len(result.copied), 'file')} ({pluralize(result.bytes, 'byte')})"
         line = f"{'Dry run: would copy' if dry_run else 'Copied'} {files} to {target}"
     else:
         line = f"Nothing to copy: {target} has all of {source}"

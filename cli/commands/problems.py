@@ -9,8 +9,8 @@ import typer
 
 from ...shared.format.model import short_revision
 from ...shared.queries.diff import Filters
-from ...shared.queries.problems import ProblemHistory, problem_histories
-from ...shared.text import a_few, counted
+from ...shared.queries.problems import ProblemHistory, read_problem_histories
+from ...shared.text import format_list, pluralize
 from .. import options
 from ..output.terminal import Style, print_json, print_lines
 
@@ -34,7 +34,7 @@ def problems_command(
     Filters(collections or [], sources or []).check(log)
     histories = [
         history
-        for history in problem_histories(log, closed_too=include_mended)
+        for history in read_problem_histories(log, closed_too=include_mended)
         if (not sources or history.problem.source in sources)
         and (not collections or history.problem.collection in collections)
     ]
@@ -63,9 +63,9 @@ def _format_by_source(histories: list[ProblemHistory]) -> Iterator[str]:
         held = {
             (history.problem.collection, entity_id) for history in of_source for entity_id in history.held
         }
-        heading = f"{source}: {counted(len(of_source) - mended, 'open problem')}"
+        heading = f"{source}: {pluralize(len(of_source) - mended, 'open problem')}"
         if held:
-            heading += f", holding {counted(len(held), 'entity', 'entities')}"
+            heading += f", holding {pluralize(len(held), 'entity', 'entities')}"
         if mended:
             heading += f", {mended:,} mended"
         if index:
@@ -84,10 +84,9 @@ def _format_problem(history: ProblemHistory, style: Style) -> Iterator[str]:
         colour = style.dim
         period += f", mended at {short_revision(closed.revision)} ({closed.date[:10]})"
     elif history.held:
-        entities = counted(len(history.held), "entity", "entities")
-        period += (
-            f"; {entities} of {problem.collection} held for {_format_age(opened.date)}: {a_few(history.held)}"
-        )
+        entities = pluralize(len(history.held), "entity", "entities")
+        age = _format_age(opened.date)
+        period += f"; {entities} of {problem.collection} held for {age}: {format_list(history.held)}"
     else:
         period += f", for {_format_age(opened.date)}"
     yield f"  {colour(problem.severity)}  {style.bold(problem.spot or problem.collection or 'handler')}"
@@ -100,5 +99,5 @@ def _format_age(timestamp: str) -> str:
     seconds = int((datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds())
     for unit, unit_seconds in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= unit_seconds:
-            return counted(seconds // unit_seconds, unit)
+            return pluralize(seconds // unit_seconds, unit)
     return "under a minute"

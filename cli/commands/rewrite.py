@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...shared.errors import RefusedError, UsageError
-from ...shared.text import counted
+from ...shared.text import pluralize
 from .. import options
 from ..output.messages import OutputMode, print_message, show_progress
 from ..output.render import format_count_table
@@ -138,7 +138,9 @@ def _run_rewrite(
         print_lines([Style().bold("Nothing to do: the log is like that already.")])
     else:
         verb = f"Wrote {result.changelog} in place of" if result.changelog else "Dry run: would replace"
-        print_lines([Style().bold(f"{verb} {counted(result.before.runs, 'run')}."), *_format_effects(result)])
+        print_lines(
+            [Style().bold(f"{verb} {pluralize(result.before.runs, 'run')}."), *_format_effects(result)]
+        )
     for note in result.notes:
         print_message(note)
     for finding in result.findings:
@@ -159,7 +161,7 @@ def _format_effects(result: "RewriteResult") -> list[str]:
 def _ask_for_confirmation(result: "RewriteResult") -> None:
     """Show on stderr what the rewrite would do, and raise `RefusedError` unless the user answers yes."""
     findings = map(Style(sys.stderr).plain, result.findings)
-    question = f"Replace {counted(result.before.runs, 'run')} with this, for good? [y/N] "
+    question = f"Replace {pluralize(result.before.runs, 'run')} with this, for good? [y/N] "
     print("", *_format_effects(result), *findings, question, sep="\n", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise RefusedError("Nothing was changed.")

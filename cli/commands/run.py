@@ -6,7 +6,7 @@ import typer
 
 from ...importer.limits import LEASE_SECONDS, MAX_BATCH_WRITES
 from .. import options
-from ..jobs.job import CommonOptions, ExtractOptions, ImportOptions, Job
+from ..jobs.job import CommonArguments, ExtractArguments, ImportArguments, Job
 
 
 def _option(heading: str, help: str, *names: str, **settings: Any) -> Any:
@@ -198,8 +198,8 @@ def _run_job(command: str, parameters: dict[str, Any]) -> int:
     def select(names: tuple[str, ...]) -> dict[str, Any]:
         return {name: parameters[name] for name in names}
 
-    job = Job(command, CommonOptions(**select(CommonOptions._fields)))
+    job = Job(command, CommonArguments(**select(CommonArguments._fields)))
     return job.run(
-        extract_options=None if command == "import" else ExtractOptions(**select(ExtractOptions._fields)),
-        import_options=None if command == "extract" else ImportOptions(**select(ImportOptions._fields)),
+        extract_options=None if command == "import" else ExtractArguments(**select(ExtractArguments._fields)),
+        import_options=None if command == "extract" else ImportArguments(**select(ImportArguments._fields)),
     )

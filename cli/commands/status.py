@@ -10,12 +10,11 @@ import typer
 from ...shared.errors import FINDINGS_EXIT_CODE
 from ...shared.format.model import short_revision
 from ...shared.log.chain import Log
-from ...shared.log.signing import Trust
-from ...shared.log.trusting import require_trusted
-from ...shared.queries.entities import dangling_references
-from ...shared.queries.status import LogStatus, log_status
-from ...shared.state.upkeep import check_checkpoints
-from ...shared.text import a_few, counted, short_digest
+from ...shared.log.signing import TrustedKeys, require_trusted
+from ...shared.queries.entities import find_dangling_references
+from ...shared.queries.status import LogStatus, read_log_status
+from ...shared.state.upkeep import verify_checkpoints
+from ...shared.text import format_list, pluralize, short_digest
 from .. import options
 from ..output.messages import print_message
 from ..output.summaries import format_first_problems, format_problem_counts
@@ -57,7 +56,7 @@ def status_command(
         from ...importer.checks import store_status
 
         store = store_status(log, db, name=log_name)
-    status = log_status(log)
+    status = read_log_status(log)
     if json:
         result = status.as_json()
         if store:
@@ -95,10 +94,10 @@ def verify_command(
     """
     storage, log_name = options.locate_log(changelogs, config)
     log = Log(storage, missing_ok=bool(db))
-    require_trusted(log, Trust.of(trust))
+    require_trusted(log, TrustedKeys.of(trust))
     log.verify()
-    checkpoints = dict(check_checkpoints(log))
-    dangling = dangling_references(log)
+    checkpoints = dict(verify_checkpoints(log))
+    dangling = find_dangling_references(log)
     store = None
     if db:
         from ...importer.checks import verify_store
@@ -111,23 +110,23 @@ def verify_command(
             result |= _store_to_json(store) | {"drift": store.drift}
         print_json(result)
     else:
-        lines = [f"{counted(log.runs - log.first + 1, 'changelog')} in {log}: whole, and in one chain."]
+        lines = [f"{pluralize(log.runs - log.first + 1, 'changelog')} in {log}: whole, and in one chain."]
         lines += [f"{name} {_CHECKPOINT_VERDICTS[verdict]}" for name, verdict in checkpoints.items()]
         lines += [f"{reference.text}." for reference in dangling[:_MAX_DANGLING_LISTED]]
         if store:
             lines += _format_store_status(store) + _format_drift(store)
         print_lines(map(Style().plain, lines))
-    findings = [counted(len(dangling), "dangling reference")] if dangling else []
+    findings = [pluralize(len(dangling), "dangling reference")] if dangling else []
     if superseded := len(log.superseded_files()):
         findings.append(
-            f"{counted(superseded, 'superseded file')}, which the next `extract` or `copy` deletes"
+            f"{pluralize(superseded, 'superseded file')}, which the next `extract` or `copy` deletes"
         )
     if damaged := list(checkpoints.values()).count("damaged"):
-        findings.append(counted(damaged, "damaged checkpoint"))
+        findings.append(pluralize(damaged, "damaged checkpoint"))
     if store:
         findings += _list_store_findings(store, include_pending=False)
         if differing := sum(len(ids) for kinds in store.drift.values() for ids in kinds.values()):
-            findings.append(counted(differing, "document that differs", "documents that differ"))
+            findings.append(pluralize(differing, "document that differs", "documents that differ"))
             return _report_findings(findings, "tagledger import --reconcile")
     return _report_findings(findings)
 
@@ -160,9 +159,9 @@ def _format_log_status(status: LogStatus) -> list[str]:
     ]
     if collections:
         lines += ["", *format_table(collections, ["collection", "entities", "held"])]
-    for source, tags in status.left_out.items():
+    for source, tags in status.skipped_tags.items():
         current = short_revision(trailer.sources[source].revision)
-        warning = f"{source} has tags newer than {current} that are left out: {a_few(tags)}."
+        warning = f"{source} has tags newer than {current} that are left out: {format_list(tags)}."
         lines += ["", style.yellow(warning)]
     lines += ["", f"{format_problem_counts(trailer.open)}:" if trailer.open else "No open problems."]
     for severity, line in format_first_problems(trailer.first_open, trailer.open):
@@ -179,13 +178,13 @@ def _list_store_findings(store: "StoreStatus", *, include_pending: bool) -> list
     """
     findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
     if store.pending_runs and (include_pending or store.superseded or not store.position.run):
-        findings.append(counted(store.pending_runs, "pending run"))
+        findings.append(pluralize(store.pending_runs, "pending run"))
     if store.missing:
         wrong_counts = [
-            f"{counted(abs(count), 'document')} {'missing from' if count > 0 else 'too many in'} `{name}`"
+            f"{pluralize(abs(count), 'document')} {'missing from' if count > 0 else 'too many in'} `{name}`"
             for name, count in store.missing.items()
         ]
-        findings.append(a_few(wrong_counts))
+        findings.append(format_list(wrong_counts))
     return findings
 
 
@@ -219,7 +218,7 @@ def _format_drift(store: "StoreStatus") -> list[str]:
         has_unchecked_pin = any(pin["kept_by"] == "database" for pin in store.pins)
         return [f"Its {'other ' if has_unchecked_pin else ''}documents equal the log at that run."]
     return [
-        f"{collection}: {len(ids):,} {kind}: {a_few(ids, 10)}"
+        f"{collection}: {len(ids):,} {kind}: {format_list(ids, 10)}"
         for collection, ids_by_kind in store.drift.items()
         for kind, ids in ids_by_kind.items()
     ]

@@ -32,12 +32,12 @@ def browse_command(
       tagledger browse
       tagledger browse --changelogs s3://your-bucket/tagledger --port 8080
     """
-    from ...shared.queries.following import Follower
+    from ...shared.queries.following import LogFollower
     from ..web.server import WebServer, create_app
 
     log_address = options.locate_log(changelogs, config).storage.locate()
     source_urls = _read_source_urls(changelogs, config)
-    follower = Follower(lambda: Log(log_address))
+    follower = LogFollower(lambda: Log(log_address))
     server = WebServer(host, port, allowed_hosts or [])
     follower.start()
     if not server.is_loopback:
@@ -45,7 +45,7 @@ def browse_command(
     # A signal is the only way in which the server ends, so it is no failure.
     with suppress(SignalInterruption):
         print_result({"url": server.url}, f"Serving {log_address} at {server.url} until Ctrl+C.", json=json)
-        server.serve(create_app(follower, source_urls, server.allowed_hosts.admit))
+        server.serve(create_app(follower, source_urls, server.allowed_hosts.is_allowed))
     return 0
 
 
@@ -76,10 +76,10 @@ def report_command(
       tagledger report --out report.html
       tagledger report v1.52.0 v1.54.0
     """
-    from ...shared.queries.overview import overview
+    from ...shared.queries.overview import build_overview
     from ..web.report import render_report, report_to_json
 
-    log_overview = overview(options.open_log(changelogs, config), recent, first, second)
+    log_overview = build_overview(options.open_log(changelogs, config), recent, first, second)
     if json and out is None:
         print_json(report_to_json(log_overview))
         return 0
@@ -96,9 +96,9 @@ def _read_source_urls(changelogs: str | None, config: Path | None) -> dict[str, 
     """
     if not options.should_read_config(changelogs, config):
         return {}
-    from ...extractor.config.keys import ConfigKeys
+    from ...extractor.config.raw_config import RawConfig
 
-    sources = ConfigKeys(config or options.DEFAULT_CONFIG).keys.get("sources")
+    sources = RawConfig(config or options.DEFAULT_CONFIG).keys.get("sources")
     if not is_mapping(sources):
         return {}
     return {name: source.get("url") if is_mapping(source) else source for name, source in sources.items()}

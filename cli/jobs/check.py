@@ -5,13 +5,13 @@ A check needs both the extractor and the importer, which may not import each oth
 
 from pathlib import Path
 
-from ...extractor.check.preview import Request, preview
-from ...extractor.check.result import CheckResult, Refusal
+from ...extractor.check.preview import CheckRequest, preview_extract
+from ...extractor.check.result import CheckResult, PredictedRefusal
 from ...extractor.config.load import as_config
 from ...extractor.config.schema import DEFAULT_CONFIG, Config
 from ...extractor.run.extract import default_cache
-from ...extractor.run.sources import Options
-from ...importer.foresight import foreseen_refusals
+from ...extractor.run.sources import ExtractOptions
+from ...importer.guard_preview import preview_refusals
 from ...importer.planning import guards
 from ...shared.log.address import Address
 from ...shared.log.chain import Log
@@ -47,7 +47,7 @@ def check(
     """
     config = as_config(config)
     log = _open_existing_log(config, changelogs) if base is None else None
-    options = Options(
+    options = ExtractOptions(
         cache=Path(cache or default_cache()).absolute(),
         sources=[source] if source else [],
         dry_run=True,
@@ -57,12 +57,12 @@ def check(
         progress=progress,
     )
     checkout = None if repo is None else Path(repo)
-    request = Request(repo=checkout, ref=ref, base=base, tag=tag, config_only=config_only)
-    result, logs = preview(config, log, request, options)
+    request = CheckRequest(repo=checkout, ref=ref, base=base, tag=tag, config_only=config_only)
+    result, logs = preview_extract(config, log, request, options)
     if db and not log:
         result.notes.append("The database was not asked, since the check doesn't compare with its log.")
-    refusals = _dry_run_import(logs.after, db) if db and log else foreseen_refusals(logs.before, logs.after)
-    result.refusals = [Refusal(refusal.reason, refusal.option) for refusal in refusals]
+    refusals = _dry_run_import(logs.after, db) if db and log else preview_refusals(logs.before, logs.after)
+    result.refusals = [PredictedRefusal(refusal.reason, refusal.option) for refusal in refusals]
     return result
 
 

@@ -26,7 +26,7 @@ from ..signals import SignalInterruption
 _EXIT_CODES_BY_SEVERITY = [0, 5, 1, 4, 2, 3]
 
 
-class CommonOptions(NamedTuple):
+class CommonArguments(NamedTuple):
     """The options that `extract`, `import` and `sync` all take."""
 
     config: Path | None
@@ -38,7 +38,7 @@ class CommonOptions(NamedTuple):
     metrics: str | None
 
 
-class ExtractOptions(NamedTuple):
+class ExtractArguments(NamedTuple):
     """The options of `extract`, which `sync` takes too."""
 
     # These describe a one-off run: a run on the repository `repo`, with options in place of a config.
@@ -60,7 +60,7 @@ class ExtractOptions(NamedTuple):
     signing_key: Path | None
 
 
-class ImportOptions(NamedTuple):
+class ImportArguments(NamedTuple):
     """The options of `import`, which `sync` takes too."""
 
     db: str | None
@@ -81,7 +81,7 @@ class Job:
     It collects the results as the steps finish, so that a later failure still reports the earlier steps.
     """
 
-    def __init__(self, command: str, common: CommonOptions) -> None:
+    def __init__(self, command: str, common: CommonArguments) -> None:
         self._command = command
         self._common = common
         self._signer: Signer | None = None
@@ -96,7 +96,7 @@ class Job:
         # What the last line of output says, when the exit code isn't 0.
         self._final_error: BaseException | str | None = None
 
-    def run(self, extract_options: ExtractOptions | None, import_options: ImportOptions | None) -> int:
+    def run(self, extract_options: ExtractArguments | None, import_options: ImportArguments | None) -> int:
         """Run each step that has options, tell monitoring, print the result, and return the exit code."""
         started = timestamp()
         start_time = time.monotonic()
@@ -134,10 +134,10 @@ class Job:
         storage = self._overlay or self._location.storage
         return storage.remote or storage.names() is not None
 
-    def _extract(self, options: ExtractOptions) -> None:
+    def _extract(self, options: ExtractArguments) -> None:
         """Load the config, or build it from a one-off run's options, then extract and keep the result."""
-        from ...extractor.config.keys import ConfigKeys
-        from ...extractor.config.load import checked_config, one_off_config
+        from ...extractor.config.load import one_off_config, validate_config
+        from ...extractor.config.raw_config import RawConfig
         from ...extractor.run.extract import default_cache, extract
 
         source = {"follow": options.follow, "tags": options.tags}
@@ -155,9 +155,9 @@ class Job:
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
             )
         else:
-            keys = ConfigKeys(self._common.config or DEFAULT_CONFIG)
+            keys = RawConfig(self._common.config or DEFAULT_CONFIG)
             self._location = locate_log(self._common.changelogs, keys)
-            config = checked_config(keys)
+            config = validate_config(keys)
         self._signer = Signer.of(options.signing_key, self._common.trust)
         if self._common.dry_run and self._database_url:
             self._overlay = Overlay(self._location.storage, options.cache or default_cache())
@@ -195,7 +195,7 @@ class Job:
             )
         return LogLocation(storage, "default")
 
-    def _import(self, options: ImportOptions) -> None:
+    def _import(self, options: ImportArguments) -> None:
         """Import the log and keep the result. A guard's error gets the command that approves the import."""
         from ...importer.apply import import_changelogs
         from ...importer.planning.guards import GuardError
@@ -219,7 +219,7 @@ class Job:
                     lease_seconds=options.lease_seconds,
                     name=self._location.name,
                     # A `sync` that signs verifies again here, since someone could append between its steps.
-                    trust=self._signer.trust if self._signer else self._common.trust,
+                    trust=self._signer.trusted_keys if self._signer else self._common.trust,
                     progress=progress,
                 )
         except GuardError as error:
@@ -254,7 +254,7 @@ class Job:
         return None
 
 
-def _format_import_command(options: ImportOptions, log_address: str, trust: Path | None) -> str:
+def _format_import_command(options: ImportArguments, log_address: str, trust: Path | None) -> str:
     """Return the shell command that repeats an import, less a database URL that could hold a secret."""
     words = ["tagledger", "import"]
     if log_address != "changelogs":

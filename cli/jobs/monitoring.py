@@ -13,8 +13,8 @@ from typing import Any
 from ...importer.stores.connect import database_name
 from ...shared.errors import RefusedError, TagledgerError
 from ...shared.log.chain import Log
-from ...shared.queries.problems import problem_histories
-from ...shared.queries.status import log_status
+from ...shared.queries.problems import read_problem_histories
+from ...shared.queries.status import read_log_status
 from ..options import LogLocation
 from ..output.messages import print_message
 from ..output.terminal import encode_json
@@ -62,16 +62,16 @@ def _add_log_state(summary: dict[str, Any], log: Log, db: str | None, *, list_pr
     if log.head is None:
         return
     summary["log"] = log.head.header.log
-    status = log_status(log)
+    status = read_log_status(log)
     summary["head"] = {
         "run": status.run,
         "created": status.created,
         "open": status.trailer.open,
         "held": status.held,
-        "left_out": sum(map(len, status.left_out.values())),
+        "left_out": sum(map(len, status.skipped_tags.values())),
     }
     if list_problems and status.trailer.open:
-        summary["problems"] = [history.as_json() for history in problem_histories(log)[:_MAX_PROBLEMS]]
+        summary["problems"] = [history.as_json() for history in read_problem_histories(log)[:_MAX_PROBLEMS]]
     if "import" in summary:
         summary["pending_runs"] = summary["import"]["pending_runs"]
     elif db and summary["exit_code"] == RefusedError.exit_code:

@@ -6,9 +6,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ...shared.format.model import OPS, Problem, totals
-from ...shared.queries.diff import tally
-from ...shared.text import a_few, counted, printable
+from ...shared.format.model import OPS, Problem, sum_counts
+from ...shared.queries.diff import count_differences
+from ...shared.text import escape_controls, format_list, pluralize
 from . import markdown, render
 from .summaries import MAX_LISTED
 from .terminal import Style
@@ -50,7 +50,7 @@ def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Fin
         if mended:  # It gets no file and line to annotate, since they refer to the file as it was.
             return in_source(_Finding("notice", text, location), problem.source)
         if problem.ids and problem.code != "missing-field":
-            text = f"{text.rstrip('.')}. Not updated: {a_few(problem.ids)}"
+            text = f"{text.rstrip('.')}. Not updated: {format_list(problem.ids)}"
         finding = _Finding(problem.severity, text, location, problem.file, problem.line)
         return in_source(finding, problem.source)
 
@@ -77,21 +77,21 @@ def format_verdict(result: "CheckResult") -> str:
     """Return the check's closing sentence. It holds counts and no data, so it needs no escaping anywhere."""
     failures = ["an import that would be refused"] if result.refusals else []
     if result.new_errors:
-        failures.append(counted(result.new_errors, "new error"))
+        failures.append(pluralize(result.new_errors, "new error"))
     if result.dangling:
-        failures.append(counted(len(result.dangling), "dangling reference"))
-    changes = counted(len(result.changes), "entity", "entities") if result.changes else "nothing"
+        failures.append(pluralize(len(result.dangling), "dangling reference"))
+    changes = pluralize(len(result.changes), "entity", "entities") if result.changes else "nothing"
     verdict = f"Found {' and '.join(failures)}." if failures else f"Sound: {changes} would change."
     if result.old_errors:
         verdict += (
-            f" {counted(result.old_errors, 'error was', 'errors were')} there before, which --full lists."
+            f" {pluralize(result.old_errors, 'error was', 'errors were')} there before, which --full lists."
         )
     return verdict
 
 
 def _format_findings(findings: list[_Finding], *, full: bool, max_bytes: int | None = None) -> list[str]:
     """Return a line for each finding. Unless `full`, the list is cut short, and counts the rest."""
-    lines = [printable(str(finding)) for finding in findings]
+    lines = [escape_controls(str(finding)) for finding in findings]
     if not full:
         lines, _ = markdown.truncate_lines(lines[:_MAX_FINDINGS_PER_SECTION], max_bytes)
     omitted = len(findings) - len(lines)
@@ -106,7 +106,7 @@ def format_text(result: "CheckResult", *, stat: bool, full: bool) -> Iterator[st
     """
     style = Style()
     yield style.yellow(f"{result.base} → {result.checked}")
-    yield from render.format_count_table(tally(result.changes))
+    yield from render.format_count_table(count_differences(result.changes))
     if result.changes and not stat:
         yield ""
         yield from render.format_differences(result.changes, style, full=full)
@@ -143,13 +143,15 @@ def format_markdown(result: "CheckResult", *, stat: bool, full: bool) -> list[st
     for title, findings in _group_findings(result, full=full).items():
         finding_lines = _format_findings(findings, full=full, max_bytes=_MAX_BYTES_PER_SECTION)
         lines += ["", f"#### {title}", *markdown.format_code_block(finding_lines)]
-    lines += ["", "#### Changes", *markdown.format_count_table(tally(result.changes))]
+    lines += ["", "#### Changes", *markdown.format_count_table(count_differences(result.changes))]
     return markdown.format_comment(lines, [] if stat else result.changes, full=full)
 
 
 def _escape(text: str, special: str = "%") -> str:
     """Escape the text's control characters, and percent-encode those in `special`, as GitHub expects."""
-    return printable(text).translate({ord(character): f"%{ord(character):02X}" for character in special})
+    return escape_controls(text).translate(
+        {ord(character): f"%{ord(character):02X}" for character in special}
+    )
 
 
 def _format_annotation(title: str, finding: _Finding) -> str:
@@ -166,12 +168,6 @@ def format_github_annotations(result: "CheckResult", *, full: bool = False) -> I
     """
     for title, findings in _group_findings(result, full=full).items():
         yield from (_format_annotation(title, finding) for finding in findings)
-    counts = totals(tally(result.changes))
+    counts = sum_counts(count_differences(result.changes))
     summary = f"{result.base} → {result.checked}: {', '.join(f'{counts[op]:,} {op}' for op in OPS)}."
     yield _format_annotation("tagledger check", _Finding("notice", f"{summary} {format_verdict(result)}"))
-
-
-text_lines = format_text  # RENAMED
-markdown_lines = format_markdown  # RENAMED
-github_lines = format_github_annotations  # RENAMED
-details = format_problem_details  # RENAMED

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ...shared.format.model import OPS, Counts
 from ...shared.queries.diff import Difference
-from ...shared.text import printable
+from ...shared.text import escape_controls
 from .render import format_differences
 from .terminal import Style, Styler
 
@@ -21,7 +21,7 @@ class PlainStyle(Style):
     """A style that never adds colours, even on a terminal or under FORCE_COLOR."""
 
     def _make_styler(self, ansi_code: int) -> Styler:
-        return printable
+        return escape_controls
 
 
 def _make_delimiter(texts: Iterable[str], min_length: int) -> str:
@@ -32,13 +32,13 @@ def _make_delimiter(texts: Iterable[str], min_length: int) -> str:
 def format_code_span(text: str) -> str:
     delimiter = _make_delimiter([text], 1)
     padding = " " if len(delimiter) > 1 or not text else ""
-    return f"{delimiter}{padding}{printable(text)}{padding}{delimiter}"
+    return f"{delimiter}{padding}{escape_controls(text)}{padding}{delimiter}"
 
 
 def format_code_block(lines: Sequence[str], language: str = "text") -> list[str]:
     """Return a blank line, and then the lines in a fenced code block."""
     fence = _make_delimiter(lines, 3)
-    return ["", fence + language, *map(printable, lines), fence]
+    return ["", fence + language, *map(escape_controls, lines), fence]
 
 
 def truncate_lines(lines: Iterable[str], max_bytes: int | None) -> tuple[list[str], bool]:

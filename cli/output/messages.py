@@ -10,7 +10,7 @@ from typing import Any
 
 from ...shared.errors import OperationError, TagledgerError
 from ...shared.progress import Progress
-from ...shared.text import printable, timestamp
+from ...shared.text import escape_controls, timestamp
 from .terminal import Style, print_json
 
 _SECONDS_BETWEEN_LINES = 5
@@ -33,7 +33,7 @@ def print_message(message: str, level: str = "info") -> None:
     else:
         style = Style(sys.stderr)
         prefix = {"info": "", "warning": style.yellow("warning: "), "error": style.red("error: ")}[level]
-        line = prefix + printable(message)
+        line = prefix + escape_controls(message)
     # A closed stderr is no reason to stop half-way.
     with suppress(OSError):
         print(line, file=sys.stderr, flush=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import UNSET
 
-from ...shared.format.model import OPS, Counts, RevisionHead, short_revision, totals
+from ...shared.format.model import OPS, Counts, RevisionHeader, short_revision, sum_counts
 from ...shared.queries.diff import Difference
-from ...shared.text import a_few, shortened
+from ...shared.text import format_list, shorten
 from .terminal import OP_SYMBOLS, Cell, Style, Styler, encode_json, format_table
 
 # The note for each kind of revision that doesn't become its source's current one.
@@ -29,7 +29,7 @@ _CONTEXT_CHARACTERS = 30
 def format_value(value: Any, *, full: bool) -> str:
     """Return a field's value as one line of JSON."""
     text = encode_json(value).decode()
-    return text if full else shortened(text, _MAX_VALUE_CHARACTERS)
+    return text if full else shorten(text, _MAX_VALUE_CHARACTERS)
 
 
 def format_value_pair(old: Any, new: Any, *, full: bool) -> tuple[str, str]:
@@ -41,7 +41,7 @@ def format_value_pair(old: Any, new: Any, *, full: bool) -> tuple[str, str]:
     if first_difference > _CONTEXT_CHARACTERS:
         start = first_difference - _CONTEXT_CHARACTERS
         before, after = f"…{before[start:]}", f"…{after[start:]}"
-    return shortened(before, _MAX_VALUE_CHARACTERS), shortened(after, _MAX_VALUE_CHARACTERS)
+    return shorten(before, _MAX_VALUE_CHARACTERS), shorten(after, _MAX_VALUE_CHARACTERS)
 
 
 def format_fields(difference: Difference, style: Style, *, full: bool) -> Iterator[str]:
@@ -87,38 +87,38 @@ def format_count_cells(counts: Counts, style: Style) -> list[tuple[str, Styler]]
     return [(f"{OP_SYMBOLS[op]}{counts[op]:,}" if counts.get(op) else "", style.ops[op]) for op in OPS]
 
 
-def format_revision_note(revision: RevisionHead) -> str:
+def format_revision_note(revision: RevisionHeader) -> str:
     """Return what is unusual about a revision, such as "tag deleted", or else its first few actions."""
     if revision.rereads:
         return f"config or hook edited; {short_revision(revision.rereads)} read again"
-    return _REVISION_KIND_NOTES[revision.aside] if revision.aside else a_few(revision.actions, 3)
+    return _REVISION_KIND_NOTES[revision.kind] if revision.kind else format_list(revision.actions, 3)
 
 
-def format_tag_commit(revision: RevisionHead) -> str:
+def format_tag_commit(revision: RevisionHeader) -> str:
     """Return a tag's abbreviated commit, or "" for a revision that is named by its commit or has none."""
     return revision.commit[:10] if revision.commit and revision.is_tag else ""
 
 
-def format_revision(revision: RevisionHead, run: int, style: Style) -> str:
+def format_revision(revision: RevisionHeader, run: int, style: Style) -> str:
     """Return one line with a revision's name, commit, date and run, and anything unusual about it."""
     details = [format_tag_commit(revision), revision.date[:10], f"run {run}"]
-    if revision.aside or revision.rereads:
+    if revision.kind or revision.rereads:
         details.append(format_revision_note(revision))
     return f"{style.yellow(revision.label)}  {style.dim('  '.join(filter(None, details)))}"
 
 
-def revision_to_json(revision: RevisionHead) -> dict[str, Any]:
+def revision_to_json(revision: RevisionHeader) -> dict[str, Any]:
     """Return a revision as `log --json` and `show --json` print it, with its counts also as totals."""
     return {
         "source": revision.source,
         "revision": revision.revision,
         "commit": revision.commit,
         "date": revision.date,
-        "aside": revision.aside,
+        "aside": revision.kind,
         "rereads": revision.rereads or None,
         "actions": revision.actions,
         "first_at": revision.first_at,
         "folded": revision.folded,
         "collections": revision.counts,
-        **totals(revision.counts),
+        **sum_counts(revision.counts),
     }

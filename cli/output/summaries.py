@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...shared.format.model import OPS, Problem, Severity, label
-from ...shared.text import a_few, counted
+from ...shared.format.model import OPS, Problem, Severity, format_label
+from ...shared.text import format_list, pluralize
 from .messages import print_message
 from .terminal import Cell, Style, format_table
 
@@ -18,7 +18,7 @@ MAX_LISTED = 5
 
 def format_problem_counts(counts: Mapping[Severity, int]) -> str:
     """Return a phrase such as "2 open errors and 1 open warning"."""
-    return " and ".join(counted(count, f"open {severity}") for severity, count in sorted(counts.items()))
+    return " and ".join(pluralize(count, f"open {severity}") for severity, count in sorted(counts.items()))
 
 
 def format_first_problems(
@@ -37,7 +37,7 @@ def format_first_problems(
 
 def format_extract_summary(result: "ExtractResult") -> list[str]:
     """Return a headline, and each collection's counts if the run recorded anything or would have."""
-    revisions = counted(result.revisions, "revision")
+    revisions = pluralize(result.revisions, "revision")
     if result.changelog:
         headline = f"Wrote {result.changelog} from {revisions}."
     elif result.dry_run and result.revisions:
@@ -65,7 +65,7 @@ def print_extract_messages(result: "ExtractResult") -> None:
         print_message(note)
     if len(result.notes) > MAX_LISTED:
         print_message(f"… and {len(result.notes) - MAX_LISTED:,} more notes, which --json lists.")
-    problems = format_first_problems(result.first_open, result.open, result.in_full)
+    problems = format_first_problems(result.first_open, result.open, result.describe_problem)
     if result.new_errors and not result.failures:
         problems = problems[1:]  # The verdict quotes the first error.
     for severity, line in problems:
@@ -78,18 +78,19 @@ def print_extract_messages(result: "ExtractResult") -> None:
 def format_extract_verdict(result: "ExtractResult") -> str | None:
     """Return the last line of a run that had failed sources or new errors, and None for any other run."""
     if len(result.failures) > 1:
-        return f"{len(result.failures)} sources failed: {a_few(result.failures, 20)}. Any others were read."
+        names = format_list(result.failures, 20)
+        return f"{len(result.failures)} sources failed: {names}. Any others were read."
     if result.failures:
         source, error = next(iter(result.failures.items()))
         return f"Source {source} failed. {error}"
     if not result.new_errors:
         return None
-    effect = counted(result.new_errors, "new error")
+    effect = pluralize(result.new_errors, "new error")
     if held := sum(result.held.values()):
-        effect += f", {counted(held, 'entity', 'entities')} held"
+        effect += f", {pluralize(held, 'entity', 'entities')} held"
     if not result.dry_run:
         effect += "; the rest is recorded"
-    return f"{result.in_full(result.first_open[0])} ({effect}). See `tagledger problems`."
+    return f"{result.describe_problem(result.first_open[0])} ({effect}). See `tagledger problems`."
 
 
 def format_import_summary(result: "ImportResult") -> list[str]:
@@ -98,16 +99,16 @@ def format_import_summary(result: "ImportResult") -> list[str]:
     position = result.position
     pending = ""
     if result.pending_runs:
-        pending = f" {counted(result.pending_runs, 'run is', 'runs are')} still pending."
+        pending = f" {pluralize(result.pending_runs, 'run is', 'runs are')} still pending."
     if result.idle:
         lines = [style.plain(f"Nothing to import: {result.database} is at run {position.run}.{pending}")]
     else:
         lines = [style.bold(_format_import_headline(result) + ("" if result.dry_run else pending))]
         lines += _format_collections(result, ["written", "removed"])
         if result.history_rows:
-            lines.append(f"History: {counted(result.history_rows, 'row')} changed.")
+            lines.append(f"History: {pluralize(result.history_rows, 'row')} changed.")
     if position.pins:
-        pins = ", ".join(label(pin.source, pin.revision) for pin in position.pins)
+        pins = ", ".join(format_label(pin.source, pin.revision) for pin in position.pins)
         lines.append(style.plain(f"Pinned: {pins}."))
     return lines
 

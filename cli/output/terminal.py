@@ -13,8 +13,8 @@ from typing import Any, TextIO
 import msgspec
 
 from ...shared.format.model import Op
-from ...shared.records.storable import yaml_safe
-from ...shared.text import printable
+from ...shared.records.storable import escape_for_yaml
+from ...shared.text import escape_controls
 
 # A function that escapes a text's control characters, and may give the text a colour or a weight.
 Styler = Callable[[str], str]
@@ -34,7 +34,7 @@ class Style:
     def __init__(self, stream: TextIO | None = None) -> None:
         is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
         self._use_ansi = not os.environ.get("NO_COLOR") and (is_terminal or os.environ.get("FORCE_COLOR"))
-        self.plain: Styler = printable
+        self.plain: Styler = escape_controls
         self.bold, self.dim = map(self._make_styler, (1, 2))
         self.red, self.green, self.yellow, self.cyan = map(self._make_styler, (31, 32, 33, 36))
         self.ops: dict[Op, Styler] = {
@@ -46,8 +46,8 @@ class Style:
 
     def _make_styler(self, ansi_code: int) -> Styler:
         if not self._use_ansi:
-            return printable
-        return lambda text: f"\x1b[{ansi_code}m{printable(text)}\x1b[0m" if text else ""
+            return escape_controls
+        return lambda text: f"\x1b[{ansi_code}m{escape_controls(text)}\x1b[0m" if text else ""
 
 
 def _display_width(text: str) -> int:
@@ -74,9 +74,11 @@ def format_table(
         styled_row: list[tuple[str, Styler]] = []
         for cell in row:
             if isinstance(cell, tuple):
-                styled_row.append((printable(cell[0]), cell[1]))
+                styled_row.append((escape_controls(cell[0]), cell[1]))
             else:
-                styled_row.append((printable(cell) if isinstance(cell, str) else f"{cell:,}", printable))
+                styled_row.append(
+                    (escape_controls(cell) if isinstance(cell, str) else f"{cell:,}", escape_controls)
+                )
         styled_rows.append(styled_row)
     widths = [max(_display_width(text) for text, _ in column) for column in zip(*styled_rows, strict=True)]
     lines: list[str] = []
@@ -94,7 +96,7 @@ def encode_json(value: Any) -> bytes:
 
     The escapes that YAML needs are also those that keep C1 control characters from a terminal.
     """
-    return yaml_safe(msgspec.json.encode(value))
+    return escape_for_yaml(msgspec.json.encode(value))
 
 
 def print_json(value: Any, *, paged: bool = False) -> None:
@@ -113,7 +115,7 @@ def print_result(value: Any, sentence: str, *, json: bool) -> None:
     if json:
         print_json(value)
     else:
-        print_lines([printable(sentence)])
+        print_lines([escape_controls(sentence)])
 
 
 def write_bytes(chunks: Iterable[bytes], *, paged: bool = False) -> None:
@@ -147,6 +149,3 @@ def _write_to_pager(command: str, chunks: Iterable[bytes]) -> None:
     with suppress(BrokenPipeError), pager:
         assert pager.stdin
         pager.stdin.writelines(chunks)
-
-
-json_bytes = encode_json  # RENAMED

@@ -9,7 +9,7 @@ from datetime import tzinfo
 from importlib import import_module
 from typing import Any
 
-from ...shared.processes import lifeline
+from ...shared.processes import kill_on_parent_death
 from ...shared.text import timestamp
 from ..output.messages import OutputMode, print_message
 from ..signals import SignalInterruption
@@ -54,7 +54,7 @@ def _run_child(arguments: list[str]) -> None:
     command = [sys.executable, "-P", "-m", "tagledger.cli", *arguments]
     with (
         subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, process_group=0) as child,
-        lifeline(child.pid, "TERM"),
+        kill_on_parent_death(child.pid, "TERM"),
     ):
         try:
             if exit_code := child.wait():

@@ -10,7 +10,7 @@ from math import ceil
 from typing import NamedTuple
 
 from ...shared.format.model import OPS, Op
-from ...shared.queries.timeline import Timeline
+from ...shared.queries.overview import Timeline
 
 _MAX_SOURCES = 4
 _MAX_COLLECTIONS = 6

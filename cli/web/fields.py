@@ -8,11 +8,11 @@ import msgspec
 from msgspec import UNSET
 
 from ...shared.format.model import Change
-from ...shared.queries.deltas import Delta, leaves, spell
-from ...shared.queries.names import readable_name
+from ...shared.queries.deltas import FieldDelta, format_key_path, iter_leaves
+from ...shared.queries.entities import find_display_name
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
-from ...shared.text import shortened
+from ...shared.text import shorten
 from ..output.render import format_value, format_value_pair
 
 # A list of changes shows so many fields of a change, and characters of a value.
@@ -49,7 +49,7 @@ def format_expandable(value: Any, short: str | None = None) -> DisplayValue:
     return DisplayValue(short, value if isinstance(value, str) else msgspec.json.format(text))
 
 
-def format_field(delta: Delta) -> DisplayField:
+def format_field(delta: FieldDelta) -> DisplayField:
     """Return a changed field's old and new text. Long values are shortened around their first difference."""
     if delta.old is UNSET:
         return DisplayField(delta.field, None, format_expandable(delta.new))
@@ -59,17 +59,15 @@ def format_field(delta: Delta) -> DisplayField:
     return DisplayField(delta.field, format_expandable(delta.old, old), format_expandable(delta.new, new))
 
 
-def find_display_name(change: Change) -> str:
+def entity_name(change: Change) -> str:
     """Return the record's name or title, to show beside its id, or "" if that would only repeat the id."""
-    name = readable_name(bytes(change.doc))
+    name = find_display_name(bytes(change.doc))
     return "" if name.casefold() == change.id.casefold() else name
 
 
 def format_cell(value: Any) -> str:
     """Return a value shortened for a table's cell. A string has no quotes, and anything else is JSON."""
-    return shortened(
-        value if isinstance(value, str) else format_value(value, full=True), _MAX_CELL_CHARACTERS
-    )
+    return shorten(value if isinstance(value, str) else format_value(value, full=True), _MAX_CELL_CHARACTERS)
 
 
 def build_entity_table(changes: Sequence[Change], sort_field: str) -> tuple[list[str], list[Record]]:
@@ -81,7 +79,7 @@ def build_entity_table(changes: Sequence[Change], sort_field: str) -> tuple[list
     records: list[Record] = [decode(bytes(change.doc)) for change in changes]
     scores = Counter[str]()
     for change, record in zip(changes, records, strict=True):
-        already_shown = (change.id, readable_name(bytes(change.doc)))
+        already_shown = (change.id, find_display_name(bytes(change.doc)))
         for key, value in record.items():
             weight = 1 if isinstance(value, dict | list) else 2
             scores[key] += 0 if value in already_shown else weight
@@ -99,14 +97,14 @@ def find_matching_field(change: Change, search_text: str) -> tuple[str, str] | N
     if not change.doc:
         return None
     words = search_text.lower().split()
-    for path, value in leaves(decode(bytes(change.doc))):
+    for path, value in iter_leaves(decode(bytes(change.doc))):
         if value == change.id:
             continue
         text = format_value(value, full=True)
         for word in words:
             start = text.lower().find(word)
             if start > _MAX_CELL_CHARACTERS:
-                return spell(path), "…" + shortened(text[start - 20 :], 2 * _MAX_CELL_CHARACTERS)
+                return format_key_path(path), "…" + shorten(text[start - 20 :], 2 * _MAX_CELL_CHARACTERS)
             if start >= 0:
-                return spell(path), shortened(text, 2 * _MAX_CELL_CHARACTERS)
+                return format_key_path(path), shorten(text, 2 * _MAX_CELL_CHARACTERS)
     return None

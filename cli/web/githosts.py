@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ...shared.format.model import Change, RevisionHead
+from ...shared.format.model import Change, RevisionHeader
 
 # A URL is linked to only if it has no user, password, query or variable, since each can hold a secret.
 # The groups are the URL without `.git`, and its host.
@@ -50,14 +50,14 @@ class GitHostLinks:
         """Return the URL of the source's repository."""
         return self._repositories[source][0] if source in self._repositories else None
 
-    def commit(self, revision: RevisionHead) -> str | None:
+    def commit(self, revision: RevisionHeader) -> str | None:
         """Return the URL of the revision's commit."""
         if revision.source not in self._repositories or not revision.commit:
             return None
         url, formats = self._repositories[revision.source]
         return url + formats.commit.format(commit=quote(revision.commit, ""))
 
-    def file(self, revision: RevisionHead, path: str, line: int | None = None) -> str | None:
+    def file(self, revision: RevisionHeader, path: str, line: int | None = None) -> str | None:
         """Return the URL of a file, or of one of its lines, at the revision's commit."""
         if revision.source not in self._repositories or not revision.commit or not path:
             return None
@@ -73,6 +73,3 @@ class GitHostLinks:
         revision = change.revision
         has_file = change.owner == revision.source and change.place.tag in ("", revision.revision)
         return self.file(revision, change.file) if has_file else None
-
-
-GitHosts = GitHostLinks  # RENAMED

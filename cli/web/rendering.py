@@ -11,10 +11,10 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...shared.format.model import OPS, RevisionHead, short_revision
-from ...shared.queries.names import readable_name
-from ...shared.queries.outline import Outline
-from ...shared.text import counted, printable
+from ...shared.format.model import OPS, RevisionHeader, short_revision
+from ...shared.queries.entities import find_display_name
+from ...shared.queries.outline import LogOutline
+from ...shared.text import escape_controls, pluralize
 from ..output.render import format_revision_note
 from ..output.terminal import OP_SYMBOLS
 from . import fields
@@ -39,16 +39,16 @@ class Site:
     false for a report, which is a single file and has no other pages to link to.
     """
 
-    def __init__(self, outline: Outline, source_urls: Mapping[str, object], *, is_served: bool) -> None:
+    def __init__(self, outline: LogOutline, source_urls: Mapping[str, object], *, is_served: bool) -> None:
         self.outline = outline
         self.is_served = is_served
-        self.git_links = GitHostLinks(outline.recorded_addresses, source_urls)
+        self.git_links = GitHostLinks(outline.source_urls, source_urls)
 
     def url_for(self, page: str, /, **parameters: object) -> str | None:
         """Return a page's URL, or None in a report."""
         return build_url(page, **parameters) if self.is_served else None
 
-    def point_name(self, revision: RevisionHead) -> str:
+    def point_name(self, revision: RevisionHeader) -> str:
         """Return the text that names a revision as a point in a URL, or "" if no point does."""
         release = self.outline.release_of(revision)
         return release.name if release else ""
@@ -76,10 +76,10 @@ def _load_environment() -> Environment:
     )
     cast("dict[str, Any]", environment.filters).update(
         number="{:,}".format,
-        counted=counted,
-        printable=printable,
+        counted=pluralize,
+        printable=escape_controls,
         short=short_revision,
-        readable_name=readable_name,
+        readable_name=find_display_name,
     )
     cast("dict[str, Any]", environment.globals).update(
         OPS=OPS,

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...shared.format.model import Change, RevisionHead, short_revision, totals
+from ...shared.format.model import Change, RevisionHeader, short_revision, sum_counts
 from ...shared.queries.diff import Difference
-from ...shared.queries.outline import entity_counts
+from ...shared.queries.outline import count_entities
 from ...shared.queries.overview import Overview
 from .fields import MAX_FIELDS, format_field
 
@@ -15,14 +15,14 @@ _MAX_PROBLEMS = 500
 def _count_entities(overview: Overview) -> dict[str, int]:
     """Return each collection's number of entities at the end of the report's range, or else at the head."""
     if overview.range:
-        return dict(entity_counts(overview.all_so_far))
+        return dict(count_entities(overview.releases_so_far))
     return overview.outline.status.trailer.entities
 
 
 def render_report(overview: Overview, source_urls: Mapping[str, object]) -> bytes:
     """Return the report as a self-contained HTML page. `source_urls` are the config's URLs, by source."""
     # These are imported here, so that a report as JSON doesn't load Jinja.
-    from ...shared.queries.timeline import timeline
+    from ...shared.queries.overview import build_timeline
     from .charts import Charts
     from .rendering import Site, render
 
@@ -32,7 +32,7 @@ def render_report(overview: Overview, source_urls: Mapping[str, object]) -> byte
         overview=overview,
         releases=overview.releases,
         entities=_count_entities(overview),
-        charts=Charts(timeline(overview.releases, overview.all_so_far)),
+        charts=Charts(build_timeline(overview.releases, overview.releases_so_far)),
         problems=overview.outline.open_problems[:_MAX_PROBLEMS],
     ).encode()
 
@@ -61,17 +61,17 @@ def report_to_json(overview: Overview) -> dict[str, Any]:
             for history in open_problems[:_MAX_PROBLEMS]
         ],
         "changes": [_change_to_json(*pair) for excerpt in overview.excerpts for pair in excerpt.changes],
-        "left_out": overview.left_out,
+        "left_out": overview.omitted_changes,
         "range": {"from": span.first, "to": span.second, "collections": span.net} if span else None,
     }
 
 
-def _revision_to_json(revision: RevisionHead) -> dict[str, Any]:
+def _revision_to_json(revision: RevisionHeader) -> dict[str, Any]:
     return {
         "label": revision.label,
         "date": revision.date[:10],
         "growth": revision.growth,
-        **totals(revision.counts),
+        **sum_counts(revision.counts),
     }
 
 

@@ -16,7 +16,7 @@ from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from ...shared.errors import OperationError, TagledgerError, UsageError
-from ...shared.queries.following import Follower
+from ...shared.queries.following import LogFollower
 from ..output.messages import to_tagledger_error
 from .pages.request import IndexNotReadyError, PageRequest
 from .pages.views import VIEWS
@@ -39,7 +39,7 @@ def _render_notice(site: Site | None, status: int, title: str, message: str) -> 
 
 
 def create_app(
-    follower: Follower, source_urls: Mapping[str, object], is_allowed_host: Callable[[str], bool]
+    follower: LogFollower, source_urls: Mapping[str, object], is_allowed_host: Callable[[str], bool]
 ) -> Flask:
     """Return the Flask app that serves the pages of the log which `follower` keeps up with.
 
@@ -52,7 +52,7 @@ def create_app(
         try:
             log_view = follower.view()
             site = Site(log_view.outline, source_urls, is_served=True)
-            request = PageRequest(page, flask.request.args.to_dict(), site, log_view.indexing)
+            request = PageRequest(page, flask.request.args.to_dict(), site, log_view.indexer)
             return Response(VIEWS[page](request))
         except IndexNotReadyError as error:
             response = _render_notice(site, 503, "Indexing the log", str(error))
@@ -118,7 +118,7 @@ class AllowedHosts:
         if self.listens_on_all:
             self._names.add(socket.gethostname().lower())
 
-    def admit(self, header: str) -> bool:
+    def is_allowed(self, header: str) -> bool:
         """Return whether a request with this Host header is allowed."""
         name = _parse_host_header(header)
         if name is None:

@@ -8,8 +8,7 @@ from ...shared.text import format_list, strip_credentials, timestamp
 from ..git.checkout import Checkout, CheckoutMirror
 from ..git.remote import Remote
 from ..git.revisions import NoRevisionsError
-from ..run.source import SourceJob
-from ..run.sources import Sources
+from ..run.sources import RunSources, SourceJob
 from ..trees import Commit
 from .routes import CheckedRevision
 
@@ -17,13 +16,13 @@ _DEFAULT_TAG = "unreleased"
 _BASE_OPTION_ADVICE = " With --base REF, a check needs only the checkout."
 
 
-def choose_source(sources: Sources, repo: Path | None) -> SourceJob:
+def choose_source(sources: RunSources, repo: Path | None) -> SourceJob:
     """Return the job of the source to check, or raise UsageError if the user has to choose.
 
     That is the only source, the source that --source names, or else the only source whose `url` is the
     checkout at `repo` (default: the current folder).
     """
-    jobs = sources.chosen
+    jobs = sources.selected_jobs
     if len(jobs) == 1:
         return jobs[0]
     if not jobs:
@@ -92,7 +91,7 @@ class CheckedSource:
         globs = [mapper.files for mapper in self.job.mappers if not mapper.config.builtin]
         if not globs:
             return
-        (paths,) = self.mirror.differences([commit.tree])
+        (paths,) = self.mirror.diff_trees([commit.tree])
         if not any(files.matches(path) for path in paths for files in globs):
             raise UsageError(
                 f"{self.checkout.top} has no file that the config reads from {self.job.name}. Name a "
@@ -110,7 +109,7 @@ class CheckedSource:
         is_tag = self.job.config.follow == "tags" and self.checkout.is_tag(ref)
         return commit._replace(name=ref) if is_tag else commit
 
-    def find_upstream(self, sources: Sources, notes: list[str]) -> SourceJob | None:
+    def find_upstream(self, sources: RunSources, notes: list[str]) -> SourceJob | None:
         """Return a job that has listed the source's real revisions, or None if the source has none yet.
 
         That is normally the source's own job. But if the source is this very checkout and is shallow, as
@@ -125,7 +124,7 @@ class CheckedSource:
             origin_config = sources.config.model_copy(update={"sources": {job.name: origin_source}})
             origin_job = SourceJob(job.name, origin_config, job.mappers, job.handler, sources.options.cache)
             try:
-                origin_job.look()
+                origin_job.read_remote_refs()
                 return origin_job
             except NoRevisionsError:
                 return None
@@ -134,7 +133,7 @@ class CheckedSource:
                     raise name_source_in_error(job.name, error, _BASE_OPTION_ADVICE) from None
                 notes.append(f"The checkout is shallow, and only its own tags were used. {error}")
         try:
-            job.look()
+            job.read_remote_refs()
         except NoRevisionsError:
             if source_is_shallow:
                 raise UsageError(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...shared.errors import TagledgerError, UsageError
-from ...shared.format.model import label, short_revision
+from ...shared.format.model import format_label, short_revision
 from ...shared.log.chain import Log
 from ...shared.log.overlay import Overlay
 from ...shared.log.storage import Storage
@@ -15,8 +15,7 @@ from ..config.schema import Config
 from ..digest import digest_of
 from ..route import Route
 from ..run.extract import run_sources
-from ..run.source import SourceJob
-from ..run.sources import Sources
+from ..run.sources import RunSources, SourceJob
 from ..state.result import ExtractResult
 from . import routes
 from .baseline import load_baseline_config, open_cached_log
@@ -47,7 +46,7 @@ class DryRun:
     `checked_source` is None for --config-only, which tries only an edit of the config or of a hook.
     """
 
-    def __init__(self, sources: Sources, checked_source: CheckedSource | None, scratch: Path) -> None:
+    def __init__(self, sources: RunSources, checked_source: CheckedSource | None, scratch: Path) -> None:
         self._sources = sources
         self._checked_source = checked_source
         checked = checked_source.job if checked_source else None
@@ -66,18 +65,20 @@ class DryRun:
         """
         cursors = log.cursors
         edited = [
-            job for job in self._other_jobs if job.name not in cursors or job.is_edited(cursors[job.name])
+            job
+            for job in self._other_jobs
+            if job.name not in cursors or job.has_edited_readers(cursors[job.name])
         ]
         plans = {
             job.name: SourcePlan(routes.drop_new_revisions, job)
-            for job in self._for_each_readable(edited, SourceJob.look)
+            for job in self._for_each_readable(edited, SourceJob.read_remote_refs)
         }
         baseline_label = f"run {log.runs} of {log}"
         if self._checked_source and revision:
             name = self._checked_source.job.name
             plans[name] = self._plan_from_cursor(self._checked_source, revision)
             if name in cursors:
-                baseline_label = f"{label(name, cursors[name].revision)} ({baseline_label})"
+                baseline_label = f"{format_label(name, cursors[name].revision)} ({baseline_label})"
         return self._run_on_overlay(log, baseline_label, plans)
 
     def _plan_from_cursor(self, source: CheckedSource, revision: CheckedRevision) -> SourcePlan:
@@ -119,7 +120,7 @@ class DryRun:
             baseline_routes[job.name] = (baseline_route, upstream)
             old_config = load_baseline_config(self._sources.config, source, newest.tree, self._scratch)
             baseline = self._build_baseline(baseline_routes, old_config)
-            baseline_label = label(job.name, newest.name)
+            baseline_label = format_label(job.name, newest.name)
             if base_ref not in (None, newest.name):
                 baseline_label += f" ({base_ref})"
             route = routes.end_route_at(routes.make_route_after(baseline_route, job), revision, job)
@@ -172,7 +173,7 @@ class DryRun:
         A data repository's CI may have no right to read the other sources. But with --config-only, a
         source that fails ends the check.
         """
-        results = self._sources.for_each(jobs, work, "checking")
+        results = self._sources.run_concurrently(jobs, work, "checking")
         for name, error in self._sources.failures.items():
             if self._checked_source is None:
                 raise name_source_in_error(name, error)
@@ -193,12 +194,14 @@ class DryRun:
 
     def _extract_with_cache(self, config: Config, baseline_routes: _BaselineRoutes) -> Log:
         """Return the log that `config` makes of these routes, from the cache if an earlier check made it."""
-        sources = Sources(config, self._sources.options._replace(dry_run=False))
+        sources = RunSources(config, self._sources.options._replace(dry_run=False))
         source_keys: list[object] = []
         for name, (route, _) in baseline_routes.items():
             job = sources.jobs[name]
-            url = get_remote(job).shown
-            source_keys.append((name, url, job.config.follow, job.fingerprints, route.choice, route.ahead))
+            url = get_remote(job).display_url
+            source_keys.append(
+                (name, url, job.config.follow, job.fingerprints, route.selection_key, route.ahead)
+            )
         mapping_keys = [(mapper.name, mapper.settings, mapper.sources) for mapper in sources.mappers]
         key = digest_of(VERSION, config.name, mapping_keys, source_keys)
         plans = {name: SourcePlan(route, upstream) for name, (route, upstream) in baseline_routes.items()}
@@ -210,11 +213,11 @@ class DryRun:
         result = self._extract(self._sources, overlay, plans)
         return DryRunResult(baseline, Log(overlay, missing_ok=True), description, result)
 
-    def _extract(self, sources: Sources, storage: Storage, plans: dict[str, SourcePlan]) -> ExtractResult:
+    def _extract(self, sources: RunSources, storage: Storage, plans: dict[str, SourcePlan]) -> ExtractResult:
         """Run the extractor on the planned sources alone, writing to `storage`. Raise if a source fails."""
         checked = self._checked_source
         mirrors = {checked.job.name: checked.mirror} if checked else {}
-        sources.chosen = [
+        sources.selected_jobs = [
             PlannedSourceJob(job, sources, plans[name], mirrors.get(name))
             for name, job in sources.jobs.items()
             if name in plans and job.fingerprints
@@ -226,5 +229,5 @@ class DryRun:
 
 
 def _list_refs_and_find_baseline_route(job: SourceJob) -> Route:
-    job.look()
+    job.read_remote_refs()
     return routes.find_baseline_route(job)

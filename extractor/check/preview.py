@@ -9,7 +9,7 @@ from ...shared.log.chain import Log
 from ...shared.memory import reduce_gc_frequency
 from ..config.schema import Config
 from ..hooks.failures import exits_as_errors
-from ..run.sources import Options, Sources
+from ..run.sources import ExtractOptions, RunSources
 from .baseline import scratch_folder
 from .checked_source import CheckedSource, choose_source
 from .dry_run import DryRun, DryRunResult
@@ -32,7 +32,7 @@ class CheckRequest(NamedTuple):
 
 
 def preview_extract(
-    config: Config, log: Log | None, request: CheckRequest, options: Options
+    config: Config, log: Log | None, request: CheckRequest, options: ExtractOptions
 ) -> tuple[CheckResult, DryRunResult]:
     """Find out what extracting the requested revision would change, writing nothing but the cache.
 
@@ -50,7 +50,7 @@ def preview_extract(
             "config with `tagledger sync --dry-run`."
         )
     with reduce_gc_frequency(), exits_as_errors(), scratch_folder(options.cache) as scratch:
-        sources = Sources(config, options)
+        sources = RunSources(config, options)
         source = revision = None
         if not config_only:
             source = CheckedSource(choose_source(sources, repo), repo, scratch)
@@ -77,7 +77,7 @@ def preview_extract(
     return result, outcome
 
 
-def _find_incomplete_collections(sources: Sources, unreadable_sources: set[str], log: Log) -> set[str]:
+def _find_incomplete_collections(sources: RunSources, unreadable_sources: set[str], log: Log) -> set[str]:
     """Return the collections that may lack entities in a throwaway log, because a source wasn't read."""
     incomplete = {mapper.name for mapper in sources.mappers if unreadable_sources & {*mapper.sources}}
     if any(sources.jobs[name].handler for name in unreadable_sources):
@@ -85,7 +85,3 @@ def _find_incomplete_collections(sources: Sources, unreadable_sources: set[str],
         for settings in log.collections().values():
             incomplete |= set(settings.references.values()) - sources.config.collections.keys()
     return incomplete
-
-
-Request = CheckRequest  # RENAMED
-preview = preview_extract  # RENAMED

@@ -7,14 +7,13 @@ import msgspec
 from msgspec import UNSET, structs
 
 from ...shared.errors import FINDINGS_EXIT_CODE, RefusedError
-from ...shared.format.model import HANDLER_READING, Problem, totals
+from ...shared.format.model import HANDLER_READER, Problem, sum_counts
 from ...shared.log.chain import Log
-from ...shared.queries.deltas import Delta
-from ...shared.queries.diff import Difference, Filters, diff_span, tally
-from ...shared.queries.entities import Dangling, dangling_references
+from ...shared.queries.deltas import FieldDelta
+from ...shared.queries.diff import Difference, Filters, count_differences, diff_span
+from ...shared.queries.entities import DanglingReference, find_dangling_references
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.state.restore import head_ledger
-from ...shared.state.versions import last_versions
+from ...shared.state.restore import read_head_ledger, read_last_changes
 
 NOT_SHOWN = "(not shown)"
 
@@ -30,7 +29,7 @@ class PredictedRefusal(NamedTuple):
 class NewDanglingReference(NamedTuple):
     """A reference that would start to dangle, with the source and file of the entity that contains it."""
 
-    dangling: Dangling
+    reference: DanglingReference
     source: str
     file: str
 
@@ -76,12 +75,12 @@ class CheckResult:
 
     def as_json(self) -> dict[str, Any]:
         """Return the result as `tagledger check --json` prints it."""
-        counts = tally(self.changes)
+        counts = count_differences(self.changes)
         return {
             "source": self.source,
             "checked": self.checked,
             "base": self.base,
-            **totals(counts),
+            **sum_counts(counts),
             "collections": counts,
             "changes": [change.as_json() for change in self.changes],
             "new_errors": self.new_errors,
@@ -109,7 +108,7 @@ class _MaskedDifference(Difference):
     mapping now ignores it as a secret.
     """
 
-    def fields(self) -> list[Delta]:
+    def fields(self) -> list[FieldDelta]:
         return [
             structs.replace(delta, old=NOT_SHOWN)
             if delta.new is UNSET or is_mapping(delta.old) or is_list(delta.old)
@@ -141,10 +140,11 @@ def _find_edited_collections(before: Log, after: Log) -> set[str]:
     edited = {
         name
         for source in old.keys() & new.keys()
-        for name, state in new[source].readings.items()
-        if name not in old[source].readings or old[source].readings[name].fingerprint != state.fingerprint
+        for name, state in new[source].reader_states.items()
+        if name not in old[source].reader_states
+        or old[source].reader_states[name].fingerprint != state.fingerprint
     }
-    if HANDLER_READING in edited:
+    if HANDLER_READER in edited:
         edited |= {name for name, settings in after.collections().items() if settings.writer == "handler"}
     return edited
 
@@ -152,7 +152,7 @@ def _find_edited_collections(before: Log, after: Log) -> set[str]:
 def compare_problems(before: Log, after: Log) -> tuple[list[Problem], list[Problem], list[Problem]]:
     """Return the problems that are new or worse, those that are mended, and those that stay as they were."""
     old, now = (
-        {key: opening.problem for key, opening in head_ledger(log).findings()[0].items()}
+        {key: opening.problem for key, opening in read_head_ledger(log).findings()[0].items()}
         for log in (before, after)
     )
     # A problem keeps its first revision until it gets worse.
@@ -174,12 +174,9 @@ def find_new_dangling_references(before: Log, after: Log, incomplete: set[str]) 
     References into the `incomplete` collections are skipped, since their targets may exist in a source that
     couldn't be read.
     """
-    dangling = set(dangling_references(after)) if after.runs > before.runs else set[Dangling]()
+    dangling = set(find_dangling_references(after)) if after.runs > before.runs else set[DanglingReference]()
     if dangling:
-        dangling -= set(dangling_references(before))
+        dangling -= set(find_dangling_references(before))
     new = {ref: (ref.collection, ref.id) for ref in sorted(dangling) if ref.target not in incomplete}
-    entities = last_versions(after, set(new.values()), after.end)
+    entities = read_last_changes(after, set(new.values()), after.end)
     return [NewDanglingReference(ref, entities[key].owner, entities[key].file) for ref, key in new.items()]
-
-
-Refusal = PredictedRefusal  # RENAMED

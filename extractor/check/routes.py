@@ -14,8 +14,7 @@ from ...shared.log.chain import Log
 from ...shared.state.entry import KnownTags
 from ..git.checkout import CheckoutMirror
 from ..route import Route
-from ..run.source import SourceJob
-from ..run.sources import Sources
+from ..run.sources import RunSources, SourceJob
 from ..trees import Commit
 
 T = TypeVar("T")
@@ -45,7 +44,7 @@ class PlannedSourceJob(SourceJob):
     """
 
     def __init__(
-        self, job: SourceJob, sources: Sources, plan: SourcePlan, checkout_mirror: CheckoutMirror | None
+        self, job: SourceJob, sources: RunSources, plan: SourcePlan, checkout_mirror: CheckoutMirror | None
     ) -> None:
         super().__init__(job.name, sources.config, job.mappers, job.handler, sources.options.cache)
         self._route, self._upstream = plan
@@ -55,17 +54,17 @@ class PlannedSourceJob(SourceJob):
         elif plan.upstream:
             self.mirror = plan.upstream.mirror
 
-    def look(self) -> None:
+    def read_remote_refs(self) -> None:
         """Do nothing, since the upstream job has listed the refs already."""
 
-    def is_current(self, log: Log) -> bool:
+    def is_up_to_date(self, log: Log) -> bool:
         """Return False, so that the run always reads this source."""
         return False
 
-    def remember_idle(self, log: Log) -> None:
+    def write_idle_marker(self, log: Log) -> None:
         """Do nothing, since a check that finds no change doesn't show that the real source has none."""
 
-    def fetching(self, work: Callable[[], T]) -> T:
+    def fetch_and_run(self, work: Callable[[], T]) -> T:
         """Call `work` once the upstream job, if there is one, has brought its mirror up to date."""
         upstream = self._upstream
         if upstream is None:
@@ -76,14 +75,14 @@ class PlannedSourceJob(SourceJob):
                 self._checkout_mirror.attach_upstream(upstream.mirror)
             return work()
 
-        return upstream.fetching(attach_and_work)
+        return upstream.fetch_and_run(attach_and_work)
 
-    def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
+    def find_route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
         """Return the route that the plan prescribes."""
         if isinstance(self._route, Route):
             return self._route
         assert self._upstream
-        return self._route(self._upstream.route(cursor, known, heads))
+        return self._route(self._upstream.find_route(cursor, known, heads))
 
 
 def find_baseline_route(job: SourceJob) -> Route:
@@ -91,15 +90,15 @@ def find_baseline_route(job: SourceJob) -> Route:
 
     The newest revision alone gives the state, unless a handler or `on_missing: keep` builds on earlier ones.
     """
-    route = job.fetching(lambda: job.route(None, {}, set))
+    route = job.fetch_and_run(lambda: job.find_route(None, {}, set))
     needs_history = job.handler or any(mapper.config.on_missing == "keep" for mapper in job.mappers)
-    return Route(route.ahead if needs_history else [route.newest], choice=route.choice)
+    return Route(route.ahead if needs_history else [route.newest], selection_key=route.selection_key)
 
 
 def make_route_after(route: Route, job: SourceJob) -> Route:
     """Return the route that the next run would have, with nothing new, after a fresh log took `route`."""
     behind = route.ahead if job.config.follow == "tags" else []
-    return Route([], route.newest, behind, lambda: route.ahead, route.choice)
+    return Route([], route.newest, behind, lambda: route.ahead, route.selection_key)
 
 
 def drop_new_revisions(route: Route) -> Route:
@@ -107,7 +106,7 @@ def drop_new_revisions(route: Route) -> Route:
 
     A route that doesn't continue from a cursor keeps its revisions.
     """
-    return structs.replace(route, ahead=[] if route.base else route.ahead, notes=[])
+    return structs.replace(route, ahead=[] if route.current else route.ahead, notes=[])
 
 
 def end_route_at(route: Route, revision: CheckedRevision, job: SourceJob) -> Route:
@@ -123,6 +122,6 @@ def end_route_at(route: Route, revision: CheckedRevision, job: SourceJob) -> Rou
             raise UsageError(f"{job.name} has a tag `{commit.name}` already. Give --tag the next one's name.")
     elif indexes := [index for index, pending in enumerate(ahead) if pending.id == commit.id]:
         return structs.replace(route, ahead=ahead[: indexes[-1] + 1], notes=[])
-    elif route.base and route.base.id == commit.id:
+    elif route.current and route.current.id == commit.id:
         return drop_new_revisions(route)
     return structs.replace(route, ahead=[*ahead, commit], notes=[])

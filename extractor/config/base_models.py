@@ -11,7 +11,7 @@ from ...shared.errors import UsageError
 from ...shared.records.fields import is_list
 from ...shared.text import did_you_mean
 from ..formats import FormatName
-from ..formats.base import Hints, as_written
+from ..formats.base import ReadHints, scalar_to_text
 
 # These keys of a collection can split a large value into records, or drop a part of it.
 _SHRINKING_KEYS = ("records", "fields", "ignore", "where", "transform", "model")
@@ -41,7 +41,7 @@ def one_or_many(item_type: Any) -> BeforeValidator:
 
 
 # Text is a string that isn't empty. A YAML number such as 1.10 is accepted, as the text that was written.
-Text = Annotated[str, BeforeValidator(lambda value: as_written(value) or value), Field(min_length=1)]
+Text = Annotated[str, BeforeValidator(lambda value: scalar_to_text(value) or value), Field(min_length=1)]
 Texts = Annotated[list[Text], one_or_many(str)]
 
 
@@ -68,7 +68,7 @@ def _marker_text(value: Any) -> Any:
     """
     if value is None:
         raise ValueError('It needs quotes, as in "#" or "NULL".')
-    return "" if value is False else as_written(value) or value
+    return "" if value is False else scalar_to_text(value) or value
 
 
 _Marker = Annotated[str, BeforeValidator(_marker_text)]
@@ -93,14 +93,16 @@ class FormatKeys(ConfigModel):
     lists: Texts = Field([], description="XML elements that are lists even when there is one.")
     texts: Texts = Field([], description="XML elements that are read as their whole text.")
 
-    def hints(self, id_columns: Sequence[str], named_columns: Sequence[str], *, keep_spelling: bool) -> Hints:
+    def hints(
+        self, id_columns: Sequence[str], named_columns: Sequence[str], *, keep_spelling: bool
+    ) -> ReadHints:
         """Return these keys as the options that a format's parser takes.
 
         `id_columns` are the fields that the id is made from, and `named_columns` are the fields that the
         mapping mentions. Both help to recognise a table's header. With `keep_spelling`, a number remembers
         how it was written.
         """
-        return Hints(
+        return ReadHints(
             encoding=self.encoding,
             delimiter=self.delimiter,
             id_columns=tuple(id_columns),

@@ -247,10 +247,4 @@ def top_level_fields(text: str) -> dict[str, bool]:
 @lru_cache(256)
 def suggest_field_name(text: str, *names: str) -> str:
     """Return a "Did you mean" hint with the field name or variable closest to `text`, or an empty string."""
-    return did_you_mean(text, [*names, *_VARIABLES], most=1)
-
-
-uses = uses_variable  # RENAMED
-unless_a_column = error_unless_field  # RENAMED
-own_fields = top_level_fields  # RENAMED
-nearest_name = suggest_field_name  # RENAMED
+    return did_you_mean(text, [*names, *_VARIABLES], limit=1)

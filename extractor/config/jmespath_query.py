@@ -13,8 +13,8 @@ import msgspec
 
 from ...shared.errors import UsageError
 from ...shared.records.fields import is_mapping
-from ...shared.text import counted, did_you_mean, shortened
-from ..formats.base import as_written
+from ...shared.text import did_you_mean, pluralize, shorten
+from ..formats.base import scalar_to_text
 from ..problems import RecordError
 
 _jmespath: Any = import_module("jmespath")
@@ -35,7 +35,7 @@ def _text_function(method: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     def function(value: Any, *arguments: Any) -> Any:
-        text = as_written(value)
+        text = scalar_to_text(value)
         if (text is None and value is not None) or not all(isinstance(item, str) for item in arguments):
             raise TypeError("it takes text")
         return None if text is None else method(text, *arguments)
@@ -95,7 +95,7 @@ class JmesPathQuery:
             return self._interpreter.visit(self._tree, record)
         except QUERY_ERRORS as error:
             cause = f"`{self._text}` failed, as on a value of the wrong type"
-            raise RecordError(cause, detail=shortened(str(error), 200)) from None
+            raise RecordError(cause, detail=shorten(str(error), 200)) from None
 
     def call_function(self, name: str, arguments: list[Any]) -> Any:
         """Run a function that the expression calls. The JMESPath interpreter calls this method."""
@@ -125,7 +125,7 @@ class JmesPathQuery:
                 count, or_more = known[name]
                 if given < count or (given > count and not or_more):
                     return UsageError(
-                        f"`{name}` takes {counted(count, 'argument')}, and has {given} in `{self._text}`."
+                        f"`{name}` takes {pluralize(count, 'argument')}, and has {given} in `{self._text}`."
                     )
             elif name != _VARIABLE_FUNCTION or _VARIABLE_FUNCTION in self._text:
                 hint = did_you_mean(name, known, 1) or f" There are: {', '.join(sorted(known))}."

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from ...shared.errors import UsageError
 from ...shared.log.storage import StrPath
 from ...shared.records.fields import Record
-from ...shared.text import did_you_mean, without_credentials
+from ...shared.text import did_you_mean, strip_credentials
 from .raw_config import RawConfig
 from .schema import DEFAULT_CONFIG, Collection, Config, ConfigKeyError, IndexKeys, Source, SourceDefaults
 
@@ -58,7 +58,7 @@ def config_error_at(file: Path | None, keys: Sequence[str | int], message: str) 
 
 def source_name(url: str) -> str:
     """Derive a source's name from its URL or path: `https://host/org/teas.git` gives `teas`."""
-    location = without_credentials(url) if ":" in url else str(Path(url).expanduser().absolute().resolve())
+    location = strip_credentials(url) if ":" in url else str(Path(url).expanduser().absolute().resolve())
     last = re.split(r"[/:]", re.sub(r"(/?\.git|\.bundle)$", "", location.rstrip("/")))[-1]
     return safe_name(last) or "source"
 
@@ -149,7 +149,3 @@ def _line_of(data: bytes, keys: Sequence[str | int]) -> int:
         key_node, node = entry
         line = key_node.start_mark.line
     return line + 1
-
-
-checked_config = validate_config  # RENAMED
-mistake_at = config_error_at  # RENAMED

@@ -7,10 +7,10 @@ which is slow to load.
 from pathlib import Path
 
 from ...shared.errors import UsageError
-from ...shared.log.address import located
+from ...shared.log.address import resolve_address
 from ...shared.records.fields import Record, is_mapping
 from .. import formats
-from ..formats.base import Hints, as_written
+from ..formats.base import ReadHints, scalar_to_text
 from ..problems import FileError
 
 # These causes, by problem code, replace the ones whose advice suits a data file but not a config.
@@ -27,14 +27,16 @@ class RawConfig:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.keys = _read_keys(path)
-        self.changelogs = located(as_written(self.keys.get("changelogs")) or "changelogs", path.parent)
-        self.name = as_written(self.keys.get("name")) or "default"
+        self.changelogs = resolve_address(
+            scalar_to_text(self.keys.get("changelogs")) or "changelogs", path.parent
+        )
+        self.name = scalar_to_text(self.keys.get("name")) or "default"
 
 
 def _read_keys(path: Path) -> Record:
     """Parse a config file into a dict. Raise UsageError unless it is one valid YAML mapping."""
     try:
-        content = formats.FORMATS["yaml"].read(path.read_bytes(), Hints())
+        content = formats.FORMATS["yaml"].read(path.read_bytes(), ReadHints())
     except OSError as error:
         raise UsageError(
             f"Can't read the config {path}: {error.strerror}. "

@@ -10,17 +10,17 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
-from ...shared.log.address import located
+from ...shared.log.address import resolve_address
 from ...shared.records.fields import is_mapping
-from ...shared.records.paths import ANY, is_within, split_at_difference
+from ...shared.records.paths import WILDCARD, is_within, split_at_difference
 from ...shared.records.settings import (
+    FieldTypes,
     IdType,
     Index,
     IndexType,
     Settings,
-    Types,
     check_collection_name,
-    check_distinct,
+    check_distinct_names,
     check_name,
     check_settings,
 )
@@ -114,7 +114,7 @@ class Collection(FormatKeys):
     fields: Texts = Field([], description="Keep only these dotted fields.")
     ignore: Texts = Field([], description="Drop these dotted fields.")
     check_names: bool = Field(True, description="Whether to look for field names that no record has.")
-    types: Types = Field({}, description="Dotted field -> type, [type] for a list, or alternatives.")
+    types: FieldTypes = Field({}, description="Dotted field -> type, [type] for a list, or alternatives.")
     extended_json: bool = Field(True, description="Whether $oid, $date and the like are BSON values.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
     decimal_mark: DecimalMark | None = Field(None, description="How to read 1,234.")
@@ -160,7 +160,7 @@ class Collection(FormatKeys):
         """Reject a misplaced `*` in `rename`, and a field's old name in `fields` or `ignore`."""
         for old, new in self.rename.items():
             _, old_rest, new_rest = split_at_difference(old, new)
-            if ANY in (*old_rest.split("."), *new_rest.split(".")):
+            if WILDCARD in (*old_rest.split("."), *new_rest.split(".")):
                 message = (
                     f"A `*` must be at the same place in both names, before they differ, unlike in `{old}`."
                 )
@@ -191,7 +191,7 @@ class Collection(FormatKeys):
         """The keys that are recorded in the log for the importer, such as types, indexes and guards."""
         return Settings(
             types=self.types,
-            indexes=[Index(index.fields, index.unique, index.type).recorded for index in self.indexes],
+            indexes=[Index(index.fields, index.unique, index.type).log_form for index in self.indexes],
             history=self.history,
             references=self.references,
             max_removed=self.max_removed,
@@ -209,7 +209,7 @@ class Collection(FormatKeys):
             texts["where",] = self.where
         return texts
 
-    def behind(self, expressions: list[str]) -> list[str]:
+    def with_dependencies(self, expressions: list[str]) -> list[str]:
         """Return the expressions, followed by those of `set` that they depend on, directly or indirectly.
 
         With `set: {slug: lower(name)}`, `["slug"]` gives `["slug", "lower(name)"]`.
@@ -223,7 +223,9 @@ class Collection(FormatKeys):
     @property
     def per_tag(self) -> bool:
         """Whether each tag has entities of its own, which is so when the id depends on the tag."""
-        return self.builtin == "tags" or any(uses_variable(text, "$tag") for text in self.behind(self.id))
+        return self.builtin == "tags" or any(
+            uses_variable(text, "$tag") for text in self.with_dependencies(self.id)
+        )
 
 
 # `_apply_defaults` turns a bare URL into keys. This only tells the JSON Schema that one is allowed.
@@ -256,7 +258,7 @@ class Config(ConfigModel):
     @property
     def log_address(self) -> Path | str:
         """The log's folder, or the URL of its bucket."""
-        return located(self.changelogs, self._folder)
+        return resolve_address(self.changelogs, self._folder)
 
     def set_location(self, folder: Path, file: Path | None) -> Self:
         """Note the folder and the file that the config came from, and return the config."""
@@ -286,7 +288,7 @@ class Config(ConfigModel):
         try:
             if not self.collections and not any(source.handler for source in self.sources.values()):
                 raise UsageError("It needs `collections`, or a source with a `handler`.")
-            check_distinct({name: collection.settings for name, collection in self.collections.items()})
+            check_distinct_names({name: collection.settings for name, collection in self.collections.items()})
             for name, collection in self.collections.items():
                 self._check_sources_of(name, collection)
         except UsageError as error:
@@ -309,6 +311,3 @@ class Config(ConfigModel):
                 if self.sources[source].follow != "tags":
                     message = f"It has entities per tag, so the source `{source}` needs `follow: tags`."
                     raise ConfigKeyError(keys, message)
-
-
-KeyedError = ConfigKeyError  # RENAMED

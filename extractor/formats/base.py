@@ -12,8 +12,8 @@ import webencodings
 from msgspec import Struct, field
 
 from ...shared.format.model import Problem
-from ...shared.text import shortened
-from ..problems import FileError, problem
+from ...shared.text import shorten
+from ..problems import FileError, make_problem
 
 MAX_NESTING = 200
 TOO_DEEP = f"is nested over {MAX_NESTING} levels deep"
@@ -147,11 +147,11 @@ def excerpt_at(text: str, offset: int) -> str:
 
 def quote(text: str) -> str:
     """Return the text shortened and in backticks, for use in a message."""
-    return f"`{shortened(text)}`"
+    return f"`{shorten(text)}`"
 
 
 def repeated_key_problem(key: str, line: int | None) -> Problem:
-    return problem("repeated-key", "repeats a key; the last one wins", line, detail=quote(key))
+    return make_problem("repeated-key", "repeats a key; the last one wins", line, detail=quote(key))
 
 
 class SpelledNumber:
@@ -201,9 +201,3 @@ def scalar_to_text(value: object) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     return None if value is None or isinstance(value, dict | list | tuple | set) else str(value)
-
-
-Hints = ReadHints  # RENAMED
-Content = FileContent  # RENAMED
-Spelled = SpelledNumber  # RENAMED
-as_written = scalar_to_text  # RENAMED

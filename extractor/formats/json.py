@@ -13,8 +13,8 @@ import msgspec
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.records.storable import MAX_RECORD_BYTES, top_level
-from ..problems import FileError, problem
+from ...shared.records.storable import MAX_RECORD_BYTES, decode_top_level
+from ..problems import FileError, make_problem
 from .base import (
     MAX_NESTING,
     TOO_DEEP,
@@ -87,7 +87,7 @@ def split_json(data: bytes, records_key: str | None, by_key: bool) -> FilePieces
     The smaller files that the pieces make have no top-level key but `records_key`. See `Format.split`.
     """
     try:
-        source = top_level(data.decode())[records_key] if records_key else data
+        source = decode_top_level(data.decode())[records_key] if records_key else data
         container = _split_list_or_dict(source) if by_key else _split_list(source)
     except (msgspec.DecodeError, KeyError, UnicodeError, RecursionError):
         return None
@@ -185,7 +185,7 @@ def _parse_lines(text: str, hints: ReadHints) -> FileContent:
                 lines.append(number)
             except msgspec.DecodeError as error:
                 cause = f"the line {_describe_error(error)}"
-                problems.append(problem("bad-row", cause, number, marks=[line], detail=quote(line)))
+                problems.append(make_problem("bad-row", cause, number, row_keys=[line], detail=quote(line)))
     if not items:
         raise FileError(
             "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1

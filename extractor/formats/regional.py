@@ -132,7 +132,3 @@ def _parse_time(clock: re.Match[str]) -> time:
     microseconds = int((clock["part"] or "")[:6].ljust(6, "0"))
     zone = timezone(-offset if clock["sign"] == "-" else offset)
     return time(hour, int(clock["minute"]), int(clock["second"] or 0), microseconds, zone)
-
-
-number_text = normalise_number  # RENAMED
-moment = parse_datetime  # RENAMED

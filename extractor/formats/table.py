@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import Record
-from ...shared.text import a_few, counted, did_you_mean, shortened
-from ..problems import FileError, problem
+from ...shared.text import did_you_mean, format_list, pluralize, shorten
+from ..problems import FileError, make_problem
 from .base import FileContent, ReadHints, quote
 from .regional import normalise_number
 
@@ -163,12 +163,12 @@ def _no_header_error(rows: list[TableHeader], id_columns: tuple[str, ...]) -> Fi
     if not rows:
         return FileError("header", "has no header row")
     first = max(rows, key=lambda row: (-row.line, len(row.cells)))
-    cells = [shortened(cell.strip(), 30) for cell in first.cells]
+    cells = [shorten(cell.strip(), 30) for cell in first.cells]
     return FileError(
         "header",
         f"has no column `{'` or `'.join(id_columns)}` in its first {HEADER_SEARCH_ROWS} rows; check `id` and "
         f"`delimiter`, or set `columns` if it has no header.{did_you_mean(id_columns[0], cells)}",
-        detail=f"it starts: {a_few(cells)}",
+        detail=f"it starts: {format_list(cells)}",
     )
 
 
@@ -211,7 +211,7 @@ def table_to_records(header: TableHeader, rows: Iterable[TableRow], hints: ReadH
     if _ends_with_totals(records, id_columns or columns[:1]):
         records.pop()
         cause = "the last row adds up the others, so it is no record"
-        problems.append(problem("totals-row", cause, lines.pop()))
+        problems.append(make_problem("totals-row", cause, lines.pop()))
     _trim_id_cells(records, id_columns)
     if hints.nulls:
         _set_nulls(records, frozenset(hints.nulls))
@@ -229,9 +229,11 @@ def _repeats_header(row: list[str], names: list[str]) -> bool:
 
 
 def _bad_row_problem(line: int, row: list[str], width: int, delimiter: str) -> Problem:
-    cause = f"the row has {counted(len(row), 'cell')} and the header {width}; check its separators and quotes"
+    cause = (
+        f"the row has {pluralize(len(row), 'cell')} and the header {width}; check its separators and quotes"
+    )
     text = delimiter.join(row)
-    return problem("bad-row", cause, line, marks=[text], detail=quote(text))
+    return make_problem("bad-row", cause, line, row_keys=[text], detail=quote(text))
 
 
 def _name_columns(header: TableHeader, hints: ReadHints) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import tomli
 
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.text import shortened
+from ...shared.text import shorten
 from ..problems import FileError
 from .base import FileContent, ReadHints, decode_text, parse_spelled_float
 
@@ -30,7 +30,7 @@ def parse_toml(text: str, first_line: int = 1) -> FileContent:
             "syntax",
             f"is not valid TOML: {cause}",
             error.lineno + first_line - 1,
-            detail="" if cause == error.msg else shortened(error.msg, 200),
+            detail="" if cause == error.msg else shorten(error.msg, 200),
         ) from None
     except ValueError:
         raise FileError("syntax", "has a number with too many digits; quote it") from None

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import OperationError
-from ...shared.text import a_few, did_you_mean, shortened
+from ...shared.text import did_you_mean, format_list, shorten
 from ..problems import FileError
 from . import workbook_process
 from .base import FileContent, NumericCell, ReadHints
@@ -99,12 +99,12 @@ def _unpack_cells(reply: workbook_process.Reply, sheet: str | None) -> list[list
             return cells
         case "no-sheet", names:
             cause = f"has no sheet `{sheet}`.{did_you_mean(sheet, names)}" if sheet else "has no sheet"
-            raise FileError("header", cause, detail=f"its sheets: {a_few(names)}")
+            raise FileError("header", cause, detail=f"its sheets: {format_list(names)}")
         case "locked", _:
             raise FileError("syntax", "needs a password; save it without one")
         case "damaged", reason:
             cause = "is damaged or no workbook; if it is text, set `format`"
-            raise FileError("syntax", cause, detail=shortened(reason, 200))
+            raise FileError("syntax", cause, detail=shorten(reason, 200))
         case _:
             raise FileError("too-large", _TOO_LARGE)
 

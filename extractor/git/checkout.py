@@ -159,10 +159,10 @@ class CheckoutMirror(Mirror):
     def read_file(self, tree: str, path: Path) -> bytes | None:
         """Return the content of a file in a tree, or None if the tree has no regular file at that path."""
         name = os.fsdecode(path)
-        blob_id = self.differences([tree], [name])[0].get(name)
+        blob_id = self.diff_trees([tree], [name])[0].get(name)
         if blob_id is None or blob_id == SYMLINK:
             return None
         self.fetch([blob_id])
-        with self.contents() as reader:
+        with self.open_blob_reader() as reader:
             (content,) = reader.read([blob_id])
         return content

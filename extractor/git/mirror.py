@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ...shared.errors import OperationError
-from ...shared.log.locks import file_lock
+from ...shared.log.folder import file_lock
 from ...shared.text import timestamp
 from ..trees import SYMLINK, BlobReader, Commit, TreeDiff
 from .commit_graph import CommitGraph
@@ -48,7 +48,7 @@ class Mirror:
         self.remote = remote
         is_local = remote.folder or remote.url.startswith("/")
         self._partial = partial and not is_local and can_disable_lazy_fetch()
-        key = hashlib.sha256(repr((remote.shown, self._partial)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr((remote.display_url, self._partial)).encode()).hexdigest()[:16]
         self.folder = cache / "git" / f"{name}-{key}.git"
         self.git = Git(self.folder, remote, processes)
         # The refspecs of the last `update` are kept in case `fetch` has to repeat it without a filter.
@@ -67,16 +67,16 @@ class Mirror:
         return {name: object_id for object_id, name in pairs}
 
     @contextmanager
-    def locked(self) -> Generator[None]:
+    def lock(self) -> Generator[None]:
         """Hold the mirror's lock file during the block, and report an OSError as an unusable cache."""
         try:
             self.folder.parent.mkdir(parents=True, exist_ok=True)
             with file_lock(Path(f"{self.folder}.lock")):
                 yield
         except OSError as error:
-            raise self.unusable(error.strerror) from None
+            raise self.make_cache_error(error.strerror) from None
 
-    def unusable(self, cause: object) -> OperationError:
+    def make_cache_error(self, cause: object) -> OperationError:
         """Return the error which says that the cache with this mirror in it can't be used."""
         return unusable_cache_error(self.folder.parents[1], cause)
 
@@ -147,7 +147,7 @@ class Mirror:
 
     def read_commits(self, commit_ids: list[str]) -> list[Commit]:
         """Return the commits with these ids, each with its id as its name."""
-        with self.contents() as reader:
+        with self.open_blob_reader() as reader:
             contents = zip(commit_ids, reader.read(commit_ids), strict=True)
             return [_parse_commit(commit_id, commit_id, content, content) for commit_id, content in contents]
 
@@ -161,7 +161,7 @@ class Mirror:
         output = self.git.run("rev-list", "--topo-order", "--parents", "--stdin", "--", input_lines=tips)
         return CommitGraph({ids[0]: ids[1:] for ids in map(str.split, output.decode().splitlines())})
 
-    def differences(
+    def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
     ) -> list[TreeDiff]:
         """Return what changed in each tree, as `Trees.diff_trees` specifies, from one git command."""
@@ -187,7 +187,7 @@ class Mirror:
         lines = [" ".join(pair) for pair in pairs]
         return self.git.run("diff-tree", "--stdin", *RAW_DIFF_OPTIONS, "--", *pathspecs, input_lines=lines)
 
-    def contents(self) -> AbstractContextManager[BlobReader]:
+    def open_blob_reader(self) -> AbstractContextManager[BlobReader]:
         """Start a git process that reads objects by id until the `with` block ends."""
         return self.git.open_object_reader()
 

@@ -31,7 +31,7 @@ class Remote:
     # The number of seconds without any data after which the remote counts as failed.
     timeout: float
     # The URL without its secrets, for messages and for the log.
-    shown: str = ""
+    display_url: str = ""
     # The repository's folder if `url` is a local path, and None for a URL or a bundle file.
     folder: Path | None = None
     # The settings and the environment variables to add when git connects to this remote.
@@ -41,7 +41,7 @@ class Remote:
     secrets: list[str] = field(default_factory=list[str], repr=False)
 
     @classmethod
-    def of(cls, source: Source, config_folder: Path) -> "Remote":
+    def from_source(cls, source: Source, config_folder: Path) -> "Remote":
         """Build the remote from a source's config, expanding `${VARIABLES}` and reading its `token_file`.
 
         Relative paths start at `config_folder`. A scheme that isn't supported raises UsageError.
@@ -65,7 +65,7 @@ class Remote:
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
         without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0])
         # A user name can be part of the path too, so only the variables with secret names are masked here.
-        remote.shown = mask_secrets(without_password, secret_values)
+        remote.display_url = mask_secrets(without_password, secret_values)
         if remote.url.startswith(("/", "file://")):
             # git refuses to serve a repository that another user owns, as mounted volumes often are.
             remote.git_config.append(("remote.tagledger.uploadpack", "git -c 'safe.directory=*' upload-pack"))

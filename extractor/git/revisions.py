@@ -166,18 +166,24 @@ def _route_through_commits(
         if cursor is None:
             return mirror.read_commits([last])
         commits, _ = mirror.read_first_parents(last, None)
-        past_heads = {last, *recorded_commits(), *(state.last_good for state in cursor.readings.values())}
+        past_heads = {
+            last,
+            *recorded_commits(),
+            *(state.last_good_revision for state in cursor.reader_states.values()),
+        }
         return [commit for commit in commits if commit.id in past_heads]
 
     key = f"{source.follow} {source.since}"
     if cursor is None:
-        return Route(select_up_to(tip), choice=key)
+        return Route(select_up_to(tip), selection_key=key)
     commits, continues = mirror.read_first_parents(tip, cursor.commit)
     if not continues:
-        return Route(mirror.read_commits([tip]), earlier_commits=lambda: select_up_to(tip)[:-1], choice=key)
+        return Route(
+            mirror.read_commits([tip]), earlier_commits=lambda: select_up_to(tip)[:-1], selection_key=key
+        )
     (current,) = mirror.read_commits([cursor.commit])
     ahead = commits[-1:] if source.follow == "head" else commits
-    return Route(ahead, current, earlier_commits=lambda: select_up_to(current.id), choice=key)
+    return Route(ahead, current, earlier_commits=lambda: select_up_to(current.id), selection_key=key)
 
 
 def _apply_since(revisions: list[Commit], since: str | None) -> list[Commit]:
@@ -195,6 +201,3 @@ def _apply_since(revisions: list[Commit], since: str | None) -> list[Commit]:
     if are_tags and ":" not in since and tags.parse_version(since):
         return [revision for revision in revisions if not tags.is_lower_version(revision.name, since)]
     raise UsageError(f"`since: {since}` is none of its revisions, nor a date such as 2024-01-31. Mend it.")
-
-
-followed_refs = list_followed_refs  # RENAMED

@@ -291,7 +291,3 @@ def _open_input(lines: Sequence[str]) -> Generator[Any]:
         file.write("\n".join([*lines, ""]).encode())
         file.seek(0)
         yield file
-
-
-SilentRemoteError = RemoteTimeoutError  # RENAMED
-Processes = GitProcesses  # RENAMED

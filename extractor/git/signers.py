@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from ...shared.errors import RefusedError, UsageError
-from ...shared.log.signing import PUBLIC_KEY, key_lines, require_ssh_keygen
+from ...shared.log.signing import PUBLIC_KEY, read_key_lines, require_ssh_keygen
 from ...shared.text import format_list, pluralize
 from ..route import Route
 from ..trees import Commit
@@ -25,13 +25,13 @@ class AllowedSigners:
         self._mirror = mirror
         self._file = file
         self._signer_lines: list[str] = []
-        for number, line in key_lines(file, "`allowed_signers`"):
+        for number, line in read_key_lines(file, "`allowed_signers`"):
             if not PUBLIC_KEY.search(line):
                 raise UsageError(f"{file}:{number}: this is no SSH public key. Mend or remove the line.")
             # git's format starts each line with the name of the key's owner, which a .pub file lacks.
             self._signer_lines.append(f"signer {line}" if PUBLIC_KEY.match(line) else line)
 
-    def require_tags(self, route: Route, refs: Refs) -> None:
+    def require_signed_tags(self, route: Route, refs: Refs) -> None:
         """Raise RefusedError unless an allowed key signed every selected tag, under the name that it has.
 
         Tags that the log already has are verified too, since a tag can be made again with another message
@@ -56,7 +56,7 @@ class AllowedSigners:
                 "key."
             )
 
-    def signed_commits(self, route: Route) -> Route:
+    def drop_unsigned_commits(self, route: Route) -> Route:
         """Return the route without its unsigned commits, or raise RefusedError if the newest is unsigned.
 
         A commit can't be deleted as a tag can, so a signed commit on top of it lets the source go on.
@@ -73,7 +73,7 @@ class AllowedSigners:
 
         def earlier_commits() -> list[Commit]:
             earlier = route.earlier_commits()
-            kept = {route.base, *self._find_signed(earlier)}
+            kept = {route.current, *self._find_signed(earlier)}
             return [commit for commit in earlier if commit in kept]
 
         ahead = [commit for commit in route.ahead if commit in signed]
@@ -109,6 +109,3 @@ class AllowedSigners:
                 "gpg.x509.program": "false",
             }
             return self._mirror.git.run(*config_options(config), *arguments, input_lines=input_lines)
-
-
-Signers = AllowedSigners  # RENAMED

@@ -230,7 +230,3 @@ def is_lower_version(name: str, other: str) -> bool:
     """Return whether both tag names are versions, and `name` is the lower of the two."""
     first, second = parse_version(name), parse_version(other)
     return bool(first and second and first.sort_key < second.sort_key)
-
-
-select = select_tags  # RENAMED
-in_order = sort_tags  # RENAMED

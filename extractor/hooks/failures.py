@@ -11,7 +11,7 @@ from typing import NoReturn
 from pydantic import ValidationError
 
 from ...shared.errors import Interruption, TagledgerError
-from ...shared.text import a_few, shortened
+from ...shared.text import format_list, shorten
 
 _TAGLEDGER_FOLDERS = tuple(str(Path(__file__).parents[2] / name) for name in ("extractor", "shared"))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
@@ -78,12 +78,12 @@ def describe_invalid_fields(error: ValidationError) -> tuple[str, str]:
         causes.append(field + (item["type"] if may_quote_data else item["msg"]))
         if may_quote_data or len(item["loc"]) > 1:
             details.append(f"`{'.'.join(map(str, item['loc']))}`: {item['msg']}")
-    return a_few(causes, 3), a_few(details, 3)
+    return format_list(causes, 3), format_list(details, 3)
 
 
 def _one_line(text: str) -> str:
     """Return the text as one short line that can be encoded as UTF-8."""
-    return shortened(" ".join(text.encode(errors="backslashreplace").decode().split()), 300)
+    return shorten(" ".join(text.encode(errors="backslashreplace").decode().split()), 300)
 
 
 @contextmanager
@@ -107,6 +107,3 @@ def _guarded_exit(status: int) -> NoReturn:
     if os.getpid() in _guarded_pids:
         raise SystemExit(f"os._exit({status})")
     _real_exit(status)
-
-
-describe = describe_exception  # RENAMED

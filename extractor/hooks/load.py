@@ -12,9 +12,9 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
-from ...shared.memory import Process
+from ...shared.memory import ProcessState
 from ...shared.text import did_you_mean
-from ..digest import READING_RULES, digest_of
+from ..digest import EXTRACTION_RULES_VERSION, digest_of
 from .dependencies import Dependency, find_dependencies
 from .failures import describe_exception
 
@@ -38,7 +38,7 @@ def load_hook(spec: str, folder: Path) -> Hook:
     Raise UsageError if the module can't be imported, or has nothing callable under that name.
     """
     module_name, _, name = spec.partition(":")
-    Process.ran_hooks = True
+    ProcessState.ran_hooks = True
     sys.path[:] = [entry for entry in sys.path if entry not in _added_to_sys_path]
     importlib.invalidate_caches()
     local, installed = find_dependencies(module_name, folder)
@@ -66,7 +66,7 @@ def load_handler(spec: str, folder: Path) -> Hook:
     hook = load_hook(spec, folder)
     if any(test(hook.target) for test in (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)):
         raise UsageError(f"The handler `{spec}` is async or a generator. Make it a plain function.")
-    return Hook(hook.target, digest_of(READING_RULES, spec, hook.fingerprint))
+    return Hook(hook.target, digest_of(EXTRACTION_RULES_VERSION, spec, hook.fingerprint))
 
 
 def _unload_changed(local: dict[str, Dependency], installed: dict[str, Dependency]) -> None:

@@ -11,9 +11,9 @@ from pydantic.fields import FieldInfo
 
 from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.paths import paths
+from ...shared.records.paths import compile_paths
 from ...shared.records.settings import NULL_MARKERS
-from ...shared.records.storable import check, decode, encode, refuse_nan
+from ...shared.records.storable import check_storable, decode, encode, refuse_nan
 from ..formats.base import SpelledFloat
 from ..problems import RecordError
 from .failures import describe_invalid_fields
@@ -64,7 +64,7 @@ class ModelCodec(ModelInfo):
         if self._has_untyped_values:
             refuse_nan(to_python(warnings=False))
         for field in self._secret_fields:
-            if "**********" in paths(field).values(record):
+            if "**********" in compile_paths(field).find_flattened(record):
                 raise UnstorableError(
                     f"field `{field}` is a secret, which would be stored as stars; exclude it"
                 )
@@ -82,7 +82,7 @@ class ModelCodec(ModelInfo):
         try:
             record = to_python(mode="json")
         except ValueError as error:
-            check(to_python())
+            check_storable(to_python())
             raise UnstorableError(f"the {self.name} can't be written as JSON: {error}") from None
         try:
             self.load(encode(record))
@@ -133,7 +133,7 @@ class ModelCodec(ModelInfo):
                 if not was_given:
                     yield instance, key, factory
 
-    def differs_only_by_chance(self, entity: Any, doc: bytes) -> bool:
+    def equals_ignoring_volatile_defaults(self, entity: Any, doc: bytes) -> bool:
         """Return whether an instance equals the record in `doc`, apart from defaults such as uuid4's."""
         record = self._dump(entity)
         old = decode(doc)
@@ -155,11 +155,11 @@ class ModelCodec(ModelInfo):
             record = decode(data)
             for field, names in reversed(self._python_names.items()):
                 rename = partial(_rename_keys, names)
-                record = paths(field).edited(record, rename) if field else rename(record)
+                record = compile_paths(field).transform(record, rename) if field else rename(record)
             data = encode(record)
         return self._adapter.validate_json(data, by_alias=True, by_name=True)
 
-    def prepared(self, record: Record, *, cells: bool) -> Record:
+    def prepare(self, record: Record, *, cells: bool) -> Record:
         """Return a record from a file as the model should see it, with what only the file can tell.
 
         A number in a decimal field becomes the text that was written. With `cells`, the record is a row of a
@@ -168,7 +168,7 @@ class ModelCodec(ModelInfo):
         if cells:
             record = self._without_blanks(record)
         for field in self._decimal_fields:
-            record = paths(field).edited(record, _floats_as_written)
+            record = compile_paths(field).transform(record, _floats_as_written)
         return record
 
     def normalise(self, record: Record, *, cells: bool) -> Record:
@@ -176,9 +176,9 @@ class ModelCodec(ModelInfo):
 
         Raise RecordError if it is invalid. `cells` says that the record is a row of a table.
         """
-        record = self.prepared(record, cells=cells)
-        for field in self.moments:
-            for value in paths(field).values(record):
+        record = self.prepare(record, cells=cells)
+        for field in self.date_fields:
+            for value in compile_paths(field).find_flattened(record):
                 # pydantic would read a year, or 20240102, as seconds since 1970.
                 if isinstance(value, str | int) and str(value).isdigit() and len(str(value)) <= 8:
                     raise RecordError(
@@ -205,7 +205,7 @@ class ModelCodec(ModelInfo):
         applies. A marker such as `NA` counts as blank too, in a field that accepts no strings.
         """
         record = dict(record)
-        for name, info in self.own_fields.items():
+        for name, info in self.top_level_fields.items():
             column = info.validation_alias if isinstance(info.validation_alias, str) else name
             cell = record.get(column)
             stored = stored_name(name, info)

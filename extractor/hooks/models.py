@@ -18,8 +18,8 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from ...shared.errors import UsageError
-from ...shared.records.natives import is_object_id
-from ...shared.records.settings import FieldType, IdType, Types
+from ...shared.records.native_types import is_object_id_class
+from ...shared.records.settings import FieldType, FieldTypes, IdType
 
 Factory = Callable[[], Any]
 
@@ -84,7 +84,7 @@ def scalar_factory(info: FieldInfo) -> Factory | None:
     if factory is None or info.default_factory_takes_validated_data:
         return None
     origin = get_origin(factory) or factory
-    return None if isinstance(origin, type) and not is_object_id(origin) else factory
+    return None if isinstance(origin, type) and not is_object_id_class(origin) else factory
 
 
 @lru_cache(1024)
@@ -121,7 +121,9 @@ class ModelInfo:
             )
         self.name = " | ".join(kind.__name__ for kind in self.classes)
         # These are the top-level fields of all the classes, by their names in Python.
-        self.own_fields = {name: info for kind in self.classes for name, info in fields_of(kind).items()}
+        self.top_level_fields = {
+            name: info for kind in self.classes for name, info in fields_of(kind).items()
+        }
         # These are all the fields that the model declares, at any depth.
         self.fields: set[str] = set()
         # This is true if some field has a `scalar_factory`.
@@ -145,9 +147,9 @@ class ModelInfo:
         self._inspect(model, "", ())
 
         # This is the collection's `types`, as the model implies it.
-        self.types: Types = {}
+        self.types: FieldTypes = {}
         # This gives `date`, `datetime` or `naive` for each field that holds only dates or only datetimes.
-        self.moments: dict[str, str] = {}
+        self.date_fields: dict[str, str] = {}
         self._decimal_fields: list[str] = []
         for field, kinds in self._types_by_field.items():
             if field in self._text_fields:
@@ -157,9 +159,9 @@ class ModelInfo:
             if kinds == ["decimal"]:
                 self._decimal_fields.append(field)
             elif kinds in (["date"], ["datetime"]):
-                self.moments[field] = "naive" if field in self._naive_fields else kinds[0]
+                self.date_fields[field] = "naive" if field in self._naive_fields else kinds[0]
 
-    def id_type_by(self, id_fields: Sequence[str]) -> IdType | None:
+    def implied_id_type(self, id_fields: Sequence[str]) -> IdType | None:
         """Return the `id_type` that the model implies, given the fields that the id is made from.
 
         That is the type of the model's `_id`, if `_id` alone gives the id and is an int, a UUID or an
@@ -167,7 +169,7 @@ class ModelInfo:
         """
         names = [
             alias
-            for name, info in self.own_fields.items()
+            for name, info in self.top_level_fields.items()
             if stored_name(name, info) == "_id"
             for alias in ("_id", name, info.validation_alias)
         ]
@@ -212,7 +214,7 @@ class ModelInfo:
 
     def _inspect_scalar(self, scalar: type, field: str, enclosing: tuple[type, ...]) -> None:
         """Note that a field accepts a class that is neither a model nor a generic container."""
-        kind = "objectid" if is_object_id(scalar) else _FIELD_TYPES.get(scalar)
+        kind = "objectid" if is_object_id_class(scalar) else _FIELD_TYPES.get(scalar)
         if scalar is bytes and _pydantic_config(enclosing[-1]).get("ser_json_bytes") == "base64":
             kind = "binary"
         if kind and kind not in self._types_by_field.get(field, ()):

@@ -10,12 +10,12 @@ from typing import Any
 
 from ...shared.records.fields import Record, is_list, is_mapping
 from ..config.load import safe_name
-from ..formats.base import as_written
+from ..formats.base import scalar_to_text
 from . import shapes
 from .file_roles import file_name, folder_of
 from .groups import Group, is_keyed_by_name
 from .ids import BY_CONTENT, BY_POSITION, IdParts, field_ids, file_id, is_rule_list
-from .sampling import ParsedFile
+from .sampling import SampledFile
 from .shapes import Container, RecordsLocation, leaves, most
 
 # A list is the bulk of a group's files when it has over this share of their values, and on average over this
@@ -73,7 +73,7 @@ class Candidate:
         """The keys and first values that contain letters. A copy in another format has the same words."""
         texts = [*self.keys]
         for record in self.records:
-            texts += (as_written(value) or "" for _, value in islice(leaves(record), MAX_COMPARED_VALUES))
+            texts += (scalar_to_text(value) or "" for _, value in islice(leaves(record), MAX_COMPARED_VALUES))
         return {text for text in texts if any(map(str.isalpha, text[:WORD_START_CHARACTERS]))}
 
     @cached_property
@@ -260,7 +260,7 @@ def _have_unique_field(records: list[Record]) -> bool:
     return len(next(field_ids(scalars), ())) == 1
 
 
-def _contains_own_name(file: ParsedFile) -> bool:
+def _contains_own_name(file: SampledFile) -> bool:
     """Return whether a file has its own name in its top two levels, like `metadata.name: a` in `a.yaml`."""
     if not is_mapping(file.document):
         return False

@@ -14,7 +14,7 @@ from itertools import takewhile
 from ...shared.records.fields import is_mapping
 from ..globs import Globs
 from .file_roles import extension, file_name, folder_of, is_auxiliary, is_variant, may_be_data
-from .sampling import ParsedFile, Sampler, choose_sample
+from .sampling import SampledFile, Sampler, choose_sample
 from .shapes import Fields, are_alike, holds_many_records, most, resembles, signature, usual_fields
 from .sniffing import ReadOptions
 
@@ -44,7 +44,7 @@ class Group:
 
     globs: list[str]
     paths: list[str]
-    sample: list[ParsedFile]
+    sample: list[SampledFile]
 
     @cached_property
     def options(self) -> ReadOptions:
@@ -67,7 +67,7 @@ class Group:
         return most(is_auxiliary, self.paths[:MAX_JUDGED_PATHS])
 
 
-def file_signature(file: ParsedFile) -> Fields:
+def file_signature(file: SampledFile) -> Fields:
     """Return the field names by which a file is compared with others.
 
     An XML root, or a key that is the record's name, says little, so the fields under it are used. Tables
@@ -79,7 +79,7 @@ def file_signature(file: ParsedFile) -> Fields:
     return signature(next(iter(file.document.values())) if is_wrapped else file.document)
 
 
-def is_keyed_by_name(file: ParsedFile) -> bool:
+def is_keyed_by_name(file: SampledFile) -> bool:
     """Return whether a file holds one record under the record's name, like `{"New Zealand": {...}}`.
 
     The key is taken for a name if it doesn't look like a field, or if it is part of the file's name.
@@ -172,7 +172,7 @@ def _split_into_groups(paths: list[str], sampler: Sampler) -> list[Group]:
     return [Group([escape_glob(file.path)], [file.path], [file]) for file in singles if file]
 
 
-def _are_loose_group(paths: list[str], sample: list[ParsedFile]) -> bool:
+def _are_loose_group(paths: list[str], sample: list[SampledFile]) -> bool:
     """Return whether files that aren't alike should still be one group.
 
     They should if they are too many to be a collection each, or are single records with a field in common.
@@ -201,7 +201,7 @@ def _group_if_alike(paths: list[str], sampler: Sampler) -> Group | None:
     return Group([glob_for(paths)], paths, data_files)
 
 
-def _is_one_record(file: ParsedFile) -> bool:
+def _is_one_record(file: SampledFile) -> bool:
     return is_mapping(file.document) and not holds_many_records(file.document)
 
 

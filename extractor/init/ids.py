@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from ...shared.records.extended import as_plain, is_wrapper
+from ...shared.records.extended_json import is_wrapper, to_plain_json
 from ...shared.records.fields import Record, is_mapping
 from ...shared.records.storable import MAX_ID_BYTES
 from ..config.expressions import field_expression
-from ..formats.base import as_written
+from ..formats.base import scalar_to_text
 from .shapes import quote_key
 
 # A field's rank is the position of the first of these patterns that its name matches. A lower rank is a
@@ -119,7 +119,7 @@ def _columns(records: list[Record]) -> dict[str, _Column]:
     columns: dict[str, _Column] = {}
     for keys in sorted(_field_paths(records[0]), key=_rank)[:MAX_COMPARED_FIELDS]:
         values = [_value_at(record, keys) for record in records]
-        texts = [(as_written(value) or "").strip() for value in values]
+        texts = [(scalar_to_text(value) or "").strip() for value in values]
         column = _Column(_rank(keys), texts)
         is_measurement = column.rank == len(_ID_NAMES) and any(map(_is_fraction, texts))
         if all(texts) and not is_measurement and not any(isinstance(value, bool) for value in values):
@@ -154,7 +154,7 @@ def _value_at(value: Any, keys: tuple[str, ...]) -> Any:
     """Return the value that the keys lead to, or None. Extended JSON such as `{"$oid": ...}` is unwrapped."""
     for key in keys:
         value = value.get(key) if is_mapping(value) else None
-    return as_plain(value) if is_wrapper(value) else value
+    return to_plain_json(value) if is_wrapper(value) else value
 
 
 def file_id(paths: list[str]) -> IdParts:

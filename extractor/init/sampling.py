@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from ..config.schema import Collection
-from ..formats import format_of
-from ..formats.base import Content
+from ..formats import detect_format
+from ..formats.base import FileContent
 from ..problems import FileError
 from .file_roles import file_name, is_schema_or_deployment
 from .snapshot import Snapshot
@@ -22,12 +22,12 @@ MAX_FILE_BYTES = int(Collection.model_fields["max_file_mb"].default * 1_000_000)
 _TOO_LARGE = FileError("too-large", f"has over {MAX_FILE_BYTES // 1_000_000} MB")
 
 
-class ParsedFile(NamedTuple):
+class SampledFile(NamedTuple):
     """A file's parsed content, with the options that it was read with."""
 
     path: str
     options: ReadOptions
-    content: Content
+    content: FileContent
 
     @property
     def document(self) -> Any:
@@ -62,10 +62,10 @@ class Sampler:
         self.snapshot = snapshot
         # This has the error of each file that is too large, or invalid in its extension's format.
         self.unreadable: dict[str, FileError] = {}
-        self._cache: dict[str, ParsedFile | None] = {}
+        self._cache: dict[str, SampledFile | None] = {}
         self._bytes_left = MAX_TOTAL_BYTES
 
-    def sample(self, paths: Sequence[str]) -> list[ParsedFile | None]:
+    def sample(self, paths: Sequence[str]) -> list[SampledFile | None]:
         """Parse a sample of the paths, with results as `parse_all` gives them."""
         chosen: list[str] = []
         bytes_left = SAMPLE_BYTES
@@ -75,7 +75,7 @@ class Sampler:
                 bytes_left -= size
         return self.parse_all(chosen)
 
-    def parse_all(self, paths: Sequence[str]) -> list[ParsedFile | None]:
+    def parse_all(self, paths: Sequence[str]) -> list[SampledFile | None]:
         """Return each path's parsed file, or None for one that is unreadable, holds no data or is too big."""
         affordable: list[str] = []
         for path, size in self.snapshot.sizes([path for path in paths if path not in self._cache]).items():
@@ -89,17 +89,17 @@ class Sampler:
         files = map(self._cache.get, paths)
         return [file if file and file.document and not file.is_non_data else None for file in files]
 
-    def _parse(self, path: str, data: bytes) -> ParsedFile | None:
+    def _parse(self, path: str, data: bytes) -> SampledFile | None:
         """Parse a file with the first guess of options that works. Return None if no guess does."""
         for options in guess_read_options(path, data):
             try:
-                file = ParsedFile(path, options, options.read(data))
+                file = SampledFile(path, options, options.read(data))
                 if options.format == "xlsx":
                     corrected = options_for_workbook(options, file.content)
                     if corrected.columns:
-                        file = ParsedFile(path, corrected, corrected.read(data))
+                        file = SampledFile(path, corrected, corrected.read(data))
             except FileError as error:
-                if options.format == format_of(path):
+                if options.format == detect_format(path):
                     self.unreadable[path] = error
                 continue
             self.unreadable.pop(path, None)
@@ -108,7 +108,7 @@ class Sampler:
 
     def read_with(
         self, paths: Sequence[str], options: ReadOptions
-    ) -> Iterator[tuple[str, Content | FileError]]:
+    ) -> Iterator[tuple[str, FileContent | FileError]]:
         """Yield each path with its content as read with the given options, or with its error.
 
         Files that were sampled with those options come first. The rest are parsed now and not kept, so that a

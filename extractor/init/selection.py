@@ -9,7 +9,7 @@ from ..globs import Globs
 from . import file_roles as roles
 from .file_roles import extension, file_name, folder_of
 from .groups import MAX_PURPOSE_FOLDERS, Group, escape_glob, file_signature, glob_for, partition
-from .sampling import ParsedFile, Sampler
+from .sampling import SampledFile, Sampler
 from .shapes import leaves, resembles
 
 # A wider glob is rejected if it needs more exclusions than this.
@@ -64,7 +64,7 @@ def _exclude_strays(globs: list[str], group: Group, sampler: Sampler) -> tuple[l
     return _exclusions(strays, kept), kept
 
 
-def _is_stray(file: ParsedFile | None, group: Group) -> bool:
+def _is_stray(file: SampledFile | None, group: Group) -> bool:
     """Return whether a file doesn't belong with a group. None stands for a file that holds no data.
 
     Of the path, only the top folder counts. Below that, a name such as `vendor` or `history.md` can be an

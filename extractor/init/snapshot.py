@@ -9,8 +9,8 @@ from ...shared.errors import UsageError
 from ...shared.format.model import Follow
 from ..config.load import one_off_config, source_name
 from ..git.tags import SeveralFamiliesError
-from ..run.source import SourceJob
-from ..trees import LINK, TreeError
+from ..run.sources import SourceJob
+from ..trees import SYMLINK, TreeError
 
 # A repository is taken to have stopped tagging when its newest tag is this much older than its newest commit.
 TAGS_STOPPED_AFTER = timedelta(days=365)
@@ -26,19 +26,19 @@ class Snapshot:
         # Only the newest commit is wanted, so the others aren't listed.
         config = one_off_config(repository, None, {"follow": "tags" if follow == "tags" else "head"}, {})
         job = SourceJob(source_name(repository), config, [], None, cache)
-        job.look()
+        job.read_remote_refs()
         self.follow: Follow = follow
         self.source = job.name
-        self.url = job.mirror.remote.shown
-        self.commit = job.fetching(lambda: job.route(None, {}, set)).newest
+        self.url = job.mirror.remote.display_url
+        self.commit = job.fetch_and_run(lambda: job.find_route(None, {}, set)).newest
         self._job = job
         self._sizes: dict[str, int] = {}
 
     @cached_property
     def blobs(self) -> dict[str, str]:
         """The id of each file's git blob, by path. Symbolic links are left out."""
-        tree = self._job.mirror.differences([self.commit.tree])[0]
-        return {path: blob for path, blob in tree.items() if blob and blob != LINK}
+        tree = self._job.mirror.diff_trees([self.commit.tree])[0]
+        return {path: blob for path, blob in tree.items() if blob and blob != SYMLINK}
 
     def sizes(self, paths: Sequence[str]) -> dict[str, int]:
         """Return each file's size in bytes. The files that the cache lacks are fetched, in one request."""
@@ -46,14 +46,14 @@ class Snapshot:
         try:
             self._sizes |= self._job.mirror.fetch(list(unknown))
         except TreeError as error:
-            raise self._job.failure(error) from None
+            raise self._job.explain_failure(error) from None
         return {path: self._sizes[self.blobs[path]] for path in paths}
 
     def read(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         """Yield each path with the file's bytes."""
         if paths:
             self.sizes(paths)
-            with self._job.mirror.contents() as objects:
+            with self._job.mirror.open_blob_reader() as objects:
                 yield from zip(paths, objects.read([self.blobs[path] for path in paths]), strict=True)
 
 

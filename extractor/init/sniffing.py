@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...shared.records.fields import Record
-from ..formats import FORMATS, FormatName, format_of
-from ..formats.base import Content, Hints
+from ..formats import FORMATS, FormatName, detect_format
+from ..formats.base import FileContent, ReadHints
 from ..formats.delimited import DELIMITERS
 from ..problems import FileError
 
@@ -65,21 +65,21 @@ class ReadOptions(NamedTuple):
     texts: tuple[str, ...] = ()
     lists: tuple[str, ...] = ()
 
-    def read(self, data: bytes) -> Content:
+    def read(self, data: bytes) -> FileContent:
         """Parse a file's bytes, keeping the spelling of its numbers. Raise FileError if that fails."""
         if data.startswith(b"version https://git-lfs."):
             raise FileError("lfs-pointer", "is a Git LFS pointer")
         hints = self._asdict()
         del hints["format"]
         try:
-            return FORMATS[self.format].read(data, Hints(**hints, keep_spelling=True))
+            return FORMATS[self.format].read(data, ReadHints(**hints, keep_spelling=True))
         except ValueError:
             raise FileError("syntax", "has a value that can't be read") from None
 
     def config_keys(self, paths: list[str]) -> Record:
         """Return the keys to write in the config, without defaults or a format that the paths imply."""
         keys: Record = {key: value for key, value in self._asdict().items() if value}
-        if all(format_of(path) == self.format for path in paths):
+        if all(detect_format(path) == self.format for path in paths):
             del keys["format"]
         return keys | {key: [*keys[key]] for key in ("columns", "texts", "lists") if key in keys}
 
@@ -97,7 +97,7 @@ class _TextTable(NamedTuple):
 
 def guess_read_options(path: str, data: bytes) -> Iterator[ReadOptions]:
     """Yield the ways to read a file, the likeliest first. Prose, code and binary files give none."""
-    by_extension = format_of(path)
+    by_extension = detect_format(path)
     if by_extension in ("xlsx", "xml"):
         yield ReadOptions(by_extension)
         return
@@ -115,7 +115,7 @@ def guess_read_options(path: str, data: bytes) -> Iterator[ReadOptions]:
         yield from (options._replace(encoding=encoding) for options in _guess_from_content(text))
 
 
-def options_for_workbook(options: ReadOptions, content: Content) -> ReadOptions:
+def options_for_workbook(options: ReadOptions, content: FileContent) -> ReadOptions:
     """Return the options with numbered `columns` if a workbook's first row turns out to be data.
 
     A workbook can't be sniffed as text, so `content` is the result of reading it as if it had a header.
@@ -292,6 +292,3 @@ def _column_names(table: _TextTable, comment_above: str) -> tuple[str, ...]:
     if len(set(names)) == len(names) == table.width > 1 and all(map(_COLUMN_NAME.fullmatch, names)):
         return tuple(names)
     return tuple(f"column_{number}" for number in range(1, table.width + 1))
-
-
-Reading = ReadOptions  # RENAMED

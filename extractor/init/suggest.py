@@ -8,10 +8,10 @@ from pathlib import Path
 from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
 from ...shared.log.storage import StrPath
-from ...shared.memory import relaxed_collector
+from ...shared.memory import reduce_gc_frequency
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.settings import check_collection_name
-from ...shared.text import a_few, counted, printable, shortened
+from ...shared.text import escape_controls, format_list, pluralize, shorten
 from .. import formats
 from ..run.extract import default_cache
 from .candidates import Candidate, find_candidates
@@ -76,7 +76,7 @@ def suggest(repository: str, cache: StrPath | None = None) -> Suggestion:
     """
     notes: list[str] = []
     *preferred, last = choose_snapshots(repository, Path(cache or default_cache()).absolute(), notes)
-    with relaxed_collector():
+    with reduce_gc_frequency():
         for snapshot in preferred:
             try:
                 return _suggest_for(snapshot, [*notes])
@@ -189,15 +189,15 @@ def starter_config(suggestion: Suggestion, url: str, log: str | None = None) -> 
         "collections:",
     ]
     for item in suggestion.collections:
-        count = f"{counted(item.entities, 'entity', 'entities')} at {short_revision(suggestion.revision)}"
-        fields = a_few([shortened(name, 30) for name in item.fields], 6)
+        count = f"{pluralize(item.entities, 'entity', 'entities')} at {short_revision(suggestion.revision)}"
+        fields = format_list([shorten(name, 30) for name in item.fields], 6)
         lines += [
             _comment(f"{count}. Fields: {fields}"),
             *(f"  {line}" for line in _collection_lines(item)),
             "",
         ]
     for item in suggestion.lesser:
-        about = f"Left out, with about {counted(item.entities, 'entity', 'entities')}: {item.reason}"
+        about = f"Left out, with about {pluralize(item.entities, 'entity', 'entities')}: {item.reason}"
         lines += [_comment(f"# {about}"), *(f"  # {line}" for line in _collection_lines(item)), ""]
     return "\n".join(lines)
 
@@ -219,7 +219,7 @@ def _escape_unprintable(text: str) -> str:
 
 def _comment(text: str) -> str:
     """Return an indented comment line, which text from the repository can't break out of."""
-    return "  # " + _escape_unprintable(printable(text))
+    return "  # " + _escape_unprintable(escape_controls(text))
 
 
 def _collection_lines(item: SuggestedCollection) -> list[str]:

@@ -12,18 +12,18 @@ import msgspec
 
 from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record
-from ...shared.records.storable import storable
-from ...shared.text import a_few
+from ...shared.records.storable import make_storable
+from ...shared.text import format_list
 from ..config.expressions import File
 from ..config.schema import Collection
-from ..formats.base import Content
-from ..mapping.locate import Locator
+from ..formats.base import FileContent
 from ..mapping.mapper import Mapper
-from ..mapping.parsed import Parsed
+from ..mapping.parsed import ParsedFile
+from ..mapping.rows import RowLocator
 from ..problems import FileError
 from .candidates import Candidate
 from .groups import escape_glob
-from .sampling import ParsedFile, Sampler
+from .sampling import SampledFile, Sampler
 from .selection import select_files
 from .sniffing import ReadOptions
 from .type_inference import LossyNumberFinder, with_xml_options
@@ -61,7 +61,7 @@ class _Attempt:
         self.config = Collection.model_validate(keys)
         self._mapper = Mapper("trial", self.config, Path())
 
-    def map_file(self, path: str, content: Content | bytes) -> None:
+    def map_file(self, path: str, content: FileContent | bytes) -> None:
         """Map a file's content or bytes, and note its records or its error. Stop after too many errors."""
         if len(self.bad_files) > MAX_BAD_FILES:
             return
@@ -69,7 +69,7 @@ class _Attempt:
         if isinstance(content, bytes):
             parsed = self._mapper(file, content)
         else:
-            parsed = self._mapper.from_content(file, content)
+            parsed = self._mapper.map_content(file, content)
         digests = {entity_id: hash(doc) for entity_id, doc in parsed.records.items()}
         if error := _first_error(parsed):
             self.bad_files[path] = error
@@ -106,7 +106,7 @@ def try_candidate(candidate: Candidate, sampler: Sampler, *, all_files: bool) ->
     keys = best.keys | numbers.config_keys()
     if len(best.bad_files) > MAX_BAD_FILES or len(left_out) > MAX_EXCLUSIONS or not best.digests:
         causes = [f"{path} {cause}" for path, cause in left_out.items()] or ["it has no records"]
-        return TrialResult(keys, candidate.estimated_entities, failure=a_few(causes, 1))
+        return TrialResult(keys, candidate.estimated_entities, failure=format_list(causes, 1))
     keys["files"] = _one_or_many([*globs, *(f"!{escape_glob(path)}" for path in left_out)])
     return TrialResult(
         keys, len(best.digests) if all_files else candidate.estimated_entities, best.sample, left_out
@@ -125,12 +125,12 @@ def _map_files(
     Return the files that no mapping could use, each with the cause.
     """
     first = attempts[0].config
-    locator = Locator(first.records, first.id)
+    locator = RowLocator(first.records, first.id)
     unusable: dict[str, str] = {}
     for path, content in sampler.read_with(paths, options):
         if isinstance(content, FileError):
             unusable[path] = str(content)
-        elif ParsedFile(path, options, content).is_non_data:
+        elif SampledFile(path, options, content).is_non_data:
             unusable[path] = "is prose, a schema or a deployment"
         else:
             # A parsed table without rows doesn't show whether it has the id column, so its bytes are mapped.
@@ -139,7 +139,7 @@ def _map_files(
             for attempt in attempts:
                 attempt.map_file(path, given)
             with suppress(FileError):  # The attempts have already noted this error.
-                rows = locator.rows(File("", "", path), content)
+                rows = locator.find_rows(File("", "", path), content)
                 numbers.scan(rows and rows.values)
     return unusable
 
@@ -148,14 +148,14 @@ def _one_or_many(texts: list[str]) -> str | list[str]:
     return texts[0] if len(texts) == 1 else texts
 
 
-def _first_error(parsed: Parsed) -> str:
+def _first_error(parsed: ParsedFile) -> str:
     """Return the first error that `extract` would report for a mapped file, or an empty string."""
     for problem in parsed.problems:
         if problem.severity == "error":
             return f"line {problem.line}: {problem.cause}" if problem.line else problem.cause
     try:
         for doc in parsed.records.values():
-            storable(doc)
+            make_storable(doc)
     except UnstorableError as error:
         return f"has a record that can't be stored: {error}"
     return ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.settings import MAX_FIELD_CHARACTERS
-from ..formats.base import Spelled
+from ..formats.base import SpelledNumber
 from ..formats.xml import PARAGRAPHS
 from .sniffing import ReadOptions
 
@@ -67,7 +67,7 @@ def _is_unstorable(value: object) -> bool:
 
 def _loses_spelling(value: object, field: str) -> bool:
     """Return whether a number such as 1.10 or 008 would change its spelling, and is no quantity."""
-    return isinstance(value, Spelled) and value.text != str(value) and not _QUANTITY.fullmatch(field)
+    return isinstance(value, SpelledNumber) and value.text != str(value) and not _QUANTITY.fullmatch(field)
 
 
 def with_xml_options(options: ReadOptions, records: Iterable[Record]) -> ReadOptions:

@@ -7,7 +7,7 @@ from ...shared.errors import UnstorableError
 from ...shared.records.fields import Record, is_mapping
 from ..config.expressions import File, Parent
 from ..config.schema import Collection
-from ..hooks.failures import describe
+from ..hooks.failures import describe_exception
 from ..hooks.load import load_hook
 from ..problems import FileError, RecordError
 from .rows import DROPPED
@@ -82,10 +82,10 @@ class MappingHooks:
         except (RecordError, UnstorableError):
             raise
         except BaseException as error:
-            cause, detail = describe(error)
+            cause, detail = describe_exception(error)
             raise RecordError(f"its `model` {cause}", detail=detail) from None
 
 
 def _hook_error(hook: str, error: BaseException) -> FileError:
-    cause, detail = describe(error)
+    cause, detail = describe_exception(error)
     return FileError("hook", f"its `{hook}` hook {cause}", detail=detail)

@@ -10,12 +10,11 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from ...shared.records.extended import as_plain
+from ...shared.records.extended_json import to_plain_json
 from ...shared.records.fields import Record, is_list
-from ...shared.records.ids import DESCRIPTIONS, spelled_as
-from ...shared.records.natives import from_base64
-from ...shared.records.paths import paths
-from ...shared.records.settings import NULL_MARKERS, FieldType, IdType, Types, alternatives
+from ...shared.records.native_types import ID_TYPE_DESCRIPTIONS, decode_base64, normalise_id
+from ...shared.records.paths import compile_paths
+from ...shared.records.settings import NULL_MARKERS, FieldType, FieldTypes, IdType, as_type_list
 from ..config.schema import Collection
 from ..formats.base import quote, scalar_to_text
 from ..formats.regional import DateOrder, DecimalMark, normalise_number, parse_datetime
@@ -35,7 +34,7 @@ class TypeCoercer:
     raise a ValueError whose message completes the sentence "The field ...".
     """
 
-    def __init__(self, types: Types, config: Collection, delimiter: str | None) -> None:
+    def __init__(self, types: FieldTypes, config: Collection, delimiter: str | None) -> None:
         self._date_order: DateOrder | None = config.date_order
         self._decimal_mark: DecimalMark | None = config.decimal_mark
         self._delimiter = delimiter
@@ -59,7 +58,7 @@ class TypeCoercer:
             if field in record:
                 record[field] = convert(record[field])
             else:
-                record = paths(field).edited(record, convert)
+                record = compile_paths(field).transform(record, convert)
         return record
 
     def _make_converter(self, field: str, field_type: FieldType | list[FieldType]) -> Callable[[Any], Any]:
@@ -69,7 +68,7 @@ class TypeCoercer:
         """
         if isinstance(field_type, list) and len(field_type) == 1:
             return partial(self._convert_list, field, field_type)
-        return partial(self._convert_value, field, alternatives(field_type))
+        return partial(self._convert_value, field, as_type_list(field_type))
 
     def _convert_list(self, field: str, field_types: list[FieldType], value: Any) -> Any:
         """Convert a value to a list. Text is split at line breaks, else at `|`, else at `;`, else at `,`."""
@@ -94,7 +93,7 @@ class TypeCoercer:
         elif isinstance(value, bytes) and "binary" in field_types:
             return b64encode(value).decode()
         else:
-            value = as_plain(value)
+            value = to_plain_json(value)
             text = scalar_to_text(value)
             if text is None:
                 cause = f"is a mapping, not {' or '.join(field_types)}; type the fields inside it"
@@ -146,16 +145,16 @@ class TypeCoercer:
 
 def _parse_id_type(field_type: IdType, text: str) -> str:
     """Return the canonical text of a UUID or an ObjectId."""
-    canonical = spelled_as(text, field_type)
+    canonical = normalise_id(text, field_type)
     if canonical is None:
-        raise ValueError(f"is not {DESCRIPTIONS[field_type]}")
+        raise ValueError(f"is not {ID_TYPE_DESCRIPTIONS[field_type]}")
     return canonical
 
 
 def _parse_binary(text: str) -> str:
     """Return base64 of either alphabet in its standard form."""
     try:
-        return b64encode(from_base64(text)).decode()
+        return b64encode(decode_base64(text)).decode()
     except ValueError:
         raise ValueError("is not base64") from None
 

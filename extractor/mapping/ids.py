@@ -7,14 +7,14 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ...shared.records.extended import as_plain
+from ...shared.records.extended_json import to_plain_json
 from ...shared.records.fields import Record
-from ...shared.records.ids import DESCRIPTIONS, spelled_as
+from ...shared.records.native_types import ID_TYPE_DESCRIPTIONS, normalise_id
 from ...shared.records.settings import IdType
 from ...shared.records.storable import MAX_ID_BYTES, check_id
-from ..config.expressions import Parent, compile_expression, nearest_name
+from ..config.expressions import Parent, compile_expression, suggest_field_name
 from ..formats.base import quote, scalar_to_text
-from ..problems import RecordError, shared_id
+from ..problems import RecordError, make_shared_id_problem
 from .rows import Rows
 
 
@@ -30,7 +30,7 @@ def make_id(parts: Sequence[Any]) -> str | None:
             return None if text.isspace() else text
     texts: list[str] = []
     for part in parts:
-        text = scalar_to_text(part.value if isinstance(part, Enum) else as_plain(part))
+        text = scalar_to_text(part.value if isinstance(part, Enum) else to_plain_json(part))
         if not text or text.isspace():
             return None
         texts.append(text if len(parts) == 1 else text.replace("\\", "\\\\").replace("|", "\\|"))
@@ -73,9 +73,10 @@ class IdAssigner:
 
     def _normalise_id(self, text: str) -> str:
         """Return an id in the canonical form of `id_type`, or raise RecordError if it isn't of that type."""
-        canonical = spelled_as(text, self._id_type)
+        canonical = normalise_id(text, self._id_type)
         if canonical is None:
-            cause = f"has no usable id: it is not {DESCRIPTIONS[self._id_type]}; mend it, or change `id_type`"
+            expected = ID_TYPE_DESCRIPTIONS[self._id_type]
+            cause = f"has no usable id: it is not {expected}; mend it, or change `id_type`"
             raise RecordError(cause, detail=quote(text))
         return canonical
 
@@ -111,7 +112,7 @@ def _explain_unusable(expression: str, part: object, record: Record) -> str:
     if part is None:
         if expression in record:
             return f"`{expression}` is null."
-        return f"`{expression}` is missing.{nearest_name(expression, *map(str, islice(record, 100)))}"
+        return f"`{expression}` is missing.{suggest_field_name(expression, *map(str, islice(record, 100)))}"
     return f"`{expression}` is {'blank' if isinstance(part, str) else 'a list or mapping'}"
 
 
@@ -128,5 +129,5 @@ def report_duplicate_ids(rows: Rows, docs: list[bytes]) -> None:
         if len({docs[index] for index in indexes}) > 1:
             line = rows.lines[indexes[-1]] if rows.lines else None
             rows.problem_tally.add(
-                shared_id("shared-id", entity_id, [*map(rows.describe_row, indexes)], line)
+                make_shared_id_problem("shared-id", entity_id, [*map(rows.describe_row, indexes)], line)
             )

@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
-from ...shared.records.extended import may_be_extended
+from ...shared.records.extended_json import may_hold_extended_json
 from ...shared.records.fields import Record
-from ...shared.records.settings import Settings, alternatives
-from ...shared.text import shortened
+from ...shared.records.settings import Settings, as_type_list
+from ...shared.text import shorten
 from .. import formats
-from ..config.expressions import File, Parent, fields_read, own_fields, uses
+from ..config.expressions import File, Parent, fields_read, top_level_fields, uses_variable
 from ..config.schema import Collection, Config
-from ..digest import READING_RULES
+from ..digest import EXTRACTION_RULES_VERSION
 from ..formats.base import OUT_OF_MEMORY, FileContent, ReadHints
 from ..globs import Globs
 from ..problems import FileError
@@ -71,21 +71,21 @@ class Mapper:
         expressions = list(config.expressions.values())
         self._locator = RowLocator(config.records, expressions)
         # Whether a record depends on nothing but its own text and key, and the file's path.
-        self.is_local = not (config.parse or config.transform) and not any(
-            uses(text, variable)
+        self.records_are_independent = not (config.parse or config.transform) and not any(
+            uses_variable(text, variable)
             for text in expressions
             for variable in ("$index", "$root", "$parent", "$tag")
         )
         # The top-level key that holds the records, if the mapping looks at nothing else in the file.
         self.records_key: str | None = None
-        if self.is_local and len(config.records) == 1:
+        if self.records_are_independent and len(config.records) == 1:
             step = config.records[0]
             if step.isascii() and step.isidentifier():
                 self.records_key = step
         self._hints = msgspec.structs.replace(self._make_hints(), only_key=self.records_key)
         # Whether each revision must be read in full. With `$tag`, even an untouched file gives new records.
-        self.reads_everything = bool(config.builtin) or any(
-            uses(text, "$tag") for text in (*expressions, *config.records)
+        self.rereads_all_files = bool(config.builtin) or any(
+            uses_variable(text, "$tag") for text in (*expressions, *config.records)
         )
 
         # The fingerprint changes whenever the same files could give other records. Keys are sorted for the
@@ -93,14 +93,14 @@ class Mapper:
         config_values = config.model_dump(exclude=_KEYS_OUTSIDE_FINGERPRINT, exclude_defaults=True)
         layer_order = sources if config.merge else ()
         parts = [
-            READING_RULES,
+            EXTRACTION_RULES_VERSION,
             config_values,
             [*config.set, *config.rename, *layer_order],
             self._hooks.fingerprints,
         ]
         self.fingerprint = hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 
-    def settings_after(self, recorded: Settings | None) -> Settings:
+    def resolve_settings(self, recorded: Settings | None) -> Settings:
         """Return the config's settings, with what earlier runs inferred from the files carried over.
 
         `recorded` are the settings that the log has for the collection, if any. See `infer_settings`.
@@ -117,7 +117,12 @@ class Mapper:
         """Return what a format's reader must know of this mapping, such as the columns that make the id."""
         config = self.config
         # The id is made from the columns that its expressions read, directly or through `set` and `rename`.
-        ids = [name for text in config.behind(config.id) if own_fields(text) for name in fields_read(text)]
+        ids = [
+            name
+            for text in config.with_dependencies(config.id)
+            if top_level_fields(text)
+            for name in fields_read(text)
+        ]
         ids = [name for name in ids if name not in config.set or name in fields_read(config.set[name])]
         ids += [old for old, new in config.rename.items() if new in ids]
         named_columns = [*find_named_fields(config), *self.settings.types, *config.required]
@@ -125,7 +130,7 @@ class Mapper:
         read_columns = [
             name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id
         ]
-        field_types = {name for declared in self.settings.types.values() for name in alternatives(declared)}
+        field_types = {name for declared in self.settings.types.values() for name in as_type_list(declared)}
         # An id such as 1.10 has the file read again with its spellings. Hooks, references and functions
         # can't ask for that, so they get the spellings from the start.
         needs_spelling = (
@@ -138,15 +143,15 @@ class Mapper:
         )
 
     @property
-    def required(self) -> list[str]:
+    def required_fields(self) -> list[str]:
         """The fields without which a record is rejected: those that `required` or the model names."""
-        fields: dict[str, Any] = self._hooks.model.own_fields if self._hooks.model else {}
+        fields: dict[str, Any] = self._hooks.model.top_level_fields if self._hooks.model else {}
         return [
             *self.config.required,
             *(info.alias or name for name, info in fields.items() if info.is_required()),
         ]
 
-    def slowness(self, path: str) -> int:
+    def relative_cost(self, path: str) -> int:
         """Return roughly how many times longer a byte of this file takes to read than a byte of JSON."""
         name = self.config.format or formats.detect_format(path)
         return formats.FORMATS[name].relative_cost if name else 1
@@ -164,7 +169,7 @@ class Mapper:
             return ParsedFile.unreadable("lfs-pointer", cause)
         try:
             if self.config.parse:
-                return self.from_records(file, self._hooks.parse(file, data))
+                return self.map_records(file, self._hooks.parse(file, data))
             try:
                 return self._map_bytes(file, data, self._hints, trace)
             except SpellingNeededError:
@@ -173,19 +178,19 @@ class Mapper:
         except FileError as error:
             return ParsedFile(problems=[error.problem])
         except ValueError as error:  # An integer can have more digits than Python converts.
-            detail = shortened(ascii(str(error)), 200)
+            detail = shorten(ascii(str(error)), 200)
             return ParsedFile.unreadable("syntax", "has a value that can't be read", detail)
         except MemoryError:
             pass  # Until this block ends, the traceback keeps the half-built values alive.
         return ParsedFile.unreadable("too-large", OUT_OF_MEMORY)
 
-    def from_records(self, file: File, records: list[Record]) -> ParsedFile:
+    def map_records(self, file: File, records: list[Record]) -> ParsedFile:
         """Map records that no format has read, such as those of a `parse` hook or a `builtin` collection."""
         rows = Rows()
         rows.add(records, Parent(records, None, 0, None, records, file), by_key=False)
         return self.pipeline(rows, ValueTraits())
 
-    def from_content(self, file: File, content: FileContent) -> ParsedFile:
+    def map_content(self, file: File, content: FileContent) -> ParsedFile:
         """Map a file that was already read with its spellings kept. It can be mapped many times."""
         try:
             return self._map_values(file, content, None, spelling_kept=True, extended=False)
@@ -194,7 +199,7 @@ class Mapper:
 
     def _map_bytes(self, file: File, data: bytes, hints: ReadHints, trace: RowTrace | None) -> ParsedFile:
         file_format = formats.get_format(file.path, self.config.format)
-        extended = file_format.is_json and self.config.extended_json and may_be_extended(data)
+        extended = file_format.is_json and self.config.extended_json and may_hold_extended_json(data)
         content = file_format.read(data, hints)
         return self._map_values(file, content, trace, spelling_kept=hints.keep_spelling, extended=extended)
 
@@ -206,7 +211,7 @@ class Mapper:
         `extended` says that the values may hold Extended JSON.
         """
         file_format = formats.get_format(file.path, self.config.format)
-        rows = self._locator.rows(file, content)
+        rows = self._locator.find_rows(file, content)
         if rows is None:
             return self._locator.explain_no_rows(content)
         if trace:
@@ -232,7 +237,7 @@ def infer_settings(settings: Settings, file: ParsedFile, *, is_empty: bool) -> S
     that already has entities (`is_empty` is false): they have text ids, and must keep them. If nothing
     changes, the same object is returned.
     """
-    if file.extended and not settings.extended_json:
+    if file.has_extended_json and not settings.extended_json:
         settings = msgspec.structs.replace(settings, extended_json=True)
     if file.id_types and settings.id_type == "string" and (is_empty or file.id_types[0] != "int"):
         settings = msgspec.structs.replace(settings, id_type=file.id_types[0])
@@ -245,6 +250,3 @@ def create_mappers(config: Config) -> list[Mapper]:
         Mapper(name, collection, config.folder, config.sources_of(collection))
         for name, collection in config.collections.items()
     ]
-
-
-mappers_of = create_mappers  # RENAMED

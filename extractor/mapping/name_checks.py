@@ -11,10 +11,10 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.paths import is_respelling, is_within, paths
-from ...shared.text import shortened
-from ..config.expressions import own_fields, unless_a_column
-from ..config.schema import Collection, KeyedError
+from ...shared.records.paths import compile_paths, is_respelling, is_within
+from ...shared.text import shorten
+from ..config.expressions import error_unless_field, top_level_fields
+from ..config.schema import Collection, ConfigKeyError
 from ..problems import RecordError
 
 # For each field that a mapping names, the config keys that name it, such as `types` or `ignore`.
@@ -68,7 +68,7 @@ def find_ambiguous_expressions(config: Collection) -> dict[str, tuple[str | int,
 
     Each comes with the path of keys to it in the collection's config.
     """
-    return {text: keys for keys, text in config.expressions.items() if unless_a_column(text)}
+    return {text: keys for keys, text in config.expressions.items() if error_unless_field(text)}
 
 
 def find_unmatched_fields(records: list[Record], named: NamedFields) -> UnmatchedFields:
@@ -92,7 +92,7 @@ def _has_field(record: Record, field: str, keys: list[str]) -> bool:
         return record[field] is not None or "set" not in keys
     if "." not in field and field != "*":
         return False
-    return any(value is not None or "set" not in keys for value in paths(field).found(record))
+    return any(value is not None or "set" not in keys for value in compile_paths(field).find(record))
 
 
 def _suggest_for_ignore(field: str, records: list[Record], named: NamedFields) -> str:
@@ -127,9 +127,9 @@ def _search_any_depth(pattern: str, records: list[Record], named: NamedFields) -
     """
     if not pattern.strip("*"):
         return ""
-    ignored = paths(*(name for name, keys in named.items() if "ignore" in keys))
+    ignored = compile_paths(*(name for name, keys in named.items() if "ignore" in keys))
     # The dicts at the current depth, each with the dotted prefix that leads to it.
-    level = [("", ignored.without(record)) for record in records[:_RECORDS_SEARCHED]]
+    level = [("", ignored.omit(record)) for record in records[:_RECORDS_SEARCHED]]
     for _ in range(_LEVELS_SEARCHED):
         next_level: list[tuple[str, Record]] = []
         for prefix, value in level[:_MAX_SIBLINGS]:
@@ -151,16 +151,20 @@ def respelling_error(field: str) -> RecordError:
     The cause names only the field's last part, since the keys above it may be data.
     """
     return RecordError(
-        f"has a field `{shortened(field.rpartition('.')[2])}` that looks like a respelling of one in "
+        f"has a field `{shorten(field.rpartition('.')[2])}` that looks like a respelling of one in "
         "`ignore`; add it there or, if it is no secret, set `check_names: false`",
-        detail=shortened(field, 200),
+        detail=shorten(field, 200),
     )
 
 
 def _suggest_sibling(field: str, records: list[Record], named: NamedFields) -> str:
     """Return a field at the same level with a similar name that the mapping doesn't name, or else ""."""
     above, dot, last = field.rpartition(".")
-    parents = [value for record in records for value in paths(above).values(record)] if above else records
+    parents = (
+        [value for record in records for value in compile_paths(above).find_flattened(record)]
+        if above
+        else records
+    )
     if above and not parents:  # The typo is in an earlier part of the path.
         suggestion = _suggest_sibling(above, records, {})
         return suggestion and f"{suggestion}.{last}"
@@ -207,14 +211,14 @@ def check_field_names(
     notes: list[str] = []
     # For each field that `where` reads, whether it is the right side of a comparison. If no record has such
     # a field, it is probably a constant that lacks its quotes.
-    where_fields = own_fields(config.where) if config.where else {}
+    where_fields = top_level_fields(config.where) if config.where else {}
     named = {field: ["where"] for field in where_fields} | find_named_fields(config)
     never_seen = {field: suggestion for field, suggestion in never_seen.items() if suggestion is not None}
     keeps_nothing = config.fields and set(config.fields) <= never_seen.keys()
     for field, suggestion in never_seen.items():
         if field in ambiguous:
             if first_read:
-                raise KeyedError(("collections", name, *ambiguous[field]), f"{unless_a_column(field)}")
+                raise ConfigKeyError(("collections", name, *ambiguous[field]), f"{error_unless_field(field)}")
             continue
         key = named[field][-1]
         note = f"`{field}` {'is null in every record' if key == 'set' else 'is in no record'}."
@@ -232,5 +236,5 @@ def check_field_names(
             harmful = key == "ignore" and suggestion and not is_respelling(field, suggestion)
         if harmful:
             advice = "Nothing was published. Mend the name or, if it is meant, set `check_names: false`."
-            raise KeyedError(("collections", name, key), f"{note} {advice}")
+            raise ConfigKeyError(("collections", name, key), f"{note} {advice}")
     return notes

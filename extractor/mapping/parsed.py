@@ -10,30 +10,30 @@ from msgspec import Struct
 
 from ...shared.format.model import Problem
 from ...shared.records.settings import IdType
-from ..problems import FileCode, problem
+from ..problems import FileCode, make_problem
 
 
 class LazyRecords(Mapping[str, bytes]):
     """A base class for a file's records by id, whose dict is built only when somebody reads it."""
 
     @abstractmethod
-    def _whole(self) -> dict[str, bytes]:
+    def _as_dict(self) -> dict[str, bytes]:
         """Return all the records in the file's order. Every access calls this, so it should cache."""
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._whole())
+        return iter(self._as_dict())
 
     def __getitem__(self, entity_id: str) -> bytes:
-        return self._whole()[entity_id]
+        return self._as_dict()[entity_id]
 
     def keys(self) -> KeysView[str]:
-        return self._whole().keys()
+        return self._as_dict().keys()
 
     def values(self) -> ValuesView[bytes]:
-        return self._whole().values()
+        return self._as_dict().values()
 
     def items(self) -> ItemsView[str, bytes]:
-        return self._whole().items()
+        return self._as_dict().items()
 
 
 class IdSplice(Struct):
@@ -64,9 +64,9 @@ class VersionedRecords(LazyRecords):
         splice: IdSplice | None,
     ) -> None:
         # The token identifies this version without keeping its records alive.
-        self.token = object()
+        self.version_token = object()
         # The token of the version that `changed` and `removed` are relative to.
-        self.follows: object | None = None
+        self.previous_token: object | None = None
         self.changed = changed
         self.removed = removed
         # All the records, in no particular order.
@@ -74,7 +74,7 @@ class VersionedRecords(LazyRecords):
         # The ids in the file's order, with None for each piece of the file that is no record.
         self._order: list[str | None] = []
         if before is not None:
-            self.follows = before.token
+            self.previous_token = before.version_token
             self.unordered = (before._ordered or before.unordered).copy()
             self._order = before._order
         self.unordered.update(changed)
@@ -85,7 +85,7 @@ class VersionedRecords(LazyRecords):
         is_in_order = before is None or (splice is None and before._ordered is not None)
         self._ordered: dict[str, bytes] | None = self.unordered if is_in_order else None
 
-    def _whole(self) -> dict[str, bytes]:
+    def _as_dict(self) -> dict[str, bytes]:
         if self._ordered is None:
             ids = [*filter(None, self._order)]
             self._ordered = dict(zip(ids, map(self.unordered.__getitem__, ids), strict=True))
@@ -103,25 +103,21 @@ class ParsedFile(Struct):
     problems: list[Problem] = []
     # The cause and detail for a file that has nothing where its records belong. They make a problem only
     # if the file had entities before.
-    absence: str | None = None
-    absence_detail: str = ""
+    no_records_cause: str | None = None
+    no_records_detail: str = ""
     # The cause for a file that has rows, all of which `where` or `transform` dropped.
-    sifted: str | None = None
+    all_dropped_cause: str | None = None
     # The fields that the mapping names and no record has, as `name_checks.UnmatchedFields`. This is None
     # if the file has no rows, or there are no names to check.
-    unmatched: dict[str, str | None] | None = None
+    unmatched_fields: dict[str, str | None] | None = None
     # The fields that were kept, although they stand beside an ignored field that is spelled alike.
     lookalikes: list[str] = []
     # Whether any record has a value of Extended JSON.
-    extended: bool = False
+    has_extended_json: bool = False
     # With `id: _id` and no `id_type`, the types that the ids have, in the order of their first use.
     id_types: list[IdType] = []
 
     @classmethod
     def unreadable(cls, code: FileCode, cause: str, detail: str = "") -> "ParsedFile":
         """Return the result for a file that can't be read: no records, and one problem."""
-        return cls(problems=[problem(code, cause, detail=detail)])
-
-
-Parsed = ParsedFile  # RENAMED
-Succeeding = VersionedRecords  # RENAMED
+        return cls(problems=[make_problem(code, cause, detail=detail)])

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...shared.errors import UsageError
-from ...shared.records.extended import as_plain, converted, id_type_of
+from ...shared.records.constraints import CollectionConstraints
+from ...shared.records.extended_json import convert_wrappers, id_type_of, to_plain_json
 from ...shared.records.fields import Record, is_list
-from ...shared.records.fit import Fit
-from ...shared.records.paths import assigned, paths
-from ...shared.records.settings import IdType, Types, check_settings
-from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, storable
+from ...shared.records.paths import assign_field, compile_paths
+from ...shared.records.settings import FieldTypes, IdType, check_settings
+from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, make_storable
 from ..config.expressions import compile_expression, fields_read
 from ..config.schema import Collection
 from ..formats.base import SpelledNumber
@@ -28,7 +28,7 @@ from .steps import ExtendedJsonCheck, check_required, group_layers, merge_layers
 from .where import WhereFilter
 
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
-_BUILTIN_TYPES: Types = {"date": "datetime"}
+_BUILTIN_TYPES: FieldTypes = {"date": "datetime"}
 # Matches a function call or a constant, either of which can give NaN or infinity.
 _CALL_OR_CONSTANT = re.compile(r"[(`]")
 
@@ -61,13 +61,13 @@ class Pipeline:
         self._hooks = hooks
         self._types = _BUILTIN_TYPES | config.types if config.builtin else config.types
         types = self._hooks.model.types if self._hooks.model else self._types
-        given_id_type = config.id_type or (hooks.model and hooks.model.id_type_by(config.id))
+        given_id_type = config.id_type or (hooks.model and hooks.model.implied_id_type(config.id))
         self.settings = check_settings(
             msgspec.structs.replace(config.settings, types=types, id_type=given_id_type or "string")
         )
         # Whether the files tell the type of the ids, as they would tell mongoimport.
         self.learns_id_type = config.id == ["_id"] and config.extended_json and not given_id_type
-        self._fit = Fit(self.settings)
+        self._fit = CollectionConstraints(self.settings)
         self._coercer_for = cache(partial(TypeCoercer, self._types, config))
 
         expressions = list(config.expressions.values())
@@ -76,9 +76,9 @@ class Pipeline:
         )
         self._set_expressions = {field: compile_expression(text) for field, text in config.set.items()}
         self._where = WhereFilter(config.where, config) if config.where else None
-        self._ignored = paths(*config.ignore)
+        self._ignored = compile_paths(*config.ignore)
         # The fields whose respellings, such as `Password` for `password`, must not reach the log.
-        self._watched = paths(*config.ignore, *name_checks.ignored_source_fields(config))
+        self._watched = compile_paths(*config.ignore, *name_checks.ignored_source_fields(config))
         self._kept_required = [field for field in config.required if self._is_kept(field)]
         dropped = min({*config.required} - {*self._kept_required}, default=None)
         if config.merge and dropped:
@@ -90,11 +90,11 @@ class Pipeline:
         self.read_by_expressions = [name for text in expressions for name in fields_read(text)]
         # The fields that keys such as `types` and `ignore` name, and those that `where` reads. Both are
         # empty if `check_names` is off.
-        self.named = name_checks.find_named_fields(config) if config.check_names else {}
-        self.read_by_where = self._where.named_fields if self._where else {}
+        self.named_fields = name_checks.find_named_fields(config) if config.check_names else {}
+        self.where_fields = self._where.named_fields if self._where else {}
         self._ambiguous_expressions = name_checks.find_ambiguous_expressions(config)
         # Every name that a ParsedFile can report as unmatched.
-        self.checked_names = list(self.named | self.read_by_where | self._ambiguous_expressions)
+        self.checked_names = list(self.named_fields | self.where_fields | self._ambiguous_expressions)
         self._from_hooks = bool(config.parse or config.transform)
         self._may_compute_nan = bool(config.model) or any(
             map(_CALL_OR_CONSTANT.search, [*config.records, *config.set.values()])
@@ -102,14 +102,16 @@ class Pipeline:
 
     def _is_kept(self, field: str) -> bool:
         """Return whether a dotted field survives `fields` and `ignore`, by trying them on a sample record."""
-        return bool(paths(field).found(self._select_fields(assigned({}, field.replace("*", "any"), 0))))
+        return bool(
+            compile_paths(field).find(self._select_fields(assign_field({}, field.replace("*", "any"), 0)))
+        )
 
     def _select_fields(self, record: Record) -> Record:
         """Return the record with only what `fields` keeps and `ignore` doesn't drop."""
-        kept = paths(*self.config.fields).only(record) if self.config.fields else record
-        return self._ignored.without(kept)
+        kept = compile_paths(*self.config.fields).select(record) if self.config.fields else record
+        return self._ignored.omit(kept)
 
-    def from_layers(self, docs: list[bytes]) -> Storable:
+    def build_merged_record(self, docs: list[bytes]) -> Storable:
         """Merge an id's encoded layers into one record, and check it. Raise RecordError or UnstorableError.
 
         With `merge`, the checks of `required`, the model and the indexes wait for this, as they need a whole
@@ -117,7 +119,7 @@ class Pipeline:
         """
         record = check_required(self._kept_required, merge_layers(docs))
         doc = encode(self._hooks.validate(record, cells=False) if self._hooks.model else record)
-        return storable(self._fit.checked(doc) if self._fit.needed else doc)
+        return make_storable(self._fit.check(doc) if self._fit.has_checks else doc)
 
     def __call__(self, rows: Rows, traits: ValueTraits) -> ParsedFile:
         """Run the steps on the rows, and return the file's records and problems.
@@ -136,10 +138,12 @@ class Pipeline:
         unmatched |= self._filter_set_and_transform(rows, traits)
         never_seen: name_checks.UnmatchedFields | None = None
         if had_rows and self.checked_names:
-            never_seen = name_checks.find_unmatched_fields(rows.values, self.named) | unmatched
+            never_seen = name_checks.find_unmatched_fields(rows.values, self.named_fields) | unmatched
         if had_rows and not rows.values and not rows.problem_tally:
             step = "`where`" if self._where else "`transform`, which returned None"
-            return ParsedFile(sifted=f"had all its records dropped by {step}", unmatched=never_seen)
+            return ParsedFile(
+                all_dropped_cause=f"had all its records dropped by {step}", unmatched_fields=never_seen
+            )
         self._id_assigner.assign(rows, spelling_dropped=traits.spelling_dropped)
         if rows.deferred_errors:
             rows.report_deferred_errors()
@@ -151,15 +155,15 @@ class Pipeline:
         if traits.may_be_extended:
             rows.update_values("type", extended_check)
         if extended_check.seen_any and self._hooks.model:
-            rows.update_values("model", partial(converted, convert=as_plain))
+            rows.update_values("model", partial(convert_wrappers, convert=to_plain_json))
         self._apply_types_and_model(rows, traits)
         records = self._encode_records(rows, traits)
         return ParsedFile(
             records,
             rows.problem_tally.problems() if rows.problem_tally else [],
-            unmatched=never_seen,
+            unmatched_fields=never_seen,
             lookalikes=lookalikes,
-            extended=extended_check.seen_any,
+            has_extended_json=extended_check.seen_any,
             id_types=id_types,
         )
 
@@ -195,14 +199,14 @@ class Pipeline:
         they may change with the row's position or the revision.
         """
         with suppress(TypeError, ValueError, RecursionError):
-            return encode(paths(*self._set_expressions).without(self._select_fields(record)))
+            return encode(compile_paths(*self._set_expressions).omit(self._select_fields(record)))
         return ""
 
     def _apply_fields_and_ignore(self, rows: Rows) -> list[str]:
         """Run `fields` and `ignore`, and return the lookalikes that `_drop_ignored` has found."""
         lookalikes: dict[str, None] = {}
         if self.config.fields:
-            rows.update_values("unstorable", paths(*self.config.fields).only)
+            rows.update_values("unstorable", compile_paths(*self.config.fields).select)
         if self.config.ignore:
             rows.update_values("respelled", partial(self._drop_ignored, lookalikes))
         return list(lookalikes)
@@ -213,14 +217,14 @@ class Pipeline:
         A respelling such as `Password` raises RecordError. But if the ignored `password` stands beside it, it
         is taken for another field, which is kept and added to `lookalikes`.
         """
-        if self.config.check_names and not self._watched.is_plain(record):
-            for field, is_beside_original in self._watched.respelled(record):
-                if field in self.named or field in self.read_by_expressions:
+        if self.config.check_names and not self._watched.rules_out_respellings(record):
+            for field, is_beside_original in self._watched.find_respellings(record):
+                if field in self.named_fields or field in self.read_by_expressions:
                     continue
                 if not is_beside_original:
                     raise name_checks.respelling_error(field)
                 lookalikes[field] = None
-        return self._ignored.without(record)
+        return self._ignored.omit(record)
 
     def _apply_types_and_model(self, rows: Rows, traits: ValueTraits) -> None:
         """Run `types` and then the model. Without a model, keep the spelling of untyped references."""
@@ -231,11 +235,13 @@ class Pipeline:
             if typed and not self.config.merge:
                 rows.update_values("required", partial(check_required, typed))
         if self._hooks.model and self.config.merge:
-            rows.update_values("model", partial(self._hooks.model.prepared, cells=traits.are_cells))
+            rows.update_values("model", partial(self._hooks.model.prepare, cells=traits.are_cells))
         elif self._hooks.model:
             rows.update_values("model", partial(self._hooks.validate, cells=traits.are_cells))
         elif self._untyped_references and not traits.are_cells:
-            rows.update_values("type", partial(paths(*self._untyped_references).edited, edit=_keep_spelling))
+            rows.update_values(
+                "type", partial(compile_paths(*self._untyped_references).transform, edit=_keep_spelling)
+            )
 
     def _encode_records(self, rows: Rows, traits: ValueTraits) -> dict[str, bytes]:
         """Return each row's canonical JSON by id. A row that can't be stored or indexed becomes a problem.
@@ -248,8 +254,8 @@ class Pipeline:
             docs = rows.map_step("unstorable", encode_from_code if self._from_hooks else encode, rows.values)
         if self.config.merge:
             return group_layers(rows.ids, docs)
-        if self._fit.needed:
-            docs = rows.map_step("unstorable", self._fit.checked, docs)
+        if self._fit.has_checks:
+            docs = rows.map_step("unstorable", self._fit.check, docs)
         records = dict(zip(rows.ids, docs, strict=True))
         if len(records) < len(docs):
             report_duplicate_ids(rows, docs)

@@ -9,12 +9,12 @@ from typing import Any
 
 from ...shared.errors import UnstorableError
 from ...shared.format.model import Problem
+from ...shared.records.constraints import UnindexableError
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.records.fit import UnindexableError
-from ...shared.text import a_few, did_you_mean, shortened
+from ...shared.text import did_you_mean, format_list, shorten
 from ..config.expressions import Expression, File, Parent, compile_expression, key_levels
 from ..formats.base import FileContent
-from ..problems import RECORD_CODES, Code, FileError, RecordError, Tally, problem
+from ..problems import RECORD_CODES, FileError, ProblemAggregator, ProblemCode, RecordError, make_problem
 from .parsed import ParsedFile
 
 # A step returns this for a row that is to be removed.
@@ -32,7 +32,7 @@ class Rows:
     """
 
     def __init__(self, problems: Iterable[Problem] = ()) -> None:
-        self.problem_tally = Tally(problems)
+        self.problem_tally = ProblemAggregator(problems)
         # Each row's record, as the steps so far have left it.
         self.values: list[Any] = []
         # Each row's key, or None if the row is no entry of a dict.
@@ -71,15 +71,15 @@ class Rows:
         ):
             yield Parent(value, key, position, parent, parent.root, parent.file)
 
-    def evaluate(self, code: Code, step: Expression) -> list[Any]:
+    def evaluate(self, code: ProblemCode, step: Expression) -> list[Any]:
         """Return an expression's result for each row. Failures are handled as in `map_step`."""
         return self.map_step(code, step, self.values, self.keys, self.positions, self.parents)
 
-    def update_values(self, code: Code, step: Callable[[Any], Any]) -> None:
+    def update_values(self, code: ProblemCode, step: Callable[[Any], Any]) -> None:
         """Replace each row's value by what the step returns for it. Failures are handled as in `map_step`."""
         self.values = self.map_step(code, step, self.values)
 
-    def map_step(self, code: Code, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+    def map_step(self, code: ProblemCode, step: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         """Call the step with each row's items from the columns, and return the results.
 
         A row for which the step fails is removed from every column, and has no result. It becomes a problem
@@ -136,10 +136,12 @@ class Rows:
             return f"line {self.lines[index]}"
         key = self.keys[index]
         if key:
-            return f"`{shortened(key)}`"
+            return f"`{shorten(key)}`"
         return f"#{self._original_numbers[index] if self._original_numbers else index + 1}"
 
-    def _report_failure(self, code: Code, index: int, cause: str, field: str = "", detail: str = "") -> None:
+    def _report_failure(
+        self, code: ProblemCode, index: int, cause: str, field: str = "", detail: str = ""
+    ) -> None:
         """Add a problem for one row. It names the row's id if `code` is of a step that comes after `id`."""
         line = self.lines[index] if self.lines else None
         if code in RECORD_CODES:
@@ -149,7 +151,7 @@ class Rows:
             record = None if line else self.describe_row(index)
             ids = []
             marks = [f"{self.keys[index]} {self.serialise_bad_row(self.values[index])!r}"]
-        failure = problem(code, cause, line, record, field=field, marks=marks, ids=ids, detail=detail)
+        failure = make_problem(code, cause, line, record, field=field, row_keys=marks, ids=ids, detail=detail)
         self.problem_tally.add(failure)
 
 
@@ -165,7 +167,7 @@ class RowLocator:
         self._steps = [compile_expression(text) for text in steps or ["$root"]]
         self._key_levels = key_levels(other_expressions)
 
-    def rows(self, file: File, content: FileContent) -> Rows | None:
+    def find_rows(self, file: File, content: FileContent) -> Rows | None:
         """Return the file's rows, or None if `records` finds only null. Raise FileError if it finds a scalar.
 
         A row that is no dict is wrapped as `{"value": row}`.
@@ -198,7 +200,7 @@ class RowLocator:
                 found_any = True
             elif container is not None:
                 cause = "has a single value where a list or mapping of records belongs"
-                raise FileError("no-records", cause, detail=shortened(str(container)))
+                raise FileError("no-records", cause, detail=shorten(str(container)))
         if not found_any:
             return None
         return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows
@@ -206,9 +208,9 @@ class RowLocator:
     def explain_no_rows(self, content: FileContent) -> ParsedFile:
         """Return the result for a file without rows, with a hint at what `records` may have meant."""
         if not self._step_texts:
-            return ParsedFile(absence="holds no data")
+            return ParsedFile(no_records_cause="holds no data")
         keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]
         hint = did_you_mean(self._step_texts[0], set(keys[:_KEYS_SEARCHED]) - {self._step_texts[0]})
-        detail = f"Its keys: {a_few(keys)}" if keys and not hint else ""
+        detail = f"Its keys: {format_list(keys)}" if keys and not hint else ""
         cause = f"has nothing at `{' > '.join(self._step_texts)}`.{hint}"
-        return ParsedFile(absence=cause, absence_detail=detail)
+        return ParsedFile(no_records_cause=cause, no_records_detail=detail)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from functools import partial, reduce
 from typing import Any
 
-from ...shared.records.extended import MalformedError, is_wrapper, parsed
+from ...shared.records.extended_json import MalformedWrapperError, is_wrapper, parse_wrapper
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.paths import assigned, each_at, paths, split_at_difference
+from ...shared.records.paths import assign_field, compile_paths, iter_field_values, split_at_difference
 from ...shared.records.storable import decode
-from ...shared.text import shortened
+from ...shared.text import shorten
 from ..config.expressions import Expression, Parent
 from ..problems import RecordError
 
@@ -45,7 +45,7 @@ def set_fields(
 def _assign_field(record: Record, field: str, value: Any) -> Record:
     """Return a copy of the record with a dotted field set. Raise RecordError if a scalar is in the way."""
     try:
-        return assigned(record, field, value)
+        return assign_field(record, field, value)
     except TypeError:
         raise RecordError(f"`{field}` can't be made, since a single value stands in its way") from None
 
@@ -62,7 +62,7 @@ def rename_fields(names: Mapping[str, str], record: Record) -> Record:
         elif "." in old:
             shared_path, *remainders = split_at_difference(old, new)
             move = partial(_move_nested_field, *remainders)
-            result = paths(shared_path).edited(result, move) if shared_path else move(result)
+            result = compile_paths(shared_path).transform(result, move) if shared_path else move(result)
     return result
 
 
@@ -73,11 +73,11 @@ def _move_nested_field(old: str, new: str, value: Any) -> Any:
     """
     if is_list(value):
         return [_move_nested_field(old, new, item) for item in value]
-    found = paths(old).found(value)
+    found = compile_paths(old).find(value)
     if not found:
         return value
-    through_a_list = len(found) > 1 or paths(old.rpartition(".")[0]).separate_lists(value)
-    return _put_renamed_value(paths(old).without(value), new, found if through_a_list else found[0])
+    through_a_list = len(found) > 1 or compile_paths(old.rpartition(".")[0]).find_parallel_lists(value)
+    return _put_renamed_value(compile_paths(old).omit(value), new, found if through_a_list else found[0])
 
 
 def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
@@ -85,7 +85,7 @@ def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
 
     A blank value and a filled one don't conflict: the filled one wins.
     """
-    current = paths(field).found(record) if "." in field else [record.get(field)]
+    current = compile_paths(field).find(record) if "." in field else [record.get(field)]
     existing = [old for old in current if not _is_blank(old)]
     if existing and _is_blank(value):
         return record
@@ -96,7 +96,7 @@ def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
     if "." not in field:
         return record | {field: value}
     record = _assign_field(record, field, value)
-    if not paths(field).found(record):
+    if not compile_paths(field).find(record):
         raise RecordError(f"`{field}` can't be made, since an empty list stands in its way")
     return record
 
@@ -104,7 +104,7 @@ def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
 def check_required(fields: list[str], record: Record) -> Record:
     """Return the record unchanged, or raise RecordError if one of the fields is missing, null or blank."""
     for field in fields:
-        if any(map(_is_blank, each_at(record, field))):
+        if any(map(_is_blank, iter_field_values(record, field))):
             raise RecordError(f"lacks `{field}`, which is `required`", field=field)
     return record
 
@@ -127,9 +127,9 @@ class ExtendedJsonCheck:
             try:
                 if isinstance(value, (dict, list)):
                     self._check_value(value)
-            except MalformedError as error:
+            except MalformedWrapperError as error:
                 raise RecordError(
-                    f"field `{shortened(field)}` has a malformed `{error}`; mend it, or set "
+                    f"field `{shorten(field)}` has a malformed `{error}`; mend it, or set "
                     "`extended_json: false` if it is ordinary data",
                     field=field,
                 ) from None
@@ -137,7 +137,7 @@ class ExtendedJsonCheck:
 
     def _check_value(self, value: Any) -> None:
         if is_wrapper(value):
-            parsed(value)
+            parse_wrapper(value)
             self.seen_any = True
         elif is_mapping(value):
             for item in value.values():

@@ -85,7 +85,7 @@ class IncrementalMapper:
         self._retry_interval = 1
         self._versions_to_skip = 0
 
-    def next(self, file: File, data: bytes, *, is_last: bool) -> RecordsDelta:
+    def map_next_version(self, file: File, data: bytes, *, is_last: bool) -> RecordsDelta:
         """Map the file's next version, and return how it differs from the version before.
 
         In the first version, every record is new. `is_last` says that no version will follow, so that
@@ -100,7 +100,7 @@ class IncrementalMapper:
         if self._format and (baseline or not is_last):
             pieces = self._format.split(data, self._mapper.records_key, self._by_key)
         if baseline and pieces:
-            delta = self._piecewise(file, baseline, pieces)
+            delta = self._map_changed_pieces(file, baseline, pieces)
             if delta:
                 self._retry_interval = 1
                 return delta
@@ -131,7 +131,7 @@ class IncrementalMapper:
         self._order = order
         return RecordsDelta(structs.replace(parsed, records=changed), removed, splice)
 
-    def _piecewise(self, file: File, baseline: _Baseline, pieces: FilePieces) -> RecordsDelta | None:
+    def _map_changed_pieces(self, file: File, baseline: _Baseline, pieces: FilePieces) -> RecordsDelta | None:
         """Map only the pieces that the baseline lacks, and make this version the baseline.
 
         Return None, with nothing changed, if the version has to be mapped whole.
@@ -198,7 +198,12 @@ def _format_to_split(mapper: Mapper, path: str) -> Format | None:
     `encoding`, nor of any `records` but a single top-level key.
     """
     config = mapper.config
-    if not mapper.is_local or config.merge or config.encoding or (config.records and not mapper.records_key):
+    if (
+        not mapper.records_are_independent
+        or config.merge
+        or config.encoding
+        or (config.records and not mapper.records_key)
+    ):
         return None
     name = config.format or detect_format(path)
     return FORMATS[name] if name else None
@@ -238,7 +243,3 @@ def _common_prefix_and_suffix(old: FilePieces, new: FilePieces) -> tuple[int, in
 def _common_prefix(old: Sequence[Any], new: Sequence[Any]) -> int:
     """Return how many items at the start of two sequences are equal. The comparison loops at C speed."""
     return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
-
-
-Difference = RecordsDelta  # RENAMED
-Versions = IncrementalMapper  # RENAMED

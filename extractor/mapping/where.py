@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from ...shared.records.extended import as_plain, converted, parsed
+from ...shared.records.extended_json import convert_wrappers, parse_wrapper, to_plain_json
 from ...shared.records.fields import Record
-from ...shared.records.paths import paths
-from ...shared.records.settings import Types
-from ...shared.text import shortened
-from ..config.expressions import Parent, compile_expression, own_fields
+from ...shared.records.paths import compile_paths
+from ...shared.records.settings import FieldTypes
+from ...shared.text import shorten
+from ..config.expressions import Parent, compile_expression, top_level_fields
 from ..config.schema import Collection
 from ..problems import RecordError
 from .coercion import TypeCoercer
@@ -22,8 +22,9 @@ def _unwrap_extended_json(record: Record) -> Record:
 
     A decimal becomes a float so that it can be compared, as a field typed `decimal` does.
     """
-    return converted(
-        record, lambda value: float(str(parsed(value))) if "$numberDecimal" in value else as_plain(value)
+    return convert_wrappers(
+        record,
+        lambda value: float(str(parse_wrapper(value))) if "$numberDecimal" in value else to_plain_json(value),
     )
 
 
@@ -32,14 +33,14 @@ class WhereFilter:
 
     def __init__(self, text: str, config: Collection) -> None:
         self._expression = compile_expression(text)
-        read_fields = own_fields(text)
+        read_fields = top_level_fields(text)
         # Whether the expression reads a field that `set` makes, and so must run after `set`.
         self.reads_set_fields = any(field.partition(".")[0] in read_fields for field in config.set)
         # The fields that the expression reads, or none if `check_names` is off.
         self.named_fields = {field: ["where"] for field in read_fields if config.check_names}
-        self._read_paths = paths(*self.named_fields)
+        self._read_paths = compile_paths(*self.named_fields)
         # The expression sees typed values, since in a table even `false` is text.
-        compared_types: Types = {
+        compared_types: FieldTypes = {
             field: "float" if field_type == "decimal" else field_type
             for field, field_type in config.types.items()
             if field in read_fields or field.partition(".")[0] in read_fields
@@ -91,12 +92,12 @@ class WhereFilter:
 
     def _refuse_respelling(self, record: Record) -> None:
         """Raise RecordError if the record has one of the expression's fields only in another spelling."""
-        if self._read_paths.is_plain(record):
+        if self._read_paths.rules_out_respellings(record):
             return
-        for field, is_beside_original in self._read_paths.respelled(record):
+        for field, is_beside_original in self._read_paths.find_respellings(record):
             if not is_beside_original:
                 raise RecordError(
-                    f"has a field `{shortened(field)}` that looks like a respelling of one that "
+                    f"has a field `{shorten(field)}` that looks like a respelling of one that "
                     "`where` reads; `rename` it",
                     code="respelled",
                 )

@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from ...shared.format.model import Aside, Reading
-from ..mapping.parsed import Parsed
+from ...shared.format.model import ReaderState, RevisionKind
+from ..mapping.parsed import ParsedFile
 from ..route import Route
-from ..state.claims import Claims
+from ..state.claims import CollectionClaims
 from ..state.entities import State
 from ..state.result import ExtractResult
 from ..trees import Commit
@@ -21,7 +21,7 @@ class Step(Struct, eq=False):
 
     commit: Commit
     # "late" or "deleted" for a tag that the source's cursor doesn't move to, and None otherwise.
-    revision_kind: Aside | None = None
+    revision_kind: RevisionKind | None = None
     # Whether the log doesn't have this revision yet.
     is_new: bool = False
 
@@ -59,16 +59,16 @@ class ReadContext(Struct, frozen=True):
     state: State
     result: ExtractResult
     # Returns the claims of the collection with the given name.
-    claims: Callable[[str], Claims]
+    claims: Callable[[str], CollectionClaims]
 
-    def last_reader_state(self, reader_name: str) -> Reading | None:
+    def last_reader_state(self, reader_name: str) -> ReaderState | None:
         """Return the reader state that the last run saved in the source's cursor, if there is one."""
         cursor = self.state.cursors.get(self.source)
-        return cursor.readings.get(reader_name) if cursor else None
+        return cursor.reader_states.get(reader_name) if cursor else None
 
 
 # Each task that a reader planned for a step, with the file that it parsed to.
-TaskResults = Sequence[tuple[ParseTask, Parsed]]
+TaskResults = Sequence[tuple[ParseTask, ParsedFile]]
 
 
 class Reader(Protocol):
@@ -95,9 +95,6 @@ class Reader(Protocol):
         """
         ...
 
-    def reader_state(self, *, finished: bool) -> Reading:
+    def reader_state(self, *, finished: bool) -> ReaderState:
         """Return the state for the next run to resume from. `finished` is false if a step failed."""
         ...
-
-
-Setting = ReadContext  # RENAMED

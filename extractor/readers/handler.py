@@ -8,15 +8,15 @@ from itertools import groupby
 from operator import attrgetter
 
 from ...shared.errors import UsageError
-from ...shared.format.model import HANDLER_READING, Place, Problem, Reading, short_revision
-from ...shared.text import a_few
+from ...shared.format.model import HANDLER_READER, Place, Problem, ReaderState, short_revision
+from ...shared.text import format_list
 from ..digest import digest_of
-from ..hooks.failures import describe
+from ..hooks.failures import describe_exception
 from ..hooks.load import Hook
-from ..problems import problem
-from ..state.claims import Claims
-from ..state.entities import Kept, State
-from ..trees import LINK, Commit, Contents, Files, TreeError, apply_difference
+from ..problems import make_problem
+from ..state.claims import CollectionClaims
+from ..state.entities import State, StorableDoc
+from ..trees import SYMLINK, BlobReader, Commit, TreeDiff, TreeError, apply_diff
 from ..usercode.repository import Run
 from ..usercode.revision import Revision
 from ..usercode.workspace import Edit, Workspace
@@ -34,7 +34,7 @@ class HandlerReader:
     A revision is good if the handler returned from it without raising. What a failed call saved is dropped.
     """
 
-    name = HANDLER_READING
+    name = HANDLER_READER
 
     def __init__(
         self, hook: Hook, context: ReadContext, mapped_collections: Collection[str], cleanup: ExitStack
@@ -44,12 +44,14 @@ class HandlerReader:
         self._context = context
         self._place = Place(context.source)
         cursor = context.state.cursors.get(context.source)
-        self._mapped_collections = {*mapped_collections, *(cursor.readings if cursor else ())}
+        self._mapped_collections = {*mapped_collections, *(cursor.reader_states if cursor else ())}
         self._cleanup = cleanup
         self._last_state = context.last_reader_state(self.name)
-        self._reader_state = self._last_state or Reading("", found=False)
+        self._reader_state = self._last_state or ReaderState("", found_records=False)
         # A digest of the revisions so far. If the last run saved another, the source's history has changed.
-        self._history_digest = reduce(_extend_digest, context.route.behind, digest_of(context.route.choice))
+        self._history_digest = reduce(
+            _extend_digest, context.route.behind, digest_of(context.route.selection_key)
+        )
         self._ahead = set(context.route.ahead)
         self._workspace = Workspace(context.state, "handler", self._load_saved_records)
         # Whether the handler restarts in this run, which includes its very first run.
@@ -59,16 +61,16 @@ class HandlerReader:
         # A restart may replace the old entities once the last good revision is one of these.
         self._restart_targets: set[str] = set()
         # The commits to call the handler for in each step, each with the files that it changed.
-        self._calls: dict[Step, list[tuple[Commit, Files]]] = {}
+        self._calls: dict[Step, list[tuple[Commit, TreeDiff]]] = {}
         # The content id of each path, at the commit that was applied last.
         self._tree: dict[str, str] = {}
         # The name of the last good revision, or empty if there is none.
         self._last_good = ""
         # The paths that changed since the last good revision, each with its content id in that revision.
-        self._touched: Files = {}
+        self._touched: TreeDiff = {}
         self._failed_revisions: list[str] = []
 
-    def _load_saved_records(self, collection: str) -> dict[str, Kept]:
+    def _load_saved_records(self, collection: str) -> dict[str, StorableDoc]:
         """Return the records that the workspace starts with: those of earlier runs, or none on a restart."""
         return {} if self._restarts else self._context.claims(collection).records_at(self._place)
 
@@ -81,7 +83,7 @@ class HandlerReader:
         if self._restarts:
             restart_step = self._choose_restart_step(steps)
             calls = {restart_step: []} | calls
-            calls[restart_step] = self._context.route.earlier() + calls[restart_step]
+            calls[restart_step] = self._context.route.list_earlier() + calls[restart_step]
             self._restart_targets = self._find_restart_targets(calls[restart_step], steps)
         elif to_retry and steps.current:
             calls = {steps.current: to_retry} | calls
@@ -99,17 +101,17 @@ class HandlerReader:
     def _find_resume_point(self) -> tuple[Commit | None, list[Commit]] | None:
         """Return the last good revision, if any, and the failed ones since. Return None to restart."""
         last, route = self._last_state, self._context.route
-        if not (last and route.base and last.found_with(self._hook.fingerprint)):
+        if not (last and route.current and last.found_records_with(self._hook.fingerprint)):
             return None
-        if last.past != self._history_digest:
+        if last.history_digest != self._history_digest:
             return None
-        if last.last_good is None:  # The handler didn't fail at the current revision.
-            return route.base, []
-        earlier = route.earlier()
-        if last.last_good == "":  # The handler has failed at every revision.
+        if last.last_good_revision is None:  # The handler didn't fail at the current revision.
+            return route.current, []
+        earlier = route.list_earlier()
+        if last.last_good_revision == "":  # The handler has failed at every revision.
             return None, earlier
         for count, commit in enumerate(earlier, 1):
-            if commit.name == last.last_good:
+            if commit.name == last.last_good_revision:
                 return commit, earlier[count:]
         return None
 
@@ -133,25 +135,27 @@ class HandlerReader:
         """
         names = [commit.name for commit in replayed]
         ahead = [step.commit.name for step in steps.ahead]
-        last_good = self._last_state.last_good if self._last_state else ""
+        last_good = self._last_state.last_good_revision if self._last_state else ""
         if last_good == "":
             return {"", *names, *ahead}
         first = names.index(last_good) if last_good in names else -1
         return {*names[first:], *ahead}
 
-    def _apply_to_tree(self, difference: Files) -> None:
+    def _apply_to_tree(self, difference: TreeDiff) -> None:
         """Move the handler's view of the files on by one commit. Symbolic links are left out."""
         self._touched = {path: self._tree.get(path) for path in difference} | self._touched
-        files = {path: None if content_id == LINK else content_id for path, content_id in difference.items()}
-        apply_difference(self._tree, files)
+        files = {
+            path: None if content_id == SYMLINK else content_id for path, content_id in difference.items()
+        }
+        apply_diff(self._tree, files)
 
     def _mark_good(self, commit: Commit) -> None:
         self._last_good = commit.name
         self._touched = {}
 
     @cached_property
-    def _contents(self) -> Contents:
-        return self._cleanup.enter_context(self._context.walker.trees.contents())
+    def _contents(self) -> BlobReader:
+        return self._cleanup.enter_context(self._context.walker.trees.open_blob_reader())
 
     def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
         """Call the handler for each of the step's commits, and return a function that records the outcome."""
@@ -169,14 +173,14 @@ class HandlerReader:
             context.source, commit, self._tree, changed if self._last_good else None, self._contents
         )
         try:
-            with self._workspace.all_or_nothing(), closing(Run(self._workspace, context.result)) as run:
+            with self._workspace.transaction(), closing(Run(self._workspace, context.result)) as run:
                 _refuse_async_or_generator(self._hook.target(revision, run))
         except TreeError:
             raise
         except BaseException as error:
             self._failed_revisions.append(commit.name)
-            cause, detail = describe(error)
-            return problem("handler", f"its handler {cause}", detail=detail)
+            cause, detail = describe_exception(error)
+            return make_problem("handler", f"its handler {cause}", detail=detail)
         self._mark_good(commit)
         return None
 
@@ -188,26 +192,26 @@ class HandlerReader:
         state = self._context.state
         key = _problem_key(self._context.source)
         if failure:
-            state.report(key, failure, self._place)
+            state.report_problem(key, failure, self._place)
         else:
-            state.resolve(key)
+            state.resolve_problem(key)
         if step.commit in self._ahead:
             self._history_digest = _extend_digest(self._history_digest, step.commit)
         if self._restart_pending and self._last_good not in self._restart_targets:
-            self._reader_state = self._reader_state.lapsed()
+            self._reader_state = self._reader_state.invalidated()
             return
         self._record_edits()
         last_good = self._last_good if failure else None
-        self._reader_state = Reading(
-            self._hook.fingerprint, True, past=self._history_digest, last_good=last_good
+        self._reader_state = ReaderState(
+            self._hook.fingerprint, True, history_digest=self._history_digest, last_good_revision=last_good
         )
 
     def _record_edits(self) -> None:
         """Move the workspace's edits into the claims. A restart also removes what wasn't saved again."""
         context = self._context
-        edits = self._workspace.hand_over(context.result)
+        edits = self._workspace.take_edits(context.result)
         collections = [edit.collection for edit in edits]
-        if self._restart_pending and (self._last_state or context.route.base):
+        if self._restart_pending and (self._last_state or context.route.current):
             edits = _last_edit_per_entity(edits)
         for collection, action, docs in _batch_edits(edits):
             context.claims(collection).save({self._place: docs}, action)
@@ -215,7 +219,10 @@ class HandlerReader:
             for name in _handler_collections(context.state, self._mapped_collections):
                 collections.append(name)
                 claims = context.claims(name)
-                if stale := claims.records_at(self._place).keys() - self._workspace.shelf(name).docs.keys():
+                if (
+                    stale := claims.records_at(self._place).keys()
+                    - self._workspace.get_collection(name).docs.keys()
+                ):
                     claims.save({self._place: dict.fromkeys(sorted(stale))})
         for name in dict.fromkeys(collections):
             context.claims(name).report_disputes()
@@ -228,21 +235,23 @@ class HandlerReader:
         """Add a note that lists the failed revisions, if the newest was good and so no problem shows them."""
         context = self._context
         if self._failed_revisions and self._failed_revisions[-1] != context.route.newest.name:
-            skipped = a_few([*map(short_revision, self._failed_revisions)])
+            skipped = format_list([*map(short_revision, self._failed_revisions)])
             context.result.notes.append(
                 f"{context.source}: its handler raised at {skipped}, and went on without"
             )
 
-    def reader_state(self, *, finished: bool) -> Reading:
+    def reader_state(self, *, finished: bool) -> ReaderState:
         return self._reader_state
 
 
-def withdraw_handler_claims(state: State, source: str, claims: Callable[[str], Claims]) -> list[str]:
+def withdraw_handler_claims(
+    state: State, source: str, claims: Callable[[str], CollectionClaims]
+) -> list[str]:
     """Withdraw all that a source's handler saved, and return the collections that it may have saved to."""
-    state.resolve(_problem_key(source))
-    collections = _handler_collections(state, state.cursors[source].readings)
+    state.resolve_problem(_problem_key(source))
+    collections = _handler_collections(state, state.cursors[source].reader_states)
     for name in collections:
-        claims(name).replace(source, "", {"": None}, full=False)
+        claims(name).replace_files(source, "", {"": None}, full=False)
     return collections
 
 
@@ -276,10 +285,10 @@ def _last_edit_per_entity(edits: list[Edit]) -> list[Edit]:
     return list(last.values())
 
 
-def _batch_edits(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Kept | None]]]:
+def _batch_edits(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, StorableDoc | None]]]:
     """Yield consecutive edits in batches of (collection, action, records by id), with no id twice in one."""
     for (collection, action), group in groupby(edits, attrgetter("collection", "action")):
-        docs: dict[str, Kept | None] = {}
+        docs: dict[str, StorableDoc | None] = {}
         for edit in group:
             if edit.id in docs:
                 yield collection, action, docs

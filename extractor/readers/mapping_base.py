@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
-from ...shared.format.model import Reading
+from ...shared.format.model import ReaderState
 from ...shared.records.fields import Record
-from ...shared.text import a_few, did_you_mean
+from ...shared.text import did_you_mean, format_list
 from ..config.expressions import File
-from ..formats import format_of
+from ..formats import detect_format
 from ..mapping.mapper import Mapper
-from ..mapping.parsed import Parsed
-from ..state.claims import Claims
-from ..trees import Commit, Files, apply_difference
+from ..mapping.parsed import ParsedFile
+from ..state.claims import CollectionClaims
+from ..trees import Commit, TreeDiff, apply_diff
 from .base import ReadContext, TaskResults
 from .collection import MappedCollection
 from .moved_files import MovedFileDetector
@@ -45,7 +45,7 @@ class FirstRecordSearch:
         for path, parsed in files.items():
             if parsed is None:
                 continue
-            reason = parsed.absence or (is_only_source and parsed.sifted)
+            reason = parsed.no_records_cause or (is_only_source and parsed.all_dropped_cause)
             if not reason:
                 self.found = True
                 return
@@ -56,22 +56,22 @@ class FirstRecordSearch:
     def matched_no_file(self) -> bool:
         return not self.found and self._reason is None
 
-    def describe_failure(self, paths: list[str]) -> Parsed:
+    def describe_failure(self, paths: list[str]) -> ParsedFile:
         """Return an unreadable file whose `nothing-found` problem says why the search failed.
 
         If no file matched, the message suggests some of `paths`, the files of the newest revision.
         """
         name, globs = self._mapper.name, self._mapper.files.included
         if self._reason:
-            return Parsed.unreadable("nothing-found", f"`{name}` has found no records: {self._reason}")
+            return ParsedFile.unreadable("nothing-found", f"`{name}` has found no records: {self._reason}")
         file_name = globs[0].lower().rpartition("/")[2]
         same_name = [path for path in paths if path.lower().endswith("/" + file_name)]
-        data_files = [path for path in paths if format_of(path)] or paths
+        data_files = [path for path in paths if detect_format(path)] or paths
         hint = (
             did_you_mean(globs[0], same_name or paths)
-            or f" There is: {a_few(same_name or data_files) or 'no file'}"
+            or f" There is: {format_list(same_name or data_files) or 'no file'}"
         )
-        return Parsed.unreadable(
+        return ParsedFile.unreadable(
             "nothing-found", f"`{name}` has found no file that matches `{'`, `'.join(globs)}`.{hint}"
         )
 
@@ -90,23 +90,23 @@ class BaseMappingReader:
         # The fields that the mapping names, and that no record of this source has had.
         self._unseen_fields: list[str] = self._mapper.pipeline.checked_names
         last_state = context.last_reader_state(self.name)
-        if last_state and last_state.found_with(self._mapper.fingerprint):
+        if last_state and last_state.found_records_with(self._mapper.fingerprint):
             self._resumes = True
-            self._unseen_fields = last_state.unseen
+            self._unseen_fields = last_state.unseen_fields
         self._search = FirstRecordSearch(self._mapper, found=self._resumes)
         self._has_recorded = False
         ahead = context.route.ahead
-        self._previous_commit = dict(zip(ahead, [context.route.base, *ahead], strict=False))
+        self._previous_commit = dict(zip(ahead, [context.route.current, *ahead], strict=False))
 
     @property
-    def _claims(self) -> Claims:
+    def _claims(self) -> CollectionClaims:
         return self._context.claims(self.name)
 
     @cached_property
     def _moved_files(self) -> MovedFileDetector:
         return MovedFileDetector(self._mapper.files, self._source, self._claims, self._context.walker)
 
-    def _changed_files(self, commits: Sequence[Commit], after: Commit | None = None) -> dict[int, Files]:
+    def _changed_files(self, commits: Sequence[Commit], after: Commit | None = None) -> dict[int, TreeDiff]:
         """Return the mapping's files that each commit changed, by the commit's index.
 
         The first commit is compared with `after`, or else listed whole.
@@ -120,7 +120,7 @@ class BaseMappingReader:
         tree: dict[str, str] = {}
         changed_files = self._changed_files(commits)
         for index, commit in enumerate(commits):
-            apply_difference(tree, changed_files.get(index, {}))
+            apply_diff(tree, changed_files.get(index, {}))
             yield self._tasks_for(commit, tree)
 
     def _tasks_for(self, commit: Commit, files: Mapping[str, str | None]) -> list[ParseTask]:
@@ -136,7 +136,7 @@ class BaseMappingReader:
         """Return the results by path. A `builtin` collection gets one made-up file, with an empty path."""
         if self._mapper.config.builtin:
             file = File(self._source, commit.name, path="")
-            return {file.path: self._mapper.from_records(file, [self._builtin_record(commit)])}
+            return {file.path: self._mapper.map_records(file, [self._builtin_record(commit)])}
         return {task.file.path: parsed for task, parsed in results}
 
     def _builtin_record(self, commit: Commit) -> Record:
@@ -154,8 +154,10 @@ class BaseMappingReader:
         for parsed in filter(None, files.values()):
             counts["processed"] += len(parsed.records)
             self._collection.observe(parsed, first_read=not self._resumes)
-            if self._unseen_fields and parsed.unmatched is not None:
-                self._unseen_fields = [field for field in self._unseen_fields if field in parsed.unmatched]
+            if self._unseen_fields and parsed.unmatched_fields is not None:
+                self._unseen_fields = [
+                    field for field in self._unseen_fields if field in parsed.unmatched_fields
+                ]
         self._search.observe(commit.name, files)
 
     def finish(self) -> Callable[[], None]:
@@ -172,14 +174,14 @@ class BaseMappingReader:
         if self._search.found:
             if not self._mapper.config.builtin and not self._resumes:
                 self._claims.resolve_nothing_found()
-        elif self._claims.has_say(self._source) or self._collection.has_no_other_source():
+        elif self._claims.has_claims(self._source) or self._collection.has_no_other_source():
             self._claims.report_nothing_found(self._source, self._search.describe_failure(paths))
 
-    def reader_state(self, *, finished: bool) -> Reading:
+    def reader_state(self, *, finished: bool) -> ReaderState:
         found = self._resumes or self._has_recorded
-        return Reading(
+        return ReaderState(
             self._mapper.fingerprint,
             found,
             self._unseen_fields if found else [],
-            keeps=self._mapper.config.on_missing == "keep",
+            keeps_missing=self._mapper.config.on_missing == "keep",
         )

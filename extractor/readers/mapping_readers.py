@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain, groupby, islice
 
-from ...shared.format.model import Place, Reading
-from ..mapping.parsed import Parsed
-from ..state.claims import FilesWithSay
+from ...shared.format.model import Place, ReaderState
+from ..mapping.parsed import ParsedFile
+from ..state.claims import TrackedFiles
 from ..trees import Commit
 from .base import ReadContext, Step, Steps, TaskResults
 from .collection import MappedCollection
@@ -33,10 +33,10 @@ class MappingReader(BaseMappingReader):
 
     def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
         """Plan the steps ahead, preceded by the edit step if the current revision must be read again."""
-        rereads = not self._resumes or (self._mapper.reads_everything and not steps.ahead)
+        rereads = not self._resumes or (self._mapper.rereads_all_files and not steps.ahead)
         edit = steps.edit if rereads else None
         to_read = [edit, *steps.ahead] if edit else steps.ahead
-        if self._mapper.reads_everything:
+        if self._mapper.rereads_all_files:
             planned = self._plan_full_reads(to_read)
         else:
             planned = self._plan_changed_files(to_read)
@@ -52,7 +52,7 @@ class MappingReader(BaseMappingReader):
 
     def _plan_changed_files(self, steps: list[Step]) -> dict[Step, list[ParseTask]]:
         """Plan the steps that change a file of the mapping. With nothing to build on, the first is full."""
-        after = self._context.route.base if self._resumes else None
+        after = self._context.route.current if self._resumes else None
         self._full_reads = set() if after else {steps[0]}
         planned = {step: list[ParseTask]() for step in self._full_reads}
         for index, changed in self._changed_files([step.commit for step in steps], after).items():
@@ -90,8 +90,8 @@ class MappingReader(BaseMappingReader):
 
         `results` has the files of both steps.
         """
-        files: dict[str, Parsed] = {}
-        next_files: dict[str, Parsed] = {}
+        files: dict[str, ParsedFile] = {}
+        next_files: dict[str, ParsedFile] = {}
         for task, parsed in results:
             target = next_files if task.file.revision == next_step.commit.name else files
             target[task.file.path] = parsed
@@ -108,7 +108,7 @@ class MappingReader(BaseMappingReader):
         }
 
     def _check_renamed_fields(
-        self, files: ParsedFiles, known_files: FilesWithSay, *, full: bool
+        self, files: ParsedFiles, known_files: TrackedFiles, *, full: bool
     ) -> ParsedFiles:
         """Return the files as they should be recorded, in case a field of `ignore` or `where` was renamed.
 
@@ -117,33 +117,34 @@ class MappingReader(BaseMappingReader):
         applies if every file has lost the field, or if the file has a problem already.
         """
         pipeline = self._mapper.pipeline
-        if not (self._mapper.config.ignore or pipeline.read_by_where):
+        if not (self._mapper.config.ignore or pipeline.where_fields):
             return {}
         entities = self._context.state.entities(self.name)
         present = {path: parsed for path, parsed in files.items() if parsed}
         checked: ParsedFiles = {
-            path: reject_lookalikes(parsed, pipeline.named, entities) for path, parsed in present.items()
+            path: reject_lookalikes(parsed, pipeline.named_fields, entities)
+            for path, parsed in present.items()
         }
-        for field in pipeline.read_by_where.keys() - set(self._unseen_fields):
+        for field in pipeline.where_fields.keys() - set(self._unseen_fields):
             lacking = [
                 path
                 for path, parsed in present.items()
-                if parsed.sifted and (parsed.unmatched or {}).get(field) is not None
+                if parsed.all_dropped_cause and (parsed.unmatched_fields or {}).get(field) is not None
             ]
             everywhere = len(lacking) == len(present) and (full or all(path in files for path in known_files))
             cause = f"has no record with `{field}` any more, so `where` drops them all; mend one of the two"
             for path in lacking:
                 if everywhere or self._claims.problems.at(Place(self._source, "", path)):
-                    checked[path] = Parsed(absence=cause)
+                    checked[path] = ParsedFile(no_records_cause=cause)
         return checked
 
     def _record(self, files: ParsedFiles, overrides: ParsedFiles, *, full: bool) -> None:
         """Replace the claims of these files, which updates the entities in the state."""
         self._has_recorded = True
         if full:  # An earlier version of the mapping may have had entities per tag.
-            self._claims.forget(self._source, lambda tag: tag != "")
+            self._claims.withdraw_source(self._source, lambda tag: tag != "")
         with self._missing_fields.watch(files.values(), full=full):
-            self._claims.replace(self._source, "", files | overrides, full=full)
+            self._claims.replace_files(self._source, "", files | overrides, full=full)
 
 
 class PerTagReader(BaseMappingReader):
@@ -173,7 +174,7 @@ class PerTagReader(BaseMappingReader):
     def read(self, step: Step, results: TaskResults) -> Callable[[], None]:
         """Check the files of the step's tags for moves, and return a function that records them."""
         if step.revision_kind == "deleted":
-            return partial(self._claims.replace, self._source, step.commit.name, {}, full=True)
+            return partial(self._claims.replace_files, self._source, step.commit.name, {}, full=True)
         by_tag = {tag: list(group) for tag, group in groupby(results, lambda pair: pair[0].file.revision)}
         files_by_tag: dict[str, ParsedFiles] = {}
         for tag in self._tags_by_step.pop(step):
@@ -190,21 +191,21 @@ class PerTagReader(BaseMappingReader):
     def _record(self, files_by_tag: dict[str, ParsedFiles]) -> None:
         """Replace all the claims of these tags, which updates the entities in the state."""
         for tag, files in files_by_tag.items():
-            self._claims.replace(self._source, tag, files, full=True)
+            self._claims.replace_files(self._source, tag, files, full=True)
         if files_by_tag and not self._resumes and not self._has_recorded:
             # Withdraw what an earlier version of the mapping read under other tags, or under none.
             selected_tags = self._context.route.names
-            self._claims.forget(self._source, lambda tag: tag not in selected_tags)
+            self._claims.withdraw_source(self._source, lambda tag: tag not in selected_tags)
             resolve_missing_fields(self._context.state, self.name, self._source)
         self._has_recorded |= bool(files_by_tag)
 
     def _record_search_outcome(self, paths: list[str]) -> None:
         """Also withdraw what an earlier version of the mapping read under the tags that this one skipped."""
         if self._search.found and self._search.skipped_revisions:
-            self._claims.forget(self._source, lambda tag: tag in self._search.skipped_revisions)
+            self._claims.withdraw_source(self._source, lambda tag: tag in self._search.skipped_revisions)
         super()._record_search_outcome(paths)
 
-    def reader_state(self, *, finished: bool) -> Reading:
+    def reader_state(self, *, finished: bool) -> ReaderState:
         """Return the reader state. After a failure, it makes the next run read every tag again."""
         reader_state = super().reader_state(finished=finished)
-        return reader_state if finished else reader_state.lapsed()
+        return reader_state if finished else reader_state.invalidated()

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from ...shared.format.model import Place
 from ..globs import Globs
-from ..mapping.parsed import Parsed
-from ..problems import problem
-from ..state.claims import Claims, FilesWithSay
+from ..mapping.parsed import ParsedFile
+from ..problems import make_problem
+from ..state.claims import CollectionClaims, TrackedFiles
 from ..trees import Commit
 from .parsing import ParsedFiles
 from .walk import TreeWalker
@@ -24,7 +24,7 @@ class MovedFileDetector:
     are the files that had claims or problems before the revision.
     """
 
-    def __init__(self, globs: Globs, source: str, claims: Claims, walker: TreeWalker) -> None:
+    def __init__(self, globs: Globs, source: str, claims: CollectionClaims, walker: TreeWalker) -> None:
         self._globs = globs
         self._source = source
         self._claims = claims
@@ -37,7 +37,7 @@ class MovedFileDetector:
         given, so there the placeholder is repeated, unless the globs now match or exclude the similar file.
         """
         placeholders: ParsedFiles = {}
-        for pattern, glob in self._globs.alternatives.items():
+        for pattern, glob in self._globs.by_expanded_glob.items():
             for open_problem in self._claims.problems.at(Place(self._source, tag, pattern)):
                 if open_problem.code != "moved":
                     continue
@@ -50,7 +50,7 @@ class MovedFileDetector:
 
     def detect(
         self,
-        known_files: FilesWithSay,
+        known_files: TrackedFiles,
         files: ParsedFiles,
         commit: Commit,
         previous: Commit | None,
@@ -66,7 +66,7 @@ class MovedFileDetector:
         if not deleted:
             return {}
         placeholders: ParsedFiles = {}
-        for pattern, glob in self._globs.alternatives.items():
+        for pattern, glob in self._globs.by_expanded_glob.items():
             lost = [path for path in deleted if glob.matches(path)]
             remaining = (path for path, parsed in files.items() if parsed)
             if not full:
@@ -77,7 +77,7 @@ class MovedFileDetector:
                 placeholders[pattern] = _make_placeholder(similar)
         return placeholders
 
-    def detect_mistyped_globs(self, known_files: FilesWithSay, files: ParsedFiles) -> ParsedFiles:
+    def detect_mistyped_globs(self, known_files: TrackedFiles, files: ParsedFiles) -> ParsedFiles:
         """Return a placeholder for each glob of an edited mapping that seems to have a mistyped folder.
 
         Such a glob matches no file, but its last part matches the name of a known file that no glob reaches.
@@ -86,11 +86,11 @@ class MovedFileDetector:
         if not dropped:
             return {}
         placeholders: ParsedFiles = {}
-        for pattern, glob in self._globs.each.items():
+        for pattern, glob in self._globs.by_glob.items():
             name_glob = Globs([pattern.rpartition("/")[2]], paths=True)
             similar = [path for path in dropped if name_glob.matches(path.rpartition("/")[2])]
             if similar and not any(map(glob.matches, files)):
-                placeholders[next(iter(glob.alternatives))] = _make_placeholder(similar[0])
+                placeholders[next(iter(glob.by_expanded_glob))] = _make_placeholder(similar[0])
         return placeholders
 
     def _is_unmatched(self, path: str) -> bool:
@@ -121,10 +121,10 @@ class MovedFileDetector:
         return None
 
 
-def _make_placeholder(similar_path: str) -> Parsed:
+def _make_placeholder(similar_path: str) -> ParsedFile:
     """Return an unreadable file with a `moved` problem, whose `field` remembers the similar file's path."""
     cause = (
         f"matches no file, and `{similar_path}` looks like its data. If it is, mend `files`; if not, "
         "exclude that file with a `!` glob"
     )
-    return Parsed(problems=[problem("moved", cause, field=similar_path)])
+    return ParsedFile(problems=[make_problem("moved", cause, field=similar_path)])

@@ -13,9 +13,9 @@ from msgspec import Struct, structs
 
 from ..config.expressions import File
 from ..mapping.mapper import Mapper
-from ..mapping.parsed import Parsed, Succeeding
-from ..mapping.versions import Difference, Versions
-from ..trees import LINK, Contents
+from ..mapping.parsed import ParsedFile, VersionedRecords
+from ..mapping.versions import IncrementalMapper, RecordsDelta
+from ..trees import SYMLINK, BlobReader
 
 # The least size of a file that gets deltas. A smaller file is quicker to parse than to compare.
 LEAST_BYTES = 2000
@@ -26,7 +26,7 @@ _SIZE_FACTOR_IF_MAPPED_WHOLE = 200
 _MAX_REMEMBERED_BYTES = 24_000_000
 
 # What each path holds now. None stands for a deleted file.
-ParsedFiles = dict[str, Parsed | None]
+ParsedFiles = dict[str, ParsedFile | None]
 
 
 class ParseTask(NamedTuple):
@@ -46,16 +46,16 @@ class ParseTask(NamedTuple):
 class FileDelta(Struct):
     """A version of a file, given as its difference from the version that the same process parsed before."""
 
-    difference: Difference
+    difference: RecordsDelta
     # Whether no later delta builds on this one, so that the receiver can forget the file.
     is_last: bool
 
 
-ParsedOrDelta = Parsed | FileDelta
+ParsedOrDelta = ParsedFile | FileDelta
 
 
 def parse_files(
-    contents: Contents, tasks: Sequence[ParseTask], sizes: Mapping[str, int]
+    contents: BlobReader, tasks: Sequence[ParseTask], sizes: Mapping[str, int]
 ) -> Iterator[ParsedOrDelta]:
     """Yield each task's parsed file or delta, in order. `sizes` has the size in bytes of each content id."""
     refusals = [_refuse_link_or_oversize(task, sizes) for task in tasks]
@@ -64,12 +64,12 @@ def parse_files(
     worth_a_delta = [
         not refusal
         and sizes[task.content_id]
-        >= LEAST_BYTES * (1 if task.mapper.is_local else _SIZE_FACTOR_IF_MAPPED_WHOLE)
+        >= LEAST_BYTES * (1 if task.mapper.records_are_independent else _SIZE_FACTOR_IF_MAPPED_WHOLE)
         for task, refusal in zip(tasks, refusals, strict=True)
     ]
     versions_left = Counter(task.file_key for task in compress(tasks, worth_a_delta))
     # For each file that will come up again: what is known of its last version, and that version's size.
-    remembered: dict[tuple[str, str], tuple[Versions, int]] = {}
+    remembered: dict[tuple[str, str], tuple[IncrementalMapper, int]] = {}
     free_bytes = _MAX_REMEMBERED_BYTES
     for task, refusal, is_worth_a_delta in zip(tasks, refusals, worth_a_delta, strict=True):
         if not is_worth_a_delta:
@@ -80,26 +80,28 @@ def parse_files(
         versions_left[key] -= 1
         versions, previous_size = remembered.pop(key, (None, 0))
         free_bytes += previous_size
-        is_last = not versions_left[key] or size > free_bytes or task.mapper.reads_everything
+        is_last = not versions_left[key] or size > free_bytes or task.mapper.rereads_all_files
         if is_last and versions is None:
             yield task.mapper(task.file, next(blobs))
             continue
-        versions = versions or Versions(task.mapper, task.file.path)
+        versions = versions or IncrementalMapper(task.mapper, task.file.path)
         if not is_last:
             remembered[key] = (versions, size)
             free_bytes -= size
-        yield FileDelta(versions.next(task.file, next(blobs), is_last=is_last), is_last)
+        yield FileDelta(versions.map_next_version(task.file, next(blobs), is_last=is_last), is_last)
 
 
-def _refuse_link_or_oversize(task: ParseTask, sizes: Mapping[str, int]) -> Parsed | None:
+def _refuse_link_or_oversize(task: ParseTask, sizes: Mapping[str, int]) -> ParsedFile | None:
     """Return the result for a file that must not be read, which says why, or None for any other file."""
-    if task.content_id == LINK:
-        return Parsed(absence="is a symbolic link, which is not followed; point `files` at its target")
+    if task.content_id == SYMLINK:
+        return ParsedFile(
+            no_records_cause="is a symbolic link, which is not followed; point `files` at its target"
+        )
     size = sizes[task.content_id]
     if size > task.mapper.max_bytes:
         limit = task.mapper.config.max_file_mb
         cause = f"is over the limit of {limit:g} MB ({size / 1e6:,.1f} MB); raise `max_file_mb`"
-        return Parsed.unreadable("too-large", cause)
+        return ParsedFile.unreadable("too-large", cause)
     return None
 
 
@@ -107,20 +109,15 @@ class DeltaAssembler:
     """Turns the output of one call of `parse_files` back into whole files. It must see all of it in order."""
 
     def __init__(self) -> None:
-        self._previous_versions: dict[tuple[str, str], Succeeding] = {}
+        self._previous_versions: dict[tuple[str, str], VersionedRecords] = {}
 
-    def parsed(self, task: ParseTask, output: ParsedOrDelta) -> Parsed:
+    def assemble(self, task: ParseTask, output: ParsedOrDelta) -> ParsedFile:
         """Return the task's whole file, by applying a delta to the file's previous version if need be."""
-        if isinstance(output, Parsed):
+        if isinstance(output, ParsedFile):
             return output
         difference = output.difference
         previous = self._previous_versions.pop(task.file_key, None)
-        records = Succeeding(previous, difference.parsed.records, difference.removed, difference.splice)
+        records = VersionedRecords(previous, difference.parsed.records, difference.removed, difference.splice)
         if not output.is_last:
             self._previous_versions[task.file_key] = records
         return structs.replace(difference.parsed, records=records)
-
-
-Task = ParseTask  # RENAMED
-Sequel = FileDelta  # RENAMED
-Listener = DeltaAssembler  # RENAMED

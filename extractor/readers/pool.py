@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from ...shared.errors import OperationError
-from ...shared.processes import lifeline, widen_pipe
+from ...shared.processes import kill_on_parent_death, widen_pipe
 from ..hooks.failures import exits_as_errors
-from ..mapping.parsed import Parsed
+from ..mapping.parsed import ParsedFile
 from ..trees import Trees
 from .parsing import DeltaAssembler, ParsedOrDelta, ParseTask, parse_files
 
@@ -42,14 +42,14 @@ def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 def parse_all(
     trees: Trees, sizes: Mapping[str, int], tasks: Sequence[ParseTask], workers: int | None
-) -> Generator[tuple[ParseTask, Parsed]]:
+) -> Generator[tuple[ParseTask, ParsedFile]]:
     """Yield each task with its parsed file, in order. Closing the generator ends any workers.
 
     `sizes` has the size in bytes of each content id. `workers` limits the number of processes, and by default
     follows the number of cores.
     """
     costs = [
-        (sizes.get(task.content_id, 0) + _WORK_PER_FILE) * task.mapper.slowness(task.file.path)
+        (sizes.get(task.content_id, 0) + _WORK_PER_FILE) * task.mapper.relative_cost(task.file.path)
         for task in tasks
     ]
     workers = min(workers or min(cpu_count(), _MOST_DEFAULT_WORKERS), len(tasks))
@@ -57,14 +57,14 @@ def parse_all(
     if workers > 1 and sum(costs) >= _WORK_WORTH_A_POOL and sys.platform == "linux":
         yield from _parse_in_pool(trees, sizes, tasks, costs, workers)
     elif tasks:
-        with trees.contents() as contents:
-            parsed_files = map(DeltaAssembler().parsed, tasks, parse_files(contents, tasks, sizes))
+        with trees.open_blob_reader() as contents:
+            parsed_files = map(DeltaAssembler().assemble, tasks, parse_files(contents, tasks, sizes))
             yield from zip(tasks, parsed_files, strict=True)
 
 
 def _parse_in_pool(
     trees: Trees, sizes: Mapping[str, int], tasks: Sequence[ParseTask], costs: list[int], workers: int
-) -> Iterator[tuple[ParseTask, Parsed]]:
+) -> Iterator[tuple[ParseTask, ParsedFile]]:
     """Fork workers, divide the tasks among them, and yield each task with its parsed file, in order.
 
     Each worker sends its results in batches through a pipe of its own, which blocks a worker that is too far
@@ -91,13 +91,13 @@ def _parse_in_pool(
             pid = cast("int", process.pid)
             with suppress(ProcessLookupError):
                 os.setpgid(pid, pid)
-            stack.enter_context(lifeline(pid))
+            stack.enter_context(kill_on_parent_death(pid))
             stack.callback(_kill_group, pid)
             write_end.close()
         outputs = [_receive(read_end) for read_end in read_ends]
         assemblers = [DeltaAssembler() for _ in read_ends]
         for task, worker in zip(tasks, assignments, strict=True):
-            yield task, assemblers[worker].parsed(task, next(outputs[worker]))
+            yield task, assemblers[worker].assemble(task, next(outputs[worker]))
 
 
 def _assign_workers(tasks: Sequence[ParseTask], costs: list[int], workers: int, batch_cost: int) -> list[int]:
@@ -182,7 +182,7 @@ def _run_worker(
         read_end.close()
     with suppress(BrokenPipeError), pipe:
         try:
-            with trees.contents() as contents:
+            with trees.open_blob_reader() as contents:
                 outputs = parse_files(contents, tasks, sizes)
                 for length in batch_lengths:
                     with exits_as_errors():

@@ -15,16 +15,16 @@ from msgspec import structs
 
 from ...shared.format.model import Change, Place
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.records.paths import paths
+from ...shared.records.paths import compile_paths
 from ...shared.records.spool import Doc
 from ...shared.records.storable import decode, encode
-from ...shared.state.fold import Entities
-from ...shared.text import counted
+from ...shared.state.fold import FoldedCollection
+from ...shared.text import pluralize
 from ..digest import digest_of
 from ..mapping.mapper import Mapper
-from ..mapping.names import Named, Unmatched, narrowed, respelling
-from ..mapping.parsed import Parsed
-from ..problems import Tally, problem, rejection
+from ..mapping.name_checks import NamedFields, UnmatchedFields, intersect_unmatched, respelling_error
+from ..mapping.parsed import ParsedFile
+from ..problems import ProblemAggregator, make_problem, make_record_problem
 from ..state.entities import State
 
 # A rare field can leave its last few records for good reason. The importer's guard draws the same line.
@@ -34,7 +34,9 @@ _FEW_ENTITIES = 10
 _KeyTree = dict[str, "_KeyTree"]
 
 
-def filter_reread(parsed: Parsed, entities: Entities, next_records: Mapping[str, bytes]) -> Parsed:
+def filter_reread(
+    parsed: ParsedFile, entities: FoldedCollection, next_records: Mapping[str, bytes]
+) -> ParsedFile:
     """Return the file without the records and fields that neither the log nor the next revision has.
 
     This is for a run that finds both an edited mapping and newer revisions, and so first reads the current
@@ -76,7 +78,9 @@ def _keep_keys(value: Any, keys: _KeyTree) -> Any:
     return value
 
 
-def reject_lookalikes(parsed: Parsed, named_fields: Named, entities: Entities) -> Parsed:
+def reject_lookalikes(
+    parsed: ParsedFile, named_fields: NamedFields, entities: FoldedCollection
+) -> ParsedFile:
     """Return the file with a `respelled` problem in place of each record that has a new lookalike field.
 
     A lookalike is a field whose name resembles one in `ignore`. It is new if an existing entity would gain
@@ -85,11 +89,11 @@ def reject_lookalikes(parsed: Parsed, named_fields: Named, entities: Entities) -
     """
     replacements = [
         suggestion
-        for field, suggestion in (parsed.unmatched or {}).items()
+        for field, suggestion in (parsed.unmatched_fields or {}).items()
         if suggestion and "ignore" in named_fields.get(field, ())
     ]
     for field in (*replacements, *parsed.lookalikes):
-        find_values = paths(field).found
+        find_values = compile_paths(field).find
         key = field.rpartition(".")[2].encode()
         # Looking for the key in the bytes saves decoding most records. Other keys may be escaped there.
         ids = [
@@ -99,9 +103,11 @@ def reject_lookalikes(parsed: Parsed, named_fields: Named, entities: Entities) -
         ]
         old_docs = (entities[entity_id].doc for entity_id in ids if entity_id in entities)
         if any(not find_values(decode(bytes(doc))) for doc in old_docs):
-            error = respelling(field)
-            rejections = (rejection("respelled", entity_id, str(error), error.detail) for entity_id in ids)
-            problems = Tally([*parsed.problems, *rejections]).problems()
+            error = respelling_error(field)
+            rejections = (
+                make_record_problem("respelled", entity_id, str(error), error.detail) for entity_id in ids
+            )
+            problems = ProblemAggregator([*parsed.problems, *rejections]).problems()
             records = dict(parsed.records.items())
             for entity_id in ids:
                 del records[entity_id]
@@ -114,7 +120,7 @@ def resolve_missing_fields(state: State, collection: str, source: str, keep: Con
     for open_problem in state.problems_of(collection):
         is_match = open_problem.code == "missing-field" and open_problem.source == source
         if is_match and open_problem.field not in keep:
-            state.resolve(open_problem.key)
+            state.resolve_problem(open_problem.key)
 
 
 class MissingFieldDetector:
@@ -129,24 +135,28 @@ class MissingFieldDetector:
         self._state = state
         # Each field to watch, with the key of the mapping that names it, such as `fields` or `types`.
         self._watched = {
-            field: keys[-1] for field, keys in mapper.pipeline.named.items() if "ignore" not in keys
+            field: keys[-1] for field, keys in mapper.pipeline.named_fields.items() if "ignore" not in keys
         }
 
     def _problem_key(self, field: str) -> str:
         return digest_of(self._collection, self._source, "missing-field", field)
 
     @contextmanager
-    def watch(self, files: Iterable[Parsed | None], *, full: bool) -> Generator[None]:
+    def watch(self, files: Iterable[ParsedFile | None], *, full: bool) -> Generator[None]:
         """Open and close problems by comparing the entities before and after a block that records the files.
 
         A `full` read also closes the problems about fields that the mapping no longer names.
         """
         if full:
             resolve_missing_fields(self._state, self._collection, self._source, keep=self._watched)
-        with_records: list[Parsed] = []
+        with_records: list[ParsedFile] = []
         if self._watched:
-            with_records = [file for file in files if file and file.records and file.unmatched is not None]
-        missing: Unmatched = reduce(narrowed, (file.unmatched or {} for file in with_records), None) or {}
+            with_records = [
+                file for file in files if file and file.records and file.unmatched_fields is not None
+            ]
+        missing: UnmatchedFields = (
+            reduce(intersect_unmatched, (file.unmatched_fields or {} for file in with_records), None) or {}
+        )
         old_docs = [] if missing.keys().isdisjoint(self._watched) else self._docs_to_be_changed(with_records)
         yield
         if not with_records:
@@ -154,19 +164,19 @@ class MissingFieldDetector:
         for field in self._watched:
             key = self._problem_key(field)
             if field not in missing:
-                self._state.resolve(key)
+                self._state.resolve_problem(key)
             elif key not in self._state.problems:
                 lost = {entity_id: doc for entity_id, doc in old_docs if _has_value(doc, field)}
                 self._report_if_gone(field, missing[field], lost)
 
     def _is_from_source(self, entity_id: str, entity: Change) -> bool:
         """Return whether this source owns the entity, or supplies one of its layers."""
-        claims = self._state.claims(self._collection).get(entity_id, {})
+        claims = self._state.noted_claims(self._collection).get(entity_id, {})
         return entity.place.source == self._source or any(
             claim.layer and claim.source == self._source for claim in claims.values()
         )
 
-    def _docs_to_be_changed(self, files: list[Parsed]) -> list[tuple[str, Doc]]:
+    def _docs_to_be_changed(self, files: list[ParsedFile]) -> list[tuple[str, Doc]]:
         """Return the id and the present value of each entity of this source that the files will change."""
         entities = self._state.entities(self._collection)
         old_docs: list[tuple[str, Doc]] = []
@@ -186,9 +196,9 @@ class MissingFieldDetector:
         if not lost:
             return
         entities = self._state.entities(self._collection)
-        claims = self._state.claims(self._collection)
+        claims = self._state.noted_claims(self._collection)
         entity_count = 0
-        for entity in entities.changes():
+        for entity in entities.live_changes():
             if self._is_from_source(entity.id, entity):
                 entity_count += 1
                 # An entity that is held or kept shows nothing of the source's files as they are now.
@@ -205,13 +215,15 @@ class MissingFieldDetector:
             hint = f" Is it `{suggestion or min(gained)}` now?" if is_replaced else ""
             cause = (
                 f"`{field}`, which `{self._watched[field]}` names, is in no record any more, and "
-                f"{counted(len(lost), 'entity has', 'entities have')} lost it.{hint} "
+                f"{pluralize(len(lost), 'entity has', 'entities have')} lost it.{hint} "
                 "Mend the config, or the files"
             )
-            new_problem = structs.replace(problem("missing-field", cause, field=field), count=len(lost))
-            self._state.report(self._problem_key(field), new_problem, Place(self._source), self._collection)
+            new_problem = structs.replace(make_problem("missing-field", cause, field=field), count=len(lost))
+            self._state.report_problem(
+                self._problem_key(field), new_problem, Place(self._source), self._collection
+            )
 
 
 def _has_value(doc: Doc, field: str) -> bool:
     """Return whether the record has a value other than null at the dotted field."""
-    return any(value is not None for value in paths(field).found(decode(bytes(doc))))
+    return any(value is not None for value in compile_paths(field).find(decode(bytes(doc))))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ...shared.records.spool import Spool, Spooled
-from ..mapping.parsed import LazyRecords, Parsed, Succeeding
+from ...shared.records.spool import Spool, SpooledDoc
+from ..mapping.parsed import LazyRecords, ParsedFile, VersionedRecords
 
 # How many bytes of one revision's records stay in memory.
 BYTES_IN_MEMORY = 30_000_000
@@ -24,15 +24,15 @@ class RecordBuffer:
         # The records of the one file that was last loaded from disk. Files are gone through one at a time.
         self._load_cache: dict[object, dict[str, bytes]] = {}
 
-    def admit(self, parsed: Parsed, file_size: int) -> Parsed:
+    def admit(self, parsed: ParsedFile, file_size: int) -> ParsedFile:
         """Return the file itself if its records fit in memory, or else a copy that reads them from disk.
 
         The memory that the records take is estimated from the file's size and from one record.
         """
         records = parsed.records
-        sample = records.unordered if isinstance(records, Succeeding) else records
+        sample = records.unordered if isinstance(records, VersionedRecords) else records
         record_size = len(next(iter(sample.values()), b"")) + _OVERHEAD_PER_RECORD
-        if self._spool.takes(max(file_size, len(records) * record_size)):
+        if self._spool.try_reserve(max(file_size, len(records) * record_size)):
             return parsed
         data = self._spool.write(msgspec.msgpack.encode(dict(records.items())))
         return msgspec.structs.replace(parsed, records=_RecordsOnDisk(data, len(records), self._load_cache))
@@ -41,14 +41,14 @@ class RecordBuffer:
 class _RecordsOnDisk(LazyRecords):
     """One file's records, which are loaded on demand into a cache that holds one file at a time."""
 
-    def __init__(self, data: Spooled, count: int, load_cache: dict[object, dict[str, bytes]]) -> None:
+    def __init__(self, data: SpooledDoc, count: int, load_cache: dict[object, dict[str, bytes]]) -> None:
         self._data = data
         self._count = count
         self._load_cache = load_cache
         # `id(self)` wouldn't do as the key, since the next file can get that address once this one is freed.
         self._cache_key = object()
 
-    def _whole(self) -> dict[str, bytes]:
+    def _as_dict(self) -> dict[str, bytes]:
         if self._cache_key not in self._load_cache:
             self._load_cache.clear()
             self._load_cache[self._cache_key] = msgspec.msgpack.decode(bytes(self._data))
@@ -56,6 +56,3 @@ class _RecordsOnDisk(LazyRecords):
 
     def __len__(self) -> int:
         return self._count
-
-
-WaitingRoom = RecordBuffer  # RENAMED

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from ..globs import Globs, words_of
-from ..trees import Commit, Files, Trees
+from ..globs import Globs, split_words
+from ..trees import Commit, TreeDiff, Trees
 
 # With more mappings than this, an index of the paths is quicker than trying each mapping on every path.
 _MAX_MAPPINGS_WITHOUT_INDEX = 4
@@ -14,7 +14,7 @@ _MAX_MAPPINGS_WITHOUT_INDEX = 4
 class CommitDiffs:
     """The files that each commit of a sequence changed since the commit before it."""
 
-    def __init__(self, differences: list[Files], *, indexed: bool) -> None:
+    def __init__(self, differences: list[TreeDiff], *, indexed: bool) -> None:
         """With `indexed`, `matching` looks paths up by the words in them instead of trying every path."""
         self.differences = differences
         self._indexed = indexed
@@ -31,22 +31,22 @@ class CommitDiffs:
     def _paths_by_word(self) -> dict[str, list[str]]:
         paths: defaultdict[str, list[str]] = defaultdict(list)
         for path in self._commit_indexes_by_path:
-            for word in words_of(path):
+            for word in split_words(path):
                 paths[word].append(path)
         return paths
 
     def _candidate_paths(self, globs: Globs) -> Iterable[str]:
         """Return the changed paths that may match. The index gives those with each glob's rarest word."""
-        if not self._indexed or not all(globs.sure_words):
+        if not self._indexed or not all(globs.required_words):
             return self._commit_indexes_by_path
         candidates: set[str] = set()
-        for words in globs.sure_words:
+        for words in globs.required_words:
             candidates.update(min((self._paths_by_word.get(word, []) for word in words), key=len))
         return candidates
 
-    def matching(self, globs: Globs) -> dict[int, Files]:
+    def matching(self, globs: Globs) -> dict[int, TreeDiff]:
         """Return the changed files that match, by the commit's index. A commit with none is left out."""
-        matches: defaultdict[int, Files] = defaultdict(dict)
+        matches: defaultdict[int, TreeDiff] = defaultdict(dict)
         for path in sorted(filter(globs.matches, self._candidate_paths(globs))):
             for index in self._commit_indexes_by_path[path]:
                 matches[index][path] = self.differences[index][path]
@@ -70,7 +70,7 @@ class TreeWalker:
         start = after and after.tree
         key = (start, *trees)
         if key not in self._diffs:
-            differences = self.trees.differences(trees, self._folders, start)
+            differences = self.trees.diff_trees(trees, self._folders, start)
             self._diffs[key] = CommitDiffs(differences, indexed=self._indexed)
         return self._diffs[key]
 
@@ -83,7 +83,4 @@ class TreeWalker:
         return self._cached_paths(commit.tree)
 
     def _list_paths(self, tree: str) -> list[str]:
-        return list(self.trees.differences([tree])[0])
-
-
-Walker = TreeWalker  # RENAMED
+        return list(self.trees.diff_trees([tree])[0])

@@ -10,17 +10,17 @@ from typing import cast
 
 from msgspec import structs
 
-from ...shared.format.claims import ClaimBook, ClaimsToId, is_held, place_of
-from ...shared.format.model import Change, ClaimNote, Findings, Place, Problem, RevisionHead
+from ...shared.format.claims import ClaimsByPlace, NotedClaims, is_held, place_of
+from ...shared.format.model import Change, ClaimNote, Findings, Place, Problem, RevisionHeader
+from ...shared.format.resolver import ClaimValue, decode_claim
 from ...shared.log.chain import Log
-from ...shared.log.section import Section
+from ...shared.log.changelog import Section
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
 from ...shared.state.restore import fold_at
-from ...shared.text import a_few, counted
+from ...shared.text import format_list, pluralize
 from ..mapping.mapper import Mapper
-from ..state.claims import Claims
-from ..state.contest import Say, say_of
+from ..state.claims import CollectionClaims
 from ..state.disputes import is_dispute
 from .log_rewrite import LogRewrite
 
@@ -41,7 +41,7 @@ class HistoryCarrier:
         rewrite: LogRewrite,
         is_carried: Callable[[str, str], bool],
         mixed_collections: Collection[str],
-        claims: Callable[[str], Claims],
+        claims: Callable[[str], CollectionClaims],
     ) -> None:
         """`is_carried` takes a source and a collection, which is empty for a handler's own problem.
 
@@ -54,9 +54,9 @@ class HistoryCarrier:
         self._claims = claims
         # The entities and claims of the mixed collections in the old log, up to the last section seen.
         self._old_fold = Fold(Spool(rewrite.old.options.cache))
-        self._old_claims = ClaimBook()
+        self._old_claims = NotedClaims()
         # The claims that were last given to the new state, by collection and id.
-        self._saved_claims: dict[tuple[str, str], dict[Place, Say]] = {}
+        self._saved_claims: dict[tuple[str, str], dict[Place, ClaimValue]] = {}
 
     def carry(self, section: Section, *, whole_source: bool) -> None:
         """Write what is carried over of one old revision. Every section must be given, in order.
@@ -67,19 +67,19 @@ class HistoryCarrier:
         revision = section.revision
         findings = section.findings()
         if not whole_source:
-            revision = structs.replace(revision, aside="carried")
+            revision = structs.replace(revision, kind="carried")
         self._rewrite.begin_revision(section.point, revision)
         touched: _ActionsByEntity = {}
         for batch in section.batches():
-            self._state.repeat(self._split_changes(batch, touched), Findings())
+            self._state.record_again(self._split_changes(batch, touched), Findings())
         for note in findings.claims:
             if note.collection in self._mixed:
                 self._old_claims.apply(note)
-                for entity_id in (note.id, *note.more):
+                for entity_id in (note.id, *note.more_ids):
                     touched.setdefault((note.collection, entity_id), "")
         self._save_mixed_claims(touched)
-        self._state.repeat((), self._select_findings(findings, revision.source))
-        self._rewrite.writer.add_revision(even_if_empty=whole_source)
+        self._state.record_again((), self._select_findings(findings, revision.source))
+        self._rewrite.writer.write_revision(even_if_empty=whole_source)
 
     def _split_changes(self, changes: Iterable[Change], touched: _ActionsByEntity) -> Iterator[Change]:
         """Yield the changes to copy as they are. Add those of mixed collections to the fold and `touched`."""
@@ -109,20 +109,20 @@ class HistoryCarrier:
             ],
         )
 
-    def _carried_claims(self, collection: str, entity_id: str) -> dict[Place, Say]:
+    def _carried_claims(self, collection: str, entity_id: str) -> dict[Place, ClaimValue]:
         """Return the carried sources' claims to an id, as the old log has them at the current section."""
-        noted = self._old_claims.of(collection).get(entity_id)
-        claims: dict[Place, Say] = {}
+        noted = self._old_claims.of_collection(collection).get(entity_id)
+        claims: dict[Place, ClaimValue] = {}
         if noted is not None:
-            claims = {place_of(claim): say_of(claim, merging=claim.layer) for claim in noted.values()}
+            claims = {place_of(claim): decode_claim(claim, merging=claim.layer) for claim in noted.values()}
         elif entity := self._old_fold.entities[collection].get(entity_id):
             # The log notes no claims if the entity's own file is the only claimant.
-            claims = {entity.place: cast("Say", entity.doc)}
+            claims = {entity.place: cast("ClaimValue", entity.doc)}
         return {place: claim for place, claim in claims.items() if self._is_carried(place.source, collection)}
 
     def _save_mixed_claims(self, touched: _ActionsByEntity) -> None:
         """Give the new state the carried claims to these entities, and withdraw the claims that have gone."""
-        updates: defaultdict[tuple[str, str], defaultdict[Place, dict[str, Say | None]]] = defaultdict(
+        updates: defaultdict[tuple[str, str], defaultdict[Place, dict[str, ClaimValue | None]]] = defaultdict(
             lambda: defaultdict(dict)
         )
         for (collection, entity_id), action in touched.items():
@@ -146,7 +146,7 @@ def restore_retained_entities(rewrite: LogRewrite, mappers: Mapping[str, Mapper]
     restored. That is reported if the entity is gone, or if its collection has several sources.
     """
     state = rewrite.state
-    by_source: defaultdict[str, list[tuple[Change, ClaimsToId]]] = defaultdict(list)
+    by_source: defaultdict[str, list[tuple[Change, ClaimsByPlace]]] = defaultdict(list)
     unrestored: list[str] = []
     for entity, claims in _find_changed_retained(rewrite, mappers):
         mapper = mappers[entity.collection]
@@ -156,25 +156,25 @@ def restore_retained_entities(rewrite: LogRewrite, mappers: Mapping[str, Mapper]
             unrestored.append(f"{entity.collection} {entity.id}")
     for source, retained in by_source.items():
         cursor = state.cursors[source]
-        state.begin(RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "carried"))
+        state.begin_revision(RevisionHeader(source, cursor.revision, cursor.commit, cursor.date, "carried"))
         notes = [ClaimNote(entity.collection, entity.id, [*claims.values()]) for entity, claims in retained]
-        state.repeat((entity for entity, _ in retained), Findings(claims=notes))
-        rewrite.writer.add_revision(even_if_empty=False)
+        state.record_again((entity for entity, _ in retained), Findings(claims=notes))
+        rewrite.writer.write_revision(even_if_empty=False)
     if unrestored:
         rewrite.result.findings.append(
-            f"{counted(len(unrestored), 'held or kept entity', 'held or kept entities')} came out of the "
-            f"history differently, or not at all: {a_few(unrestored)}. Look before importing."
+            f"{pluralize(len(unrestored), 'held or kept entity', 'held or kept entities')} came out of the "
+            f"history differently, or not at all: {format_list(unrestored)}. Look before importing."
         )
 
 
-def _is_retained(claims: ClaimsToId | None) -> bool:
+def _is_retained(claims: ClaimsByPlace | None) -> bool:
     """Return whether an entity is kept (it has no claims) or held. None stands for an ordinary entity."""
     return claims is not None and (not claims or is_held(claims))
 
 
 def _find_changed_retained(
     rewrite: LogRewrite, mappers: Mapping[str, Mapper]
-) -> Iterator[tuple[Change, ClaimsToId]]:
+) -> Iterator[tuple[Change, ClaimsByPlace]]:
     """Yield each retained entity of the old log that the new state should retain too, but lacks or changed.
 
     The entity comes with its claims in the new state, or with its old claims if the new state notes none.
@@ -184,14 +184,14 @@ def _find_changed_retained(
     _, old_claim_book = old_fold.ledger.findings()
     places_with_problems = {*map(place_of, state.problems.values())}
     for name, mapper in mappers.items():
-        for entity_id, old_claims in old_claim_book.of(name).items():
+        for entity_id, old_claims in old_claim_book.of_collection(name).items():
             if not _is_retained(old_claims):
                 continue
             old = old_fold.entities[name].get(entity_id)
             if not old:
                 continue
             new = state.entities(name).get(entity_id)
-            new_claims = state.claims(name).get(entity_id)
+            new_claims = state.noted_claims(name).get(entity_id)
             if new or new_claims is not None:
                 still_retained = _is_retained(new_claims)
             elif old_claims:
@@ -211,7 +211,7 @@ def _original_fingerprint(log: Log, entity: Change) -> str | None:
     changelog = log.changelog(entity.run)
     base = changelog.header.base
     cursor = changelog.trailer.sources.get(entity.owner)
-    if not cursor or (base and base.by != "rebuild"):
+    if not cursor or (base and base.command != "rebuild"):
         return None
-    reader_state = cursor.readings.get(entity.collection)
+    reader_state = cursor.reader_states.get(entity.collection)
     return reader_state and reader_state.fingerprint

@@ -6,21 +6,21 @@ from contextlib import closing
 from msgspec import structs
 
 from ...shared.format.model import (
-    HANDLER_READING,
+    HANDLER_READER,
     NO_FINDINGS,
     START,
     Change,
     Findings,
     Point,
     Problem,
-    RevisionHead,
+    RevisionHeader,
 )
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
-from ...shared.state.points import Points
+from ...shared.state.points import PointResolver
 from .log_rewrite import LogRewrite, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
 
@@ -39,7 +39,7 @@ def compact(
     """Pack all runs into one. With `before`, drop the versions that were replaced before that point."""
     options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
     with open_old_log(changelogs, options) as old:
-        cut = START if before is None else Points(old.log).start_of(before)
+        cut = START if before is None else PointResolver(old.log).start_of(before)
         if old.size.runs == 1 and all(revision.folded for revision in old.revisions[: cut.revisions]):
             return old.idle_result()
         with closing(LogRewrite(old, "compact")) as rewrite:
@@ -66,12 +66,12 @@ def _write_starting_state(rewrite: LogRewrite, cut: Point) -> None:
     # These are keyed by the identity of the revision, since two revisions can be equal.
     changes: defaultdict[int, list[Change]] = defaultdict(list)
     problems: defaultdict[int, list[Problem]] = defaultdict(list)
-    for change in fold.changes():
+    for change in fold.live_changes():
         changes[id(change.revision)].append(change)
     for opening in open_problems.values():
         problems[id(opening.revision)].append(opening.problem)
     entries = fold.ledger.entries
-    current_by_source = {entry.revision.source: entry for entry in entries if not entry.revision.aside}
+    current_by_source = {entry.revision.source: entry for entry in entries if not entry.revision.kind}
     for entry in entries:
         revision = entry.revision
         key = id(revision)
@@ -81,7 +81,7 @@ def _write_starting_state(rewrite: LogRewrite, cut: Point) -> None:
             rewrite.copy_revision(entry.point, structs.replace(revision, folded=True), changes[key], findings)
 
 
-def _later_runs_need(rewrite: LogRewrite, revision: RevisionHead) -> bool:
+def _later_runs_need(rewrite: LogRewrite, revision: RevisionHeader) -> bool:
     """Return whether the revision must stay in the log even if it is empty.
 
     Tags must, and so must revisions of a special kind, such as a tag's deletion: a tag that the log forgot
@@ -89,6 +89,6 @@ def _later_runs_need(rewrite: LogRewrite, revision: RevisionHead) -> bool:
     a handler that restarts is called for the recorded heads.
     """
     cursor = rewrite.state.cursors.get(revision.source)
-    replays_heads = cursor is not None and cursor.follow == "head" and HANDLER_READING in cursor.readings
+    replays_heads = cursor is not None and cursor.follow == "head" and HANDLER_READER in cursor.reader_states
     is_git_tag = revision.is_tag and bool(revision.commit) and not revision.rereads
-    return replays_heads or bool(revision.aside) or is_git_tag
+    return replays_heads or bool(revision.kind) or is_git_tag

@@ -17,20 +17,20 @@ from ...shared.format.model import (
     Op,
     Point,
     Redaction,
-    RevisionHead,
-    Rewriter,
+    RevisionHeader,
+    RewriteCommand,
     classify_change,
 )
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
-from ...shared.log.section import Section
+from ...shared.log.changelog import Section
 from ...shared.log.signing import Signer
 from ...shared.log.storage import StrPath
-from ...shared.memory import relaxed_collector
+from ...shared.memory import reduce_gc_frequency
 from ...shared.progress import Progress
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
-from ...shared.state.restore import fold_at, revisions
+from ...shared.state.restore import fold_at, read_revisions
 from ..run.extract import default_cache
 from ..state.entities import State
 from ..state.writer import ChangelogWriter, locked_log
@@ -73,7 +73,7 @@ class OldLog:
         # The newest changelog.
         self.head = log.head
         self.options = options
-        self.revisions = [revision for _, revision in revisions(log)]
+        self.revisions = [revision for _, revision in read_revisions(log)]
         changes = sum(
             sum(counts.values()) for revision in self.revisions for counts in revision.counts.values()
         )
@@ -95,7 +95,7 @@ def open_old_log(changelogs: Address, options: RewriteOptions) -> Generator[OldL
     """Yield the verified log, which stays locked during the block unless this is a dry run."""
     storage = open_storage(changelogs)
     Log(storage)  # This raises if the folder is missing, whereas locking would create it.
-    with relaxed_collector(), locked_log(storage, dry_run=options.dry_run, signer=options.signer) as log:
+    with reduce_gc_frequency(), locked_log(storage, dry_run=options.dry_run, signer=options.signer) as log:
         yield OldLog(log, options)
 
 
@@ -106,7 +106,9 @@ class LogRewrite:
     rewrite before that discards the base.
     """
 
-    def __init__(self, old: OldLog, command: Rewriter, new_redactions: Iterable[Redaction] = ()) -> None:
+    def __init__(
+        self, old: OldLog, command: RewriteCommand, new_redactions: Iterable[Redaction] = ()
+    ) -> None:
         """The base names the `command` that wrote it, and has the old log's redactions and the new ones."""
         log, options = old.log, old.options
         fold = Fold(Spool(options.cache))
@@ -118,7 +120,7 @@ class LogRewrite:
         self.result = RewriteResult(old.size, LogSize(1, 0, 0), options.dry_run)
         # A base lists the digest of every run that it supersedes, including those of an earlier base.
         earlier = log.changelog(log.first).header.base
-        digits = (Base.digits(log.changelog(run).digest) for run in range(log.first, log.runs + 1))
+        digits = (Base.digest_prefix(log.changelog(run).digest) for run in range(log.first, log.runs + 1))
         self._base = Base(command, (earlier.supersedes if earlier else "") + "".join(digits))
 
     def close(self) -> None:
@@ -131,7 +133,7 @@ class LogRewrite:
         """
         current = self.old.head.collections
         names = dict.fromkeys(collections)
-        self.state.declare({name: current[name] for name in names if name in current})
+        self.state.declare_settings({name: current[name] for name in names if name in current})
         pruned = {name: self.old.log.last_settings(name) for name in names if name not in current}
         self.writer.make_base(self._base, {name: settings for name, settings in pruned.items() if settings})
 
@@ -144,22 +146,22 @@ class LogRewrite:
         for source, cursor in head.trailer.sources.items():
             self.state.move_cursor(source, cursor)
 
-    def begin_revision(self, point: Point, revision: RevisionHead) -> None:
+    def begin_revision(self, point: Point, revision: RevisionHeader) -> None:
         """Start a copy of the old revision at `point`. The copy remembers where it was first recorded."""
-        self.state.begin(structs.replace(revision, first_at=revision.first_at or point))
+        self.state.begin_revision(structs.replace(revision, first_at=revision.first_at or point))
 
     def copy_revision(
-        self, point: Point, revision: RevisionHead, changes: Iterable[Change], findings: Findings
+        self, point: Point, revision: RevisionHeader, changes: Iterable[Change], findings: Findings
     ) -> None:
         """Write the old revision at `point` to the base, with these changes, problems and claims."""
         self.begin_revision(point, revision)
-        self.state.repeat(changes, findings)
-        self.writer.add_revision(even_if_empty=True)
+        self.state.record_again(changes, findings)
+        self.writer.write_revision(even_if_empty=True)
 
     def publish(self) -> RewriteResult:
         """Ask for confirmation, publish the base, and delete the old changelogs. A dry run only counts."""
         result, options = self.result, self.old.options
-        trailer = self.writer.summarise()
+        trailer = self.writer.build_trailer()
         result.after = LogSize(1, trailer.revisions, sum(trailer.summary.values()))
         result.collections = self._count_differences()
         if not options.dry_run:
@@ -167,7 +169,7 @@ class LogRewrite:
                 options.confirm(result)
             self.writer.publish(trailer, even_if_empty=True)
             result.changelog = self.writer.result.changelog
-            result.deleted = len(self.old.log.listed_again().clear_superseded())
+            result.deleted = len(self.old.log.reopen().clear_superseded())
         return result
 
     def _count_differences(self) -> dict[str, dict[Op, int]]:
@@ -175,13 +177,13 @@ class LogRewrite:
         state = self.state
         # Unchanged entities are counted under None.
         counters = defaultdict[str, Counter[Op | None]](Counter)
-        for old in fold_at(self.old.log).changes():
+        for old in fold_at(self.old.log).live_changes():
             new = state.entities(old.collection).get(old.id)
             op = classify_change(old.doc, new and new.doc, moved=new is not None and new.place != old.place)
             counters[old.collection][op] += 1
         for name in state.settings:
             survivors = counters[name].total() - counters[name]["remove"]
-            counters[name]["insert"] = state.size(name) - survivors
+            counters[name]["insert"] = state.entity_count(name) - survivors
         return {
             name: {op: counter[op] for op in OPS}
             for name, counter in counters.items()

@@ -8,12 +8,12 @@ from functools import cache
 from msgspec import structs
 
 from ...shared.errors import OperationError
-from ...shared.format.model import HANDLER_READING
+from ...shared.format.model import HANDLER_READER
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
-from ...shared.state.restore import head_ledger
-from ...shared.text import a_few, counted
+from ...shared.state.restore import read_head_ledger
+from ...shared.text import format_list, pluralize
 from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
@@ -46,7 +46,7 @@ def rebuild(
     options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
     address = config.log_address if changelogs is None else changelogs
     with exits_as_errors(), open_old_log(address, options) as old:
-        old.log.name(config.name)  # This raises if the config names another log.
+        old.log.resolve_name(config.name)  # This raises if the config names another log.
         sources = RunSources(
             config, ExtractOptions(options.cache, [], dry_run, False, prune, workers, progress)
         )
@@ -76,7 +76,7 @@ class _Rebuilder:
     def run(self) -> None:
         """Write all the revisions of the base, and add notes and findings to the result."""
         rewrite, sources = self._rewrite, self._sources
-        jobs = list(sources.for_each(sources.chosen, SourceJob.look, "checking"))
+        jobs = list(sources.run_concurrently(sources.selected_jobs, SourceJob.read_remote_refs, "checking"))
         # Only the log knows which commits were once the head, so these sources resume from their cursors.
         resumed = [job for job in jobs if job.config.follow == "head" and job.name in self._old_cursors]
         recorder = RunRecorder(sources, rewrite.state, rewrite.writer)
@@ -84,7 +84,7 @@ class _Rebuilder:
         self._reread_sources = {job.name for job in replays}
         self._carry_history()
         self._carry_cursors()
-        replays |= recorder.plan([job for job in resumed if not job.is_current(self._old.log)])
+        replays |= recorder.plan([job for job in resumed if not job.is_up_to_date(self._old.log)])
         unreadable = set(sources.failures)
         recorder.record({job: replays[job] for job in jobs if job in replays})
         for name, failure in sources.failures.items():
@@ -116,8 +116,8 @@ class _Rebuilder:
         if collection in leftovers:
             return True
         return (
-            HANDLER_READING in leftovers
-            and collection not in self._old_cursors[source].readings
+            HANDLER_READER in leftovers
+            and collection not in self._old_cursors[source].reader_states
             and collection in (*self._old.head.collections, "")
             and all(mapper.name != collection for mapper in self._sources.jobs[source].mappers)
         )
@@ -136,10 +136,13 @@ class _Rebuilder:
         carried += [name for name, settings in old_settings.items() if settings.writer == "program"]
         mixed = {name for name in answers if answers[name] == {True, False}}
         rewrite.begin(carried)
-        rewrite.state.declare(
-            {mapper.name: mapper.settings_after(old_settings.get(mapper.name)) for mapper in sources.mappers}
+        rewrite.state.declare_settings(
+            {
+                mapper.name: mapper.resolve_settings(old_settings.get(mapper.name))
+                for mapper in sources.mappers
+            }
         )
-        rewrite.state.sizes_before_rebuild = old.head.trailer.entities
+        rewrite.state.entity_counts_before_rebuild = old.head.trailer.entities
         if not carried and self._old_cursors.keys() <= self._reread_sources:
             return
         claims = RunCollections(sources.config, sources.mappers, rewrite.state).claims
@@ -153,8 +156,10 @@ class _Rebuilder:
         for source, cursor in self._old_cursors.items():
             if self._keeps_revisions(source, cursor.commit):
                 pruned = self._leftovers.get(source, ()) if self._prunes else ()
-                remaining = {name: value for name, value in cursor.readings.items() if name not in pruned}
-                self._rewrite.state.move_cursor(source, structs.replace(cursor, readings=remaining))
+                remaining = {
+                    name: value for name, value in cursor.reader_states.items() if name not in pruned
+                }
+                self._rewrite.state.move_cursor(source, structs.replace(cursor, reader_states=remaining))
 
     def _keeps_revisions(self, source: str, commit: str | None) -> bool:
         """Return whether the source keeps its recorded revisions, being neither read again nor pruned.
@@ -168,10 +173,10 @@ class _Rebuilder:
         """Add the readers that have left the config to the new cursors, so a later `--prune` finds them."""
         state = self._rewrite.state
         for source in self._leftovers.keys() & self._reread_sources:
-            old_states = self._old_cursors[source].readings
-            leftovers = {name: old_states[name].lapsed() for name in self._leftovers[source]}
+            old_states = self._old_cursors[source].reader_states
+            leftovers = {name: old_states[name].invalidated() for name in self._leftovers[source]}
             cursor = state.cursors[source]
-            state.move_cursor(source, structs.replace(cursor, readings=leftovers | cursor.readings))
+            state.move_cursor(source, structs.replace(cursor, reader_states=leftovers | cursor.reader_states))
 
     def _report(self, resumed_sources: Collection[str]) -> None:
         """Add notes on what was carried over, and findings for unreadable sources and for new errors."""
@@ -185,14 +190,14 @@ class _Rebuilder:
             ([] if self._prunes else leftovers, "it has left the config; --prune drops it"),
         ):
             if names:
-                result.notes.append(f"Carried over as it was, since {reason}: {a_few(names)}.")
+                result.notes.append(f"Carried over as it was, since {reason}: {format_list(names)}.")
         for name, failure in self._sources.failures.items():
             result.findings.append(
                 f"Source {name} was not read again, and keeps its past as it was. {failure}"
             )
-        old_problems, _ = head_ledger(self._old.log).findings()
+        old_problems, _ = read_head_ledger(self._old.log).findings()
         errors = [problem for problem in state.problems.values() if problem.severity == "error"]
         if new_errors := [error for error in errors if error.key not in old_problems]:
             result.findings.append(
-                f"{new_errors[0]} ({counted(len(new_errors), 'new error')}). See `tagledger problems`."
+                f"{new_errors[0]} ({pluralize(len(new_errors), 'new error')}). See `tagledger problems`."
             )

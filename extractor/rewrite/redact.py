@@ -12,16 +12,16 @@ import msgspec
 from ...shared.errors import UsageError
 from ...shared.format import codec
 from ...shared.format.model import Change, Findings, Redaction
-from ...shared.format.redacting import Redactor, for_any_tag, id_digest
+from ...shared.format.redacting import Redactor, id_digest, replace_tag_with_wildcard
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
-from ...shared.queries.deltas import leaves
+from ...shared.queries.deltas import iter_leaves
 from ...shared.records.fields import is_list, is_mapping
-from ...shared.records.paths import paths
+from ...shared.records.paths import compile_paths
 from ...shared.records.settings import check_collection_name
-from ...shared.records.storable import decode, yaml_safe
-from ...shared.text import a_few, did_you_mean, timestamp
+from ...shared.records.storable import decode, escape_for_yaml
+from ...shared.text import did_you_mean, format_list, timestamp
 from .log_rewrite import LogRewrite, OldLog, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
 
@@ -139,7 +139,7 @@ def _rewrite_log(old: OldLog, redaction: Redaction, copies: "_CopyFinder") -> Re
 def _redact_change(redactor: Redactor, change: Change) -> bool:
     """Erase the redacted fields from the change, in place. Return False if its whole entity is erased."""
     if change.op != "remove":
-        change.doc = redactor.stored_doc(change.id, bytes(change.doc)) or b""
+        change.doc = redactor.redact_storable(change.id, bytes(change.doc)) or b""
     return not redactor.erases(change.id)
 
 
@@ -147,12 +147,14 @@ def _redact_findings(redactor: Redactor, collection: str, findings: Findings) ->
     """Return a revision's problems and claims without the redacted data of the collection."""
     remaining = Findings(resolved=findings.resolved)
     for problem in findings.problems:
-        redacted = redactor.problem(problem) if problem.collection == collection else problem
+        redacted = redactor.redact_problem(problem) if problem.collection == collection else problem
         if redacted:
             remaining.problems.append(msgspec.structs.replace(redacted, detail=""))
         else:  # The problem may be open from an earlier revision, where it was about other entities.
             remaining.resolved.append(problem.key)
-    notes = (redactor.note(note) if note.collection == collection else note for note in findings.claims)
+    notes = (
+        redactor.redact_note(note) if note.collection == collection else note for note in findings.claims
+    )
     remaining.claims += filter(None, notes)
     return remaining
 
@@ -217,7 +219,7 @@ class _TargetScan:
     def _scan_tag(self, entity_id: str, tag: str) -> None:
         """Note how to match an erased id under other tags. `tag` is empty unless the entity is per tag."""
         if tag and entity_id in self._ids:
-            if wildcard_id := for_any_tag(entity_id, tag):
+            if wildcard_id := replace_tag_with_wildcard(entity_id, tag):
                 self.wildcard_ids.add(wildcard_id)
             else:
                 self.has_id_without_wildcard = True
@@ -229,9 +231,9 @@ class _TargetScan:
         if self._fields and (entity_id in self._ids or not self._ids):
             record = decode(doc)
             if len(self._known_fields) < 1000 and not self._found_fields:
-                self._known_fields.update(".".join(map(str, path)) for path, _ in leaves(record))
+                self._known_fields.update(".".join(map(str, path)) for path, _ in iter_leaves(record))
             for field in self._fields:
-                if values := paths(field).found(record):
+                if values := compile_paths(field).find(record):
                     self._found_fields.add(field)
                     if len(self.erased_texts) <= _MAX_SEARCHED_TEXTS:
                         self.erased_texts.update(_strings_in(values))
@@ -240,7 +242,7 @@ class _TargetScan:
         """Scan claims and problems, since a record that lost to another or was rejected is in no change."""
         for note in findings.claims:
             if note.collection == self._collection:
-                for entity_id in (note.id, *note.more):
+                for entity_id in (note.id, *note.more_ids):
                     for claim in note.claims or ():
                         self._scan_record(entity_id, bytes(claim.doc) or b"{}")
         for problem in findings.problems:
@@ -269,7 +271,7 @@ class _CopyFinder:
             texts = set()
         # The search runs on encoded changes, so each text is escaped as a changelog would write it.
         patterns = [
-            re.escape(yaml_safe(msgspec.json.encode(text))[1:-1])
+            re.escape(escape_for_yaml(msgspec.json.encode(text))[1:-1])
             for text in texts
             if len(text) >= _MIN_SEARCHED_LENGTH
         ]
@@ -293,16 +295,16 @@ class _CopyFinder:
         """Add a finding that says where copies remain to the result, if there are any."""
         if self._locations:
             result.findings.append(
-                f"An erased text also stands in {a_few(self._locations)}, which this leaves. "
+                f"An erased text also stands in {format_list(self._locations)}, which this leaves. "
                 "Redact that field or entity too. A path goes only with every entity of its file."
             )
 
     def _has_copy(self, value: object) -> bool:
-        return bool(self._search and self._search(yaml_safe(msgspec.json.encode(value))))
+        return bool(self._search and self._search(escape_for_yaml(msgspec.json.encode(value))))
 
     def _describe_location(self, change: Change) -> str:
         """Return words for the part of the change that has a copy: a field, its id, or its file's path."""
-        for path, value in leaves(decode(bytes(change.doc) or b"{}")):
+        for path, value in iter_leaves(decode(bytes(change.doc) or b"{}")):
             if self._has_copy([path, value]):
                 return f"the field `{'.'.join(map(str, path))}` of `{change.collection}`"
         return f"{'an id' if self._has_copy(change.id) else 'a path'} of `{change.collection}`"

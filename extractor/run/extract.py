@@ -4,15 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...shared.format.model import HANDLER_READING
+from ...shared.format.model import HANDLER_READER
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
-from ...shared.log.signing import Signer
+from ...shared.log.signing import Signer, require_appendable
 from ...shared.log.storage import Storage, StrPath
-from ...shared.log.trusting import require_own_head
-from ...shared.memory import relaxed_collector
+from ...shared.memory import reduce_gc_frequency
 from ...shared.progress import Progress, no_progress
-from ...shared.text import a_few
+from ...shared.text import format_list
 from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
@@ -49,7 +48,7 @@ def extract(
     source_names = [sources] if isinstance(sources, str) else list(sources)
     options = ExtractOptions(cache_folder, source_names, dry_run, strict, prune, workers, progress)
     signer = Signer.of(signing_key, trust)
-    with relaxed_collector(), exits_as_errors():
+    with reduce_gc_frequency(), exits_as_errors():
         return run_sources(RunSources(config, options), storage, signer)
 
 
@@ -62,8 +61,8 @@ def run_sources(sources: RunSources, storage: Storage, signer: Signer | None) ->
     config, options = sources.config, sources.options
     log = Log(storage, missing_ok=True)
     if signer:  # A head that another key signed is noticed at once, even with nothing to record.
-        require_own_head(log, signer)
-    log.name(config.name)  # This raises if the config names another log.
+        require_appendable(log, signer)
+    log.resolve_name(config.name)  # This raises if the config names another log.
     moved = sources.find_moved(log)
     leftovers = sources.find_leftovers(log.cursors)
     if moved or (options.prune and leftovers) or (log.head and _settings_changed(sources, log)):
@@ -82,17 +81,17 @@ def run_sources(sources: RunSources, storage: Storage, signer: Signer | None) ->
         if not options.dry_run:
             log.clear_superseded()
         if log.head:
-            result.describe_state(log.head.trailer)
+            result.update_from_trailer(log.head.trailer)
         if options.strict:
-            result.refuse_errors()
+            result.raise_if_errors_open()
     result.failures = {name: sources.failures[name] for name in config.sources if name in sources.failures}
     if leftovers and not options.prune:
         descriptions = [
-            f"{'the handler' if name == HANDLER_READING else name} of {source}"
+            f"{'the handler' if name == HANDLER_READER else name} of {source}"
             for source, reader_names in leftovers.items()
             for name in reader_names
         ]
-        result.notes.append(f"No longer in the config, and kept until --prune: {a_few(descriptions)}")
+        result.notes.append(f"No longer in the config, and kept until --prune: {format_list(descriptions)}")
     return result
 
 
@@ -100,6 +99,6 @@ def _settings_changed(sources: RunSources, log: Log) -> bool:
     """Return whether any mapping gives its collection other settings than the log has."""
     recorded = log.collections()
     return any(
-        mapper.settings_after(recorded.get(mapper.name)) != recorded.get(mapper.name)
+        mapper.resolve_settings(recorded.get(mapper.name)) != recorded.get(mapper.name)
         for mapper in sources.mappers
     )

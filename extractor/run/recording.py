@@ -5,7 +5,7 @@ from functools import cache, partial
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import HANDLER_READING, RevisionHead
+from ...shared.format.model import HANDLER_READER, RevisionHeader
 from ...shared.log.chain import Log
 from ...shared.records.paths import is_within
 from ..mapping.mapper import Mapper
@@ -47,33 +47,35 @@ class RunRecorder:
         if self._options.prune:
             self._prune()
         self.record(replays)
-        trailer = writer.summarise()
+        trailer = writer.build_trailer()
         if self._options.strict:
-            result.refuse_errors()
+            result.raise_if_errors_open()
         # A first run that could read nothing must not start a log.
         if writer.log.head or self._state.cursors:
             writer.publish(trailer)
         if not result.changelog and not result.dry_run and not result.open.get("error"):
             for job in moved:
                 if job.name not in self._sources.failures:
-                    job.remember_idle(writer.log)
+                    job.write_idle_marker(writer.log)
 
     def plan(self, jobs: list[SourceJob]) -> dict[SourceJob, Replay]:
         """Fetch the sources concurrently, and return a planned replay of each that didn't fail.
 
         The state isn't changed.
         """
-        return self._sources.for_each(
-            jobs, lambda job: job.fetching(partial(self._plan_source, job)), "fetching"
+        return self._sources.run_concurrently(
+            jobs, lambda job: job.fetch_and_run(partial(self._plan_source, job)), "fetching"
         )
 
     def _plan_source(self, job: SourceJob) -> Replay:
         state, collections = self._state, self._collections
-        route = job.route(state.cursors.get(job.name), state.tags(job.name), partial(state.heads, job.name))
+        route = job.find_route(
+            state.cursors.get(job.name), state.tags(job.name), partial(state.recorded_heads, job.name)
+        )
         folders = [folder for mapper in job.mappers for folder in mapper.files.folders]
         # A handler can read any file, so it needs the top folder.
         walker = TreeWalker(job.mirror, [""] if job.handler else folders, len(job.mappers))
-        url = job.mirror.remote.shown
+        url = job.mirror.remote.display_url
         context = ReadContext(job.name, url, route, walker, state, self._result, collections.claims)
         mapped = [collections.mapped[mapper.name] for mapper in job.mappers]
         return Replay(context, job.handler, mapped).plan()
@@ -101,7 +103,7 @@ class RunRecorder:
                 )
             except TreeError as error:
                 job.mirror.wipe()
-                self._sources.failures[job.name] = job.failure(error)
+                self._sources.failures[job.name] = job.explain_failure(error)
         self._result.notes += self._collections.check_mappings(to_check)
 
     def _prune(self) -> None:
@@ -123,18 +125,22 @@ class RunRecorder:
         pruned_collections: set[str] = set()
         for source, reader_names in leftovers.items():
             cursor = state.cursors[source]
-            state.begin(RevisionHead(source, cursor.revision, cursor.commit, cursor.date, "pruned"))
+            state.begin_revision(
+                RevisionHeader(source, cursor.revision, cursor.commit, cursor.date, "pruned")
+            )
             for name in reader_names:
-                if name == HANDLER_READING:
+                if name == HANDLER_READER:
                     pruned_collections.update(withdraw_handler_claims(state, source, claims))
                 else:
                     pruned_collections.add(name)
-                    claims(name).forget(source)
+                    claims(name).withdraw_source(source)
                     resolve_missing_fields(state, name, source)
-            self._writer.add_revision(even_if_empty=True)
-            remaining = {name: value for name, value in cursor.readings.items() if name not in reader_names}
-            state.move_cursor(source, structs.replace(cursor, readings=remaining) if remaining else None)
-        still_read = {name for cursor in state.cursors.values() for name in cursor.readings}
+            self._writer.write_revision(even_if_empty=True)
+            remaining = {
+                name: value for name, value in cursor.reader_states.items() if name not in reader_names
+            }
+            state.move_cursor(source, structs.replace(cursor, reader_states=remaining) if remaining else None)
+        still_read = {name for cursor in state.cursors.values() for name in cursor.reader_states}
         for name in pruned_collections - self._collections.mapped.keys() - still_read:
             state.forget_if_empty(name)
 
@@ -153,7 +159,9 @@ class RunRecorder:
                     for redaction in state.redactions
                     if redaction.collection == name
                 )
-                state.redact([redaction for redaction in inherited if redaction not in state.redactions])
+                state.add_redactions(
+                    [redaction for redaction in inherited if redaction not in state.redactions]
+                )
                 self._result.notes.append(
                     f"`{mapper.name}` reads the files of `{name}`, and so takes over its redactions."
                 )
@@ -163,7 +171,7 @@ class RunRecorder:
         redactor = self._state.redactors.get(mapper.name)
         if not (mapper.config.merge and redactor):
             return
-        for field in mapper.required:
+        for field in mapper.required_fields:
             if any(is_within(field, redacted) for redacted in redactor.fields):
                 raise UsageError(
                     f"`{field}` of `{mapper.name}` was redacted, so no merged entity has it. Take it "

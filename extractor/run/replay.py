@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 
-from ...shared.format.model import Cursor, Follow, RevisionHead
+from ...shared.format.model import Cursor, Follow, RevisionHeader
 from ...shared.progress import Progress
 from ...shared.state.entry import KnownTags
 from ...shared.text import timestamp
 from ..hooks.load import Hook
-from ..mapping.parsed import Parsed
+from ..mapping.parsed import ParsedFile
 from ..readers.base import ReadContext, Reader, Step, Steps
 from ..readers.collection import MappedCollection
 from ..readers.handler import HandlerReader
@@ -19,7 +19,7 @@ from ..readers.pool import parse_all
 from ..readers.waiting import RecordBuffer
 from ..route import Route
 from ..state.writer import ChangelogWriter
-from ..trees import LINK, Commit
+from ..trees import SYMLINK, Commit
 
 
 class Replay:
@@ -60,7 +60,7 @@ class Replay:
             step: reads for step, reads in self._reads.items() if reads or step.is_new or step in required
         }
         walker.clear_diffs()
-        content_ids = {task.content_id: None for task in self._all_tasks() if task.content_id != LINK}
+        content_ids = {task.content_id: None for task in self._all_tasks() if task.content_id != SYMLINK}
         self._sizes = walker.trees.fetch(list(content_ids))
         return self
 
@@ -98,22 +98,22 @@ class Replay:
             if reached:
                 self._move_cursor(reached, follow, refs_digest if finished else "", finished=finished)
 
-    def _describe_revision(self, step: Step, writer: ChangelogWriter) -> RevisionHead:
+    def _describe_revision(self, step: Step, writer: ChangelogWriter) -> RevisionHeader:
         """Return the heading under which the changelog records the step."""
         source, commit = self.context.source, step.commit
         if step is self._steps.edit:
-            return RevisionHead(
+            return RevisionHeader(
                 source, f"edit-{writer.log.runs + 1}", commit.id, timestamp(), rereads=commit.name
             )
         # A deleted tag that no reader reads takes no entities with it, which the log calls "gone".
         kind = "gone" if step.revision_kind == "deleted" and not self._reads[step] else step.revision_kind
-        return RevisionHead(source, commit.name, commit.id, commit.date, kind)
+        return RevisionHeader(source, commit.name, commit.id, commit.date, kind)
 
     def _record_step(
         self,
         step: Step,
-        revision: RevisionHead,
-        results: Iterator[tuple[ParseTask, Parsed]],
+        revision: RevisionHeader,
+        results: Iterator[tuple[ParseTask, ParsedFile]],
         *,
         is_last: bool,
     ) -> None:
@@ -131,11 +131,11 @@ class Replay:
             recorders.append(reader.read(step, own_results))
         if is_last:
             recorders += [reader.finish() for reader in self._readers]
-        self.context.state.begin(revision)
+        self.context.state.begin_revision(revision)
         for record in recorders:
             record()
 
-    def _write_step(self, step: Step, revision: RevisionHead, writer: ChangelogWriter) -> None:
+    def _write_step(self, step: Step, revision: RevisionHeader, writer: ChangelogWriter) -> None:
         """Count the step, and write what the state gathered for it to the changelog.
 
         A tag that is new, deleted or moved to is written even if it changed nothing, so the log knows of it.
@@ -144,15 +144,15 @@ class Replay:
         is_deleted = step.revision_kind == "deleted"
         if not is_deleted and (step.is_new or is_ahead or self._reads[step]):
             writer.result.revisions += 1
-        writer.add_revision(even_if_empty=revision.is_tag and (step.is_new or is_ahead or is_deleted))
+        writer.write_revision(even_if_empty=revision.is_tag and (step.is_new or is_ahead or is_deleted))
 
     def _move_cursor(self, commit: Commit, follow: Follow, refs_digest: str, *, finished: bool) -> None:
         """Set the source's cursor to the commit, with each reader's state."""
         state, source, route = self.context.state, self.context.source, self.context.route
-        states = dict(state.cursors[source].readings) if source in state.cursors else {}
+        states = dict(state.cursors[source].reader_states) if source in state.cursors else {}
         if route.ahead:
             # A reader that has left the config misses these revisions, so it can't resume if it returns.
-            states = {name: reader_state.lapsed() for name, reader_state in states.items()}
+            states = {name: reader_state.invalidated() for name, reader_state in states.items()}
         states |= {reader.name: reader.reader_state(finished=finished) for reader in self._readers}
         cursor = Cursor(commit.name, commit.id, commit.date, follow, refs_digest, states, route.left_out)
         state.move_cursor(source, cursor)
@@ -163,11 +163,11 @@ def _make_steps(route: Route, known_tags: KnownTags) -> Steps:
 
     def is_new(commit: Commit) -> bool:
         if commit.name == commit.id:  # The source follows commits, not tags.
-            return commit != route.base
+            return commit != route.current
         return known_tags.get(commit.name) != (commit.id, commit.date)
 
     selected = route.names
-    current = route.base
+    current = route.current
     return Steps(
         deleted=[
             Step(Commit(tag, commit_id, "", date, ""), "deleted")

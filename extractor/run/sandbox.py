@@ -13,17 +13,17 @@ import msgspec
 from ...shared.errors import UsageError
 from ...shared.format.model import Problem
 from ...shared.log.address import open_storage
-from ...shared.log.in_memory import InMemory
+from ...shared.log.overlay import Overlay
 from ...shared.log.storage import StrPath
 from ...shared.progress import no_progress
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
-from ...shared.text import a_few
+from ...shared.text import format_list
 from ..config.load import as_config, config_from
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
 from ..hooks.load import load_handler
-from ..mapping.mapper import mappers_of
+from ..mapping.mapper import create_mappers
 from ..readers.base import ReadContext
 from ..readers.collection import RunCollections
 from ..readers.walk import TreeWalker
@@ -31,7 +31,7 @@ from ..route import Route
 from ..state.entities import State
 from ..state.result import ExtractResult
 from ..state.writer import ChangelogWriter, next_run
-from ..trees import Commit, Files, apply_difference
+from ..trees import Commit, TreeDiff, apply_diff
 from .replay import Replay
 
 # The date of a source's first release. Each later release is dated one day after the one before.
@@ -61,10 +61,10 @@ class Sandbox:
         if isinstance(config, dict):
             config = config_from({"sources": {"data": "."}} | config)
         self._config = config = as_config(config)
-        self._storage = InMemory() if changelogs is None else open_storage(Path(changelogs))
+        self._storage = Overlay() if changelogs is None else open_storage(Path(changelogs))
         if self._storage.names():
             raise UsageError(f"{changelogs} is not empty, and a sandbox starts a log. Name a new folder.")
-        self._mappers = mappers_of(config)
+        self._mappers = create_mappers(config)
         self._trees = _InMemoryTrees()
         self._releases: dict[str, list[Commit]] = {name: [] for name in config.sources}
 
@@ -79,7 +79,9 @@ class Sandbox:
         if not source and len(self._releases) == 1:
             (source,) = self._releases
         if not source or source not in self._releases:
-            raise UsageError(f"Name one of the config's sources with `source=`: {a_few(self._releases)}.")
+            raise UsageError(
+                f"Name one of the config's sources with `source=`: {format_list(self._releases)}."
+            )
         earlier = self._releases[source]
         tag = tag or f"v{len(earlier) + 1}"
         if any(commit.name == tag for commit in earlier):
@@ -109,18 +111,19 @@ class Sandbox:
         collections.declare_settings()
         replay.record(writer, follow="tags", refs_digest="", workers=1, progress=no_progress)
         writer.result.notes += collections.check_mappings(to_read)
-        writer.publish(writer.summarise())
+        writer.publish(writer.build_trailer())
 
 
 def _make_outcome(state: State, result: ExtractResult) -> Outcome:
     entities = {
         name: dict(
-            sorted((change.id, decode(bytes(change.doc))) for change in state.entities(name).changes())
+            sorted((change.id, decode(bytes(change.doc))) for change in state.entities(name).live_changes())
         )
         for name in state.settings
     }
     problems = [
-        msgspec.structs.replace(problem, detail=state.detail(key)) for key, problem in state.problems.items()
+        msgspec.structs.replace(problem, detail=state.problem_detail(key))
+        for key, problem in state.problems.items()
     ]
     return Outcome(entities, problems, result)
 
@@ -137,7 +140,7 @@ class _InMemoryTrees:
         """Store a copy of the tree `parent` with these files changed, and return the new tree's id."""
         tree = dict(self._trees[parent])
         changed = {Path(path).as_posix(): self._add_content(content) for path, content in files.items()}
-        apply_difference(tree, changed)
+        apply_diff(tree, changed)
         tree_id = _sha1(ascii(sorted(tree.items())).encode())
         self._trees[tree_id] = tree
         return tree_id
@@ -152,9 +155,9 @@ class _InMemoryTrees:
         self._contents[content_id] = content
         return content_id
 
-    def differences(
+    def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
-    ) -> list[Files]:
+    ) -> list[TreeDiff]:
         return [
             {path: new.get(path) for path in sorted(old | new) if old.get(path) != new.get(path)}
             for old, new in pairwise(self._trees[tree_id] for tree_id in (after, *trees))
@@ -163,7 +166,7 @@ class _InMemoryTrees:
     def fetch(self, ids: Sequence[str]) -> dict[str, int]:
         return {content_id: len(self._contents[content_id]) for content_id in ids}
 
-    def contents(self) -> "AbstractContextManager[_InMemoryTrees]":
+    def open_blob_reader(self) -> "AbstractContextManager[_InMemoryTrees]":
         return nullcontext(self)
 
     def read(self, ids: Sequence[str]) -> Iterator[bytes]:

@@ -3,9 +3,8 @@
 from ...shared.errors import UsageError
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
-from ...shared.log.signing import Signer, Trust
+from ...shared.log.signing import Signer, TrustedKeys, find_signature_fault
 from ...shared.log.storage import StrPath
-from ...shared.log.trusting import objection
 from ..state.result import ExtractResult
 from ..state.writer import next_run
 
@@ -17,14 +16,14 @@ def sign_log(
 
     If no key in `trust` signed that changelog, the caller must vouch for it by giving its `digest`.
     """
-    signer = Signer(signing_key, Trust.of(trust), digest and f"sha256:{digest.removeprefix('sha256:')}")
+    signer = Signer(signing_key, TrustedKeys.of(trust), digest and f"sha256:{digest.removeprefix('sha256:')}")
     storage = open_storage(changelogs)
     head = Log(storage).head
     if head is None:
         raise UsageError(f"{storage.locate()} has no changelog yet. Run `tagledger extract --signing-key`.")
-    if not objection(head, signer.own_trust):
+    if not find_signature_fault(head, signer.own_key):
         return ExtractResult()
     with next_run(storage, None, None, dry_run=False, signer=signer) as (_, writer):
         writer.log.verify()
-        writer.publish(writer.summarise(), even_if_empty=True)
+        writer.publish(writer.build_trailer(), even_if_empty=True)
     return writer.result

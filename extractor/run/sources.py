@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...shared.errors import OperationError, TagledgerError, UsageError
-from ...shared.format.model import HANDLER_READING, Cursor
+from ...shared.format.model import HANDLER_READER, Cursor
 from ...shared.log.chain import Log
 from ...shared.progress import Progress
 from ...shared.state.entry import KnownTags
-from ...shared.text import a_few, did_you_mean
+from ...shared.text import did_you_mean, format_list
 from ..config.schema import Config
-from ..digest import READING_RULES, digest_of
+from ..digest import EXTRACTION_RULES_VERSION, digest_of
 from ..git.mirror import Mirror, Refs
 from ..git.remote import Remote
-from ..git.revisions import find_route, followed_refs
-from ..git.runner import FullDiskError, GitError, Processes, SilentRemoteError
-from ..git.signers import Signers
+from ..git.revisions import find_route, list_followed_refs
+from ..git.runner import FullDiskError, GitError, GitProcesses, RemoteTimeoutError
+from ..git.signers import AllowedSigners
 from ..hooks.load import Hook, load_handler
-from ..mapping.mapper import Mapper, mappers_of
+from ..mapping.mapper import Mapper, create_mappers
 from ..route import Route
 from ..trees import TreeError
 
@@ -60,9 +60,9 @@ class SourceJob:
         # The fingerprint of each mapping and of the handler, by reader name. Empty if the source is unused.
         self.fingerprints = {mapper.name: mapper.fingerprint for mapper in mappers}
         if handler:
-            self.fingerprints[HANDLER_READING] = handler.fingerprint
+            self.fingerprints[HANDLER_READER] = handler.fingerprint
         # The git processes of this source, which another thread can stop.
-        self.processes = Processes()
+        self.processes = GitProcesses()
         self._config_folder = config.folder
         self._cache = cache
         self._refs: Refs = {}
@@ -70,38 +70,40 @@ class SourceJob:
     @cached_property
     def mirror(self) -> Mirror:
         """The source's clone in the cache. It has every blob if there is a handler, which can read any."""
-        remote = Remote.of(self.config, self._config_folder)
+        remote = Remote.from_source(self.config, self._config_folder)
         return Mirror(self._cache, self.name, remote, self.processes, partial=not self.handler)
 
-    def look(self) -> None:
+    def read_remote_refs(self) -> None:
         """Ask the remote for the refs that the source follows, and remember them for the other methods."""
         folder = self.mirror.remote.folder
         if folder and not folder.exists():
             raise OperationError(f"There is no repository at {folder}. Check the path.")
         try:
-            self._refs = followed_refs(self.mirror, self.config)
+            self._refs = list_followed_refs(self.mirror, self.config)
         except GitError as error:
-            raise self.failure(error) from None
+            raise self.explain_failure(error) from None
 
-    def failure(self, error: TreeError) -> OperationError:
+    def explain_failure(self, error: TreeError) -> OperationError:
         """Return the error to show the user for a failure of git, with advice on what to check."""
         if isinstance(error, FullDiskError):
-            return self.mirror.unusable(error)
-        if isinstance(error, SilentRemoteError):
+            return self.mirror.make_cache_error(error)
+        if isinstance(error, RemoteTimeoutError):
             advice = "Check the network, or raise the source's `timeout`."
         elif self.mirror.remote.folder:
             advice = "Name the top folder of a complete git repository."
         else:
             advice = "Check the `url`, the network and the credentials."
-        return OperationError(f"Can't read {self.mirror.remote.shown}: {error}. {advice}")
+        return OperationError(f"Can't read {self.mirror.remote.display_url}: {error}. {advice}")
 
     @property
     def refs_digest(self) -> str:
         """A digest of the remote's URL and refs, the keys that select among them, and `READING_RULES`."""
         selection = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
-        return digest_of(READING_RULES, sorted(self._refs.items()), selection, self.mirror.remote.shown)
+        return digest_of(
+            EXTRACTION_RULES_VERSION, sorted(self._refs.items()), selection, self.mirror.remote.display_url
+        )
 
-    def is_current(self, log: Log) -> bool:
+    def is_up_to_date(self, log: Log) -> bool:
         """Return whether the source has nothing to record, without fetching it.
 
         That is so if the cursor has the same refs and readers and no handler is failing, or if the cache has
@@ -112,20 +114,20 @@ class SourceJob:
             return False
         if (
             cursor.refs == self.refs_digest
-            and not self.is_edited(cursor)
-            and all(cursor.readings[name].last_good is None for name in self.fingerprints)
+            and not self.has_edited_readers(cursor)
+            and all(cursor.reader_states[name].last_good_revision is None for name in self.fingerprints)
         ):
             return True
         with suppress(OSError):
             return (self.mirror.folder / "idle").read_bytes() == self._idle_marker(log)
         return False
 
-    def is_edited(self, cursor: Cursor) -> bool:
+    def has_edited_readers(self, cursor: Cursor) -> bool:
         """Return whether a mapping or the handler is new or has changed since the source was last read."""
-        previous = {name: reader_state.fingerprint for name, reader_state in cursor.readings.items()}
+        previous = {name: reader_state.fingerprint for name, reader_state in cursor.reader_states.items()}
         return not self.fingerprints.items() <= previous.items()
 
-    def remember_idle(self, log: Log) -> None:
+    def write_idle_marker(self, log: Log) -> None:
         """Write an idle marker to the cache, which says that these refs and readers add nothing to this log.
 
         Refs that moved without changing anything reach no changelog, so every run would read them again.
@@ -136,29 +138,29 @@ class SourceJob:
     def _idle_marker(self, log: Log) -> bytes:
         return digest_of(log.head and log.head.digest, self.refs_digest, self.fingerprints).encode()
 
-    def fetching(self, work: Callable[[], T]) -> T:
+    def fetch_and_run(self, work: Callable[[], T]) -> T:
         """Lock the mirror, fetch the refs into it, and return the result of `work`, which reads from it.
 
         If an existing mirror fails, as one does after a kill, it is deleted and everything is tried again. A
         remote that timed out is not tried again.
         """
-        with self.mirror.locked():
+        with self.mirror.lock():
             try:
                 was_cached = self.mirror.folder.exists()
                 try:
                     self.mirror.update(self._refs)
                     return work()
                 except (GitError, OSError) as error:
-                    if not was_cached or isinstance(error, SilentRemoteError):
+                    if not was_cached or isinstance(error, RemoteTimeoutError):
                         raise
                 self.mirror.wipe()
-                self.look()
+                self.read_remote_refs()
                 self.mirror.update(self._refs)
                 return work()
             except GitError as error:
-                raise self.failure(error) from None
+                raise self.explain_failure(error) from None
 
-    def route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
+    def find_route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
         """Return the revisions to read after the cursor. With `allowed_signers`, check their signatures.
 
         The tags and the commits are those of this source that the log has recorded. The mirror must be up to
@@ -167,11 +169,13 @@ class SourceJob:
         route = find_route(self.mirror, self.config, self._refs, cursor, known, heads)
         if self.config.allowed_signers is None:
             return route
-        signers = Signers(self.mirror, self._config_folder / Path(self.config.allowed_signers).expanduser())
+        signers = AllowedSigners(
+            self.mirror, self._config_folder / Path(self.config.allowed_signers).expanduser()
+        )
         if self.config.follow == "tags":
-            signers.require_tags(route, self._refs)
+            signers.require_signed_tags(route, self._refs)
             return route
-        return signers.signed_commits(route)
+        return signers.drop_unsigned_commits(route)
 
 
 class RunSources:
@@ -183,7 +187,7 @@ class RunSources:
     def __init__(self, config: Config, options: ExtractOptions) -> None:
         self.config = config
         self.options = options
-        self.mappers = mappers_of(config)
+        self.mappers = create_mappers(config)
         specs = {source.handler for source in config.sources.values() if source.handler}
         handlers = {spec: load_handler(spec, config.folder) for spec in specs}
         self.jobs: dict[str, SourceJob] = {}
@@ -193,10 +197,10 @@ class RunSources:
             self.jobs[name] = SourceJob(name, config, mappers, handler, options.cache)
         for name in options.sources:
             if name not in config.sources:
-                hint = did_you_mean(name, config.sources) or f" It has: {a_few(config.sources)}."
+                hint = did_you_mean(name, config.sources) or f" It has: {format_list(config.sources)}."
                 raise UsageError(f"The config has no source `{name}`.{hint}")
         # The jobs that this run works on: the options select them, and a mapping or a handler reads them.
-        self.chosen: list[SourceJob] = [
+        self.selected_jobs: list[SourceJob] = [
             job
             for name, job in self.jobs.items()
             if job.fingerprints and (not options.sources or name in options.sources)
@@ -209,10 +213,10 @@ class RunSources:
         Earlier failures are forgotten first.
         """
         self.failures.clear()
-        reachable = self.for_each(self.chosen, lambda job: job.look(), "checking")
-        return [job for job in reachable if not job.is_current(log)]
+        reachable = self.run_concurrently(self.selected_jobs, lambda job: job.read_remote_refs(), "checking")
+        return [job for job in reachable if not job.is_up_to_date(log)]
 
-    def for_each(
+    def run_concurrently(
         self, jobs: list[SourceJob], work: Callable[[SourceJob], T], activity: str
     ) -> dict[SourceJob, T]:
         """Call `work` for each job in a pool of threads, and return the results in the jobs' order.
@@ -245,10 +249,6 @@ class RunSources:
         leftovers: dict[str, list[str]] = {}
         for source, cursor in cursors.items():
             job = self.jobs.get(source)
-            if names := [name for name in cursor.readings if not job or name not in job.fingerprints]:
+            if names := [name for name in cursor.reader_states if not job or name not in job.fingerprints]:
                 leftovers[source] = names
         return leftovers
-
-
-Options = ExtractOptions  # RENAMED
-Sources = RunSources  # RENAMED

@@ -18,19 +18,27 @@ from ...shared.errors import UnstorableError
 from ...shared.format.model import Place, Problem
 from ...shared.format.resolver import ClaimValue, MergeError, MergeRule, ResolutionRules, StorableDoc
 from ...shared.records.spool import Doc
-from ...shared.records.storable import Storable, are_plainly_storable, storable
-from ..mapping.parsed import Parsed, Succeeding
-from ..problems import FILE_CODES, NAMELESS_CODES, RECORD_CODES, RecordError, Tally, problem, rejection
+from ...shared.records.storable import Storable, are_plainly_storable, make_storable
+from ..mapping.parsed import ParsedFile, VersionedRecords
+from ..problems import (
+    FILE_CODES,
+    RECORD_CODES,
+    UNIDENTIFIED_ROW_CODES,
+    ProblemAggregator,
+    RecordError,
+    make_problem,
+    make_record_problem,
+)
 from .claims_by_file import TrackedFiles
 from .conflicts import ConflictResolver
 from .disputes import is_dispute
 from .entities import State
-from .file_problems import FileProblems, Suspects
+from .file_problems import FileProblems, UnidentifiedRows
 
 # The most holds that new broken files may place when each of them holds every id of the deleted files.
 _MAX_SHARED_HOLDS = 10_000
 # A file with one of these problems may have records whose ids couldn't be read.
-_INCOMPLETE_CODES = FILE_CODES | NAMELESS_CODES
+_INCOMPLETE_CODES = FILE_CODES | UNIDENTIFIED_ROW_CODES
 
 # The new claim of one place to each of some ids. None withdraws a claim.
 _ClaimUpdates = dict[str, ClaimValue | None]
@@ -59,8 +67,8 @@ class CollectionClaims:
         collection: str,
         *,
         keep_missing: bool = False,
-        sources: Collection[str] = (),
-        layering: MergeRule | None = None,
+        preferred_sources: Collection[str] = (),
+        merge_rule: MergeRule | None = None,
     ) -> None:
         """The keyword arguments are the collection's ResolutionRules.
 
@@ -69,8 +77,10 @@ class CollectionClaims:
         self._state = state
         self._entities = state.entities(collection)
         self._redactor = state.redactors.get(collection)
-        merge = layering and layering._replace(combine=partial(_combine_layers, layering.combine))
-        self._resolver = ConflictResolver(state, collection, ResolutionRules(sources, merge, keep_missing))
+        merge = merge_rule and merge_rule._replace(combine=partial(_combine_layers, merge_rule.combine))
+        self._resolver = ConflictResolver(
+            state, collection, ResolutionRules(preferred_sources, merge, keep_missing)
+        )
         self._claims_by_file = self._resolver.claims_by_file
         # For each file whose claims are exactly the records last parsed from it, the token of that version.
         # If the next version follows that one, only its differences have to be looked at.
@@ -94,7 +104,7 @@ class CollectionClaims:
         claims = self._claims_by_file[place]
         return {entity_id: value for entity_id, value in claims.items() if isinstance(value, Doc)}
 
-    def has_say(self, source: str) -> bool:
+    def has_claims(self, source: str) -> bool:
         """Return whether any place of the source has a claim."""
         return any(self._claims_by_file[place] for place in self._claims_by_file.places(source))
 
@@ -105,14 +115,14 @@ class CollectionClaims:
         tags.update(filter(selects, self._resolver.tags_kept_no_longer(source)))
         return sorted(tags)
 
-    def report_nothing_found(self, source: str, failure: Parsed) -> None:
+    def report_nothing_found(self, source: str, failure: ParsedFile) -> None:
         """Record that the mapping finds no records in a source, and hold all the ids that the source had.
 
         `failure` carries the problem. It belongs to no file, so it is recorded under the empty path.
         """
-        tags = self._tags_in_use(source) if self.has_say(source) else [""]
+        tags = self._tags_in_use(source) if self.has_claims(source) else [""]
         for tag in tags:
-            self.replace(source, tag, {"": failure}, full=True)
+            self.replace_files(source, tag, {"": failure}, full=True)
 
     def resolve_nothing_found(self) -> None:
         """Close the `nothing-found` problem of each source without claims.
@@ -120,21 +130,23 @@ class CollectionClaims:
         Call this once some source has given records, since that shows that the mapping works.
         """
         for place in list(self.problems.places):
-            if not place.file and not place.tag and not self.has_say(place.source):
-                self.replace(place.source, "", {"": None}, full=False)
+            if not place.file and not place.tag and not self.has_claims(place.source):
+                self.replace_files(place.source, "", {"": None}, full=False)
 
-    def forget(self, source: str, unwanted: Callable[[str], bool] = lambda tag: True) -> None:
+    def withdraw_source(self, source: str, is_unwanted: Callable[[str], bool] = lambda tag: True) -> None:
         """Withdraw a source's claims and close its file problems, under each tag that is `unwanted`."""
-        for tag in self._tags_in_use(source, unwanted):
-            self.replace(source, tag, {}, full=True)
+        for tag in self._tags_in_use(source, is_unwanted):
+            self.replace_files(source, tag, {}, full=True)
 
-    def save(self, says: Mapping[Place, Mapping[str, ClaimValue | None]], action: str = "") -> None:
+    def save(
+        self, claims_by_place: Mapping[Place, Mapping[str, ClaimValue | None]], action: str = ""
+    ) -> None:
         """Set the claims of some places to some ids, and record the resulting changes under `action`.
 
         The records must be known to be storable, and None withdraws a claim. After the last call for a
         revision, call `report_disputes`.
         """
-        for place, claims in says.items():
+        for place, claims in claims_by_place.items():
             old_value = self._claims_by_file[place].get
             changed: _ClaimUpdates = {
                 entity_id: value for entity_id, value in claims.items() if old_value(entity_id) != value
@@ -146,7 +158,9 @@ class CollectionClaims:
         """Open, update or close the problems for the ids whose dispute has begun, moved or ended."""
         self._resolver.disputes.report()
 
-    def replace(self, source: str, tag: str, files: Mapping[str, Parsed | None], *, full: bool) -> None:
+    def replace_files(
+        self, source: str, tag: str, files: Mapping[str, ParsedFile | None], *, full: bool
+    ) -> None:
         """Replace the claims and problems of some files with what was parsed, and record what that changes.
 
         `files` maps each path to its content, or to None if the file was deleted. With `full`, every other
@@ -160,7 +174,7 @@ class CollectionClaims:
         for file, parsed in sorted(files.items(), key=lambda item: (item[1] is None, item[0])):
             place = Place(source, tag, file)
             problems_by_place[place] = self._replace_file(
-                place, parsed or Parsed(), inherited_ids.get(file, [])
+                place, parsed or ParsedFile(), inherited_ids.get(file, [])
             )
         if full:
             self._resolver.reconsider(source, tag, files)
@@ -170,7 +184,7 @@ class CollectionClaims:
             self._report_file_problems(place, problems)
 
     def _inherited_ids(
-        self, source: str, tag: str, files: Mapping[str, Parsed | None]
+        self, source: str, tag: str, files: Mapping[str, ParsedFile | None]
     ) -> dict[str, list[str]]:
         """Return, for each new file that can't be read in full, the ids of deleted files that it may contain.
 
@@ -200,17 +214,20 @@ class CollectionClaims:
             inherited[broken_by_stem.get(PurePosixPath(file).stem, broken_files[0])] += ids
         return inherited
 
-    def _replace_file(self, place: Place, parsed: Parsed, inherited_ids: list[str]) -> list[Problem]:
+    def _replace_file(self, place: Place, parsed: ParsedFile, inherited_ids: list[str]) -> list[Problem]:
         """Update the claims of one file from its parsed content, and return the problems that it has now."""
         old_claims = self._claims_by_file[place]
         records, problems = (
             self._redact(place, parsed) if self._redactor else (parsed.records, parsed.problems)
         )
-        if parsed.absence and old_claims:
-            problems = [*problems, problem("no-records", parsed.absence, detail=parsed.absence_detail)]
-        delta = records if isinstance(records, Succeeding) else None
+        if parsed.no_records_cause and old_claims:
+            problems = [
+                *problems,
+                make_problem("no-records", parsed.no_records_cause, detail=parsed.no_records_detail),
+            ]
+        delta = records if isinstance(records, VersionedRecords) else None
         last_token = self._version_tokens.pop(place, False)
-        if delta is not None and delta.follows is last_token and not (problems or inherited_ids):
+        if delta is not None and delta.previous_token is last_token and not (problems or inherited_ids):
             updates, unstorable = self._changed_records(delta.changed, old_claims)
             updates |= dict.fromkeys(sorted(delta.removed))
         else:
@@ -227,21 +244,21 @@ class CollectionClaims:
             if defect.code in RECORD_CODES:
                 updates |= {entity_id: "rejected" for entity_id in defect.ids if entity_id not in records}
         if delta is not None and not (problems or unstorable):
-            self._version_tokens[place] = delta.token
+            self._version_tokens[place] = delta.version_token
         self._resolver.update_claims(place, updates)
-        return Tally([*problems, *unstorable]).problems() if unstorable else problems
+        return ProblemAggregator([*problems, *unstorable]).problems() if unstorable else problems
 
-    def _redact(self, place: Place, parsed: Parsed) -> tuple[Mapping[str, bytes], list[Problem]]:
+    def _redact(self, place: Place, parsed: ParsedFile) -> tuple[Mapping[str, bytes], list[Problem]]:
         """Return a file's records and problems without what the collection's redactions have erased."""
         redactor = self._redactor
         assert redactor
         records: dict[str, bytes] = {}
         for entity_id, doc in parsed.records.items():
-            if redacted := redactor.doc(entity_id, doc):
+            if redacted := redactor.redact_doc(entity_id, doc):
                 records[entity_id] = redacted
-        if not self._claims_by_file[place] and redactor.names_file(place.file):
+        if not self._claims_by_file[place] and redactor.path_reveals_erased_id(place.file):
             return records, []  # Reporting a problem would put the path, and so a redacted id, in the log.
-        return records, [*filter(None, map(redactor.problem, parsed.problems))]
+        return records, [*filter(None, map(redactor.redact_problem, parsed.problems))]
 
     def _changed_records(
         self, records: Mapping[str, bytes], old_claims: Mapping[str, ClaimValue]
@@ -255,14 +272,14 @@ class CollectionClaims:
         changed = dict(compress(records.items(), differs))
         updates = cast("_ClaimUpdates", changed)
         unstorable: list[Problem] = []
-        docs, keep = changed.values(), self._state.keep
-        if not (are_plainly_storable(docs) and self._state.spool.takes(sum(map(len, docs)))):
+        docs, keep = changed.values(), self._state.spool_if_needed
+        if not (are_plainly_storable(docs) and self._state.spool.try_reserve(sum(map(len, docs)))):
             for entity_id, doc in changed.items():
                 try:
-                    updates[entity_id] = keep(storable(doc))
+                    updates[entity_id] = keep(make_storable(doc))
                 except UnstorableError as error:
                     updates[entity_id] = "rejected"
-                    unstorable.append(rejection("unstorable", entity_id, str(error)))
+                    unstorable.append(make_record_problem("unstorable", entity_id, str(error)))
         return updates, unstorable
 
     def _hold_missing(self, place: Place, missing_ids: list[str], problems: list[Problem]) -> _ClaimUpdates:
@@ -277,8 +294,8 @@ class CollectionClaims:
             return {
                 entity_id: () for entity_id in missing_ids if isinstance(old_claims.get(entity_id, b""), Doc)
             }
-        bad_rows = Suspects(problems, self.problems.at(place), rereading=self._state.rereading)
-        rows_holding = cache(bad_rows.hold)
+        bad_rows = UnidentifiedRows(problems, self.problems.at(place), rereading=self._state.is_rereading)
+        rows_holding = cache(bad_rows.hold_reasons)
         updates: _ClaimUpdates = {}
         for entity_id in missing_ids:
             old_value = old_claims.get(entity_id)
@@ -306,7 +323,3 @@ class CollectionClaims:
         has_open_problems = self.problems.replace(place, with_ids)
         if not has_open_problems:
             self._claims_by_file.drop_if_empty(place)
-
-
-Claims = CollectionClaims  # RENAMED
-FilesWithSay = TrackedFiles  # RENAMED

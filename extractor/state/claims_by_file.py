@@ -6,7 +6,7 @@ from typing import cast
 
 from ...shared.format.model import Place
 from ...shared.format.resolver import ClaimValue
-from ...shared.state.fold import Entities
+from ...shared.state.fold import FoldedCollection
 
 
 class ClaimsByFile(dict[Place, dict[str, ClaimValue]]):
@@ -16,7 +16,7 @@ class ClaimsByFile(dict[Place, dict[str, ClaimValue]]):
     of the checkpoint. An unknown place gives an empty dict, which the caller may fill.
     """
 
-    def __init__(self, entities: Entities, noted_ids: Container[str]) -> None:
+    def __init__(self, entities: FoldedCollection, noted_ids: Container[str]) -> None:
         """`noted_ids` are the ids whose claims the log has noted, and the caller adds those claims itself.
 
         Every other entity has exactly one claim: its own record, at its own place.

@@ -23,8 +23,8 @@ from ...shared.format.resolver import (
     resolve_claims,
 )
 from ...shared.records.spool import Doc
-from ...shared.records.unique import UniqueValues
-from ..problems import rejection, shared_id
+from ...shared.records.unique import UniqueIndexes
+from ..problems import make_record_problem, make_shared_id_problem
 from .claims_by_file import ClaimsByFile
 from .disputes import Disputes
 from .entities import State
@@ -80,7 +80,7 @@ class ConflictResolver:
         self._rules = rules
         self._entities = state.entities(collection)
         # The claims as last recorded, by id. An id whose only claim is its entity's own record has no entry.
-        self._noted = state.claims(collection)
+        self._noted = state.noted_claims(collection)
         # The current claims, including those that aren't resolved yet.
         self.claims_by_file = ClaimsByFile(self._entities, self._noted)
         self.disputes = Disputes(state, collection, self._describe_dispute)
@@ -108,7 +108,7 @@ class ConflictResolver:
             for place, claim in claims.items():
                 self.claims_by_file[place][entity_id] = decode_claim(claim, merging=bool(self._rules.merge))
                 if claim.hold and claim.doc:
-                    self.disputes.recall(entity_id, place)
+                    self.disputes.restore(entity_id, place)
                     self._blocked[entity_id] = place
             if not claims:
                 self._kept_ids[self._entities[entity_id].place[:2]].add(entity_id)
@@ -117,7 +117,7 @@ class ConflictResolver:
                 resolution = resolve_claims(
                     self._recorded_claims(entity_id), rules_without_merge, entity_exists=True
                 )
-                self.disputes.recall(entity_id, resolution.disputed_at)
+                self.disputes.restore(entity_id, resolution.disputed_at)
 
     def _has_layers(self, entity_id: str) -> bool:
         """Return whether the noted claims to an id, of which there must be some, were recorded as layers."""
@@ -223,7 +223,7 @@ class ConflictResolver:
             proposed = {
                 entity_id: self._proposed_doc(entity_id, place) for entity_id, place in self._pending.items()
             }
-            self._violations = constraint.refusals(proposed)
+            self._violations = constraint.find_violations(proposed)
         for entity_id in self._violations:
             self._further_places.setdefault(entity_id, [])
 
@@ -236,7 +236,7 @@ class ConflictResolver:
         if settings is None or not any(index.unique for index in settings.all_indexes):
             self._constraint = None
         else:
-            values = UniqueValues(self._collection, self._state.settings)
+            values = UniqueIndexes(self._collection, self._state.settings)
             if self._constraint is None or self._constraint.unique_values.rules != values.rules:
                 self._constraint = UniqueConstraint(self._entities, values)
         return self._constraint
@@ -374,7 +374,7 @@ class ConflictResolver:
         Listing the rival places is costly, so it is left out unless `name_rivals` is set.
         """
         if violation := self._violations.get(entity_id):
-            problem = rejection("not-unique", entity_id, f"{violation}; mend one of the two")
+            problem = make_record_problem("not-unique", entity_id, f"{violation}; mend one of the two")
             return problem if entity_id in self._entities else structs.replace(problem, ids=[])
         rivals: list[str] = []
         if self._rules.merge or name_rivals:
@@ -382,11 +382,13 @@ class ConflictResolver:
             resolution = resolve_claims(claims, self._rules, entity_exists=True)
             if self._rules.merge:
                 error = resolution.merge_error
-                return error and rejection("bad-merge", entity_id, f"once merged, {error}", error.detail)
+                return error and make_record_problem(
+                    "bad-merge", entity_id, f"once merged, {error}", error.detail
+                )
             for source in sorted(resolution.top_sources):
                 rivals += map(_describe_place, claims.record_places[source])
         by_handler = self._state.settings[self._collection].writer == "handler"
-        return shared_id("disputed-save" if by_handler else "disputed-id", entity_id, rivals)
+        return make_shared_id_problem("disputed-save" if by_handler else "disputed-id", entity_id, rivals)
 
 
 def _describe_place(place: Place) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ...shared.format.claims import place_of
 from ...shared.format.model import Place, Problem
 from ..digest import digest_of
-from ..problems import Tally
+from ..problems import ProblemAggregator
 from .entities import State
 from .file_problems import report_problem
 
@@ -50,7 +50,7 @@ class Disputes:
             problem.disputed_id: problem.key for problem in open_disputes if problem.disputed_id is not None
         }
 
-    def recall(self, entity_id: str, place: Place | None) -> None:
+    def restore(self, entity_id: str, place: Place | None) -> None:
         """Load a dispute that the log has already recorded, so that it isn't reported again."""
         if place:
             self.update(entity_id, place)
@@ -60,7 +60,7 @@ class Disputes:
         """Attribute an id's dispute to a place. A place of None means that the id is not disputed."""
         if entity_id in self._own_problem_keys:
             if place is None:
-                self._state.resolve(self._own_problem_keys.pop(entity_id))
+                self._state.resolve_problem(self._own_problem_keys.pop(entity_id))
             return
         old_place = self._place_by_id.get(entity_id)
         if place == old_place:
@@ -84,8 +84,8 @@ class Disputes:
             key = digest_of(self._collection, *place, "disputed")
             ids = sorted(self._ids_by_place[place])
             described = (self._describe(entity_id, index == 0) for index, entity_id in enumerate(ids))
-            if problems := Tally(filter(None, described)).problems():
+            if problems := ProblemAggregator(filter(None, described)).problems():
                 report_problem(self._state, key, problems[0], place, self._collection)
             else:
-                self._state.resolve(key)
+                self._state.resolve_problem(key)
         self._changed_places.clear()

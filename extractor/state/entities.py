@@ -16,16 +16,16 @@ from ...shared.format.model import (
     Place,
     Problem,
     Redaction,
-    RevisionHead,
+    RevisionHeader,
     classify_change,
 )
-from ...shared.format.redacting import redactors
+from ...shared.format.redacting import make_redactors
 from ...shared.format.resolver import StorableDoc
 from ...shared.log.changelog import Changelog
-from ...shared.records.settings import Settings, WriterKind, check_distinct
+from ...shared.records.settings import Settings, WriterKind, check_distinct_names
 from ...shared.records.storable import Storable
-from ...shared.state.entry import KnownTags, follow_tags
-from ...shared.state.fold import Entities, Fold
+from ...shared.state.entry import KnownTags, update_known_tags
+from ...shared.state.fold import Fold, FoldedCollection
 
 _WRITER_NAMES = {
     "mapping": "a mapping in the config",
@@ -53,13 +53,13 @@ class State:
         self.spool = fold.spool
         self.redactions = redactions
         # For each collection that has redactions, the object that applies them.
-        self.redactors = redactors(redactions)
+        self.redactors = make_redactors(redactions)
         self._run = run
         self._settings = dict(head.collections if head else {})
         self._cursors = dict(head.trailer.sources if head else {})
         self._sizes = Counter(head.trailer.entities if head else {})
         # During a `rebuild`, the number of entities that each collection has in the log being replaced.
-        self.sizes_before_rebuild: Mapping[str, int] = {}
+        self.entity_counts_before_rebuild: Mapping[str, int] = {}
         still_open, self._claims = fold.ledger.findings()
         self._problems: dict[str, Problem] = {}
         # The keys of each collection's problems. A key stays here after its problem is resolved.
@@ -68,7 +68,7 @@ class State:
             self._open(opening.problem)
         self._tags = fold.ledger.tags()
         # The revision that is being recorded, with its changes and findings so far.
-        self._revision = RevisionHead("", "", None, "")
+        self._revision = RevisionHeader("", "", None, "")
         self._changes: list[Change] = []
         self._findings = Findings()
         # The keys of the problems that this run has opened or made worse.
@@ -96,32 +96,32 @@ class State:
         """Return the recorded tags of a source that weren't deleted since, each with its commit and date."""
         return self._tags.get(source, {})
 
-    def heads(self, source: str) -> set[str]:
+    def recorded_heads(self, source: str) -> set[str]:
         """Return the commits at which the log has had the source stand.
 
         With `follow: head`, git can't tell which commits were once the head, and only the log can.
         """
         recorded = (revision for _, revision in self._fold.ledger.revisions() if revision.source == source)
-        return {revision.commit for revision in recorded if revision.commit and not revision.aside}
+        return {revision.commit for revision in recorded if revision.commit and not revision.kind}
 
     @property
-    def rereading(self) -> bool:
+    def is_rereading(self) -> bool:
         """Whether the current revision is an edit of the config, which reads the same files again."""
         return bool(self._revision.rereads)
 
-    def entities(self, collection: str) -> Entities:
+    def entities(self, collection: str) -> FoldedCollection:
         return self._fold.entities[collection]
 
-    def size(self, collection: str) -> int:
+    def entity_count(self, collection: str) -> int:
         """Return the number of entities in a collection."""
         return self._sizes[collection]
 
-    def claims(self, collection: str) -> Mapping[str, ClaimsByPlace]:
+    def noted_claims(self, collection: str) -> Mapping[str, ClaimsByPlace]:
         """Return a live view of a collection's claims, by id.
 
         An id has no entry if its only claim is its entity's own record.
         """
-        return self._claims.of(collection)
+        return self._claims.of_collection(collection)
 
     def problems_of(self, collection: str) -> list[Problem]:
         """Return a collection's open problems, sorted by key."""
@@ -130,14 +130,14 @@ class State:
 
     def count_held(self, collection: str) -> int:
         """Return how many of a collection's entities are held at their last good value."""
-        entities, noted = self.entities(collection), self.claims(collection)
+        entities, noted = self.entities(collection), self.noted_claims(collection)
         return sum(is_held(claims) and entity_id in entities for entity_id, claims in noted.items())
 
     def is_new_problem(self, key: str) -> bool:
         """Return whether this run has opened the problem with this key, or made it worse."""
         return key in self._new_problems
 
-    def detail(self, key: str) -> str:
+    def problem_detail(self, key: str) -> str:
         """Return the text about a problem that is kept out of the log, since it may quote a secret.
 
         It is empty unless this run came across the problem.
@@ -162,14 +162,14 @@ class State:
                     f"The collection `{collection}` is written by {_WRITER_NAMES[old.writer]}, and a "
                     f"collection has one writer. {advice}."
                 )
-        check_distinct({**self._settings, **declared})
+        check_distinct_names({**self._settings, **declared})
 
-    def redact(self, redactions: list[Redaction]) -> None:
+    def add_redactions(self, redactions: list[Redaction]) -> None:
         """Add redactions. They reach only later records, so call this before their collections are read."""
         self.redactions = [*self.redactions, *redactions]
-        self.redactors = redactors(self.redactions)
+        self.redactors = make_redactors(self.redactions)
 
-    def declare(self, declared: Mapping[str, Settings]) -> None:
+    def declare_settings(self, declared: Mapping[str, Settings]) -> None:
         """Add or replace the settings of some collections. Raise UsageError as `check_settings` does."""
         self.check_settings(declared)
         self._settings.update(declared)
@@ -196,18 +196,18 @@ class State:
         else:
             del self._cursors[source]
 
-    def begin(self, revision: RevisionHead) -> None:
+    def begin_revision(self, revision: RevisionHeader) -> None:
         """Start a revision. The changes and findings that follow are recorded under it."""
         self._revision = revision
 
-    def take_revision(self) -> tuple[RevisionHead, list[Change], Findings]:
+    def take_revision(self) -> tuple[RevisionHeader, list[Change], Findings]:
         """Finish the current revision, and return it with the changes and findings recorded for it."""
         changes, findings = self._changes, self._findings
         self._changes = []
         self._findings = Findings()
         # A problem that opened and closed within the revision is not reported.
         findings.problems = [problem for problem in findings.problems if problem.key in self._problems]
-        follow_tags(self._tags, self._revision)
+        update_known_tags(self._tags, self._revision)
         return self._revision, changes, findings
 
     def put(self, collection: str, entity_id: str, doc: StorableDoc, place: Place, action: str = "") -> None:
@@ -237,7 +237,7 @@ class State:
             self._changes.append(change)
             self._fold.add(change)
 
-    def repeat(self, changes: Iterable[Change], findings: Findings) -> None:
+    def record_again(self, changes: Iterable[Change], findings: Findings) -> None:
         """Record again the changes and findings of an earlier changelog, as a rewrite of the log does.
 
         Each change's operation is worked out anew, against the entities of this state.
@@ -246,19 +246,19 @@ class State:
             if change.op == "remove":
                 self.remove(change.collection, change.id, change.action)
             else:
-                doc = self.keep(Storable(bytes(change.doc)))
+                doc = self.spool_if_needed(Storable(bytes(change.doc)))
                 self.put(change.collection, change.id, doc, change.place, change.action)
         for key in findings.resolved:
-            self.resolve(key)
+            self.resolve_problem(key)
         for problem in findings.problems:
             self._open(problem)
             self._findings.problems.append(problem)
         for note in findings.claims:
             self._add_note(note)
 
-    def keep(self, doc: Storable) -> StorableDoc:
+    def spool_if_needed(self, doc: Storable) -> StorableDoc:
         """Return a record in a form to keep: as it is while memory has room, and otherwise in the spool."""
-        return doc if self.spool.takes(len(doc)) else self.spool.write(doc)
+        return doc if self.spool.try_reserve(len(doc)) else self.spool.write(doc)
 
     def note_claims(self, collection: str, entity_id: str, claims: list[Claim] | None) -> None:
         """Record all the claims to an id, unless the same are recorded already.
@@ -267,14 +267,14 @@ class State:
         list for a kept entity. Consecutive calls with the very same list share one note, which keeps the log
         small when a broken file holds many ids.
         """
-        noted = self._claims.of(collection).get(entity_id)
+        noted = self._claims.of_collection(collection).get(entity_id)
         old_claims = None if noted is None else [*noted.values()]
         if old_claims == claims:
             return
         notes = self._findings.claims
         last_note = notes[-1] if notes else None
         if last_note and last_note.claims is claims and last_note.collection == collection:
-            last_note.more.append(entity_id)
+            last_note.more_ids.append(entity_id)
             self._claims.copy_claims(collection, last_note.id, entity_id)
         else:
             self._add_note(ClaimNote(collection, entity_id, claims))
@@ -287,7 +287,7 @@ class State:
         self._findings.claims.append(note)
         self._claims.apply(note)
 
-    def report(
+    def report_problem(
         self, key: str, problem: Problem, place: Place, collection: str = "", *, worse: bool = False
     ) -> None:
         """Open a problem at a place, or update the open problem that has this key.
@@ -312,10 +312,7 @@ class State:
             self._open(problem)
             self._findings.problems.append(problem)
 
-    def resolve(self, key: str) -> None:
+    def resolve_problem(self, key: str) -> None:
         """Close the problem with this key, if it is open."""
         if self._problems.pop(key, None):
             self._findings.resolved.append(key)
-
-
-Kept = StorableDoc  # RENAMED

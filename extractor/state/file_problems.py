@@ -12,7 +12,7 @@ from msgspec import structs
 from ...shared.format.claims import place_of
 from ...shared.format.model import ANY_ROW, MAX_LISTED_IDS, Place, Problem
 from ..digest import digest_of
-from ..problems import FILE_CODES, NAMELESS_CODES
+from ..problems import FILE_CODES, UNIDENTIFIED_ROW_CODES
 from .entities import State
 
 # With more bad rows than this, a problem stores one digest of them all.
@@ -39,13 +39,15 @@ def _digests_to_store(row_digests: list[str]) -> list[str]:
 def report_problem(state: State, key: str, problem: Problem, place: Place, collection: str) -> None:
     """Record a problem under a key, unless it is open already with the same bad rows and held ids."""
     problem = structs.replace(
-        problem, marks=_digests_to_store(problem.marks), ids=problem.ids[:MAX_LISTED_IDS]
+        problem, row_digests=_digests_to_store(problem.row_digests), ids=problem.ids[:MAX_LISTED_IDS]
     )
     old = state.problems.get(key)
     if old is None or old.code != problem.code or problem.code in FILE_CODES:
-        state.report(key, problem, place, collection)
-    elif (old.marks, old.count, old.ids) != (problem.marks, problem.count, problem.ids):
-        state.report(key, problem, place, collection, worse=_is_worse(old, problem, state.rereading))
+        state.report_problem(key, problem, place, collection)
+    elif (old.row_digests, old.count, old.ids) != (problem.row_digests, problem.count, problem.ids):
+        state.report_problem(
+            key, problem, place, collection, worse=_is_worse(old, problem, state.is_rereading)
+        )
 
 
 def _is_worse(old: Problem, new: Problem, rereading: bool) -> bool:
@@ -53,8 +55,8 @@ def _is_worse(old: Problem, new: Problem, rereading: bool) -> bool:
     if rereading:  # Under an edited mapping, the same rows can have other digests.
         return new.count > old.count
     if max(old.count, new.count) > _MAX_DIGESTS_PER_PROBLEM:  # The rows can't be compared one by one.
-        return new.marks != old.marks and new.count >= old.count
-    return new.count > old.count or not set(new.marks) <= set(old.marks)
+        return new.row_digests != old.row_digests and new.count >= old.count
+    return new.count > old.count or not set(new.row_digests) <= set(old.row_digests)
 
 
 class UnidentifiedRows:
@@ -77,24 +79,24 @@ class UnidentifiedRows:
         # An unclassified problem has no digests, but it accounts for one bad row.
         unclassified_rows = sum(not old.is_classified for old in were_open)
         for problem in problems:
-            if problem.code not in NAMELESS_CODES:
+            if problem.code not in UNIDENTIFIED_ROW_CODES:
                 continue
-            digests = _number_duplicates(problem.marks)
+            digests = _number_duplicates(problem.row_digests)
             self._present.update(digests)
             old = next((old for old in were_open if _kind(old) == _kind(problem)), None)
             if old is None:
                 if problem.count > unclassified_rows:
                     self._new += digests
             elif rereading and problem.count <= old.count:
-                if old.marks != _digests_to_store(problem.marks):
-                    self._rehashed += sorted(set(digests) - set(old.marks))
+                if old.row_digests != _digests_to_store(problem.row_digests):
+                    self._rehashed += sorted(set(digests) - set(old.row_digests))
             elif old.count <= _MAX_DIGESTS_PER_PROBLEM:
-                self._new += sorted(set(digests) - set(old.marks))
-            elif old.marks != _digests_to_store(problem.marks):
+                self._new += sorted(set(digests) - set(old.row_digests))
+            elif old.row_digests != _digests_to_store(problem.row_digests):
                 # The old rows have only one digest together, so any of the present rows may be new.
                 self._new += digests
 
-    def hold(self, held_by: tuple[str, ...]) -> tuple[str, ...]:
+    def hold_reasons(self, held_by: tuple[str, ...]) -> tuple[str, ...]:
         """Return the digests of the rows that justify holding an id which the file doesn't show.
 
         `held_by` are the digests for which the id has been held until now. An empty result means no hold.
@@ -144,7 +146,7 @@ class FileProblems:
             # The rows of an unreadable file may be as bad as they were, so their problems stay open.
             keys += [old.key for old in were_open if old.is_classified and old.code not in FILE_CODES]
         for key in sorted({old.key for old in were_open} - set(keys)):
-            self._state.resolve(key)
+            self._state.resolve_problem(key)
         if keys:
             self._keys_by_place[place] = keys
         else:
@@ -172,6 +174,3 @@ class FileProblems:
             else:
                 keys.append(digest_of(self._collection, *place, problem.code, problem.field))
         return keys
-
-
-Suspects = UnidentifiedRows  # RENAMED

@@ -9,7 +9,7 @@ import msgspec
 
 from ...shared.errors import FINDINGS_EXIT_CODE, RefusedError, TagledgerError
 from ...shared.format.model import OPS, Problem, Severity, Trailer
-from ...shared.text import counted
+from ...shared.text import pluralize
 
 # What is counted for each collection. `processed` is the number of records read.
 _COUNT_NAMES = ("revisions", "processed", *OPS, "problems")
@@ -42,24 +42,26 @@ class ExtractResult:
     # Remarks for the user that aren't problems.
     notes: list[str] = field(default_factory=list[str])
 
-    def describe_state(self, trailer: Trailer) -> None:
+    def update_from_trailer(self, trailer: Trailer) -> None:
         """Take the entity counts and the open problems from a changelog's trailer."""
         self.entities = trailer.entities
         self.held = trailer.held
         self.open = trailer.open
         self.first_open = trailer.first_open
 
-    def in_full(self, problem: Problem) -> str:
+    def describe_problem(self, problem: Problem) -> str:
         """Return a problem's text with its detail. That may quote a secret, so it is only for a terminal."""
         detail = self.details.get(problem.key)
         return f"{problem} [{detail}]" if detail else str(problem)
 
-    def refuse_errors(self) -> None:
+    def raise_if_errors_open(self) -> None:
         """Raise RefusedError if any error is open, as `--strict` demands."""
         if errors := self.open.get("error"):
-            listed = [self.in_full(problem) for problem in self.first_open if problem.severity == "error"]
+            listed = [
+                self.describe_problem(problem) for problem in self.first_open if problem.severity == "error"
+            ]
             raise RefusedError(
-                f"--strict: {counted(errors, 'open error')}, so nothing was published. "
+                f"--strict: {pluralize(errors, 'open error')}, so nothing was published. "
                 "Mend the files, or run without --strict to publish the rest.",
                 listed[:5],
             )

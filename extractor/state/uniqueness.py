@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ...shared.format.model import Change
 from ...shared.records.settings import Settings
 from ...shared.records.spool import Doc
-from ...shared.records.unique import Taken, UniqueValues
-from ...shared.state.fold import Entities
-from ...shared.text import shortened
+from ...shared.records.unique import UniqueIndexes, UniqueKey
+from ...shared.state.fold import FoldedCollection
+from ...shared.text import shorten
 from .entities import State
 
 # The unique values that an entity has now, and those of its proposed record.
-_ValueChange = tuple[set[Taken], set[Taken]]
+_ValueChange = tuple[set[UniqueKey], set[UniqueKey]]
 
 
 class UniqueViolation(NamedTuple):
@@ -28,10 +28,12 @@ class UniqueViolation(NamedTuple):
     holder: str
 
     def __str__(self) -> str:
-        return f"has the same `{', '.join(self.fields)}` as `{shortened(self.holder)}`, under a unique index"
+        return f"has the same `{', '.join(self.fields)}` as `{shorten(self.holder)}`, under a unique index"
 
 
-def _values_with_ids(entities: Iterable[Change], unique_values: UniqueValues) -> Iterator[tuple[Taken, str]]:
+def _values_with_ids(
+    entities: Iterable[Change], unique_values: UniqueIndexes
+) -> Iterator[tuple[UniqueKey, str]]:
     """Yield each unique value of each entity, with the entity's id."""
     return ((value, entity.id) for entity in entities for value in unique_values(entity.doc))
 
@@ -42,14 +44,14 @@ def describe_new_index_violation(state: State, collection: str, before: Mapping[
     It looks only if the collection's unique indexes differ from those in the settings `before`. This check is
     needed because a UniqueConstraint judges only changes, and not the entities that were there already.
     """
-    unique_values = UniqueValues(collection, state.settings)
-    if collection not in before or unique_values.rules in (b"", UniqueValues(collection, before).rules):
+    unique_values = UniqueIndexes(collection, state.settings)
+    if collection not in before or unique_values.rules in (b"", UniqueIndexes(collection, before).rules):
         return None
-    holders: dict[Taken, str] = {}
-    for value, entity_id in _values_with_ids(state.entities(collection).changes(), unique_values):
+    holders: dict[UniqueKey, str] = {}
+    for value, entity_id in _values_with_ids(state.entities(collection).live_changes(), unique_values):
         holder = holders.setdefault(value, entity_id)
         if holder != entity_id:
-            return f"`{shortened(entity_id)}` {UniqueViolation(value.fields, holder)}"
+            return f"`{shorten(entity_id)}` {UniqueViolation(value.fields, holder)}"
     return None
 
 
@@ -59,26 +61,26 @@ class UniqueConstraint:
     It remembers which entity holds each value, so it must be asked about every change before that is made.
     """
 
-    def __init__(self, entities: Entities, unique_values: UniqueValues) -> None:
+    def __init__(self, entities: FoldedCollection, unique_values: UniqueIndexes) -> None:
         self._entities = entities
         self.unique_values = unique_values
         # The id of the entity that holds each value. Nothing is loaded until some entity's values change.
-        self._holders: dict[Taken, str] = {}
+        self._holders: dict[UniqueKey, str] = {}
         self._has_loaded_holders = False
         # The values whose holder was already searched for in the checkpoint.
-        self._searched: set[Taken] = set()
+        self._searched: set[UniqueKey] = set()
 
-    def refusals(self, offers: Mapping[str, Doc | None]) -> dict[str, UniqueViolation]:
+    def find_violations(self, proposed_docs: Mapping[str, Doc | None]) -> dict[str, UniqueViolation]:
         """Return the violation of each id whose proposed record is refused. None proposes a removal.
 
         The proposals are judged together, so two entities can swap values. The constraint assumes that the
         caller then makes every change that wasn't refused.
         """
         changes: dict[str, _ValueChange] = {}
-        for entity_id, doc in offers.items():
+        for entity_id, doc in proposed_docs.items():
             entity = self._entities.get(entity_id)
-            old_values = self.unique_values(entity.doc) if entity else set[Taken]()
-            new_values = self.unique_values(doc) if doc else set[Taken]()
+            old_values = self.unique_values(entity.doc) if entity else set[UniqueKey]()
+            new_values = self.unique_values(doc) if doc else set[UniqueKey]()
             self._holders.update(dict.fromkeys(old_values, entity_id))
             if new_values != old_values:
                 changes[entity_id] = old_values, new_values
@@ -98,17 +100,17 @@ class UniqueConstraint:
         first call reads every entity.
         """
         entities, holders = self._entities, self._holders
-        has_value_index = entities.knows_values(self.unique_values.rules)
+        has_value_index = entities.has_unique_keys(self.unique_values.rules)
         if not self._has_loaded_holders:
             self._has_loaded_holders = True
             recent = (change for change in entities.recent.values() if change.op != "remove")
-            unindexed = recent if has_value_index else entities.changes()
+            unindexed = recent if has_value_index else entities.live_changes()
             holders.update(_values_with_ids(unindexed, self.unique_values))
         if has_value_index:
             unknown = {value for _, wanted in changes.values() for value in wanted if value not in holders}
             unknown -= self._searched
             self._searched |= unknown
-            possible_holders = entities.unchanged_near(value.digest for value in unknown)
+            possible_holders = entities.unchanged_near_keys(value.digest for value in unknown)
             for value, entity_id in _values_with_ids(possible_holders, self.unique_values):
                 if value in unknown:
                     holders[value] = entity_id
@@ -139,12 +141,8 @@ class UniqueConstraint:
                 holders[value] = entity_id
         return refused
 
-    def _release(self, entity_id: str, values: set[Taken]) -> None:
+    def _release(self, entity_id: str, values: set[UniqueKey]) -> None:
         """Free those of the values that the entity holds."""
         for value in values:
             if self._holders.get(value) == entity_id:
                 del self._holders[value]
-
-
-Gate = UniqueConstraint  # RENAMED
-clash_under_new_index = describe_new_index_violation  # RENAMED

@@ -10,18 +10,17 @@ from msgspec import structs
 
 from ...shared.failpoints import failpoint
 from ...shared.format.model import FORMAT, OPS, Base, Counts, Cursor, Findings, Header, Point, Trailer
-from ...shared.log.chain import FILE_NAME, Log
+from ...shared.log.chain import CHANGELOG_NAME, Log
 from ...shared.log.draft import Draft
 from ...shared.log.overlay import Overlay
-from ...shared.log.signing import Signer
+from ...shared.log.signing import Signer, require_appendable
 from ...shared.log.storage import NameTakenError, Storage
-from ...shared.log.trusting import require_own_head
 from ...shared.records.settings import Settings
 from ...shared.records.spool import Spool
-from ...shared.state.entry import Entry, Feeding
+from ...shared.state.entry import LedgerEntry, SupplyTracker
 from ...shared.state.fold import Fold
 from ...shared.state.restore import fold_at
-from ...shared.state.upkeep import clear_checkpoints, next_checkpoint
+from ...shared.state.upkeep import delete_old_checkpoints, write_checkpoint_if_due
 from ...shared.text import timestamp
 from .entities import State
 from .result import ExtractResult
@@ -39,7 +38,7 @@ def locked_log(storage: Storage, *, dry_run: bool, signer: Signer | None) -> Gen
     with nullcontext() if dry_run else storage.lock():
         log = Log(storage, missing_ok=True)
         if signer or not dry_run:
-            require_own_head(log, signer)
+            require_appendable(log, signer)
         if not dry_run:
             log.clear_superseded()
         yield log
@@ -56,7 +55,7 @@ def next_run(
     """
     failpoint("extract.before-lock")
     with locked_log(storage, dry_run=dry_run, signer=signer) as log:
-        name = log.name(name)
+        name = log.resolve_name(name)
         fold = fold_at(log, spool=Spool(cache))
         state = State(fold, log.runs + 1, log.head, log.redactions)
         with closing(ChangelogWriter(log, name, state, fold, signer, dry_run=dry_run)) as writer:
@@ -70,8 +69,8 @@ def _require_not_superseded(log: Log, draft: Draft) -> None:
     file. The stalled writer finds the name free, but its changelog is no part of the log.
     """
     later_names = log.storage.names(draft.name) or ()
-    if any(map(FILE_NAME.fullmatch, later_names)):
-        current_log = log.listed_again()
+    if any(map(CHANGELOG_NAME.fullmatch, later_names)):
+        current_log = log.reopen()
         run = draft.header.run
         if run < current_log.first and not current_log.has_superseded(run, draft.digest):
             log.storage.delete(draft.name)
@@ -83,7 +82,7 @@ def _cursor_essentials(cursors: dict[str, Cursor]) -> object:
 
     Unless they are recorded, every run would read the source in full, or `status` would be wrong.
     """
-    return {source: (cursor.readings, cursor.left_out) for source, cursor in cursors.items()}
+    return {source: (cursor.reader_states, cursor.skipped_tags) for source, cursor in cursors.items()}
 
 
 class ChangelogWriter:
@@ -135,7 +134,7 @@ class ChangelogWriter:
             self._draft = Draft(self.log.storage, header, self._signer)
         return self._draft
 
-    def add_revision(self, *, even_if_empty: bool) -> None:
+    def write_revision(self, *, even_if_empty: bool) -> None:
         """Take the current revision from the state, count it in the result, and append it to the draft.
 
         A revision without changes or findings is left out, unless `even_if_empty` is set.
@@ -157,9 +156,9 @@ class ChangelogWriter:
             draft.add(revision, findings, changes)
             # The fold's ledger must have the revision too, since the next checkpoint is made from the fold.
             point = Point(draft.header.run, self._revision_count)
-            entry = Entry(point, revision, findings, draft.header.created)
-            Feeding(entry).see(changes)
-            self._fold.ledger.fields.see(changes)
+            entry = LedgerEntry(point, revision, findings, draft.header.created)
+            SupplyTracker(entry).observe(changes)
+            self._fold.ledger.fields.observe(changes)
             self._fold.ledger.entries.append(entry)
 
     def _count_problems(self, findings: Findings) -> None:
@@ -170,7 +169,7 @@ class ChangelogWriter:
                 self._counted_problems.add(problem.key)
                 self.result.collections[problem.collection]["problems"] += 1
 
-    def summarise(self) -> Trailer:
+    def build_trailer(self) -> Trailer:
         """Return the trailer that describes the current state, and bring the result up to date with it."""
         state, result = self._state, self.result
         is_new = state.is_new_problem
@@ -184,16 +183,16 @@ class ChangelogWriter:
         trailer = Trailer(
             summary={op: result.total(op) for op in OPS},
             revisions=self._revision_count,
-            entities={name: state.size(name) for name in state.settings},
+            entities={name: state.entity_count(name) for name in state.settings},
             held={name: count for name, count in held_counts.items() if count},
             sources=dict(state.cursors),
             redactions=state.redactions,
             first=self.log.runs + 1 if self._base else self.log.first,
             open=dict(Counter(problem.severity for problem in problems)),
-            first_open=[structs.replace(problem, ids=[], marks=[]) for problem in first_open],
+            first_open=[structs.replace(problem, ids=[], row_digests=[]) for problem in first_open],
         )
-        result.describe_state(trailer)
-        details = {problem.key: state.detail(problem.key) for problem in first_open}
+        result.update_from_trailer(trailer)
+        details = {problem.key: state.problem_detail(problem.key) for problem in first_open}
         result.details = {key: detail for key, detail in details.items() if detail}
         return trailer
 
@@ -212,17 +211,17 @@ class ChangelogWriter:
         end = Point(draft.header.run, self._revision_count)
         # Only now is it known whether pruning took a source out of the log altogether.
         for entry in self._fold.ledger.entries:
-            if entry.point.run == end.run and entry.revision.aside == "pruned":
+            if entry.point.run == end.run and entry.revision.kind == "pruned":
                 entry.ends_source = entry.revision.source not in trailer.sources
         # The trailer repeats the settings only if they changed after the header was written.
         collections = None if settings == draft.header.collections else settings
         if self.result.dry_run:
-            old_checkpoint = self.log.checkpoint and self.log.checkpoint.note
+            old_checkpoint = self.log.checkpoint and self.log.checkpoint.ref
             draft.publish(structs.replace(trailer, collections=collections, checkpoint=old_checkpoint))
             return
-        checkpoint = next_checkpoint(self.log, self._fold, end, settings, trailer.first, draft.size)
+        checkpoint = write_checkpoint_if_due(self.log, self._fold, end, settings, trailer.first, draft.size)
         draft.publish(structs.replace(trailer, collections=collections, checkpoint=checkpoint))
         _require_not_superseded(self.log, draft)
-        clear_checkpoints(self.log, checkpoint)
+        delete_old_checkpoints(self.log, checkpoint)
         location = self.log.storage.locate(draft.name)
         self.result.changelog = location if self.log.storage.remote else Path(location)

@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 
 from ...shared.records.fields import Record, is_list
-from ...shared.records.paths import paths
+from ...shared.records.paths import compile_paths
 from ..hooks.model_codec import model_codec
 
 Model = TypeVar("Model")
@@ -37,8 +37,8 @@ def from_document(model: Any, document: Mapping[str, Any]) -> Any:
         record.pop("_id", None)
     if codec.forbids_extra:  # The application may have added fields, which must not fail validation.
         record = {key: value for key, value in record.items() if key in codec.fields}
-    for field, kind in codec.moments.items():
-        record = paths(field).edited(record, lambda value, kind=kind: _bson_to_json(value, kind))
+    for field, kind in codec.date_fields.items():
+        record = compile_paths(field).transform(record, lambda value, kind=kind: _bson_to_json(value, kind))
     return codec.load(msgspec.json.encode(_bson_to_json(record)))
 
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UnstorableError
-from ...shared.format.model import Place, RevisionHead
+from ...shared.format.model import Place, RevisionHeader
 from ...shared.log.address import Address, open_storage
 from ...shared.log.signing import Signer
 from ...shared.log.storage import StrPath
 from ...shared.records.settings import check_name
 from ...shared.records.storable import check_id
-from ...shared.records.unique import UniqueValues
+from ...shared.records.unique import UniqueIndexes
 from ...shared.text import timestamp
-from ..state.entities import Kept, State
-from ..state.uniqueness import Gate, clash_under_new_index
+from ..state.entities import State, StorableDoc
+from ..state.uniqueness import UniqueConstraint, describe_new_index_violation
 from ..state.writer import next_run
 from .repository import Run
 from .workspace import Edit, Workspace
@@ -24,7 +24,7 @@ from .workspace import Edit, Workspace
 _UNIQUE_ADVICE = "Nothing was recorded. Change or delete one of the two."
 
 
-class _EditedRecords(MutableMapping[str, Kept]):
+class _EditedRecords(MutableMapping[str, StorableDoc]):
     """A dict from id to record that lays a program's edits over a collection's entities in the log.
 
     Entities are read from the state on demand, so only iteration loads them all.
@@ -32,9 +32,9 @@ class _EditedRecords(MutableMapping[str, Kept]):
 
     def __init__(self, state: State, collection: str) -> None:
         self._entities = state.entities(collection)
-        self._size = state.size(collection)
+        self._size = state.entity_count(collection)
         # A value of None marks an entity that the program has deleted.
-        self._edits: dict[str, Kept | None] = {}
+        self._edits: dict[str, StorableDoc | None] = {}
 
     def get(self, entity_id: str, default: Any = None) -> Any:
         if entity_id in self._edits:
@@ -42,12 +42,12 @@ class _EditedRecords(MutableMapping[str, Kept]):
         entity = self._entities.get(entity_id)
         return entity.doc if entity else default
 
-    def __getitem__(self, entity_id: str) -> Kept:
+    def __getitem__(self, entity_id: str) -> StorableDoc:
         if doc := self.get(entity_id):
             return doc
         raise KeyError(entity_id)
 
-    def __setitem__(self, entity_id: str, doc: Kept) -> None:
+    def __setitem__(self, entity_id: str, doc: StorableDoc) -> None:
         if self.get(entity_id) is None:
             self._size += 1
         self._edits[entity_id] = doc
@@ -57,7 +57,7 @@ class _EditedRecords(MutableMapping[str, Kept]):
         self._edits[entity_id] = None
 
     def __iter__(self) -> Iterator[str]:
-        yield from (entity.id for entity in self._entities.changes() if entity.id not in self._edits)
+        yield from (entity.id for entity in self._entities.live_changes() if entity.id not in self._edits)
         yield from (entity_id for entity_id, doc in self._edits.items() if doc)
 
     def __len__(self) -> int:
@@ -70,10 +70,12 @@ def _require_unique(state: State, edits: list[Edit]) -> None:
     Only each entity's last edit counts, so that a program can swap two values.
     """
     for collection in dict.fromkeys(edit.collection for edit in edits):
-        values = UniqueValues(collection, state.settings)
+        values = UniqueIndexes(collection, state.settings)
         if values.indexes:
             docs = {edit.id: edit.doc for edit in edits if edit.collection == collection}
-            for entity_id, clash in Gate(state.entities(collection), values).refusals(docs).items():
+            for entity_id, clash in (
+                UniqueConstraint(state.entities(collection), values).find_violations(docs).items()
+            ):
                 raise UnstorableError(f"In `{collection}`, `{entity_id}` {clash}. {_UNIQUE_ADVICE}")
 
 
@@ -113,14 +115,14 @@ def record(
     name = name and check_name(name)
     signer = Signer.of(signing_key, trust)
     with next_run(storage, name, cache_folder, dry_run=dry_run, signer=signer) as (state, writer):
-        revision_head = RevisionHead(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
+        revision_head = RevisionHeader(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
         workspace = Workspace(state, "program", partial(_EditedRecords, state))
         with closing(Run(workspace, writer.result)) as run:
             yield run
-        state.begin(revision_head)
+        state.begin_revision(revision_head)
         place = Place(source)
         previous_settings = dict(state.settings)
-        edits = workspace.hand_over(writer.result)
+        edits = workspace.take_edits(writer.result)
         _require_unique(state, edits)
         for edit in edits:
             if edit.doc is None:
@@ -128,8 +130,8 @@ def record(
             else:
                 state.put(edit.collection, edit.id, edit.doc, place, edit.action)
         for collection in state.settings:
-            if clash := clash_under_new_index(state, collection, previous_settings):
+            if clash := describe_new_index_violation(state, collection, previous_settings):
                 raise UnstorableError(f"In `{collection}`, {clash}. {_UNIQUE_ADVICE}")
         writer.result.revisions = 1
-        writer.add_revision(even_if_empty=False)
-        writer.publish(writer.summarise())
+        writer.write_revision(even_if_empty=False)
+        writer.publish(writer.build_trailer())

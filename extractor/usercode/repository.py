@@ -9,20 +9,20 @@ from typing import Any, Generic, Protocol, TypeVar, cast, overload
 import msgspec
 
 from ...shared.errors import UnstorableError, UsageError
+from ...shared.records.constraints import CollectionConstraints
 from ...shared.records.fields import Record, is_list, is_mapping
-from ...shared.records.fit import Fit
-from ...shared.records.ids import DESCRIPTIONS, spelled_as
-from ...shared.records.paths import paths
+from ...shared.records.native_types import ID_TYPE_DESCRIPTIONS, normalise_id
+from ...shared.records.paths import compile_paths
 from ...shared.records.settings import (
     IdType,
     Index,
     Settings,
     WriterKind,
-    alternatives,
+    as_type_list,
     check_collection_name,
     check_settings,
 )
-from ...shared.records.storable import check_id, decode, encode, encode_from_code, storable
+from ...shared.records.storable import check_id, decode, encode, encode_from_code, make_storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
 from ..hooks.models import stored_name
@@ -121,7 +121,7 @@ class Run:
         """
         codec = None if model is dict else model_codec(model)
         id = [id] if isinstance(id, str) else id
-        id_type = codec.id_type_by(id) if codec and not callable(id) else None
+        id_type = codec.implied_id_type(id) if codec and not callable(id) else None
         if id_type:
             settings = {"id_type": id_type} | settings
         with self._session:
@@ -186,13 +186,13 @@ class _RecordingRepository(Generic[Model]):
         self._name = name
         self._codec = codec
         self._read_id = read_id
-        self._fit = Fit(settings)
+        self._fit = CollectionConstraints(settings)
         self._id_type: IdType = settings.id_type
         self._bytes_fields = [
-            field for field, kind in settings.types.items() if "binary" in alternatives(kind)
+            field for field, kind in settings.types.items() if "binary" in as_type_list(kind)
         ]
         self._workspace = session.workspace
-        self._collection = session.workspace.shelf(name)
+        self._collection = session.workspace.get_collection(name)
 
     def save(self, entity: Model, /) -> None:
         if not isinstance(entity, self._codec.classes if self._codec else Mapping):
@@ -204,13 +204,15 @@ class _RecordingRepository(Generic[Model]):
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
             )
         try:
-            canonical_id = spelled_as(entity_id, self._id_type)
+            canonical_id = normalise_id(entity_id, self._id_type)
             if canonical_id is None:
-                raise UnstorableError(f"the id is not {DESCRIPTIONS[self._id_type]}, as `id_type` asks")
+                raise UnstorableError(
+                    f"the id is not {ID_TYPE_DESCRIPTIONS[self._id_type]}, as `id_type` asks"
+                )
             entity_id = canonical_id
-            doc = storable(self._encode(entity))
-            if self._fit.needed:
-                self._fit.checked(doc)
+            doc = make_storable(self._encode(entity))
+            if self._fit.has_checks:
+                self._fit.check(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
         with self._session:
@@ -218,8 +220,12 @@ class _RecordingRepository(Generic[Model]):
             if self._codec and self._codec.has_factories:
                 # A fresh value from a default factory such as `uuid4` must not count as a change.
                 previous = self._workspace.last_saved(self._name, entity_id)
-                if previous and previous != doc and self._codec.differs_only_by_chance(entity, previous):
-                    doc = storable(previous)
+                if (
+                    previous
+                    and previous != doc
+                    and self._codec.equals_ignoring_volatile_defaults(entity, previous)
+                ):
+                    doc = make_storable(previous)
             self._workspace.edit(self._name, entity_id, doc, _current_action.get())
 
     def _encode(self, entity: Any) -> bytes:
@@ -228,7 +234,7 @@ class _RecordingRepository(Generic[Model]):
             return encode(self._codec.dump(entity))
         record = dict(entity)
         if self._bytes_fields:
-            record = paths(*self._bytes_fields).edited(record, _bytes_to_base64)
+            record = compile_paths(*self._bytes_fields).transform(record, _bytes_to_base64)
         return encode_from_code(record)
 
     def _resolve_id(self, id: Any) -> str:
@@ -242,7 +248,7 @@ class _RecordingRepository(Generic[Model]):
                 f"`{self._name}` was given a whole entity in place of its id. Pass the id alone."
             )
         text = _format_id(id) or ""
-        return text if text in self._collection.docs else spelled_as(text, self._id_type) or text
+        return text if text in self._collection.docs else normalise_id(text, self._id_type) or text
 
     def delete(self, id: Any, /) -> None:
         with self._session:
@@ -319,7 +325,7 @@ def _make_field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], 
     """
     if codec is None:
         return lambda record: record.get(field)
-    fields = codec.own_fields
+    fields = codec.top_level_fields
     name = next(
         (name for name, info in fields.items() if field in (info.alias, stored_name(name, info))), field
     )
@@ -339,7 +345,7 @@ def _parse_index(given: Any) -> Any:
     if unknown := min(keys.keys() - set(Index.__struct_fields__), default=None):
         raise UsageError(f"`{unknown}` is no key of an index. Use `fields`, `unique` and `type`.")
     fields = keys.get("fields")
-    return msgspec.convert(keys | {"fields": [fields] if isinstance(fields, str) else fields}, Index).recorded
+    return msgspec.convert(keys | {"fields": [fields] if isinstance(fields, str) else fields}, Index).log_form
 
 
 def _merge_settings(

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...shared.text import did_you_mean
 from .. import formats
-from ..formats.base import Hints
+from ..formats.base import ReadHints
 from ..globs import Globs
 from ..hooks.failures import LoadError
 from ..problems import FileError
@@ -79,9 +79,9 @@ class Revision:
         which names the file and the line.
         """
         try:
-            content = formats.format_for(path).read(self.read(path), Hints())
+            content = formats.get_format(path).read(self.read(path), ReadHints())
         except FileError as error:
-            content = formats.Content([], problems=[error.problem])
+            content = formats.FileContent([], problems=[error.problem])
         for problem in content.problems:
             if problem.severity == "error":
                 raise LoadError(f"{path}:{problem.line or 1}: {problem.cause}", problem.detail)

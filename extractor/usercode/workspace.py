@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from ...shared.records.settings import Settings, WriterKind
 from ...shared.records.storable import Storable
-from ..state.entities import Kept, State
+from ..state.entities import State, StorableDoc
 from ..state.result import ExtractResult
 
 # All values that can't be hashed share this key in a field's index.
@@ -27,11 +27,11 @@ class Edit(Struct, gc=False):
     collection: str
     id: str
     # The new record, or None for a delete.
-    doc: Kept | None
+    doc: StorableDoc | None
     # The label that `Run.action` gave to the edit, or an empty string.
     action: str
     # The record that a rollback restores, or None if there was none.
-    previous_doc: Kept | None
+    previous_doc: StorableDoc | None
 
 
 class _FieldIndex:
@@ -46,7 +46,9 @@ class _FieldIndex:
         self._key_by_id: dict[str, Hashable] = {}
         self._ids_by_key: defaultdict[Hashable, set[str]] = defaultdict(set)
 
-    def find(self, docs: MutableMapping[str, Kept], read: Callable[[bytes], Any], value: Any) -> set[str]:
+    def find(
+        self, docs: MutableMapping[str, StorableDoc], read: Callable[[bytes], Any], value: Any
+    ) -> set[str]:
         """Bring the index up to date with `docs`, and return the ids whose field has the key of `value`."""
         for entity_id in list(self.stale_ids):
             if entity_id in self._key_by_id:
@@ -72,11 +74,11 @@ def _index_key(value: Any) -> Hashable:
 class WorkspaceCollection:
     """The records of one collection as user code sees them, with the indexes that `Repository.find` uses."""
 
-    def __init__(self, docs: MutableMapping[str, Kept]) -> None:
+    def __init__(self, docs: MutableMapping[str, StorableDoc]) -> None:
         self.docs = docs
         self._indexes: dict[str, _FieldIndex] = {}
 
-    def put(self, entity_id: str, doc: Kept | None) -> None:
+    def put(self, entity_id: str, doc: StorableDoc | None) -> None:
         """Store a record under its id, or delete the id's record if `doc` is None."""
         if doc is None:
             del self.docs[entity_id]
@@ -106,7 +108,7 @@ class Workspace:
     """
 
     def __init__(
-        self, state: State, writer: WriterKind, load_docs: Callable[[str], MutableMapping[str, Kept]]
+        self, state: State, writer: WriterKind, load_docs: Callable[[str], MutableMapping[str, StorableDoc]]
     ) -> None:
         self.lock = threading.RLock()
         self.writer: WriterKind = writer
@@ -128,7 +130,7 @@ class Workspace:
             self._state.check_settings(self._new_settings | {collection: settings})
             self._new_settings[collection] = settings
 
-    def shelf(self, collection: str) -> WorkspaceCollection:
+    def get_collection(self, collection: str) -> WorkspaceCollection:
         """Return the named collection, which is loaded on first use."""
         if collection not in self._collections:
             self._collections[collection] = WorkspaceCollection(self._load_docs(collection))
@@ -153,15 +155,15 @@ class Workspace:
         records = self._collections[collection]
         redactor = self._state.redactors.get(collection)
         if doc and redactor:
-            doc = redactor.stored_doc(entity_id, doc)
+            doc = redactor.redact_storable(entity_id, doc)
         previous_doc = records.docs.get(entity_id)
         if doc != previous_doc:
-            new_doc = doc and self._state.keep(doc)
+            new_doc = doc and self._state.spool_if_needed(doc)
             records.put(entity_id, new_doc)
             self._edits.append(Edit(collection, entity_id, new_doc, action, previous_doc))
 
     @contextmanager
-    def all_or_nothing(self) -> Generator[None]:
+    def transaction(self) -> Generator[None]:
         """Roll back the edits and the settings that were made inside the block, if the block raises."""
         edit_count = len(self._edits)
         settings = dict(self._new_settings)
@@ -174,13 +176,13 @@ class Workspace:
                 self._collections[edit.collection].put(edit.id, edit.previous_doc)
             raise
 
-    def hand_over(self, result: ExtractResult) -> list[Edit]:
+    def take_edits(self, result: ExtractResult) -> list[Edit]:
         """Return the edits that were made since the last call, in order, for the caller to apply.
 
         The new settings are declared to the state, and the counts of saves are added to `result`.
         """
         if self._new_settings:
-            self._state.declare(self._new_settings)
+            self._state.declare_settings(self._new_settings)
         for collection, count in self.save_counts.items():
             result.collections[collection]["processed"] += count
         self._new_settings = {}

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import msgspec
 
 from ...shared.errors import LogError, UsageError
-from ...shared.format.model import Point, RevisionHead
-from ...shared.format.redacting import erasures
+from ...shared.format.model import Point, RevisionHeader
+from ...shared.format.redacting import count_erasures
 from ...shared.log.chain import Log
-from ...shared.records.shapes import Shape
+from ...shared.records.shapes import DocumentShape
 from ...shared.state.restore import fold_at
 from ...shared.state.summary import Summary
-from ...shared.text import a_few, short_digest, timestamp
+from ...shared.text import format_list, short_digest, timestamp
 from ..stores.base import IMPORTS, POSITIONS, Store
 from .ownership import Ownership
 from .position import Audit, Intent, Position
@@ -79,17 +79,17 @@ class Baseline(NamedTuple):
     def summary_at(self, point: Point) -> Summary:
         """Return the log's whole summary at a point. The position must lie on the log's chain, or be new."""
         saved = self.position.data.summary
-        if point == self.position.point and not saved.abridged:
+        if point == self.position.point and not saved.errors_truncated:
             return saved
         return fold_at(self.log, point).ledger.summary()
 
     def lost_redactions(self) -> str:
         """List, in words, the redactions that the database has followed and the log lacks."""
-        lost = Counter(self.position.redactions.applied) - Counter(erasures(self.log.redactions))
-        return a_few([f"`{name}`" for name in lost])
+        lost = Counter(self.position.redactions.applied) - Counter(count_erasures(self.log.redactions))
+        return format_list([f"`{name}`" for name in lost])
 
     def is_beyond(
-        self, target: Point, revisions: Mapping[Point, RevisionHead], pinned: Collection[str]
+        self, target: Point, revisions: Mapping[Point, RevisionHeader], pinned: Collection[str]
     ) -> bool:
         """Whether a database from before a rewrite has a revision that now lies after `target`.
 
@@ -100,7 +100,7 @@ class Baseline(NamedTuple):
         up_to_target: set[object] = set()
         after_target: set[object] = set()
         for point, revision in revisions.items():
-            if revision.source not in pinned and not revision.aside:
+            if revision.source not in pinned and not revision.kind:
                 side = up_to_target if point <= target else after_target
                 side.add((revision.source, revision.revision, revision.commit))
         return not imported.isdisjoint(after_target - up_to_target)
@@ -167,7 +167,7 @@ def _is_lagging_copy(baseline: Baseline) -> bool:
 
 def _newest_audits(store: Store, log: str) -> Iterator[Audit]:
     for _, data in reversed(list(store.find_rows(IMPORTS, {"log": log}))):
-        yield msgspec.convert(store.decode(data, as_json=Shape()), Audit)
+        yield msgspec.convert(store.decode(data, as_json=DocumentShape()), Audit)
 
 
 def audit_digests(log: Log, first: int, last: int) -> list[str]:

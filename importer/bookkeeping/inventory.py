@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...shared.records.settings import Settings, history_name
+from ...shared.records.settings import Settings, history_collection_name
 from ...shared.state.summary import Summary
 from ..stores.base import REVISIONS, Store
 from .ownership import Ownership
@@ -24,7 +24,7 @@ def expected_documents(summary: Summary, collections: Mapping[str, Settings]) ->
     expected = {name: summary.entities.get(name, 0) for name in collections}
     for name, settings in collections.items():
         if settings.history:
-            expected[history_name(name)] = summary.changes.get(name, 0)
+            expected[history_collection_name(name)] = summary.changes.get(name, 0)
     return expected | {REVISIONS: summary.revisions}
 
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...shared.records.fields import is_mapping
-from ...shared.records.ids import stored_type
+from ...shared.records.native_types import stored_id_type
 from ...shared.records.settings import IdType
 from ..stores.base import Store
 from .imported_ids import ImportedIds
@@ -61,7 +61,7 @@ class Ownership:
                 continue
             owners[key] = None
             if origin is None:
-                unmarked.append(UnverifiedDocument(key, stored_type(key, id_type), None))
+                unmarked.append(UnverifiedDocument(key, stored_id_type(key, id_type), None))
         for document, source in self.imported_among(collection, unmarked):
             owners[document.id] = source
         return owners
@@ -74,7 +74,7 @@ class Ownership:
         settings = self._position.data.collections.get(collection)
         if settings and self._store.has_native_ids:
             # The integer 7 and the text "7" are two documents, and an import wrote at most one of them.
-            candidates = [doc for doc in documents if doc.id_type == stored_type(doc.id, settings.id_type)]
+            candidates = [doc for doc in documents if doc.id_type == stored_id_type(doc.id, settings.id_type)]
         sources = self.imported_ids.sources_of(collection, [document.id for document in candidates])
         return [(document, sources[document.id]) for document in candidates if document.id in sources]
 

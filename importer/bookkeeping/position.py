@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from ...shared.format.model import Point, Redaction
-from ...shared.records.settings import Settings, stored_names
+from ...shared.format.model import Point, Redaction, format_label
+from ...shared.records.settings import Settings, stored_collection_names
 from ...shared.state.summary import FieldNames, Summary
 from ..stores.base import UNCERTAIN_WRITES, CollectionFingerprint, Document
 
@@ -30,6 +30,10 @@ class Pin(Struct, frozen=True):
     shared: bool = False
     # How many entities the source has at the pin.
     entities: int = 0
+
+    @property
+    def label(self) -> str:
+        return format_label(self.source, self.revision)
 
     def as_json(self) -> dict[str, Any]:
         return {"source": self.source, "revision": self.revision, "commit": self.commit}
@@ -129,7 +133,7 @@ class Position(Struct, frozen=True):
     def claimed_collections(self) -> list[str]:
         """The finished import's collections, and those that an unfinished one may have written to."""
         intent = self.recovery.intent
-        return [*stored_names(self.data.collections), *(intent.collections if intent else ())]
+        return [*stored_collection_names(self.data.collections), *(intent.collections if intent else ())]
 
     @property
     def interrupted(self) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from ...shared.errors import UsageError
-from ...shared.format.model import Point, RevisionHead
+from ...shared.format.model import Point, RevisionHeader
 from ...shared.log.chain import Log
-from ...shared.state.points import Points
-from ...shared.state.restore import head_ledger
+from ...shared.state.points import PointResolver
+from ...shared.state.restore import read_head_ledger
 from ..bookkeeping.position import Pin, Position
 
 
 def wanted_pins(
-    points: Points, log: Log, position: Position, pin: Sequence[str], unpin: Sequence[str]
+    points: PointResolver, log: Log, position: Position, pin: Sequence[str], unpin: Sequence[str]
 ) -> list[Pin]:
     """Return the database's pins with the values of --pin and --unpin applied, in the order of their sources.
 
@@ -45,12 +45,12 @@ def are_same_pins(pins: Sequence[Pin], others: Sequence[Pin]) -> bool:
     return choices(pins) == choices(others)
 
 
-def _states_of(source: str, revisions: Mapping[Point, RevisionHead]) -> dict[Point, RevisionHead]:
+def _states_of(source: str, revisions: Mapping[Point, RevisionHeader]) -> dict[Point, RevisionHeader]:
     """Return the revisions that the source has stood at, and so no late or deleted tags."""
-    return {point: head for point, head in revisions.items() if head.source == source and not head.aside}
+    return {point: head for point, head in revisions.items() if head.source == source and not head.kind}
 
 
-def locate_pin(pin: Pin, revisions: Mapping[Point, RevisionHead]) -> Point | None:
+def locate_pin(pin: Pin, revisions: Mapping[Point, RevisionHeader]) -> Point | None:
     """Return the last point at which the source stood at the pin, or None if the log has lost that state.
 
     If the pinned tag is gone, another revision at the same commit will do.
@@ -74,7 +74,7 @@ def describe_pins(log: Log, pins: Sequence[Pin]) -> list[dict[str, str | None]]:
     """Describe each pin for `status`: its tag's fate, its source's newest revision, and who has its data."""
     if not pins:
         return []
-    ledger = head_ledger(log)
+    ledger = read_head_ledger(log)
     revisions = dict(ledger.revisions())
     tags = ledger.tags()
     descriptions: list[dict[str, str | None]] = []

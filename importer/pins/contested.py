@@ -14,12 +14,12 @@ from msgspec import structs
 
 from ...shared.errors import UsageError
 from ...shared.format.claims import ClaimsByPlace, NotedClaims, place_of
-from ...shared.format.model import HANDLER_READING, Change, Cursor, Findings, Place, Point, Problem
+from ...shared.format.model import HANDLER_READER, Change, Cursor, Findings, Place, Point, Problem
 from ...shared.format.resolver import CompetingClaims, ResolutionRules, StorableDoc, resolve_claims
 from ...shared.log.chain import Log
-from ...shared.log.section import Section
+from ...shared.log.changelog import Section
 from ...shared.records.spool import Doc, Spool
-from ...shared.state.versions import Key
+from ...shared.state.restore import EntityKey
 
 # These errors skip no record, so they can't be the reason that a file stops supplying an id.
 _CODES_THAT_HOLD_NOTHING = ("disputed-id", "missing-field", "shared-id")
@@ -53,7 +53,7 @@ def shared_entities(
         pinned_candidates += replay.candidates(log.cursors)
 
     # These are the ids whose entity in the log may depend on something that a pin holds back.
-    affected: set[Key] = set()
+    affected: set[EntityKey] = set()
     unpinned = _GroupReplay(collections, lambda source: source not in pinned)
     for section in log.sections(until=target):
         touched = unpinned.read(section)
@@ -67,7 +67,7 @@ def shared_entities(
             pinned_candidates.append((change, True))
             affected.add((change.collection, change.id))
 
-    candidates: dict[Key, list[_Candidate]] = {}
+    candidates: dict[EntityKey, list[_Candidate]] = {}
     for change, is_live in chain(unpinned.candidates(log.cursors), pinned_candidates):
         candidates.setdefault((change.collection, change.id), []).append((change, is_live))
     entities: list[Change] = []
@@ -135,7 +135,7 @@ class _SourceRanks:
         revision = section.revision
         self._cursors = section.changelog.trailer.sources
         # Only a listed source is read from git. Pruning and rewriting also record revisions of others.
-        was_read = revision.aside not in ("pruned", "carried") and not revision.folded
+        was_read = revision.kind not in ("pruned", "carried") and not revision.folded
         self._listed_source = revision.source if was_read else ""
         for collection in collections:
             self._retired[collection].discard(self._listed_source)
@@ -169,7 +169,7 @@ class _SourceRanks:
         retired: set[str] = set()
         for source in {place.source for place in places}:
             cursor = self._cursors.get(source)
-            is_pruned = cursor is None or cursor.readings.keys().isdisjoint((collection, HANDLER_READING))
+            is_pruned = cursor is None or cursor.reader_states.keys().isdisjoint((collection, HANDLER_READER))
             if is_pruned or source in self._retired[collection]:
                 retired.add(source)
         return retired
@@ -213,38 +213,38 @@ class _GroupReplay:
         self._in_group = in_group
         self._spool = Spool()
         # The log's own state, with every source in it.
-        self.entities: dict[Key, Change] = {}
+        self.entities: dict[EntityKey, Change] = {}
         self._claims = NotedClaims()
         self._problems = _OpenProblems()
         self.ranks = _SourceRanks()
         # The group's last record for each id that a source outside the group has taken over. The log itself
         # forgets a held or kept record as soon as another file supplies the id.
-        self._overruled: dict[Key, Change] = {}
+        self._overruled: dict[EntityKey, Change] = {}
         # For each id that the group has stopped supplying, the keys of the errors that hold it.
-        self._holding_errors: dict[Key, set[str]] = {}
+        self._holding_errors: dict[EntityKey, set[str]] = {}
 
-    def read(self, section: Section) -> list[Key]:
+    def read(self, section: Section) -> list[EntityKey]:
         """Apply the next revision of the log, and return the ids whose entity or claims it changes."""
         findings = section.findings()
         self._problems.apply(findings)
         touched = self._apply_changes(section)
-        noted: list[Key] = []
+        noted: list[EntityKey] = []
         for note in findings.claims:
             if note.collection in self._collections:
                 self._claims.apply(note)
-                noted += [(note.collection, entity_id) for entity_id in (note.id, *note.more)]
+                noted += [(note.collection, entity_id) for entity_id in (note.id, *note.more_ids)]
         touched += noted
         self.ranks.begin_revision(section, {collection for collection, _ in touched})
         for key in dict.fromkeys(touched):
-            if claims := self._claims.of(key[0]).get(key[1]):
+            if claims := self._claims.of_collection(key[0]).get(key[1]):
                 self._learn_ranks(self.entities.get(key), claims)
         for key in noted:
             self._track_own_claims(key, section)
         return touched
 
-    def _apply_changes(self, section: Section) -> list[Key]:
+    def _apply_changes(self, section: Section) -> list[EntityKey]:
         """Apply a revision's changes to the entities, and return their ids."""
-        changed: list[Key] = []
+        changed: list[EntityKey] = []
         if section.revision.counts.keys().isdisjoint(self._collections):
             return changed
         for change in section.changes():
@@ -275,12 +275,12 @@ class _GroupReplay:
             has_problems = any(self._problems.by_place.get(place) for place in records)
             self.ranks.learn(entity, records, may_be_disputed=has_problems)
 
-    def _own_claims(self, key: Key) -> ClaimsByPlace:
+    def _own_claims(self, key: EntityKey) -> ClaimsByPlace:
         """Return the noted claims of the group's sources to an id."""
-        claims = self._claims.of(key[0]).get(key[1], {})
+        claims = self._claims.of_collection(key[0]).get(key[1], {})
         return {place: claim for place, claim in claims.items() if self._in_group(place.source)}
 
-    def _track_own_claims(self, key: Key, section: Section) -> None:
+    def _track_own_claims(self, key: EntityKey, section: Section) -> None:
         """After an id's claims changed, remember the group's best record, or why the group has none."""
         own_claims = self._own_claims(key)
         if records := _usable_records(own_claims):
@@ -300,7 +300,7 @@ class _GroupReplay:
         from layers inside and outside the group.
         """
         for key, entity in self.entities.items():
-            claims = self._claims.of(entity.collection).get(entity.id)
+            claims = self._claims.of_collection(entity.collection).get(entity.id)
             supplied = [claim for claim in (claims or {}).values() if claim.doc]
             own = [claim for claim in supplied if self._in_group(claim.source)]
             if 0 < len(own) < len(supplied) and own[0].layer:
@@ -320,11 +320,11 @@ class _GroupReplay:
             if self._is_retained(key, record, cursors.get(record.owner)):
                 yield record, False
 
-    def _is_retained(self, key: Key, record: Change, cursor: Cursor | None) -> bool:
+    def _is_retained(self, key: EntityKey, record: Change, cursor: Cursor | None) -> bool:
         """Return whether a record that the group no longer supplies is still held or kept."""
         claims = CompetingClaims()
         if not self._problems.places_by_key.keys().isdisjoint(self._holding_errors.get(key, ())):
             claims.set(record.place, "rejected")
-        reading = cursor.readings.get(record.collection) if cursor else None
-        rules = ResolutionRules(keep_missing=bool(reading and reading.keeps))
+        reading = cursor.reader_states.get(record.collection) if cursor else None
+        rules = ResolutionRules(keep_missing=bool(reading and reading.keeps_missing))
         return resolve_claims(claims, rules, entity_exists=True).status != "removed"

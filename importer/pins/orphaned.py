@@ -6,11 +6,11 @@ from operator import attrgetter
 
 import msgspec
 
-from ...shared.format.model import Change, Place, RevisionHead
-from ...shared.format.redacting import redactors
+from ...shared.format.model import Change, Place, RevisionHeader
+from ...shared.format.redacting import make_redactors
 from ...shared.log.chain import Log
-from ...shared.records.extended import as_plain
-from ...shared.records.settings import Settings, history_name
+from ...shared.records.extended_json import to_plain_json
+from ...shared.records.settings import Settings, history_collection_name
 from ...shared.records.spool import Spool
 from ...shared.records.storable import decode
 from ..bookkeeping.position import Position
@@ -37,7 +37,7 @@ class OrphanedData:
         self._sources = sources
         self._collections = collections
         self._position = position
-        self._redactors = redactors(log.redactions)
+        self._redactors = make_redactors(log.redactions)
         self._spool = Spool()
         # How many entities the database has of each source, before any redaction.
         self.stored_counts = Counter[str]()
@@ -74,7 +74,7 @@ class OrphanedData:
     def _redact(self, collection: str, entity_id: str, doc: bytes) -> bytes | None:
         """Return the record without its redacted fields, or None if the whole entity is redacted."""
         redactor = self._redactors.get(collection)
-        return redactor.stored_doc(entity_id, doc) if redactor else doc
+        return redactor.redact_storable(entity_id, doc) if redactor else doc
 
     def _read_entities(self, collection: str) -> Iterator[Change]:
         layout = entity_layout(collection, self._position.data.collections, self._position.data.fields)
@@ -82,16 +82,16 @@ class OrphanedData:
         for entity_id, origin, stored_doc in self._read_back(documents, layout):
             self.stored_counts[origin.source] += 1
             if doc := self._redact(collection, entity_id, stored_doc):
-                revision = RevisionHead(origin.source, origin.revision, origin.commit, "")
+                revision = RevisionHeader(origin.source, origin.revision, origin.commit, "")
                 place = Place(origin.source, "", origin.file or "")
                 yield Change("insert", collection, entity_id, place, self._spool.keep(doc), "", revision, 0)
 
     def _read_history(self, collection: str) -> Iterator[Write]:
-        name = history_name(collection)
+        name = history_collection_name(collection)
         old_layout = history_layout(collection, self._position.data.collections)
         new_layout = history_layout(collection, self._collections)
         for row_id, origin, stored_row in self._read_back(self._rows(name), old_layout):
             row = msgspec.json.decode(stored_row, type=dict[str, msgspec.Raw])
-            if doc := self._redact(collection, str(as_plain(decode(row["id"]))), bytes(row["doc"])):
+            if doc := self._redact(collection, str(to_plain_json(decode(row["id"]))), bytes(row["doc"])):
                 data = self._spool.keep(msgspec.json.encode(row | {"doc": msgspec.Raw(doc)}))
                 yield Write("insert", name, row_id, data, origin, new_layout)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...shared.errors import RefusedError, UsageError
-from ...shared.format.model import START, Change, Point, RevisionHead, label
+from ...shared.format.model import START, Change, Point, RevisionHeader, format_label
 from ...shared.log.chain import Log
-from ...shared.log.section import Section
+from ...shared.log.changelog import Section
 from ...shared.records.settings import Settings
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
 from ...shared.state.ledger import Ledger
-from ...shared.state.restore import fold_at, revisions
+from ...shared.state.restore import fold_at, read_revisions
 from ...shared.state.summary import Summary
-from ...shared.text import counted
+from ...shared.text import pluralize
 from ..bookkeeping.position import Pin, Position
 from ..stores.base import Store
 from .choosing import are_same_pins, locate_pin
@@ -92,7 +92,9 @@ class PinnedView:
             return False
         if not self.pins:
             return True
-        if position.data.summary.abridged:  # The whole summary of a pinned state can't be had from a point.
+        if (
+            position.data.summary.errors_truncated
+        ):  # The whole summary of a pinned state can't be had from a point.
             return False
         sections = self._log.sections(position.point, self._target)
         return not any(_affects_pin(section, pin) for section in sections for pin in self.pins)
@@ -101,15 +103,15 @@ class PinnedView:
         """Read the whole view, for a reconcile of the database that stands at `position`."""
         if not self.pins:
             fold = fold_at(self._log, self._target)
-            return VisibleState(fold.ledger, list(fold.changes(to_keep=True)), fold.ledger.summary())
-        all_revisions = dict(revisions(self._log))
+            return VisibleState(fold.ledger, list(fold.live_changes(use_spool=True)), fold.ledger.summary())
+        all_revisions = dict(read_revisions(self._log))
         for pin in self.pins:
             self._locate(pin, all_revisions)
         shared = self._find_shared_collections(all_revisions)
         fold = Fold(Spool()).read(self.sections(START))
         summary = fold.ledger.summary()
         kept = self._keep_orphaned_data(store, position, summary)
-        entities = [change for change in chain(fold.changes(), kept) if change.collection not in shared]
+        entities = [change for change in chain(fold.live_changes(), kept) if change.collection not in shared]
         if shared:
             entities += self._read_shared_entities(shared, kept, all_revisions)
             self._discount_hidden_changes(shared, summary)
@@ -119,20 +121,18 @@ class PinnedView:
         self.pins = [structs.replace(pin, entities=by_source[pin.source]) for pin in self.pins]
         return VisibleState(fold.ledger, entities, summary)
 
-    def _locate(self, pin: Pin, all_revisions: dict[Point, RevisionHead]) -> None:
+    def _locate(self, pin: Pin, all_revisions: dict[Point, RevisionHeader]) -> None:
         """Find the pin in the log, and note which revisions of its source are visible."""
         end = locate_pin(pin, {point: head for point, head in all_revisions.items() if point <= self._target})
         if end is None:
             if locate_pin(pin, all_revisions):
-                raise UsageError(
-                    f"{label(pin.source, pin.revision)} lies after the point of --until. Name a later one."
-                )
+                raise UsageError(f"{pin.label} lies after the point of --until. Name a later one.")
             self.orphaned_sources.append(pin.source)
             self._first_hidden[pin.source] = START
             return
         self._last_visible[pin.source] = end
         own = {point: head for point, head in all_revisions.items() if head.source == pin.source}
-        read = {point: head for point, head in own.items() if head.aside != "carried"}
+        read = {point: head for point, head in own.items() if head.kind != "carried"}
         if later := [point for point in read if point > end]:
             self._first_hidden[pin.source] = min(later)
         # A carried revision is visible if the first reading of its commit is. Failing that, its date decides.
@@ -141,7 +141,7 @@ class PinnedView:
             is_older = own[point].date <= own[end].date
             self._carried_is_visible[point] = by_commit.get(own[point].commit or "", is_older)
 
-    def _find_shared_collections(self, all_revisions: dict[Point, RevisionHead]) -> set[str]:
+    def _find_shared_collections(self, all_revisions: dict[Point, RevisionHeader]) -> set[str]:
         """Return the collections that both a pinned source and another wrote to, and update `pins`."""
         collections_by_source: defaultdict[str, set[str]] = defaultdict(set)
         for pin in self.pins:
@@ -165,7 +165,7 @@ class PinnedView:
         return shared
 
     def _read_shared_entities(
-        self, shared: set[str], kept: list[Change], all_revisions: dict[Point, RevisionHead]
+        self, shared: set[str], kept: list[Change], all_revisions: dict[Point, RevisionHeader]
     ) -> list[Change]:
         """Return the entities of the shared collections, with each source's records as of its own point."""
         # The starting state that `compact` leaves is whole only at its end.
@@ -210,7 +210,7 @@ class PinnedView:
                     ", and a redaction waits" if position.has_pending_redactions(self._log.redactions) else ""
                 )
                 raise RefusedError(
-                    f"The log no longer has {label(pin.source, pin.revision)}, and {store.label} {flaw}. "
+                    f"The log no longer has {pin.label}, and {store.label} {flaw}. "
                     f"Nothing was written{waiting}. Pin another revision, or use --unpin."
                 )
         statuses = position.data.summary.sources
@@ -240,12 +240,12 @@ def _missing_data(pin: Pin, position: Position, orphaned: OrphanedData) -> str |
         return "never had all of it"
     lost = imported.entities - orphaned.stored_counts[pin.source]
     if lost > 0 and not position.interrupted:  # An interrupted import may have removed some for a redaction.
-        return f"has lost {counted(lost, 'document')} of it"
+        return f"has lost {pluralize(lost, 'document')} of it"
     return None
 
 
 def _refuse_renamed_source(
-    pin: Pin, unpinned: Iterable[RevisionHead], collections_by_source: Mapping[str, set[str]]
+    pin: Pin, unpinned: Iterable[RevisionHeader], collections_by_source: Mapping[str, set[str]]
 ) -> None:
     """Raise RefusedError if an unpinned source has the pinned commit and feeds the same collection.
 
@@ -254,7 +254,7 @@ def _refuse_renamed_source(
     for source in {head.source for head in unpinned if pin.commit and head.commit == pin.commit}:
         if common := collections_by_source[source] & collections_by_source[pin.source]:
             raise RefusedError(
-                f"`{source}` has the commit of {label(pin.source, pin.revision)} and also feeds "
+                f"`{source}` has the commit of {pin.label} and also feeds "
                 f"`{min(common)}`, so it would bring what that pin holds back. Nothing was written. "
-                f"Add `--pin {label(source, pin.revision)}`, or `--unpin {pin.source}`."
+                f"Add `--pin {format_label(source, pin.revision)}`, or `--unpin {pin.source}`."
             )

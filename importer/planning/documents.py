@@ -5,9 +5,9 @@ from functools import cache, partial
 
 import msgspec
 
-from ...shared.format.model import Change, Place, Point, RevisionHead
-from ...shared.log.section import Section
-from ...shared.records.settings import Index, Settings, history_name
+from ...shared.format.model import Change, Place, Point, RevisionHeader
+from ...shared.log.changelog import Section
+from ...shared.records.settings import Index, Settings, history_collection_name
 from ...shared.state.summary import FieldNames
 from ..stores.base import REVISIONS
 from ..stores.writes import REVISION_ROW_LAYOUT, Origin, Write, WriteMode, entity_layout, history_layout
@@ -28,7 +28,7 @@ class WriteBuilder:
         self._history_layouts = {
             name: history_layout(name, collections) for name in collections if collections[name].history
         }
-        self._last_origin: tuple[RevisionHead, Place, Origin] | None = None
+        self._last_origin: tuple[RevisionHeader, Place, Origin] | None = None
 
     def entity(self, mode: WriteMode, change: Change) -> Write:
         """Return the write that stores the change's version of its entity, or removes the entity."""
@@ -65,10 +65,10 @@ class WriteBuilder:
                 if layout and change.place.source not in hidden:
                     doc = None if change.op == "remove" else msgspec.Raw(bytes(change.doc))
                     row = {"id": change.id, "op": change.op, "point": point_number, "date": date, "doc": doc}
-                    name, origin = history_name(change.collection), self._origin(change)
+                    name, origin = history_collection_name(change.collection), self._origin(change)
                     yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, layout)
 
-    def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHead]]) -> Iterator[Write]:
+    def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHeader]]) -> Iterator[Write]:
         """Yield a row for each revision, in the order of the rows' ids. It gives the `point` of a tag."""
         for recorded_at, revision in revisions:
             point = revision.first_at or recorded_at
@@ -77,7 +77,7 @@ class WriteBuilder:
                 "revision": revision.revision,
                 "commit": revision.commit,
                 "date": revision.date,
-                "aside": revision.aside,
+                "aside": revision.kind,
                 "run": point.run,
                 "point": point.number,
             }

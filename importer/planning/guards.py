@@ -6,9 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...shared.errors import RefusedError
-from ...shared.records.settings import Settings, stored_names
+from ...shared.records.settings import Settings, stored_collection_names
 from ...shared.state.summary import Summary
-from ...shared.text import a_few, counted, shortened
+from ...shared.text import format_list, pluralize, shorten
 from ..bookkeeping.inventory import expected_documents
 from ..bookkeeping.position import Position
 from ..stores.base import IMPORTED_IDS, IMPORTS, POSITIONS, REVISIONS, Store
@@ -44,7 +44,9 @@ class GuardError(RefusedError):
 def unfit_collection_refusals(store: Store, collections: dict[str, Settings]) -> list[Refusal]:
     """Refuse collections that can't hold documents, such as views. They can't even be read for a plan."""
     advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
-    obstacles = store.find_obstacles([*stored_names(collections), REVISIONS, IMPORTS, IMPORTED_IDS])
+    obstacles = store.find_obstacles(
+        [*stored_collection_names(collections), REVISIONS, IMPORTS, IMPORTED_IDS]
+    )
     return [Refusal(f"`{name}` in {store.label} {cause}. {advice}") for name, cause, _ in obstacles]
 
 
@@ -78,8 +80,8 @@ def impact_refusals(impact: Impact, *, allow_removals: bool, adopt: bool) -> lis
         overwritten = impact.overwritten.get(name)
         if overwritten and not adopt:
             reason = (
-                f"`{name}` has {counted(len(overwritten), 'document')} that tagledger didn't write and would "
-                f"overwrite ({sample_ids(overwritten)})."
+                f"`{name}` has {pluralize(len(overwritten), 'document')} that tagledger didn't write and "
+                f"would overwrite ({sample_ids(overwritten)})."
             )
             refusals.append(Refusal(reason, "--adopt"))
     return refusals
@@ -100,7 +102,7 @@ def _taken_collections(plan: Plan, other_logs: list[Position]) -> Iterator[Refus
     """Refuse each collection that another log writes to."""
     for other in other_logs:
         taken = {name.lower() for name in other.claimed_collections}
-        for name in stored_names(plan.target.collections):
+        for name in stored_collection_names(plan.target.collections):
             if name.lower() in taken:
                 yield Refusal(
                     f"`{name}` belongs to the log `{other.log}`, and a collection has one log. Rename it in "
@@ -127,7 +129,9 @@ def _shortened_histories(plan: Plan) -> Iterator[Refusal]:
         before = baseline.store.count(name, baseline.position.log).total()
         after = expected.get(name, 0)
         if before > after:
-            reason = f"The switch of logs would leave {after:,} of the {counted(before, 'row')} in `{name}`."
+            reason = (
+                f"The switch of logs would leave {after:,} of the {pluralize(before, 'row')} in `{name}`."
+            )
             yield Refusal(reason, "--allow-removals")
 
 
@@ -147,7 +151,7 @@ def _lost_fields(impact: Impact) -> Iterator[Refusal]:
         if entities := impact.entities_before(name).get(source):
             yield Refusal(
                 f"The field `{field}` has vanished from every record of {source}, so the import would blank "
-                f"it in `{name}`, where {source} has {counted(entities, 'entity', 'entities')}.",
+                f"it in `{name}`, where {source} has {pluralize(entities, 'entity', 'entities')}.",
                 "--allow-removals",
             )
 
@@ -159,7 +163,7 @@ def _removals(impact: Impact, name: str, max_removed: int | str | None) -> Itera
     """
     by_source = impact.removals[name]
     all_ids = list(chain.from_iterable(by_source.values()))
-    removal = f"remove {counted(len(all_ids), 'entity', 'entities')} from `{name}` ({sample_ids(all_ids)})"
+    removal = f"remove {pluralize(len(all_ids), 'entity', 'entities')} from `{name}` ({sample_ids(all_ids)})"
     if impact.switches_logs:
         if all_ids:
             yield Refusal(
@@ -186,4 +190,4 @@ def _removals(impact: Impact, name: str, max_removed: int | str | None) -> Itera
 
 def sample_ids(ids: Sequence[str]) -> str:
     """List the first few ids for a message, and say how many more there are."""
-    return a_few([*map(shortened, ids[:5]), *ids[5:]])
+    return format_list([*map(shorten, ids[:5]), *ids[5:]])

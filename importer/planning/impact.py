@@ -7,7 +7,7 @@ from itertools import chain, filterfalse
 from msgspec import Struct, structs
 
 from ...shared.format.model import Change, Point
-from ...shared.format.redacting import redactors
+from ...shared.format.redacting import make_redactors
 from ...shared.log.chain import Log
 from ...shared.records.settings import Settings
 from ...shared.state.restore import fold_at
@@ -53,7 +53,7 @@ def approved_point(baseline: Baseline, target: Point) -> Point:
 
 def drop_redacted(removals: IdGroups, log: Log) -> None:
     """Take redacted entities out of `removals`, since whoever redacted one has approved its removal."""
-    for collection, redactor in redactors(log.redactions).items():
+    for collection, redactor in make_redactors(log.redactions).items():
         for ids in removals[collection].values():
             ids[:] = filterfalse(redactor.erases, ids)
 
@@ -70,7 +70,7 @@ def measure_in_log(
     def entities_at(point: Point) -> Iterable[Change]:
         if point == target:
             return chain.from_iterable(changes.values() for changes in entities.values())
-        return fold_at(baseline.log, point).changes()
+        return fold_at(baseline.log, point).live_changes()
 
     removals = empty_id_groups()
     counts_before: defaultdict[str, Counter[str]] = defaultdict(Counter)

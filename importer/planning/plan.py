@@ -15,10 +15,10 @@ from msgspec import Struct
 
 from ...shared.format.model import START, Change, Point
 from ...shared.memory import batched
-from ...shared.records.settings import Index, Settings, history_name, stored_names
-from ...shared.records.shapes import shape_of
+from ...shared.records.settings import Index, Settings, history_collection_name, stored_collection_names
+from ...shared.records.shapes import build_document_shape
 from ...shared.records.spool import Spool
-from ...shared.state.field_names import joined
+from ...shared.state.field_names import merge_field_names
 from ...shared.state.fold import Fold
 from ...shared.state.ledger import Ledger
 from ...shared.state.restore import fold_at
@@ -147,7 +147,7 @@ def _collection_stored_differently(position: Position, collections: dict[str, Se
             return name
         if name in before and name in collections:
             is_retyped = before[name].types != collections[name].types
-            if is_retyped or shape_of(name, before) != shape_of(name, collections):
+            if is_retyped or build_document_shape(name, before) != build_document_shape(name, collections):
                 return name
     return None
 
@@ -158,11 +158,11 @@ def _plan_incremental(baseline: Baseline, view: PinnedView, point: Point) -> Pla
     if baseline.lineage is Lineage.NEW:  # A first import can start from the checkpoint.
         fold = fold_at(baseline.log, point)
         summary = fold.ledger.summary()
-        changes = fold.changes(to_keep=True)
+        changes = fold.live_changes(use_spool=True)
     else:
         fold = Fold(Spool()).read(view.sections(position.point))
         summary = fold.ledger.summary(baseline.summary_at(position.point))
-        changes = fold.recent()
+        changes = fold.recent_changes()
     target = _describe_target(baseline, view, point, fold.ledger, summary, rows_from_run=position.run + 1)
     planner = _EntityPlanner(baseline, target)
     planner.add(changes)
@@ -223,7 +223,7 @@ def _describe_target(
     if any(settings.history for settings in collections.values()):
         log.verify(rows_from_run, point.run)  # Those runs are read only once writing has begun.
 
-    current = stored_names(collections)
+    current = stored_collection_names(collections)
     earlier = position.claimed_collections
     if baseline.store.ignores_case:  # A collection that was renamed by letter case is the same table.
         lower_names = {name.lower() for name in current}
@@ -231,14 +231,14 @@ def _describe_target(
     stored = list(dict.fromkeys([*current, *earlier]))
 
     entity_names = {*collections, *position.data.collections}
-    history_names = ({history_name(name) for name in entity_names} - entity_names) | (
+    history_names = ({history_collection_name(name) for name in entity_names} - entity_names) | (
         {*current} - {*collections}
     )
     histories = [name for name in stored if name in history_names]
 
     # A field that was redacted stays tagledger's, so that a write removes it.
     redacted: list[FieldNames] = [{redaction.collection: redaction.fields} for redaction in log.redactions]
-    fields = joined(position.data.fields, position.data.summary.fields, summary.fields, *redacted)
+    fields = merge_field_names(position.data.fields, position.data.summary.fields, summary.fields, *redacted)
     return Target(point, view, collections, summary, ledger, stored, histories, fields)
 
 

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 from msgspec import structs
 
-from ...shared.format.model import Change, Place, RevisionHead
+from ...shared.format.model import Change, Place, RevisionHeader
 from ...shared.memory import batched
 from ...shared.records.fields import is_list
-from ...shared.records.ids import stored_type
-from ...shared.records.shapes import Shape
-from ...shared.state.versions import Key
+from ...shared.records.native_types import stored_id_type
+from ...shared.records.shapes import DocumentShape
+from ...shared.state.restore import EntityKey
 from ..bookkeeping.baseline import Baseline
 from ..bookkeeping.ownership import UnverifiedDocument
 from ..stores.base import Store, StoredDocument
@@ -20,7 +20,7 @@ from .documents import WriteBuilder
 
 _ROWS_PER_RANGE = 2000
 # The removal of a document that the log doesn't have comes from no revision.
-_NO_REVISION = RevisionHead("", "", None, "")
+_NO_REVISION = RevisionHeader("", "", None, "")
 
 
 class Reconciler:
@@ -40,9 +40,9 @@ class Reconciler:
         # A removal for each of the log's documents that has no entity.
         self.removals: list[Change] = []
         # The entities whose document is right, except that it has lost its `_origin`.
-        self._unmarked: set[Key] = set()
+        self._unmarked: set[EntityKey] = set()
         # The log's documents whose `_id` has the type of an earlier `id_type`.
-        self._wrong_id_type: dict[Key, StoredDocument] = {}
+        self._wrong_id_type: dict[EntityKey, StoredDocument] = {}
 
     def compare(self, collection: str, entities: Mapping[str, Change]) -> None:
         """Compare a collection's documents with its entities, and note the differences in this object."""
@@ -51,7 +51,7 @@ class Reconciler:
         to_write = self.ids_to_write[collection] = set(entities)
 
         def has_wrong_id_type(stored: StoredDocument) -> bool:
-            return store.has_native_ids and stored.id_type != stored_type(stored.id, id_type)
+            return store.has_native_ids and stored.id_type != stored_id_type(stored.id, id_type)
 
         extra: list[StoredDocument] = []
         unverified: dict[UnverifiedDocument, StoredDocument] = {}
@@ -102,7 +102,9 @@ class Reconciler:
             elif key in self._wrong_id_type and write.mode in ("insert", "adopt"):
                 write.predecessor = self._wrong_id_type[key].data
         for (collection, entity_id), stored in self._wrong_id_type.items():
-            layout = structs.replace(self._builder.layout(collection), shape=Shape(id_type=stored.id_type))
+            layout = structs.replace(
+                self._builder.layout(collection), shape=DocumentShape(id_type=stored.id_type)
+            )
             writes.append(Write("remove", collection, entity_id, layout=layout))
 
 

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple, Protocol
 
 from ...shared.errors import OperationError
 from ...shared.records.settings import IdType, Index
-from ...shared.records.shapes import Shape
-from ...shared.text import shortened
+from ...shared.records.shapes import DocumentShape
+from ...shared.text import shorten
 from ..limits import MAX_BATCH_WRITES
 from .writes import Batch, Write
 
@@ -77,9 +77,9 @@ class ValueTakenError(OperationError):
     """A unique index refused a document, because the document `holder` has the same value."""
 
     def __init__(self, label: str, write: Write, index: str, holder: object | None) -> None:
-        other = "another document" if holder is None else f"`{shortened(str(holder))}`"
+        other = "another document" if holder is None else f"`{shorten(str(holder))}`"
         super().__init__(
-            f"The unique index `{index}` of `{write.collection}` in {label} refuses `{shortened(write.id)}`, "
+            f"The unique index `{index}` of `{write.collection}` in {label} refuses `{shorten(write.id)}`, "
             f"since {other} has the same value. Mend one of the two, or drop the index; then import again."
         )
 
@@ -143,7 +143,7 @@ class Store(Protocol):
         """
         ...
 
-    def decode(self, data: bytes, as_json: Shape | None = None) -> Document:
+    def decode(self, data: bytes, as_json: DocumentShape | None = None) -> Document:
         """Return the fields of an encoded document, and its `_origin` if it has one.
 
         The values have the store's own types. With `as_json`, they are JSON values that encode to the same

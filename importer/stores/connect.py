@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ...shared.errors import UsageError
-from ...shared.text import without_credentials
+from ...shared.text import strip_credentials
 from .base import Store
 
 DEFAULT_DATABASE = "sqlite:///tagledger.db"
@@ -38,7 +38,7 @@ def database_name(url: str) -> str:
     """Return a name without secrets that tells this database from others in monitoring."""
     if not url.startswith(_MONGO_SCHEMES):
         return f"sqlite:///{sqlite_path(url)}"
-    name = without_credentials(url)
+    name = strip_credentials(url)
     if name.endswith("…"):  # No part of it was safe to show.
         name += sha256(url.partition("?")[0].rpartition("@")[2].encode()).hexdigest()[:6]
     return name

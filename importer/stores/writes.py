@@ -6,21 +6,21 @@ from typing import Literal
 from msgspec import Struct
 
 from ...shared.failpoints import failpoint
-from ...shared.records.natives import Natives
+from ...shared.records.native_types import NativeFields
 from ...shared.records.settings import Settings
-from ...shared.records.shapes import Shape, shape_of, stored_fields
+from ...shared.records.shapes import DocumentShape, build_document_shape, document_field_names
 from ...shared.records.spool import Doc
 from ...shared.state.summary import FieldNames
 from ..limits import MAX_BATCH_BYTES
 
-_DATE_FIELD: Natives = {"date": ["datetime"]}
+_DATE_FIELD: NativeFields = {"date": ["datetime"]}
 
 
 class Layout(Struct, frozen=True):
     """How the documents of one collection are stored, and which of their fields tagledger owns."""
 
     # Which values become dates, decimals and the like, in a store that has such types.
-    shape: Shape = Shape()
+    shape: DocumentShape = DocumentShape()
     # The top-level fields that tagledger owns. A write leaves any other field to the application.
     # None means that tagledger owns them all, so that a write replaces the whole document.
     owned_fields: frozenset[str] | None = None
@@ -29,23 +29,23 @@ class Layout(Struct, frozen=True):
 
 
 PLAIN_ROW_LAYOUT = Layout()
-REVISION_ROW_LAYOUT = Layout(Shape(_DATE_FIELD))
+REVISION_ROW_LAYOUT = Layout(DocumentShape(_DATE_FIELD))
 
 
 def entity_layout(collection: str, settings: Mapping[str, Settings], fields: FieldNames) -> Layout:
     """Return the layout of a collection's entities. `settings` and `fields` cover all collections."""
     names = fields.get(collection, [])
-    owned_fields = None if names is None else stored_fields(frozenset(names))
-    return Layout(shape_of(collection, settings), owned_fields, holds_entities=True)
+    owned_fields = None if names is None else document_field_names(frozenset(names))
+    return Layout(build_document_shape(collection, settings), owned_fields, holds_entities=True)
 
 
 def history_layout(collection: str, settings: Mapping[str, Settings]) -> Layout:
     """Return the layout of a collection's history rows, which hold the record under `doc`."""
-    shape = shape_of(collection, settings)
+    shape = build_document_shape(collection, settings)
     natives = _DATE_FIELD | {f"doc.{field}": types for field, types in shape.natives.items()}
     if shape.id_type != "string":
         natives["id"] = [shape.id_type]
-    return Layout(Shape(natives, extended=shape.extended))
+    return Layout(DocumentShape(natives, extended=shape.extended))
 
 
 class Origin(Struct, frozen=True, gc=False):

@@ -35,7 +35,7 @@ class NotedClaims:
     def __init__(self) -> None:
         self._claims: defaultdict[str, dict[str, dict[Place, Claim]]] = defaultdict(dict)
 
-    def of(self, collection: str) -> Mapping[str, ClaimsByPlace]:
+    def of_collection(self, collection: str) -> Mapping[str, ClaimsByPlace]:
         """Return a collection's claims by id, as a live view that later notes update."""
         return self._claims[collection]
 
@@ -43,7 +43,7 @@ class NotedClaims:
         """Drop, amend or replace the claims to the note's ids, as the note says."""
         by_id = self._claims[note.collection]
         if note.claims is None:
-            for entity_id in (note.id, *note.more):
+            for entity_id in (note.id, *note.more_ids):
                 by_id.pop(entity_id, None)
         elif note.amends:
             claims = by_id.setdefault(note.id, {})
@@ -55,7 +55,7 @@ class NotedClaims:
         else:
             # The ids can share one dict: only a long list of claims is amended, and only a short one shared.
             shared = {place_of(claim): claim for claim in note.claims}
-            by_id |= dict.fromkeys((note.id, *note.more), shared)
+            by_id |= dict.fromkeys((note.id, *note.more_ids), shared)
 
     def copy_claims(self, collection: str, from_id: str, to_id: str) -> None:
         """Give `to_id` the same claims as `from_id`, as if one note had listed both ids."""
@@ -74,7 +74,7 @@ class NotedClaims:
             notes_by_identity: dict[int, ClaimNote] = {}
             for entity_id, claims in sorted(by_id.items()):
                 if note := notes_by_identity.get(id(claims)):
-                    note.more.append(entity_id)
+                    note.more_ids.append(entity_id)
                 else:
                     notes_by_identity[id(claims)] = ClaimNote(collection, entity_id, [*claims.values()])
             yield from notes_by_identity.values()
@@ -85,7 +85,3 @@ class NotedClaims:
             for entity_id, claims in by_id.items():
                 if is_held(claims):
                     yield collection, entity_id, claims
-
-
-ClaimBook = NotedClaims  # RENAMED
-ClaimsToId = ClaimsByPlace  # RENAMED

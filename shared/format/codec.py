@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from ..records.storable import top_level, yaml_safe
+from ..records.storable import decode_top_level, escape_for_yaml
 from .model import NO_DOC, NO_FINDINGS, Change, Findings, Op, Place, RevisionHeader
 
 T = TypeVar("T")
@@ -50,10 +50,10 @@ _interned_place = lru_cache(100_000)(Place)
 def encode_fields(fields: Struct) -> bytes:
     """Encode a struct, such as a header or a trailer, as `key: JSON` lines."""
     lines: list[bytes] = []
-    for key, value in top_level(_encoder.encode(fields)).items():
+    for key, value in decode_top_level(_encoder.encode(fields)).items():
         encoded = _encode_items(_decode_items(value)) if key in _MULTILINE_KEYS else b" " + bytes(value)
         lines.append(b"%s:%s\n" % (key.encode(), encoded))
-    return yaml_safe(b"".join(lines))
+    return escape_for_yaml(b"".join(lines))
 
 
 def decode_fields(document: bytes, struct_type: type[T]) -> T:
@@ -94,7 +94,7 @@ def encode_changes(changes: Sequence[Change]) -> bytes:
         for change in changes
         for source, tag, file in [change.place]
     ]
-    return yaml_safe(_encode_items(lines))
+    return escape_for_yaml(_encode_items(lines))
 
 
 def decode_changes(lines: bytes, revision: RevisionHeader, run: int) -> list[Change]:
@@ -124,7 +124,7 @@ def find_lines_with_id(lines: bytes, entity_id: str) -> bytes:
 
     They include every change to that entity, and may include changes to others.
     """
-    needle = yaml_safe(_encoder.encode(entity_id))
+    needle = escape_for_yaml(_encoder.encode(entity_id))
     matching: list[bytes] = []
     end = 0
     while (hit := lines.find(needle, end)) >= 0:

@@ -132,7 +132,7 @@ class RevisionHeader(Struct, frozen=True, omit_defaults=True):
     commit: str | None
     date: str
     # This is None for an ordinary revision, at which the source stands afterwards.
-    aside: RevisionKind | None = msgspec.field(default=None, name="aside")
+    kind: RevisionKind | None = msgspec.field(default=None, name="aside")
     # For an edit of the config or of a hook, this names the revision whose files were read again.
     rereads: str = ""
     # The first few names that a handler or a program gave to the changes.
@@ -215,7 +215,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     count: int = 1
     examples: list[str] = []
     # A digest of each bad row, which tells a row that only shifted from a row that changed.
-    marks: list[str] = msgspec.field(default=[], name="marks")
+    row_digests: list[str] = msgspec.field(default=[], name="marks")
     # The entities that kept their last good value because of the problem, when it was recorded.
     ids: list[str] = []
     # Text from the file or from an exception, which may hold a secret. It is never written to the log.
@@ -276,7 +276,7 @@ class Claim(Struct, omit_defaults=True):
     doc: Raw = NO_DOC
     # For an "unread" hold, these are the digests of the bad rows that could be the entity's record. There are
     # none if the whole file is broken.
-    by: tuple[str, ...] = msgspec.field(default=(), name="by")
+    held_by: tuple[str, ...] = msgspec.field(default=(), name="by")
     # Whether the collection merges its claims. A hold on any one layer then holds the entity.
     layer: bool = False
 
@@ -293,7 +293,7 @@ class ClaimNote(Struct, omit_defaults=True):
     # `on_missing: keep` retains the entity.
     claims: list[Claim] | None
     # Further ids that have the same claims.
-    more: list[str] = msgspec.field(default=[], name="more")
+    more_ids: list[str] = msgspec.field(default=[], name="more")
     # Whether only the claims that changed are listed. A claim with no record and no hold is then withdrawn.
     amends: bool = False
 
@@ -318,23 +318,28 @@ class ReaderState(Struct, frozen=True, omit_defaults=True):
     # A digest of the reader's config and code. With another fingerprint, the next run reads every file.
     fingerprint: str
     # Whether the reader has found any records since its fingerprint last changed.
-    found: bool = msgspec.field(name="found")
+    found_records: bool = msgspec.field(name="found")
     # The fields that the mapping names, and that no record has had so far.
-    unseen: list[str] = msgspec.field(default=[], name="unseen")
+    unseen_fields: list[str] = msgspec.field(default=[], name="unseen")
     # A digest of the tags that the handler was given.
-    past: str = msgspec.field(default="", name="past")
+    history_digest: str = msgspec.field(default="", name="past")
     # While the handler fails, this is the revision that its entities are from, or "" if none succeeded.
-    last_good: str | None = msgspec.field(default=None, name="last_good")
+    last_good_revision: str | None = msgspec.field(default=None, name="last_good")
     # Whether the mapping has `on_missing: keep`.
-    keeps: bool = msgspec.field(default=False, name="keeps")
+    keeps_missing: bool = msgspec.field(default=False, name="keeps")
 
-    def found_with(self, fingerprint: str) -> bool:
+    def found_records_with(self, fingerprint: str) -> bool:
         """Return whether the reader has found records under this fingerprint, so that a run can resume."""
-        return self.found and self.fingerprint == fingerprint
+        return self.found_records and self.fingerprint == fingerprint
 
-    def lapsed(self) -> "ReaderState":
+    def invalidated(self) -> "ReaderState":
         """Return a copy that matches no fingerprint, so that the next run reads everything again."""
-        return ReaderState(fingerprint="", found=False, last_good=self.last_good, keeps=self.keeps)
+        return ReaderState(
+            fingerprint="",
+            found_records=False,
+            last_good_revision=self.last_good_revision,
+            keeps_missing=self.keeps_missing,
+        )
 
 
 class Cursor(Struct, frozen=True, omit_defaults=True):
@@ -347,24 +352,26 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     # A digest of the followed refs, which tells the next run whether the source has moved.
     refs: str
     # The state of each reader, under the name of its collection or under HANDLER_READER.
-    readings: dict[str, ReaderState] = msgspec.field(name="readings")
+    reader_states: dict[str, ReaderState] = msgspec.field(name="readings")
     # The tags that are newer than `revision`, and that were skipped only because of a default setting.
-    left_out: list[str] = msgspec.field(default=[], name="left_out")
+    skipped_tags: list[str] = msgspec.field(default=[], name="left_out")
 
 
 class Base(Struct, frozen=True):
     """The part of a header which says that its changelog holds the whole history, and replaces all before."""
 
-    by: RewriteCommand = msgspec.field(name="by")
+    command: RewriteCommand = msgspec.field(name="by")
     # The digest prefix of each earlier run, from run 1 on, joined into one string.
     supersedes: str
 
     def has_superseded(self, run: int, digest: str) -> bool:
         """Return whether the changelog with this run and digest is among those that the base replaced."""
-        return self.supersedes[(run - 1) * _PREFIX_LENGTH : run * _PREFIX_LENGTH] == self.digits(digest)
+        return self.supersedes[(run - 1) * _PREFIX_LENGTH : run * _PREFIX_LENGTH] == self.digest_prefix(
+            digest
+        )
 
     @staticmethod
-    def digits(digest: str) -> str:
+    def digest_prefix(digest: str) -> str:
         """Return the part of a changelog's digest that `supersedes` stores."""
         return digest.removeprefix("sha256:")[:_PREFIX_LENGTH]
 
@@ -406,7 +413,7 @@ class CheckpointRef(Struct, frozen=True):
     run: int
     size: int
     # The offset of the table of contents, which ends with the file.
-    contents: int = msgspec.field(name="contents")
+    contents_offset: int = msgspec.field(name="contents")
     # The digest of the table of contents, which in turn has the digest of each page.
     digest: str
 
@@ -438,14 +445,3 @@ class Trailer(Struct, frozen=True, omit_defaults=True):
     body: str = ""
     # The changelog's own digest. It covers the header and the trailer, and through `body` the rest.
     digest: str = ""
-
-
-ANY_MARK = ANY_ROW  # RENAMED
-Aside = RevisionKind  # RENAMED
-CheckpointNote = CheckpointRef  # RENAMED
-HANDLER_READING = HANDLER_READER  # RENAMED
-Reading = ReaderState  # RENAMED
-RevisionHead = RevisionHeader  # RENAMED
-Rewriter = RewriteCommand  # RENAMED
-label = format_label  # RENAMED
-totals = sum_counts  # RENAMED

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from msgspec import Raw, structs
 
-from ..records.paths import is_within, paths
-from ..records.storable import Storable, decode, encode, storable
+from ..records.paths import compile_paths, is_within
+from ..records.storable import Storable, decode, encode, make_storable
 from .model import Claim, ClaimNote, Problem, Redaction
 
 _REDACTED_CAUSE = "was at fault in a way that is redacted; `tagledger rebuild` judges it again"
@@ -86,7 +86,7 @@ class Redactor:
             for entity_id in ids or [""]
         )
 
-    def doc(self, entity_id: str, doc: bytes) -> bytes | None:
+    def redact_doc(self, entity_id: str, doc: bytes) -> bytes | None:
         """Return a record without its redacted fields, or None if the whole entity is redacted.
 
         A record that has none of those fields is returned as the same object.
@@ -94,22 +94,22 @@ class Redactor:
         if self.erases(entity_id):
             return None
         if fields := [field for field in self.fields_of(entity_id) if _may_have_field(doc, field)]:
-            redacted_paths = paths(*fields)
+            redacted_paths = compile_paths(*fields)
             record = decode(doc)
-            if redacted_paths.found(record):
-                return encode(redacted_paths.without(record))
+            if redacted_paths.find(record):
+                return encode(redacted_paths.omit(record))
         return doc
 
-    def stored_doc(self, entity_id: str, doc: bytes) -> Storable | None:
+    def redact_storable(self, entity_id: str, doc: bytes) -> Storable | None:
         """Redact a record that is known to be storable, and check it again only if it changed."""
-        redacted = self.doc(entity_id, doc)
+        redacted = self.redact_doc(entity_id, doc)
         if redacted is None:
             return None
-        return Storable(doc) if redacted is doc else storable(redacted)
+        return Storable(doc) if redacted is doc else make_storable(redacted)
 
-    def note(self, note: ClaimNote) -> ClaimNote | None:
+    def redact_note(self, note: ClaimNote) -> ClaimNote | None:
         """Return a note without its erased ids and with its records redacted, or None if no id is left."""
-        ids = [entity_id for entity_id in (note.id, *note.more) if not self.erases(entity_id)]
+        ids = [entity_id for entity_id in (note.id, *note.more_ids) if not self.erases(entity_id)]
         if not ids:
             return None
         claims = note.claims and [self._redact_claim(ids[0], claim) for claim in note.claims]
@@ -118,23 +118,23 @@ class Redactor:
     def _redact_claim(self, entity_id: str, claim: Claim) -> Claim:
         if not claim.doc:
             return claim
-        return structs.replace(claim, doc=Raw(self.stored_doc(entity_id, bytes(claim.doc)) or b""))
+        return structs.replace(claim, doc=Raw(self.redact_storable(entity_id, bytes(claim.doc)) or b""))
 
-    def names_file(self, file: str) -> bool:
+    def path_reveals_erased_id(self, file: str) -> bool:
         """Return whether a file's path, or a part of that path, is the id of an erased entity."""
         path = PurePosixPath(file)
         if not path.name:
             return False
         return any(map(self.erases, (file, path.stem, str(path.with_suffix("")), *path.parts)))
 
-    def problem(self, problem: Problem) -> Problem | None:
+    def redact_problem(self, problem: Problem) -> Problem | None:
         """Return a problem without anything redacted, or None if it is only about an erased entity.
 
         A cause that could quote a redacted value moves to `detail`, which is never written to the log.
         """
         is_erased = self.erases(problem.record) if problem.record else False
         ids = [entity_id for entity_id in problem.ids if not self.erases(entity_id)]
-        if not ids and ((is_erased and problem.count == 1) or self.names_file(problem.file)):
+        if not ids and ((is_erased and problem.count == 1) or self.path_reveals_erased_id(problem.file)):
             return None
         examples = [example for example in problem.examples if not self._may_reveal_id(example)]
         record = None if is_erased else problem.record
@@ -188,8 +188,3 @@ def make_redactors(redactions: Iterable[Redaction]) -> dict[str, Redactor]:
     for redaction in redactions:
         by_collection[redaction.collection].append(redaction)
     return {collection: Redactor(own) for collection, own in by_collection.items()}
-
-
-erasures = count_erasures  # RENAMED
-for_any_tag = replace_tag_with_wildcard  # RENAMED
-redactors = make_redactors  # RENAMED

@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple, cast
 import msgspec
 from msgspec import Raw, Struct
 
-from ..records.spool import Doc, Spooled
+from ..records.spool import Doc, SpooledDoc
 from ..records.storable import Storable
 from .model import Claim, Place
 
 # A record that every store can hold, in memory or in the spool.
-StorableDoc = Storable | Spooled
+StorableDoc = Storable | SpooledDoc
 
 # What one place supplies for an id. It is one of three things:
 # - A record.
@@ -32,7 +32,7 @@ def decode_claim(claim: Claim, *, merging: bool) -> ClaimValue:
     A claim with both gives its record, which was only kept out by a unique index or a failed merge.
     """
     if not claim.doc:
-        return claim.by if claim.hold == "unread" else "rejected"
+        return claim.held_by if claim.hold == "unread" else "rejected"
     doc = bytes(claim.doc)
     if doc.startswith(b"[") and not merging:
         # The list holds one file's layers from before `merge` was switched off. The last layer now wins.
@@ -46,7 +46,7 @@ def encode_claim(place: Place, value: ClaimValue | None) -> Claim:
     if isinstance(value, Doc):
         return Claim(source, file, tag, doc=Raw(bytes(value)))
     if isinstance(value, tuple):
-        return Claim(source, file, tag, "unread", by=value)
+        return Claim(source, file, tag, "unread", held_by=value)
     return Claim(source, file, tag, value)
 
 

@@ -69,4 +69,4 @@ def upgrade_holds(findings: Findings, open_keys: Container[str]) -> None:
     for note in findings.claims:
         for claim in note.claims or ():
             if claim.hold == "unread" and place_of(claim) in places:
-                claim.by = (ANY_ROW,)
+                claim.held_by = (ANY_ROW,)

@@ -50,6 +50,3 @@ def open_storage(address: Address) -> Storage:
     from .buckets.bucket import Bucket
 
     return Bucket(url[1], url[2], url[3].lstrip("/"))
-
-
-located = resolve_address  # RENAMED

@@ -8,7 +8,7 @@ from functools import cached_property
 from ..errors import LogError, UsageError
 from ..format.model import START, Cursor, Point, Redaction
 from ..records.settings import Settings
-from ..text import a_few, did_you_mean, short_digest
+from ..text import did_you_mean, format_list, short_digest
 from .address import Address, open_storage
 from .changelog import RESTORE_ADVICE, Changelog, Section, changelog_name
 from .pages import PageFile
@@ -68,7 +68,7 @@ class Log:
         """Open the log at an address. An open Log is returned as it is, so nothing is verified twice."""
         return log if isinstance(log, Log) else cls(log, missing_ok=missing_ok)
 
-    def listed_again(self) -> "Log":
+    def reopen(self) -> "Log":
         """Return a new Log with the files that the storage holds now."""
         return Log(self.storage, missing_ok=True)
 
@@ -206,7 +206,7 @@ class Log:
                     return settings[collection]
         return None
 
-    def name(self, wanted: str | None) -> str:
+    def resolve_name(self, wanted: str | None) -> str:
         """Return the log's name, and raise UsageError if another name is wanted.
 
         An empty log has no name yet, so for it the wanted name or "default" is returned.
@@ -234,7 +234,7 @@ class Log:
         if name not in self.cursors:
             known = dict.fromkeys(section.revision.source for section in self.sections())
             if name not in known:
-                hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."
+                hint = did_you_mean(name, known) or f" It has: {format_list(known) or 'none yet'}."
                 raise UsageError(f"The log in {self} has no source `{name}`.{hint}")
 
     # Verifying
@@ -289,7 +289,7 @@ class Log:
             self._anchored_from = previous
             raise
 
-    def seal(self, last: int) -> str:
+    def stamps_digest(self, last: int) -> str:
         """Return a digest of the sizes and times of the newest changelogs, up to the run `last`.
 
         A database stores this digest, so that its next import can notice an edit without reading the files.
@@ -299,7 +299,7 @@ class Log:
 
     def verify_if_touched(self, last: int, stamps_digest: str) -> None:
         """Verify the newest changelogs up to the run `last` again, if their stamps digest has changed."""
-        if last > self.runs or stamps_digest != self.seal(last):
+        if last > self.runs or stamps_digest != self.stamps_digest(last):
             self.verify_runs(self._stamped_runs(min(last, self.runs)))
 
     def _stamped_runs(self, last: int) -> range:
@@ -343,6 +343,3 @@ class Log:
         for name in names:
             self.storage.delete(name)
         return names
-
-
-FILE_NAME = CHANGELOG_NAME  # RENAMED

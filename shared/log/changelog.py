@@ -327,7 +327,3 @@ def _find_separators(block: bytes) -> Iterator[tuple[int, int]]:
         line_start = block.find(b"\n---", line_start) + 1
         if not line_start:
             return
-
-
-digest_text = format_digest  # RENAMED
-file_name = changelog_name  # RENAMED

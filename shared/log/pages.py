@@ -56,20 +56,20 @@ class PageFile:
     """A reader that fetches the pages of a checkpoint file, and verifies each."""
 
     def __init__(self, storage: Storage, ref: CheckpointRef) -> None:
-        self.note = ref
+        self.ref = ref
         # Once the file has failed, the caller can make the same bytes again from the changelogs and put them
         # here. They are then read in place of the file.
-        self.stand_in: TemporaryBytes | None = None
+        self.replacement: TemporaryBytes | None = None
         self._storage = storage
         self._requests = 0
 
     @cached_property
     def contents(self) -> bytes | None:
         """Return the verified table of contents, or None if it can't be read or is damaged."""
-        ref = self.note
+        ref = self.ref
         try:
             digest = bytes.fromhex(ref.digest.removeprefix("sha256:"))
-            return next(self.read([Page(ref.contents, ref.size - ref.contents, digest)]))
+            return next(self.read([Page(ref.contents_offset, ref.size - ref.contents_offset, digest)]))
         except (PageError, ValueError):
             return None
 
@@ -86,14 +86,14 @@ class PageFile:
                 yield content
 
     def _read_range(self, start: int, length: int) -> bytes:
-        if self.stand_in:
-            return self.stand_in.read(start, length)
+        if self.replacement:
+            return self.replacement.read(start, length)
         self._requests += 1
         try:
             # Once the requests have cost as much as the whole file would, the storage may fetch all of it.
-            if self._requests == self.note.size // _BYTES_PER_REQUEST + 3:
-                self._storage.expect([self.note.file])
-            return b"".join(self._storage.read(self.note.file, start, length))
+            if self._requests == self.ref.size // _BYTES_PER_REQUEST + 3:
+                self._storage.expect([self.ref.file])
+            return b"".join(self._storage.read(self.ref.file, start, length))
         except FileNotFoundError:
             raise PageError from None
         except OSError as error:
@@ -103,7 +103,7 @@ class PageFile:
     def _warn(self, description: str) -> None:
         logging.getLogger("tagledger").warning(
             "%s %s, so the changelogs are read instead. Delete it, and a later run writes another.",
-            self._storage.locate(self.note.file),
+            self._storage.locate(self.ref.file),
             description,
         )
 

@@ -87,7 +87,7 @@ class Signer:
         self._others = others
         # A trial signature reveals the public key, and proves that the key is usable before any work is done.
         public_key = _claimed_key(self.sign(b""))
-        self.own_trust = TrustedKeys([public_key] if public_key else [], str(self._key_file))
+        self.own_key = TrustedKeys([public_key] if public_key else [], str(self._key_file))
 
     @classmethod
     def of(cls, key: "StrPath | Signer | None", trust: StrPath | None = None) -> "Signer | None":
@@ -99,9 +99,9 @@ class Signer:
         return key if key is None or isinstance(key, Signer) else cls(key, TrustedKeys.of(trust))
 
     @property
-    def trust(self) -> TrustedKeys:
+    def trusted_keys(self) -> TrustedKeys:
         """Return the signer's own public key together with the other keys that it trusts."""
-        own, others = self.own_trust, self._others
+        own, others = self.own_key, self._others
         return TrustedKeys(own.keys | others.keys, f"{own} or {others}") if others else own
 
     def sign(self, message: bytes) -> str:
@@ -169,7 +169,7 @@ def require_appendable(log: Log, signer: Signer | None) -> None:
         log.checkpoint = None
     elif signer.vouches_for:
         raise LogError(f"The head, {head}, has another digest than the one given. Check what was appended.")
-    elif fault := find_signature_fault(head, signer.trust):
+    elif fault := find_signature_fault(head, signer.trusted_keys):
         raise LogError(
             f"{head} {fault}, so nothing was signed on top of it. If an earlier key of yours signed it, name "
             f"that in --trust. If someone else appended it, {_recovery_advice(log)}. To vouch for the log as "
@@ -300,7 +300,3 @@ def _run_ssh_keygen(
         raise OperationError(
             f"ssh-keygen didn't {verb} within {_TIMEOUT_SECONDS} s. Check ssh-agent, then retry."
         ) from None
-
-
-Trust = TrustedKeys  # RENAMED
-key_lines = read_key_lines  # RENAMED

@@ -41,7 +41,7 @@ class Comparison:
         self._low, self._high = sorted(index.last_seq(cut.end) for cut in (first, second))
         self._backwards = second.end < first.end
         # If a date excludes revisions, a range of `seq` doesn't describe the cuts, and no change is single.
-        self._has_exclusions = bool(first.left_out or second.left_out)
+        self._has_exclusions = bool(first.excluded or second.excluded)
         # These are SQL conditions on a row of `changes`.
         self._is_last_in_span = f"seq > {self._low} AND seq <= {self._high} AND next > {self._high}"
         self._is_single = "0" if self._has_exclusions else f"{self._is_last_in_span} AND prev <= {self._low}"
@@ -105,7 +105,7 @@ class Comparison:
                 WHERE {wanted} AND {HAS_OTHER_CHANGES} AND NOT ({self._is_single})"""
         return self._index.query(query, {"collection": collection, "op": op, "source": source})[0][0]
 
-    def tally(self, source: str) -> dict[str, Counts]:
+    def count_differences(self, source: str) -> dict[str, Counts]:
         """Count the differences by collection and operation, for one source or, if that is empty, for all.
 
         Collections without a difference are left out.
@@ -171,6 +171,3 @@ class Comparison:
         changes = dict(zip(seqs, self._index.load(seqs), strict=True))
         differences = (compare_versions(changes.get(old), changes.get(new)) for *_, old, new in rows.items)
         return Listing([*filter(None, differences)], rows.total, capped=rows.capped)
-
-
-Narrowing = ComparisonFilter  # RENAMED

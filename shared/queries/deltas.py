@@ -82,8 +82,3 @@ def iter_leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]
             yield from iter_leaves(item, (*path, key))
     else:
         yield path, value
-
-
-Delta = FieldDelta  # RENAMED
-leaves = iter_leaves  # RENAMED
-spell = format_key_path  # RENAMED

@@ -131,7 +131,9 @@ def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference
     # A date that excludes revisions is no prefix of the log, so both states have to be read in full.
     filters.check(log)
     folds = points.fold(first), points.fold(second)
-    before, after = (_by_key(chain(fold.changes(to_keep=True), fold.recent())) for fold in folds)
+    before, after = (
+        _by_key(chain(fold.live_changes(use_spool=True), fold.recent_changes())) for fold in folds
+    )
     _require_ids(filters, before | after, lambda: ())
     return _compare_states(before, filter(filters.matches_entity, before | after), after, filters)
 
@@ -143,8 +145,8 @@ def diff_span(log: Log, start: Point, end: Point, filters: Filters) -> list[Diff
     """
     filters.check(log)
     earlier, later = sorted([start, end])
-    changed = _by_key(Fold(Spool()).read(log.sections(earlier, later)).recent())
-    _require_ids(filters, changed, lambda: fold_at(log, earlier).changes())
+    changed = _by_key(Fold(Spool()).read(log.sections(earlier, later)).recent_changes())
+    _require_ids(filters, changed, lambda: fold_at(log, earlier).live_changes())
     keys = dict.fromkeys(filter(filters.matches_entity, changed))
     state = read_last_changes(log, keys, earlier)
     before, after = (state, changed) if start <= end else (changed, state)
@@ -181,6 +183,3 @@ def _require_ids(filters: Filters, changed: _LastChanges, unchanged: Callable[[]
             known.update(change.id for change in unchanged())
             if not any(_matches_id(entity_id, glob) for entity_id in known):
                 raise UsageError(f"No entity has the id `{glob}` at these points.{did_you_mean(glob, known)}")
-
-
-tally = count_differences  # RENAMED

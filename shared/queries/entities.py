@@ -18,7 +18,7 @@ from ..records.shapes import add_id, build_document_shape
 from ..records.storable import decode, decode_top_level
 from ..state.points import PointResolver
 from ..state.restore import fold_at
-from ..text import did_you_mean, shortened
+from ..text import did_you_mean, shorten
 from .deltas import iter_leaves
 
 # These patterns match the keys that can hold an entity's name. The first is preferred.
@@ -40,7 +40,7 @@ class CollectionRecords:
         points = PointResolver(log)
         self.shape = build_document_shape(collection, log.collections(points.resolve_cut(at)[0]))
         entities = points.fold(at, [collection]).entities[collection]
-        self._docs = {change.id: change.doc for change in entities.changes(to_keep=True)}
+        self._docs = {change.id: change.doc for change in entities.live_changes(use_spool=True)}
 
     def items(self) -> Iterator[tuple[str, Record]]:
         """Yield each id with its record."""
@@ -66,7 +66,7 @@ def resolve_field_options(options: list[str], records: CollectionRecords, collec
     """
 
     def exists(field: str) -> bool:
-        return any(field in record or compile_paths(field).values(record) for record in records)
+        return any(field in record or compile_paths(field).find_flattened(record) for record in records)
 
     named: list[str] = []
     for option in options:
@@ -101,7 +101,7 @@ class DanglingReference(NamedTuple):
     @property
     def text(self) -> str:
         collection, entity_id, name, target, value = self
-        return f"{collection} {entity_id}: `{name}` refers to `{shortened(value)}`, which {target} lacks"
+        return f"{collection} {entity_id}: `{name}` refers to `{shorten(value)}`, which {target} lacks"
 
 
 def find_dangling_references(log: Log) -> list[DanglingReference]:
@@ -112,12 +112,12 @@ def find_dangling_references(log: Log) -> list[DanglingReference]:
     if not targets:
         return []
     entities = fold_at(log, None, {*references, *targets}).entities
-    ids = {target: {change.id for change in entities[target].changes()} for target in targets}
+    ids = {target: {change.id for change in entities[target].live_changes()} for target in targets}
     dangling: list[DanglingReference] = []
-    for change in chain.from_iterable(entities[name].changes() for name in references):
+    for change in chain.from_iterable(entities[name].live_changes() for name in references):
         record = decode(bytes(change.doc))
         for field, target in references[change.collection].items():
-            for value in compile_paths(field).values(record):
+            for value in compile_paths(field).find_flattened(record):
                 text = str(value).lower() if isinstance(value, bool) else str(to_plain_json(value))
                 text = normalise_id(text, collections.get(target, Settings()).id_type) or text
                 if value not in (None, "") and text not in ids[target]:
@@ -142,11 +142,5 @@ def find_display_name(doc: bytes) -> str:
         if is_mapping(value):
             value = value.get("en") or value.get("common")
         if isinstance(value, str) and value.strip():
-            return shortened(value.strip(), _MAX_NAME_LENGTH)
+            return shorten(value.strip(), _MAX_NAME_LENGTH)
     return ""
-
-
-Records = CollectionRecords  # RENAMED
-existing_fields = resolve_field_options  # RENAMED
-Dangling = DanglingReference  # RENAMED
-dangling_references = find_dangling_references  # RENAMED

@@ -81,7 +81,7 @@ class BackgroundIndexer:
             except Exception as error:  # The next visitor is told.
                 self.failure = error
 
-    def covers(self, outline: LogOutline, patience_seconds: float) -> bool:
+    def wait_until_covers(self, outline: LogOutline, patience_seconds: float) -> bool:
         """Wait up to `patience_seconds` for the index to reach the outline's head, and return whether it has.
 
         If indexing has failed, this raises that error.
@@ -100,7 +100,7 @@ class LogView(NamedTuple):
     """What the browser knows of a log: its outline, and the indexer, which may still be catching up."""
 
     outline: LogOutline
-    indexing: BackgroundIndexer
+    indexer: BackgroundIndexer
 
 
 class LogFollower:
@@ -129,11 +129,11 @@ class LogFollower:
         """
         with self._lock:
             started = time.monotonic()
-            if self._view and self._view.indexing.failure_reported:
+            if self._view and self._view.indexer.failure_reported:
                 self._discard_view()
             if self._view and started < self._fresh_until:
                 return self._view
-            probe = self._probe.listed_again()
+            probe = self._probe.reopen()
             probe.require_storage()
             identity = _LogIdentity.from_log(probe)
             now = time.monotonic()
@@ -154,13 +154,13 @@ class LogFollower:
             index_log = self._open_log()
         if self._view and not self._identity.is_prefix_of(log):
             self._discard_view()
-        view = LogView(LogOutline(log), self._view.indexing if self._view else BackgroundIndexer())
-        view.indexing.catch_up(index_log)
+        view = LogView(LogOutline(log), self._view.indexer if self._view else BackgroundIndexer())
+        view.indexer.catch_up(index_log)
         return _LogIdentity.from_log(log), view
 
     def _discard_view(self) -> None:
         if self._view:
-            self._view.indexing.index.close()
+            self._view.indexer.index.close()
         self._view = None
 
     def start(self) -> None:
@@ -173,7 +173,3 @@ class LogFollower:
             time.sleep(_IDLE_POLL_SECONDS)
             with suppress(TagledgerError, OSError):  # The next visitor is told.
                 self.view()
-
-
-Follower = LogFollower  # RENAMED
-Indexing = BackgroundIndexer  # RENAMED

@@ -52,7 +52,7 @@ def read_history(log: Log, collection: str, entity_id: str, at: str | None = Non
     points = PointResolver(log)
     versions = build_versions(read_entity_changes(log, (collection, entity_id), *points.resolve_cut(at)))
     if not versions:
-        known = points.fold(at, [collection]).entities[collection].ever_ids()
+        known = points.fold(at, [collection]).entities[collection].all_ids()
         hint = (
             did_you_mean(entity_id, known) or f" `tagledger export {collection} --fields _id` lists the ids."
         )
@@ -98,9 +98,3 @@ def blame_versions(versions: Iterable[EntityVersion]) -> list[FieldBlame]:
             else:
                 blamed[path] = FieldBlame(format_key_path(path), value, version)
     return list(blamed.values())
-
-
-as_versions = build_versions  # RENAMED
-blame_of = blame_versions  # RENAMED
-Version = EntityVersion  # RENAMED
-history = read_history  # RENAMED

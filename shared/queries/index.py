@@ -12,7 +12,7 @@ from threading import RLock
 from typing import Any
 
 from ..errors import OperationError
-from ..format.model import START, Change, Op, Place, Point, RevisionHead
+from ..format.model import START, Change, Op, Place, Point, RevisionHeader
 from ..log.chain import Log
 from ..state.entry import LedgerEntry, OpenProblem, update_open_problems
 from .entities import find_display_name
@@ -85,14 +85,14 @@ class ChangeIndex:
         # Every change up to this point is indexed.
         self.end = START
         # The number of changes indexed so far, which is also the highest `seq`.
-        self.changes = 0
+        self.change_count = 0
         # The problems that have been closed, in the order in which that happened.
-        self.mended: list[ProblemHistory] = []
+        self.closed_problems: list[ProblemHistory] = []
         # The two cuts whose differences the table `net_changes` holds, if any.
         self.compared_cuts: object = None
         self._open_problems: dict[str, OpenProblem] = {}
         # The header and run of each revision, by its `Point.number`.
-        self._heads: dict[int, tuple[RevisionHead, int]] = {}
+        self._heads: dict[int, tuple[RevisionHeader, int]] = {}
         # Every point in order and, at the same index, the highest `seq` up to that point.
         self._points = [START]
         self._last_seqs = [0]
@@ -127,10 +127,12 @@ class ChangeIndex:
             self._heads[section.point.number] = section.revision, section.point.run
             for batch in section.batches():
                 self._add(section.point, batch)
-            self._last_seqs.append(self.changes)
+            self._last_seqs.append(self.change_count)
             self._points.append(section.point)
-            closed = update_open_problems(self._open_problems, LedgerEntry.of(section))
-            self.mended += [ProblemHistory.from_open_problem(problem, section.revision) for problem in closed]
+            closed = update_open_problems(self._open_problems, LedgerEntry.from_section(section))
+            self.closed_problems += [
+                ProblemHistory.from_open_problem(problem, section.revision) for problem in closed
+            ]
         if self.end == START:
             # Most pages walk `by_id`, so read it into SQLite's cache in place of the last records.
             self.query("SELECT count(id) FROM changes INDEXED BY by_id")
@@ -138,7 +140,7 @@ class ChangeIndex:
 
     def _add(self, point: Point, batch: list[Change]) -> None:
         """Insert a batch of changes from the revision that ends at `point`."""
-        docs = [(seq, bytes(change.doc)) for seq, change in enumerate(batch, self.changes + 1)]
+        docs = [(seq, bytes(change.doc)) for seq, change in enumerate(batch, self.change_count + 1)]
         number = point.number
         rows = [
             (
@@ -158,8 +160,8 @@ class ChangeIndex:
             database.executemany("INSERT INTO docs VALUES (?, ?)", docs)
             database.executemany(_INSERT, rows)
             for statement in _AFTER_INSERT:
-                database.execute(statement, {"done": self.changes})
-        self.changes += len(batch)
+                database.execute(statement, {"done": self.change_count})
+        self.change_count += len(batch)
 
     def last_seq(self, point: Point) -> int:
         """Return the `seq` of the last change up to the point, or 0 if there is none."""
@@ -197,6 +199,3 @@ def _hash_doc(doc: bytes) -> int | None:
     Python's own hash differs from process to process, but the index doesn't outlive its process.
     """
     return hash(doc) if doc else None
-
-
-Index = ChangeIndex  # RENAMED

@@ -56,7 +56,7 @@ def _fts_queries(text: str) -> list[str]:
 
 def sql_is_included(index: ChangeIndex, cut: Cut, row: str = "changes") -> str:
     """Return an SQL condition that holds if the cut includes the change in the table alias `row`."""
-    excluded = ", ".join(str(point.number) for point in cut.left_out)
+    excluded = ", ".join(str(point.number) for point in cut.excluded)
     bound = f"{row}.seq <= {index.last_seq(cut.end)}"
     return f"({bound} AND {row}.point NOT IN ({excluded}))" if excluded else bound
 
@@ -131,7 +131,7 @@ def _load_changes(index: ChangeIndex, page: Listing[Any]) -> Listing[Change]:
 def _sql_is_current(index: ChangeIndex, cut: Cut) -> str:
     """Return an SQL condition that holds if a row of `changes` is its entity's last change in the cut."""
     is_last = f"next > {index.last_seq(cut.end)}"
-    if cut.left_out:
+    if cut.excluded:
         is_last = f"({is_last} OR changes.seq = {sql_last_seq(index, cut, 'changes')})"
     return f"{sql_is_included(index, cut)} AND {is_last}"
 
@@ -164,7 +164,7 @@ def list_entities(
         query = f"""SELECT seq, id, name FROM words CROSS JOIN changes ON seq = words.rowid
             {where} AND words MATCH :words AND words.rowid <= {index.last_seq(cut.end)}"""
         return _load_changes(index, query_matching_page(index, query, values, order, window, text))
-    if cut.left_out:
+    if cut.excluded:
         # `size` can be wrong: an excluded revision may have inserted what another source then updated.
         size = index.query(f"SELECT count(*) FROM changes INDEXED BY by_id {where}", values)[0][0]
     return _load_changes(
@@ -202,10 +202,3 @@ def search_entities(
             matches |= dict.fromkeys(index.query(query, values | {"words": match}))
     best = [*matches][:MOST_MATCHES]
     return _load_changes(index, paginate(best, window, capped=len(best) == MOST_MATCHES))
-
-
-Window = PageWindow  # RENAMED
-paged = paginate  # RENAMED
-entities = list_entities  # RENAMED
-changes_to = list_entity_changes  # RENAMED
-search = search_entities  # RENAMED

@@ -7,11 +7,11 @@ from threading import Lock
 from typing import NamedTuple
 
 from ..errors import UsageError
-from ..format.model import Counts, Point, RevisionHead, totals
+from ..format.model import Counts, Point, RevisionHeader, sum_counts
 from ..log.chain import Log
 from ..state.points import PointResolver
 from ..state.restore import read_revisions
-from ..text import a_few, did_you_mean
+from ..text import did_you_mean, format_list
 from .entities import CollectionRecords
 from .problems import read_problem_histories
 from .status import read_log_status
@@ -26,18 +26,18 @@ class Cut(NamedTuple):
     """
 
     end: Point
-    left_out: frozenset[Point] = frozenset()
+    excluded: frozenset[Point] = frozenset()
 
-    def has(self, point: Point) -> bool:
+    def includes(self, point: Point) -> bool:
         """Return whether the cut includes the revision that ends at this point."""
-        return point <= self.end and point not in self.left_out
+        return point <= self.end and point not in self.excluded
 
 
 class Release(NamedTuple):
     """A revision as the browser and the report show it, with a name and the totals of its changes."""
 
     point: Point
-    head: RevisionHead
+    head: RevisionHeader
     # A POINT that names only this revision. It is empty if `compact` folded the revision, which is then no
     # point of the log.
     name: str
@@ -63,15 +63,15 @@ def count_entities(releases: Iterable[Release]) -> Counter[str]:
     return counts
 
 
-def _revision_key(head: RevisionHead) -> tuple[str | None, ...]:
+def _revision_key(head: RevisionHeader) -> tuple[str | None, ...]:
     """Return the fields that identify a revision.
 
     Whole headers can't be compared, since an entity from a checkpoint knows its revision without the counts.
     """
-    return head.source, head.revision, head.commit, head.date, head.aside
+    return head.source, head.revision, head.commit, head.date, head.kind
 
 
-def _build_releases(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
+def _build_releases(listed: list[tuple[Point, RevisionHeader]]) -> list[Release]:
     """Make a release of each revision, with a name that is unique in the log.
 
     The name is `source@revision`, and as in a POINT, it belongs to the last revision that matches. Earlier
@@ -79,22 +79,22 @@ def _build_releases(listed: list[tuple[Point, RevisionHead]]) -> list[Release]:
     """
     last_with_name: dict[tuple[str, str | None], Point] = {}
     for point, head in listed:
-        if head.aside in (None, "late"):
+        if head.kind in (None, "late"):
             last_with_name[head.source, head.revision] = point
             if not head.rereads:
                 last_with_name[head.source, head.commit] = point
 
-    def name(point: Point, head: RevisionHead) -> str:
+    def name(point: Point, head: RevisionHeader) -> str:
         if head.folded:
             return ""
-        if head.aside or last_with_name[head.source, head.revision] != point:
+        if head.kind or last_with_name[head.source, head.revision] != point:
             return _numbered_name(point)
         like_a_commit = head.is_tag and re.fullmatch("[0-9a-fA-F]{4,64}", head.revision)
         return f"{'tag:' if like_a_commit else ''}{head.source}@{head.revision}"
 
     releases: list[Release] = []
     for point, head in listed:
-        counts = totals(head.counts)
+        counts = sum_counts(head.counts)
         releases.append(Release(point, head, name(point, head), counts, sum(counts.values())))
     return releases
 
@@ -122,14 +122,14 @@ class LogOutline:
         self.sources = dict(sorted(self.sources.items()))
         # This includes collections that have left the config.
         self.collections = sorted({*log.collections(), *count_entities(self.releases)})
-        self.recorded_addresses = _read_source_urls(log)
+        self.source_urls = _read_source_urls(log)
         self._by_name = {release.name: release for release in self.releases if release.name}
         self._by_head = {_revision_key(release.head): release for release in self.releases}
         self._points = PointResolver(log)
         # The resolver reads from the log, which serves one thread at a time.
         self._lock = Lock()
 
-    def release_of(self, head: RevisionHead) -> Release | None:
+    def release_of(self, head: RevisionHeader) -> Release | None:
         """Return the release for a revision's header, such as a change's, or None if the log has none."""
         return self._by_head.get(_revision_key(head))
 
@@ -140,7 +140,7 @@ class LogOutline:
                     return release
         return self._by_name.get(text)
 
-    def cut(self, text: str | None) -> Cut:
+    def resolve_cut(self, text: str | None) -> Cut:
         """Return the cut that a POINT or a release's name stands for. None stands for the head."""
         if text is None:
             return self.head
@@ -158,12 +158,12 @@ class LogOutline:
             start, end = self._points.span(text)
         return Cut(start), Cut(end)
 
-    def within(self, end: Cut, start: Cut | None = None) -> list[Release]:
+    def releases_within(self, end: Cut, start: Cut | None = None) -> list[Release]:
         """Return the releases that `end` includes and `start` doesn't, in the log's order."""
         return [
             release
             for release in self.releases
-            if end.has(release.point) and not (start and start.has(release.point))
+            if end.includes(release.point) and not (start and start.includes(release.point))
         ]
 
     def require(self, *, collection: str = "", source: str = "") -> None:
@@ -173,7 +173,7 @@ class LogOutline:
             ("source", source, self.sources),
         ):
             if name and name not in known:
-                hint = did_you_mean(name, known) or f" It has: {a_few(known) or 'none yet'}."
+                hint = did_you_mean(name, known) or f" It has: {format_list(known) or 'none yet'}."
                 raise UsageError(f"The log has no {kind} `{name}`.{hint}")
 
 
@@ -187,8 +187,3 @@ def _read_source_urls(log: Log) -> dict[str, object]:
     return {
         name: record.get("url") for name, record in CollectionRecords(log, _REPOSITORIES_COLLECTION).items()
     }
-
-
-Outline = LogOutline  # RENAMED
-entity_counts = count_entities  # RENAMED
-by_date = date_sort_key  # RENAMED

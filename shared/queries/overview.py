@@ -29,7 +29,7 @@ class Excerpt(NamedTuple):
     # Each change comes with its difference from the entity's version before. The last change is first.
     changes: list[tuple[Change, Difference]]
     # The number of the release's other changes.
-    left_out: int
+    omitted_changes: int
 
 
 class RangeSummary(NamedTuple):
@@ -48,11 +48,11 @@ class Overview(NamedTuple):
     range: RangeSummary | None
     # The releases in the range, and all releases up to its end.
     releases: list[Release]
-    all_so_far: list[Release]
+    releases_so_far: list[Release]
     # These are sorted by date, newest first.
     excerpts: list[Excerpt]
     # The number of changes in the range that no excerpt has.
-    left_out: int
+    omitted_changes: int
 
 
 def build_overview(log: Log, recent: int, first: str | None = None, second: str = "head") -> Overview:
@@ -61,10 +61,10 @@ def build_overview(log: Log, recent: int, first: str | None = None, second: str 
     `recent` is the most changes that all excerpts may have together.
     """
     outline = LogOutline(log)
-    start = None if first is None else outline.cut(first)
-    end = outline.cut(second)
-    releases = outline.within(end, start)
-    if start and not releases and outline.within(start, end):
+    start = None if first is None else outline.resolve_cut(first)
+    end = outline.resolve_cut(second)
+    releases = outline.releases_within(end, start)
+    if start and not releases and outline.releases_within(start, end):
         raise UsageError(f"`{first}` lies after `{second}`. Name the earlier point first.")
     # The newest releases use up the allowance of `recent` changes.
     shares: dict[Point, int] = {}
@@ -80,7 +80,7 @@ def build_overview(log: Log, recent: int, first: str | None = None, second: str 
         if first is None
         else RangeSummary(first, second, count_differences(diff(log, first, second, Filters()))),
         releases,
-        outline.within(end),
+        outline.releases_within(end),
         [
             Excerpt(release, excerpted[release.point][::-1], release.size - shares[release.point])
             for release in newest[: len(shares)]
@@ -157,7 +157,7 @@ def _effective_days(releases: Sequence[Release], last_day: str) -> Iterator[tupl
         head = release.head
         day = head.date[:10]
         later = by_source.get(head.source, last_day)
-        if head.aside:
+        if head.kind:
             yield min(later, max(day, of_any_source)), release
         else:
             by_source[head.source] = min(day, later)
@@ -186,6 +186,3 @@ def build_timeline(shown: Sequence[Release], all_so_far: Sequence[Release] = ())
         for name, count in release.head.growth.items():
             growth.setdefault(name, [0] * len(days))[bisect_left(days, day)] += count
     return Timeline(unit, days, changes, {name: [*accumulate(growth[name])] for name in sorted(growth)})
-
-
-overview = build_overview  # RENAMED

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ..format.claims import ClaimBook, place_of
-from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHead
+from ..format.claims import NotedClaims, place_of
+from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHeader
 from ..log.chain import Log
 from ..state.entry import LedgerEntry, OpenProblem, update_open_problems
 from ..state.restore import read_head_ledger
@@ -17,17 +17,17 @@ class ProblemHistory(Struct):
 
     problem: Problem
     # The revision and run that first recorded the problem.
-    opened: RevisionHead
+    opened: RevisionHeader
     run: int
     # The time at which that run was made. From then on, a database kept the held values.
     recorded: str
     # The ids of the entities that the problem still holds.
     held: list[str]
     # The revision that mended the problem, or None while it is open.
-    closed: RevisionHead | None = None
+    closed: RevisionHeader | None = None
 
     @classmethod
-    def from_open_problem(cls, opened: OpenProblem, closed: RevisionHead | None = None) -> "ProblemHistory":
+    def from_open_problem(cls, opened: OpenProblem, closed: RevisionHeader | None = None) -> "ProblemHistory":
         """Make a history that lists no held ids."""
         return cls(opened.problem, opened.revision, opened.run, opened.recorded_at, [], closed)
 
@@ -59,13 +59,13 @@ def read_problem_histories(log: Log, *, closed_too: bool = False) -> list[Proble
     closed: list[ProblemHistory] = []
     if closed_too:
         open_so_far: dict[str, OpenProblem] = {}
-        for entry in map(LedgerEntry.of, log.sections()):
+        for entry in map(LedgerEntry.from_section, log.sections()):
             for problem in update_open_problems(open_so_far, entry):
                 closed.append(ProblemHistory.from_open_problem(problem, entry.revision))
     return closed + still_open
 
 
-def _fill_in_held(histories: list[ProblemHistory], book: ClaimBook) -> None:
+def _fill_in_held(histories: list[ProblemHistory], book: NotedClaims) -> None:
     """Set each history's `held` to the ids that the problem lists and that its place still holds.
 
     An id counts for only the first problem that lists it. A problem whose list was cut off at MAX_LISTED_IDS
@@ -83,6 +83,3 @@ def _fill_in_held(histories: list[ProblemHistory], book: ClaimBook) -> None:
     for history in histories:
         if len(history.problem.ids) == MAX_LISTED_IDS:
             history.held += held.pop((history.problem.collection, place_of(history.problem)), ())
-
-
-problem_histories = read_problem_histories  # RENAMED

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from ..format.model import Counts, RevisionHead
+from ..format.model import Counts, RevisionHeader
 from ..log.chain import Log
 from ..state.restore import read_revisions_newest_first
 from .diff import Filters
@@ -21,9 +21,9 @@ class ListedRun(NamedTuple):
     # The run's changes by operation, whatever the filters.
     summary: Counts
     # The number of the run's revisions, whatever the filters.
-    size: int
+    revision_count: int
     # The revisions that pass the filters, newest first.
-    revisions: list[RevisionHead]
+    revisions: list[RevisionHeader]
     # The command that made the changelog a base, if one did.
     base: str | None
 
@@ -35,7 +35,7 @@ def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[List
     """
     filters.check(log)
     collections, sources = filters.collections, filters.sources
-    by_run: dict[int, list[RevisionHead]] = {}
+    by_run: dict[int, list[RevisionHeader]] = {}
     listed = 0
     for point, revision in read_revisions_newest_first(log):
         counts = {
@@ -51,10 +51,10 @@ def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[List
     return [_describe_run(log, run, revisions) for run, revisions in by_run.items()]
 
 
-def _describe_run(log: Log, run: int, revisions: list[RevisionHead]) -> ListedRun:
+def _describe_run(log: Log, run: int, revisions: list[RevisionHeader]) -> ListedRun:
     changelog = log.changelog(run)
     header, trailer = changelog.header, changelog.trailer
-    base = header.base and header.base.by
+    base = header.base and header.base.command
     return ListedRun(
         run,
         changelog.name,

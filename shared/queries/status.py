@@ -28,9 +28,11 @@ class LogStatus(Struct, frozen=True):
         return sum(self.trailer.held.values())
 
     @property
-    def left_out(self) -> dict[str, list[str]]:
+    def skipped_tags(self) -> dict[str, list[str]]:
         """For each source that has any, the tags that are newer than its cursor but were not selected."""
-        return {name: cursor.left_out for name, cursor in self.trailer.sources.items() if cursor.left_out}
+        return {
+            name: cursor.skipped_tags for name, cursor in self.trailer.sources.items() if cursor.skipped_tags
+        }
 
     def as_json(self) -> dict[str, Any]:
         trailer = self.trailer
@@ -45,7 +47,7 @@ class LogStatus(Struct, frozen=True):
                     "revision": cursor.revision,
                     "commit": cursor.commit,
                     "date": cursor.date,
-                    "left_out": cursor.left_out,
+                    "left_out": cursor.skipped_tags,
                 }
                 for source, cursor in trailer.sources.items()
             },
@@ -76,6 +78,3 @@ def read_log_status(log: Log) -> LogStatus:
     return LogStatus(
         str(log), log.runs, log.head.trailer, header.log, header.created, log.changelog(log.first).digest
     )
-
-
-log_status = read_log_status  # RENAMED

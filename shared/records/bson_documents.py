@@ -52,8 +52,3 @@ def to_bson_document(
     if shape.extended and isinstance(stored_id, int) and record.get("_id") == {"$numberLong": entity_id}:
         document["_id"] = Int64(stored_id)
     return document
-
-
-bson_document = to_bson_document  # RENAMED
-bson_id = to_bson_id  # RENAMED
-id_text = from_bson_id  # RENAMED

@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import Any
 
 from ..errors import UnstorableError
-from ..text import shortened
+from ..text import shorten
 from .extended_json import to_plain_json
 from .fields import is_list, is_mapping
 from .geometry import find_geometry_error
@@ -51,15 +51,15 @@ class CollectionConstraints:
         }
         self._needs_decoding = bool(self._compound_indexes or self._native_types or self._geo_fields)
         # If this is false, every record passes, and callers can skip the check.
-        self.needed = self._needs_decoding or self._has_text_index or bool(self._dotted_keys)
+        self.has_checks = self._needs_decoding or self._has_text_index or bool(self._dotted_keys)
 
-    def checked(self, doc: bytes) -> bytes:
+    def check(self, doc: bytes) -> bytes:
         """Return the record's JSON unchanged, or raise UnstorableError naming the field at fault."""
         for key, field in self._dotted_keys.items():
             if key not in doc:
                 continue
             record = decode(doc)
-            if compile_paths(field).found(record) and not _is_nested(record, field):
+            if compile_paths(field).find(record) and not _is_nested(record, field):
                 raise UnindexableError(
                     f"`{field}` can't be indexed, since a database takes its dot for nesting and the field's "
                     "own name has one; give it a plain name with `rename`, and index that"
@@ -70,17 +70,17 @@ class CollectionConstraints:
             return doc
         record = decode(doc)
         for field in self._geo_fields:
-            for value in compile_paths(field).found(record):
+            for value in compile_paths(field).find(record):
                 if error := find_geometry_error(to_plain_json(value)):
                     cause = f"{error}, so its 2dsphere index can't take it; mend it, or make it null"
                     refuse_field([field], cause)
         for field, field_type in self._native_types.items():
-            for value in compile_paths(field).values(record):
+            for value in compile_paths(field).find_flattened(record):
                 if isinstance(value, str) and parse_native(value, field_type) is None:
-                    cause = f"holds `{shortened(value)}`, which a BSON {field_type} can't; store it as text"
+                    cause = f"holds `{shorten(value)}`, which a BSON {field_type} can't; store it as text"
                     refuse_field([field], cause)
         for fields in self._compound_indexes:
-            lists = compile_paths(*fields).separate_lists(record)
+            lists = compile_paths(*fields).find_parallel_lists(record)
             if len(lists) > 1:
                 cause = f"and `{lists[1]}` are both lists, which one index can't cover; split it"
                 refuse_field(lists[:1], cause)

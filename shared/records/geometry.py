@@ -139,6 +139,3 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "LineString": _check_line,
     "Polygon": _check_polygon,
 }
-
-
-geometry_flaw = find_geometry_error  # RENAMED

@@ -127,7 +127,7 @@ def make_record_converter(
     since a held entity can be older than its field's type.
     """
     steps = [
-        (compile_paths(field).edited, _make_value_converter(field_types, wrap))
+        (compile_paths(field).transform, _make_value_converter(field_types, wrap))
         for field, field_types in fields.items()
     ]
 

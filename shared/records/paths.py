@@ -107,39 +107,40 @@ class FieldPaths:
         """The result of `_match_keys` for any dict, provided that no path has a wildcard."""
         return self._match_keys(self._named_keys)
 
-    def edited(self, value: Any, edit: Callable[[Any], Any]) -> Any:
+    def transform(self, value: Any, edit: Callable[[Any], Any]) -> Any:
         """Return a copy of the value with `edit` applied to each value that a path names."""
         if is_mapping(value):
             copy = dict(value)
             matches = self._match_keys(value) if self._has_wildcard else self._named_matches
             for key, child in matches:
                 if key in value:
-                    copy[key] = child.edited(value[key], edit) if child else edit(value[key])
+                    copy[key] = child.transform(value[key], edit) if child else edit(value[key])
             return copy
         if is_list(value):
             if not self._matches_every_key:
-                return [self._item_paths.edited(item, edit) for item in value]
+                return [self._item_paths.transform(item, edit) for item in value]
             return [
-                self._item_paths.edited(item, edit) if _is_container(item) else edit(item) for item in value
+                self._item_paths.transform(item, edit) if _is_container(item) else edit(item)
+                for item in value
             ]
         return value
 
-    def found(self, value: Any) -> list[Any]:
+    def find(self, value: Any) -> list[Any]:
         """Return each value that a path names. A list counts as one value."""
         values: list[Any] = []
-        self.edited(value, values.append)
+        self.transform(value, values.append)
         return values
 
-    def values(self, value: Any) -> list[Any]:
+    def find_flattened(self, value: Any) -> list[Any]:
         """Return each value that a path names, with a list replaced by its items."""
-        return [item for leaf in self.found(value) for item in (leaf if is_list(leaf) else [leaf])]
+        return [item for leaf in self.find(value) for item in (leaf if is_list(leaf) else [leaf])]
 
-    def only(self, value: Any) -> Any:
+    def select(self, value: Any) -> Any:
         """Return a copy with only the named values, and the dicts and lists that lead to them."""
         if is_list(value):
             if self._matches_every_key:
                 return value
-            return [*map(self._item_paths_for_select.only, filter(_is_container, value))]
+            return [*map(self._item_paths_for_select.select, filter(_is_container, value))]
         kept: Record = {}
         for key, item in value.items():
             if self._ends_at(key):
@@ -147,13 +148,13 @@ class FieldPaths:
             elif _is_container(item):
                 child = self._child(key)
                 if child:
-                    kept[key] = child.only(item)
+                    kept[key] = child.select(item)
         return kept
 
-    def without(self, value: Any) -> Any:
+    def omit(self, value: Any) -> Any:
         """Return a copy without the named values."""
         if is_list(value):
-            return [] if self._matches_every_key else [*map(self._item_paths.without, value)]
+            return [] if self._matches_every_key else [*map(self._item_paths.omit, value)]
         if not is_mapping(value):
             return value
         kept = dict(value)
@@ -162,14 +163,14 @@ class FieldPaths:
             if not child:
                 kept.pop(key, None)
             elif key in value:
-                kept[key] = child.without(value[key])
+                kept[key] = child.omit(value[key])
         return kept
 
-    def is_plain(self, record: Record) -> bool:
+    def rules_out_respellings(self, record: Record) -> bool:
         """Return True if the record's top-level keys show that it has no respelling. False proves nothing."""
         return self._safe_keys.issuperset(record)
 
-    def respelled(
+    def find_respellings(
         self, value: Any, prefix: str = "", *, below_respelling: bool = False
     ) -> Iterator[tuple[str, bool]]:
         """Yield each respelling in the value, and whether the path's own spelling stands beside it.
@@ -180,7 +181,7 @@ class FieldPaths:
         """
         if is_list(value):
             for item in filter(_is_container, value):
-                yield from self._item_paths.respelled(item, prefix, below_respelling=below_respelling)
+                yield from self._item_paths.find_respellings(item, prefix, below_respelling=below_respelling)
         elif is_mapping(value):
             for key in value:
                 if key not in self._safe_keys or (below_respelling and key in self._paths):
@@ -202,25 +203,25 @@ class FieldPaths:
             if below_respelling or name != key:
                 yield prefix + key, name != key and name in parent
         elif child := self._child(name):
-            yield from child.respelled(
+            yield from child.find_respellings(
                 parent[key], f"{prefix}{key}.", below_respelling=below_respelling or name != key
             )
 
-    def separate_lists(self, value: Any) -> list[str]:
+    def find_parallel_lists(self, value: Any) -> list[str]:
         """Return the dotted names of the lists that the paths run into side by side.
 
         Paths through the same list count it once. MongoDB calls two such lists parallel arrays, and can't
         cover both with one index.
         """
         if is_list(value):
-            return max([list[str](), *map(self._item_paths.separate_lists, value)], key=len)
+            return max([list[str](), *map(self._item_paths.find_parallel_lists, value)], key=len)
         if not is_mapping(value):
             return []
         lists: list[str] = []
         keys = value if self._has_wildcard else filter(value.__contains__, self._named_keys)
         for key in keys:
             child = self._child(key)
-            inner = child.separate_lists(value[key]) if child else []
+            inner = child.find_parallel_lists(value[key]) if child else []
             if inner:
                 lists += [f"{key}.{name}" for name in inner]
             elif is_list(value[key]):
@@ -294,9 +295,3 @@ def _normalise_key(name: object) -> str:
 
 def _is_container(value: Any) -> bool:
     return isinstance(value, dict | list)
-
-
-paths = compile_paths  # RENAMED
-ANY = WILDCARD  # RENAMED
-assigned = assign_field  # RENAMED
-each_at = iter_field_values  # RENAMED

@@ -40,7 +40,7 @@ class Index(Struct, frozen=True, omit_defaults=True):
         return tuple(field.removeprefix("-") for field in self.fields)
 
     @property
-    def recorded(self) -> "list[str] | Index":
+    def log_form(self) -> "list[str] | Index":
         """The index as the log holds it: just the list of its fields, unless it has options."""
         return self if self.unique or self.type else self.fields
 
@@ -150,10 +150,3 @@ def check_settings(settings: Settings) -> Settings:
     if limit is not None and not re.fullmatch(r"off|[0-9]+|(100|[0-9]{1,2}(\.[0-9]+)?)%", str(limit)):
         raise UsageError(f"`max_removed` takes a count, a percentage such as `20%`, or `off`, not `{limit}`.")
     return settings
-
-
-Types = FieldTypes  # RENAMED
-check_distinct = check_distinct_names  # RENAMED
-alternatives = as_type_list  # RENAMED
-history_name = history_collection_name  # RENAMED
-stored_names = stored_collection_names  # RENAMED

@@ -81,9 +81,3 @@ def document_field_names(names: frozenset[str]) -> frozenset[str]:
             name = f"_source{name}"
             stored.add(name)
     return frozenset(stored)
-
-
-Shape = DocumentShape  # RENAMED
-shape_of = build_document_shape  # RENAMED
-stored_fields = document_field_names  # RENAMED
-identified = add_id  # RENAMED

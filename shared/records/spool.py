@@ -115,14 +115,14 @@ Doc = bytes | SpooledDoc
 class Spool:
     """A memory budget for records, with a temporary file for the records that exceed it."""
 
-    def __init__(self, folder: Path | None = None, room: int | None = None) -> None:
+    def __init__(self, folder: Path | None = None, memory_budget: int | None = None) -> None:
         """Allow `memory_budget` bytes to stay in memory, and put the file in `folder`. Both have defaults."""
         self.folder = folder
-        self._free_memory = BYTES_IN_MEMORY if room is None else room
+        self._free_memory = BYTES_IN_MEMORY if memory_budget is None else memory_budget
         self._file = TemporaryBytes(folder)
         self._segment = _Segment(self._file, array("Q", [0]))
 
-    def takes(self, size: int) -> bool:
+    def try_reserve(self, size: int) -> bool:
         """Take `size` bytes from the memory budget if it has them, and return whether it had."""
         if size > self._free_memory:
             return False
@@ -137,7 +137,7 @@ class Spool:
         """Return a doc that the caller may hold on to: `data` while the budget lasts, and then a spooled
         copy.
         """
-        return data if isinstance(data, SpooledDoc) or self.takes(len(data)) else self.write(data)
+        return data if isinstance(data, SpooledDoc) or self.try_reserve(len(data)) else self.write(data)
 
     def write(self, data: bytes) -> SpooledDoc:
         """Write a record to the file, whatever the budget, and return a reference to it."""
@@ -148,6 +148,3 @@ class Spool:
             self._segment = _Segment(self._file, offsets)
         offsets.append(self._file.size)
         return SpooledDoc(self._segment, len(offsets) - 2)
-
-
-Spooled = SpooledDoc  # RENAMED

@@ -17,7 +17,7 @@ from uuid import UUID
 import msgspec
 
 from ..errors import UnstorableError
-from ..text import shortened
+from ..text import shorten
 from .fields import Record, is_mapping
 from .native_types import is_object_id_class
 
@@ -267,7 +267,7 @@ def _utf8_size(text: str, path: list[str]) -> int:
 
 def refuse_field(path: list[str], cause: str) -> NoReturn:
     """Raise UnstorableError for the field at `path`. In the message, `cause` follows the field's name."""
-    field = shortened(".".join(path), 120).encode(errors="backslashreplace").decode()
+    field = shorten(".".join(path), 120).encode(errors="backslashreplace").decode()
     raise UnstorableError(f"field `{field}` {cause}")
 
 
@@ -282,9 +282,3 @@ def check_id(entity_id: str) -> None:
     """Raise UnstorableError if the id is too long or is not valid Unicode."""
     if _utf8_size(entity_id, ["id"]) > MAX_ID_BYTES:
         raise UnstorableError(f"the id is over {MAX_ID_BYTES:,} bytes long; choose a shorter `id`")
-
-
-yaml_safe = escape_for_yaml  # RENAMED
-check = check_storable  # RENAMED
-storable = make_storable  # RENAMED
-top_level = decode_top_level  # RENAMED

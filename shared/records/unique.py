@@ -129,7 +129,3 @@ def _to_hashable(value: Any) -> Hashable:
     if is_mapping(value):
         return tuple((key, _to_hashable(item)) for key, item in value.items())
     return tuple(map(_to_hashable, value)) if is_list(value) else value
-
-
-UniqueValues = UniqueIndexes  # RENAMED
-Taken = UniqueKey  # RENAMED

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ..errors import LogError
-from ..format.model import Aside, Change, Op, Place, Point, RevisionHead
+from ..format.model import Change, Op, Place, Point, RevisionHeader, RevisionKind
 from ..log.pages import Page, PageError, PageFile
 from ..records.spool import Spool, TemporaryBytes
 
@@ -81,11 +81,11 @@ class TableOfContents(Struct, tag="checkpoint-2"):
 
 _EMPTY_INDEX = CollectionIndex()
 
-_RevisionPage = list[tuple[Point, RevisionHead]]
+_RevisionPage = list[tuple[Point, RevisionHeader]]
 
 # An entity page is a list of revisions and a list of groups. A revision keeps only the first six fields of
 # its `RevisionHead`.
-_Revision = tuple[str, str, str | None, str, Aside | None, str]
+_Revision = tuple[str, str, str | None, str, RevisionKind | None, str]
 # The changes of a group share a revision (as an index into that list), run, op, collection, place and action.
 _GroupHeader = tuple[int, int, Op, str, Place, str]
 # A group is its header, its ids and their docs.
@@ -105,7 +105,7 @@ def encode_entity_page(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str
     revisions: dict[_Revision, int] = {}
     groups: list[_Group] = []
     for (head, run, op, collection, place, action), similar in groupby(changes, _get_shared_fields):
-        revision = (head.source, head.revision, head.commit, head.date, head.aside, head.rereads)
+        revision = (head.source, head.revision, head.commit, head.date, head.kind, head.rereads)
         header = (revisions.setdefault(revision, len(revisions)), run, op, collection, place, action)
         if not groups or groups[-1][0] != header:
             groups.append((header, [], []))
@@ -119,7 +119,7 @@ def encode_entity_page(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str
 def _decode_entity_page(data: bytes) -> Iterator[list[Change]]:
     """Yield the changes of a page, in groups that share their collection and place."""
     revisions, groups = _decode_groups(data)
-    heads = [RevisionHead(*revision) for revision in revisions]
+    heads = [RevisionHeader(*revision) for revision in revisions]
     for (head_number, run, op, collection, place, action), ids, docs in groups:
         front = (repeat(op), repeat(intern(collection)), ids, repeat(place))
         yield list(map(Change, *front, docs, repeat(action), repeat(heads[head_number]), repeat(run)))
@@ -208,24 +208,24 @@ class Checkpoint:
                 done += 1
                 yield data
         except PageError:
-            if self.file.stand_in:
+            if self.file.replacement:
                 raise LogError(
-                    f"The checkpoint {self.file.note.file} disagrees with the changelogs. Delete it, and "
+                    f"The checkpoint {self.file.ref.file} disagrees with the changelogs. Delete it, and "
                     "run `tagledger verify`."
                 ) from None
-            self.file.stand_in = self._rebuild()
+            self.file.replacement = self._rebuild()
             yield from self.read(pages[done:])
 
-    def part(self, page: Page, kind: type[T]) -> T:
+    def read_json_page(self, page: Page, kind: type[T]) -> T:
         """Decode one of the JSON pages as `kind`. The result is a fresh object that the caller may change."""
         return msgspec.json.decode(next(self.read([page])), type=kind)
 
-    def revisions(self) -> Iterator[tuple[Point, RevisionHead]]:
+    def revisions(self) -> Iterator[tuple[Point, RevisionHeader]]:
         """Yield the point and header of every revision that the checkpoint covers, oldest first."""
         for data in self.read(self.contents.revisions):
             yield from msgspec.msgpack.decode(data, type=_RevisionPage)
 
-    def revisions_newest_first(self) -> Iterator[tuple[Point, RevisionHead]]:
+    def revisions_newest_first(self) -> Iterator[tuple[Point, RevisionHeader]]:
         for data in self.read(self.contents.revisions[::-1]):
             yield from reversed(msgspec.msgpack.decode(data, type=_RevisionPage))
 
@@ -243,7 +243,7 @@ class Checkpoint:
     ) -> Iterator[list[Change]]:
         """Yield the groups on the entity pages with these numbers: all, or only those of `collection`."""
         for data in self.read([self.contents.entities[number] for number in numbers]):
-            spills = use_spool and not self._spool.takes(len(data))
+            spills = use_spool and not self._spool.try_reserve(len(data))
             for group in _decode_entity_page(data):
                 if collection in (None, group[0].collection):
                     if spills:

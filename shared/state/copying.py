@@ -9,15 +9,14 @@ from msgspec import Struct, structs
 
 from ..errors import LogError, TagledgerError, UsageError
 from ..log.address import Address, open_storage
-from ..log.chain import FILE_NAME, Log, checkpoint_run
-from ..log.changelog import Changelog, file_name
+from ..log.chain import CHANGELOG_NAME, Log, checkpoint_run
+from ..log.changelog import Changelog, changelog_name
 from ..log.pages import Page, PageError, PageFile
-from ..log.signing import Trust
+from ..log.signing import TrustedKeys, require_trusted
 from ..log.storage import Storage, StrPath
-from ..log.trusting import require_trusted
 from ..progress import Progress, no_progress
 from ..records.fields import is_list, is_mapping
-from ..text import counted, short_digest
+from ..text import pluralize, short_digest
 from .checkpoint import decode_contents
 
 
@@ -54,7 +53,7 @@ def copy_log(
         raise UsageError(f"{log} has no changelog, so there is nothing to copy. Check the address.")
     if storage.identity() == log.storage.identity():
         raise UsageError(f"{log} is both FROM and TO. Name another folder or bucket to copy to.")
-    require_trusted(log, Trust.of(trust))
+    require_trusted(log, TrustedKeys.of(trust))
     result = CopyResult(log.runs, log.head.digest, dry_run)
     with nullcontext() if dry_run else storage.lock():
         _LogCopier(log, storage, result).run(progress)
@@ -73,7 +72,9 @@ class _LogCopier:
     def run(self, progress: Progress) -> None:
         """Check that the target holds the same log, copy what it lacks, and delete its outdated files."""
         log = self._log
-        missing = [run for run in range(log.first, log.runs + 1) if file_name(run) not in self._target_names]
+        missing = [
+            run for run in range(log.first, log.runs + 1) if changelog_name(run) not in self._target_names
+        ]
         self._require_compatible_base()
         self._require_same_chain(set(missing))
         log.verify_runs(missing)
@@ -83,7 +84,7 @@ class _LogCopier:
             progress("copying", done, len(missing))
             changelog = log.changelog(run)
             self._publish(changelog.name, changelog.blocks())
-        if file_name(log.runs + 1) in self._target_names:
+        if changelog_name(log.runs + 1) in self._target_names:
             self._result.notes.append(
                 f"{self._target.locate()} goes on past run {log.runs}, where {log} ends."
             )
@@ -92,7 +93,7 @@ class _LogCopier:
         if log.first > 1 and not self._result.dry_run:
             deleted = Log(self._target).clear_superseded()
             if deleted:
-                self._result.notes.append(f"Deleted {counted(len(deleted), 'superseded file')} there.")
+                self._result.notes.append(f"Deleted {pluralize(len(deleted), 'superseded file')} there.")
 
     def _require_compatible_base(self) -> None:
         """Raise LogError if the target has a newer base, or has changelogs that the log's base doesn't
@@ -101,7 +102,7 @@ class _LogCopier:
         The target's changelogs from before the base will be deleted, so they must be part of this log's past.
         """
         log = self._log
-        target_runs = sorted(int(name[:8]) for name in self._target_names if FILE_NAME.fullmatch(name))
+        target_runs = sorted(int(name[:8]) for name in self._target_names if CHANGELOG_NAME.fullmatch(name))
         newest = max(target_runs, default=0)
         if newest > log.runs and Changelog(self._target, newest).trailer.first > log.runs:
             raise LogError(
@@ -111,7 +112,7 @@ class _LogCopier:
         last_old = max((run for run in target_runs if run < log.first), default=0)
         if last_old and not log.has_superseded(last_old, Changelog(self._target, last_old).digest):
             raise LogError(
-                f"{self._target.locate(file_name(last_old))} is of another log than {log}. "
+                f"{self._target.locate(changelog_name(last_old))} is of another log than {log}. "
                 "Nothing was copied. Copy to an empty folder or prefix."
             )
 
@@ -124,8 +125,8 @@ class _LogCopier:
         log = self._log
         boundaries = {run - 1 for run in missing} | {log.runs}
         for run in sorted(boundaries - missing - {log.first - 1}):
-            self._require_digest(Changelog(self._target, run).digest, run, file_name(run))
-        after = file_name(log.runs + 1)
+            self._require_digest(Changelog(self._target, run).digest, run, changelog_name(run))
+        after = changelog_name(log.runs + 1)
         if log.runs in missing and after in self._target_names:
             self._require_digest(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
 
@@ -142,13 +143,11 @@ class _LogCopier:
     def _copy_checkpoint(self) -> None:
         """Copy the log's current checkpoint if the target lacks it. A damaged one only gets a note."""
         file = self._log.checkpoint
-        if file and file.note.file not in self._target_names:
+        if file and file.ref.file not in self._target_names:
             try:
-                self._publish(file.note.file, _read_verified_checkpoint(file))
+                self._publish(file.ref.file, _read_verified_checkpoint(file))
             except PageError:
-                self._result.notes.append(
-                    f"{file.note.file} is of no use, and was left out. That costs time."
-                )
+                self._result.notes.append(f"{file.ref.file} is of no use, and was left out. That costs time.")
 
     def _publish(self, name: str, blocks: Iterable[bytes]) -> None:
         """Write one file to the target atomically, and count it. A dry run only counts it."""

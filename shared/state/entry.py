@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ..format.model import Change, Findings, Point, Problem, RevisionHead
-from ..log.section import Section
+from ..format.model import Change, Findings, Point, Problem, RevisionHeader
+from ..log.changelog import Section
 
 # The commit and date of each tag of one source, as last recorded.
 KnownTags = dict[str, tuple[str, str]]
@@ -15,22 +15,22 @@ class LedgerEntry(Struct):
     """A revision without its changes: its point, its header, and the problems and claims that it records."""
 
     point: Point
-    revision: RevisionHead
+    revision: RevisionHeader
     findings: Findings
     # The time at which the revision's run was made.
-    recorded: str
+    recorded_at: str
     # Whether the revision prunes its source from the log altogether.
     ends_source: bool = False
     # For each collection to which the revision supplies a record: whether a single file supplies several.
     # A `SupplyTracker` fills this in.
-    fed: dict[str, bool] = field(default_factory=dict[str, bool])
+    supplied_collections: dict[str, bool] = field(default_factory=dict[str, bool])
 
     @classmethod
-    def of(cls, section: Section) -> "LedgerEntry":
+    def from_section(cls, section: Section) -> "LedgerEntry":
         """Make the entry for a revision of a changelog, without reading the revision's changes."""
         revision = section.revision
         changelog = section.changelog
-        ends_source = revision.aside == "pruned" and revision.source not in changelog.trailer.sources
+        ends_source = revision.kind == "pruned" and revision.source not in changelog.trailer.sources
         return cls(section.point, revision, section.findings(), changelog.header.created, ends_source)
 
 
@@ -42,9 +42,9 @@ class SupplyTracker:
         # The pairs of a collection and a file that have supplied a record.
         self._files: set[tuple[str, str]] = set()
 
-    def see(self, changes: Iterable[Change]) -> None:
+    def observe(self, changes: Iterable[Change]) -> None:
         """Take note of a batch of the revision's changes."""
-        supplied = self._entry.fed
+        supplied = self._entry.supplied_collections
         revision = self._entry.revision
         files = self._files
         # Once a file has supplied several records to a collection, its other changes tell nothing new.
@@ -67,7 +67,7 @@ class OpenProblem(Struct):
     """An open problem in its latest wording, with the revision and run that first recorded it."""
 
     problem: Problem
-    revision: RevisionHead
+    revision: RevisionHeader
     run: int
     # The time at which that run was made. From then on, a database kept the held values.
     recorded_at: str = field(name="recorded")
@@ -80,20 +80,15 @@ def update_open_problems(open_problems: dict[str, OpenProblem], entry: LedgerEnt
         if problem.key in open_problems:
             open_problems[problem.key].problem = problem
         else:
-            open_problems[problem.key] = OpenProblem(problem, entry.revision, entry.point.run, entry.recorded)
+            open_problems[problem.key] = OpenProblem(
+                problem, entry.revision, entry.point.run, entry.recorded_at
+            )
     return closed
 
 
-def update_known_tags(tags: dict[str, KnownTags], revision: RevisionHead) -> None:
+def update_known_tags(tags: dict[str, KnownTags], revision: RevisionHeader) -> None:
     """Add, move or remove the revision's tag in `tags`, which holds the known tags of each source."""
-    if revision.aside in ("deleted", "gone"):
+    if revision.kind in ("deleted", "gone"):
         tags.get(revision.source, {}).pop(revision.revision, None)
-    elif revision.is_tag and revision.commit and revision.aside in (None, "late") and not revision.rereads:
+    elif revision.is_tag and revision.commit and revision.kind in (None, "late") and not revision.rereads:
         tags.setdefault(revision.source, {})[revision.revision] = (revision.commit, revision.date)
-
-
-follow_tags = update_known_tags  # RENAMED
-Entry = LedgerEntry  # RENAMED
-Feeding = SupplyTracker  # RENAMED
-Opening = OpenProblem  # RENAMED
-follow_problems = update_open_problems  # RENAMED

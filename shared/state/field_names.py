@@ -75,7 +75,7 @@ class FieldNameCollector:
             collection: None if names is None else sorted(names) for collection, names in self._names.items()
         }
 
-    def see(self, changes: Sequence[Change]) -> None:
+    def observe(self, changes: Sequence[Change]) -> None:
         """Add the field names of these changes' records."""
         for start in range(0, len(changes), _BATCH_SIZE):
             for collection, group in groupby(changes[start : start + _BATCH_SIZE], _get_collection):
@@ -97,7 +97,3 @@ class FieldNameCollector:
         deque(map(names.update, map(decode_top_level, map(bytes, docs))), 0)
         if not known.issuperset(names):
             self._names[collection] = known.union(names) if _is_within_limit(names.union(known)) else None
-
-
-joined = merge_field_names  # RENAMED
-FieldWatch = FieldNameCollector  # RENAMED

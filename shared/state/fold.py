@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, takewhile
 
 from ..format.model import Change, Place
-from ..log.section import Section
+from ..log.changelog import Section
 from ..records.spool import Spool
 from .checkpoint import Checkpoint
 from .entry import LedgerEntry, SupplyTracker
@@ -46,14 +46,14 @@ class FoldedCollection:
     def __contains__(self, entity_id: str) -> bool:
         return self.get(entity_id) is not None
 
-    def changes(self, *, to_keep: bool = False) -> Iterator[Change]:
+    def live_changes(self, *, use_spool: bool = False) -> Iterator[Change]:
         """Yield the last change of each live entity, in no certain order.
 
         A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
         """
         recent = self.recent
         if self._checkpoint:
-            for group in self._checkpoint.groups(self._name, use_spool=to_keep):
+            for group in self._checkpoint.groups(self._name, use_spool=use_spool):
                 yield from (change for change in group if change.id not in recent) if recent else group
         yield from (change for change in recent.values() if change.op != "remove")
 
@@ -64,11 +64,11 @@ class FoldedCollection:
         changes = self._checkpoint.entities_at(self._name, place)
         return [change for change in changes if change.id not in self.recent]
 
-    def knows_values(self, rules: bytes) -> bool:
+    def has_unique_keys(self, rules: bytes) -> bool:
         """Return whether the checkpoint can find entities by unique key under these `UniqueIndexes.rules`."""
         return self._checkpoint is not None and self._checkpoint.has_unique_keys(self._name, rules)
 
-    def unchanged_near(self, digests: Iterable[bytes]) -> Iterator[Change]:
+    def unchanged_near_keys(self, digests: Iterable[bytes]) -> Iterator[Change]:
         """Yield the checkpoint's entities that may have these unique keys, and haven't changed since.
 
         Whole pages are read, so the entities that have the keys come with their neighbours.
@@ -84,7 +84,7 @@ class FoldedCollection:
         places = self._checkpoint.places_from(self._name, Place(source, tag or ""))
         return takewhile(lambda place: place.source == source and tag in (None, place.tag), places)
 
-    def ever_ids(self) -> Iterator[str]:
+    def all_ids(self) -> Iterator[str]:
         """Yield every id that the collection has ever had, including removed ones. An id can come twice."""
         if not self._checkpoint:
             return iter(self.recent)
@@ -126,7 +126,7 @@ class Fold:
         add = self.add
         for section in sections:
             if collections is None:
-                entry = LedgerEntry.of(section)
+                entry = LedgerEntry.from_section(section)
                 self.ledger.entries.append(entry)
                 tracker = SupplyTracker(entry)
             elif section.revision.counts.keys().isdisjoint(collections):
@@ -135,8 +135,8 @@ class Fold:
                 tracker = None
             for batch in section.batches():
                 if tracker:
-                    tracker.see(batch)
-                    self.ledger.fields.see(batch)
+                    tracker.observe(batch)
+                    self.ledger.fields.observe(batch)
                 for change in batch:
                     if collections is None or change.collection in collections:
                         change.doc = keep(change.doc)
@@ -169,22 +169,19 @@ class Fold:
         ]
         self._wasted_bytes = 0
 
-    def recent(self) -> list[Change]:
+    def recent_changes(self) -> list[Change]:
         """Return the last change to each entity since the checkpoint, removals too, in the log's order."""
         if self._wasted_bytes:
             self._drop_superseded()
         return self._order
 
-    def changes(self, *, to_keep: bool = False) -> Iterator[Change]:
+    def live_changes(self, *, use_spool: bool = False) -> Iterator[Change]:
         """Yield the last change of each live entity, in the log's order.
 
         A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
         """
         if self.checkpoint:
-            for group in self.checkpoint.groups(use_spool=to_keep):
+            for group in self.checkpoint.groups(use_spool=use_spool):
                 recent = self.entities[group[0].collection].recent
                 yield from [change for change in group if change.id not in recent] if recent else group
-        yield from (change for change in self.recent() if change.op != "remove")
-
-
-Entities = FoldedCollection  # RENAMED
+        yield from (change for change in self.recent_changes() if change.op != "remove")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..format.claims import ClaimBook
+from ..format.claims import NotedClaims
 from ..format.model import ClaimNote, Point, RevisionHeader
 from ..format.upgrade import upgrade_holds, upgrade_problem
 from .checkpoint import Checkpoint
-from .entry import Entry, KnownTags, Opening, follow_problems, follow_tags
-from .field_names import FieldWatch, joined
+from .entry import KnownTags, LedgerEntry, OpenProblem, update_known_tags, update_open_problems
+from .field_names import FieldNameCollector, merge_field_names
 from .summarising import Summariser
 from .summary import Summary
 
@@ -23,8 +23,8 @@ class Ledger:
         self._checkpoint = checkpoint
         # Whoever reads or writes the log adds each revision since the checkpoint to `entries`, and shows its
         # changes to `fields`, which collects the names of the records' top-level fields.
-        self.entries: list[Entry] = []
-        self.fields = FieldWatch()
+        self.entries: list[LedgerEntry] = []
+        self.fields = FieldNameCollector()
 
     def summary(self, start: Summary | None = None) -> Summary:
         """Return the summary after the last entry.
@@ -32,26 +32,26 @@ class Ledger:
         `start` is the summary before the first entry. It is used only if there is no checkpoint.
         """
         if checkpoint := self._checkpoint:
-            start = checkpoint.part(checkpoint.contents.summary, Summary)
+            start = checkpoint.read_json_page(checkpoint.contents.summary, Summary)
         summariser = Summariser(start)
         for entry in self.entries:
             summariser.add(entry)
-        summariser.summary.fields = joined(summariser.summary.fields, self.fields.names)
+        summariser.summary.fields = merge_field_names(summariser.summary.fields, self.fields.names)
         return summariser.summary
 
-    def findings(self) -> tuple[dict[str, Opening], ClaimBook]:
+    def findings(self) -> tuple[dict[str, OpenProblem], NotedClaims]:
         """Return the open problems by key, in the order in which they opened, and the current claims."""
-        open_problems: dict[str, Opening] = {}
-        claims = ClaimBook()
+        open_problems: dict[str, OpenProblem] = {}
+        claims = NotedClaims()
         if checkpoint := self._checkpoint:
-            open_problems = checkpoint.part(checkpoint.contents.problems, dict[str, Opening])
+            open_problems = checkpoint.read_json_page(checkpoint.contents.problems, dict[str, OpenProblem])
             for opening in open_problems.values():
                 opening.problem = upgrade_problem(opening.problem)
-            for note in checkpoint.part(checkpoint.contents.claims, list[ClaimNote]):
+            for note in checkpoint.read_json_page(checkpoint.contents.claims, list[ClaimNote]):
                 claims.apply(note)
         for entry in self.entries:
             upgrade_holds(entry.findings, open_problems)
-            follow_problems(open_problems, entry)
+            update_open_problems(open_problems, entry)
             for note in entry.findings.claims:
                 claims.apply(note)
         return open_problems, claims
@@ -59,9 +59,9 @@ class Ledger:
     def tags(self) -> dict[str, KnownTags]:
         """Return the tags that were recorded and have not been deleted since, by source."""
         checkpoint = self._checkpoint
-        tags = checkpoint.part(checkpoint.contents.tags, dict[str, KnownTags]) if checkpoint else {}
+        tags = checkpoint.read_json_page(checkpoint.contents.tags, dict[str, KnownTags]) if checkpoint else {}
         for entry in self.entries:
-            follow_tags(tags, entry.revision)
+            update_known_tags(tags, entry.revision)
         return tags
 
     def revisions(self) -> Iterator[tuple[Point, RevisionHeader]]:

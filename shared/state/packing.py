@@ -132,7 +132,7 @@ def write_checkpoint_pages(
     key_pages: defaultdict[str, list[tuple[bytes, int]]] = defaultdict(list)
     unique = {name: UniqueIndexes(name, collections) for name in collections}
     unique = {name: indexes for name, indexes in unique.items() if indexes.rules}
-    for number, changes in enumerate(_split_into_pages(fold.changes())):
+    for number, changes in enumerate(_split_into_pages(fold.live_changes())):
         data, groups = encode_entity_page(changes)
         contents.entities.append(writer.add(data))
         if unique:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from ..errors import UsageError
-from ..format.model import START, Point, RevisionHead
+from ..format.model import START, Point, RevisionHeader
 from ..log.chain import Log
 from ..records.spool import Spool
-from ..text import a_few, did_you_mean, parse_timestamp
+from ..text import did_you_mean, format_list, parse_timestamp
 from .fold import Fold
 from .restore import fold_at, read_revisions
 
@@ -42,7 +42,7 @@ class PointResolver:
         }
 
     @cached_property
-    def revisions(self) -> dict[Point, RevisionHead]:
+    def revisions(self) -> dict[Point, RevisionHeader]:
         """The header of every revision, by the point just after it, oldest first."""
         return dict(read_revisions(self._log))
 
@@ -74,7 +74,7 @@ class PointResolver:
         before = {point: head for point, head in self.revisions.items() if point <= end}
         # At the date, each source stands at its last revision that is old enough.
         stands_at = {
-            head.source: point for point, head in before.items() if head.date <= limit and not head.aside
+            head.source: point for point, head in before.items() if head.date <= limit and not head.kind
         }
         excluded = {
             point
@@ -92,7 +92,7 @@ class PointResolver:
         """
         revision = self.revisions[point]
         self._require_unfolded(point, revision.label)
-        if revision.aside:
+        if revision.kind:
             raise UsageError(
                 f"{revision.label} arrived or moved after a newer tag, so no point has its content. "
                 "Run `tagledger rebuild`, which puts it in its place."
@@ -114,7 +114,7 @@ class PointResolver:
         sections = (section for section in self._log.sections(until=end) if section.point not in excluded)
         return Fold(Spool()).read(sections, collections)
 
-    def revision_named(self, text: str | int | None) -> RevisionHead | None:
+    def revision_named(self, text: str | int | None) -> RevisionHeader | None:
         """Return the revision that the POINT names if it is a tag or a commit, and otherwise None."""
         if not isinstance(text, str):
             return None
@@ -173,11 +173,11 @@ class PointResolver:
         return self._log.changelog(run).end if self._log.first <= run <= self._log.runs else None
 
     def _find_tag(self, text: str) -> Point | None:
-        def matches(revision: RevisionHead) -> bool:
+        def matches(revision: RevisionHeader) -> bool:
             return revision.is_tag and text in (revision.revision, f"{revision.source}@{revision.revision}")
 
         # A tag that has moved stands for the commit that it points to now.
-        tagged = [head for head in self.revisions.values() if matches(head) and head.aside in (None, "late")]
+        tagged = [head for head in self.revisions.values() if matches(head) and head.kind in (None, "late")]
         commits = {revision.source: revision.commit for revision in tagged}
         return self._find_last(
             lambda head: matches(head) and head.commit == commits.get(head.source, head.commit)
@@ -189,25 +189,27 @@ class PointResolver:
         if not re.fullmatch("[0-9a-f]{4,64}", prefix):
             return None
 
-        def matches(revision: RevisionHead) -> bool:
+        def matches(revision: RevisionHeader) -> bool:
             commit = "" if revision.rereads else revision.commit or ""
             return source in ("", revision.source) and commit.startswith(prefix)
 
         commits = {str(revision.commit)[:16] for revision in self.revisions.values() if matches(revision)}
         if len(commits) > 1:
-            raise UsageError(f"`{text}` starts several commits ({a_few(sorted(commits))}). Write more of it.")
+            raise UsageError(
+                f"`{text}` starts several commits ({format_list(sorted(commits))}). Write more of it."
+            )
         return self._find_last(matches)
 
     def _find_date(self, text: str) -> Point | None:
         limit = _parse_date_limit(text)
         return self._find_last(lambda revision: revision.date <= limit) if limit else None
 
-    def _find_last(self, matches: Callable[[RevisionHead], bool]) -> Point | None:
+    def _find_last(self, matches: Callable[[RevisionHeader], bool]) -> Point | None:
         """Return the point of the last revision that matches, or None.
 
         A revision that didn't move its source, such as a late tag, counts only if no other revision matches.
         """
-        ranked = [(head.aside is None, point) for point, head in self.revisions.items() if matches(head)]
+        ranked = [(head.kind is None, point) for point, head in self.revisions.items() if matches(head)]
         return max(ranked)[1] if ranked else None
 
     def _suggest(self, name: str) -> str:
@@ -222,6 +224,3 @@ class PointResolver:
             head.label if "@" in name else head.revision for head in self.revisions.values() if head.is_tag
         ]
         return did_you_mean(name, tags) or " `tagledger log` lists them."
-
-
-Points = PointResolver  # RENAMED

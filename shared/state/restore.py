@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
-from ..format.model import START, Change, Point, RevisionHead
+from ..format.model import START, Change, Point, RevisionHeader
 from ..log.chain import Log
+from ..log.changelog import Section
 from ..log.pages import PageWriter
-from ..log.section import Section
 from ..records.spool import Spool, TemporaryBytes
 from .checkpoint import Checkpoint, decode_contents
 from .entry import LedgerEntry
@@ -36,13 +36,13 @@ def _rebuild_in_temporary_file(log: Log, run: int) -> TemporaryBytes:
 def open_checkpoint(log: Log, until: Point | None = None, spool: Spool | None = None) -> Checkpoint | None:
     """Open the log's current checkpoint. Return None if there is no usable one, or it lies after `until`."""
     file = log.checkpoint
-    if file is None or (until and until.run < file.note.run):
+    if file is None or (until and until.run < file.ref.run):
         return None
     contents = decode_contents(file.contents)
     if contents is None or (until and until < contents.point):
         return None
     return Checkpoint(
-        file, contents, spool or Spool(), partial(_rebuild_in_temporary_file, log, file.note.run)
+        file, contents, spool or Spool(), partial(_rebuild_in_temporary_file, log, file.ref.run)
     )
 
 
@@ -70,11 +70,11 @@ def read_head_ledger(log: Log) -> Ledger:
     """Return the ledger at the head without reading any change, which leaves its summary incomplete."""
     checkpoint = open_checkpoint(log)
     ledger = Ledger(checkpoint)
-    ledger.entries += map(LedgerEntry.of, _sections_after(log, checkpoint))
+    ledger.entries += map(LedgerEntry.from_section, _sections_after(log, checkpoint))
     return ledger
 
 
-def read_revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
+def read_revisions(log: Log) -> Iterator[tuple[Point, RevisionHeader]]:
     """Yield the point and header of every revision, oldest first."""
     checkpoint = open_checkpoint(log)
     if checkpoint:
@@ -83,7 +83,7 @@ def read_revisions(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
         yield section.point, section.revision
 
 
-def read_revisions_newest_first(log: Log) -> Iterator[tuple[Point, RevisionHead]]:
+def read_revisions_newest_first(log: Log) -> Iterator[tuple[Point, RevisionHeader]]:
     """Yield the point and header of every revision, newest first, reading only as far as the caller goes."""
     checkpoint = open_checkpoint(log)
     for run in range(log.runs, checkpoint.point.run if checkpoint else log.first - 1, -1):
@@ -150,7 +150,3 @@ def _sections_of_runs(log: Log, runs: Iterable[int], until: Point) -> Iterator[S
     log.verify_runs(wanted)
     for run in wanted:
         yield from (section for section in log.changelog(run).sections() if section.point <= until)
-
-
-head_ledger = read_head_ledger  # RENAMED
-revisions = read_revisions  # RENAMED

@@ -6,8 +6,8 @@ from copy import deepcopy
 from msgspec import Struct, structs
 
 from ..format.model import MAX_LISTED_IDS, NO_FINDINGS, Findings, Point, Problem
-from ..text import shortened
-from .entry import Entry
+from ..text import shorten
+from .entry import LedgerEntry
 from .summary import OpenError, SourceStatus, Summary
 
 # Every import reads the summary that is stored with the position, so that summary has to stay small.
@@ -37,7 +37,7 @@ class Summariser:
         for error in self.summary.errors.values():
             self._count(error, 1)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LedgerEntry) -> None:
         """Update the summary with the next revision."""
         summary, revision = self.summary, entry.revision
         summary.revisions += 1
@@ -45,11 +45,13 @@ class Summariser:
             summary.entities[name] = summary.entities.get(name, 0) + growth
             summary.changes[name] = summary.changes.get(name, 0) + sum(revision.counts[name].values())
         status = self._status(revision.source)
-        for name, several_per_file in entry.fed.items():
-            status.fed[name] = several_per_file or status.fed.get(name, False)
+        for name, several_per_file in entry.supplied_collections.items():
+            status.supplied_collections[name] = several_per_file or status.supplied_collections.get(
+                name, False
+            )
         if entry.findings != NO_FINDINGS:
             self._add_findings(entry.findings)
-        if revision.aside is None:
+        if revision.kind is None:
             status.revision = revision.rereads or revision.revision
             status.commit = revision.commit
             self._update_readiness(revision.source, revision.first_at or entry.point)
@@ -77,7 +79,7 @@ class Summariser:
         for note in findings.claims:
             for claim in note.claims or ():
                 if claim.doc:
-                    self._status(claim.source).fed.setdefault(note.collection, False)
+                    self._status(claim.source).supplied_collections.setdefault(note.collection, False)
 
     def _count(self, error: OpenError, step: int) -> None:
         """Add an error to the counts if `step` is 1, or take it out of them if `step` is -1."""
@@ -86,9 +88,9 @@ class Summariser:
         counts.errors += step
         if not error.tag:  # An error among one tag's own entities says nothing about later tags.
             counts.held_entities += step * error.held
-            if error.unread and error.held > 1:
+            if error.is_unreadable and error.held > 1:
                 counts.unreadable_lists += step
-            elif error.unread and error.held == 0:
+            elif error.is_unreadable and error.held == 0:
                 counts.unreadable_new_files += step
         if not counts.errors:
             del by_collection[error.collection]
@@ -97,10 +99,10 @@ class Summariser:
         """Record whether the source's data has begun to arrive, and whether it is complete at this point."""
         status, by_collection = self._status(source), self._error_counts[source]
         # The source must have supplied a record to some collection, and to each that has errors.
-        if status.fed and by_collection.keys() <= status.fed.keys():
-            status.begun = True
+        if status.supplied_collections and by_collection.keys() <= status.supplied_collections.keys():
+            status.has_begun = True
             if not any(self._keeps_data_back(status, name, counts) for name, counts in by_collection.items()):
-                status.whole_at = point.number
+                status.complete_at = point.number
 
     def _keeps_data_back(self, status: SourceStatus, collection: str, counts: _ErrorCounts) -> bool:
         """Return whether errors hold a whole collection, or make a file of several records unreadable.
@@ -109,7 +111,7 @@ class Summariser:
         assumed to have several records if another file of the source has.
         """
         holds_all = counts.held_entities >= max(1, self.summary.entities.get(collection, 0))
-        new_file_is_a_list = counts.unreadable_new_files > 0 and status.fed[collection]
+        new_file_is_a_list = counts.unreadable_new_files > 0 and status.supplied_collections[collection]
         return holds_all or counts.unreadable_lists > 0 or new_file_is_a_list
 
 
@@ -120,7 +122,7 @@ def _summarise_error(problem: Problem) -> OpenError:
     return OpenError(
         problem.source,
         problem.collection,
-        shortened(str(problem), _MAX_ERROR_LENGTH),
+        shorten(str(problem), _MAX_ERROR_LENGTH),
         problem.tag,
         is_unreadable,
         held=0 if is_lost_field else len(problem.ids),
@@ -135,10 +137,9 @@ def truncate_errors(summary: Summary) -> Summary:
     """
     if len(summary.errors) <= _MAX_STORED_ERRORS:
         return summary
-    ranked = sorted(summary.errors.items(), key=lambda item: not (item[1].unread or item[1].lost_field))
+    ranked = sorted(
+        summary.errors.items(), key=lambda item: not (item[1].is_unreadable or item[1].lost_field)
+    )
     truncated = structs.replace(summary, errors=dict(ranked[:_MAX_STORED_ERRORS]))
-    truncated.abridged = True
+    truncated.errors_truncated = True
     return truncated
-
-
-abridged = truncate_errors  # RENAMED

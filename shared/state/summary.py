@@ -20,7 +20,7 @@ class OpenError(Struct, frozen=True, omit_defaults=True):
     # This is set for an error in a collection where each tag has entities of its own.
     tag: str = ""
     # Whether a whole file, or a handler's whole revision, couldn't be read.
-    unread: bool = field(default=False, name="unread")
+    is_unreadable: bool = field(default=False, name="unread")
     # The number of entities that keep their last good value because of the error.
     held: int = 0
     # The name of the field, if the error is that a field vanished from every record.
@@ -34,12 +34,12 @@ class SourceStatus(Struct, omit_defaults=True):
     commit: str | None = None
     # The collections to which the source has supplied a record. Each value says whether a single file has
     # supplied several records.
-    fed: dict[str, bool] = field(default_factory=dict[str, bool], name="fed")
+    supplied_collections: dict[str, bool] = field(default_factory=dict[str, bool], name="fed")
     # Whether there has been a revision by which the source had supplied records, and at which no error kept
     # a collection from getting its first record.
-    begun: bool = field(default=False, name="begun")
+    has_begun: bool = field(default=False, name="begun")
     # The point number of the source's last revision at which no error kept much data back, or else 0.
-    whole_at: int = field(default=0, name="whole_at")
+    complete_at: int = field(default=0, name="whole_at")
 
 
 class Summary(Struct, omit_defaults=True):
@@ -54,7 +54,4 @@ class Summary(Struct, omit_defaults=True):
     # The open errors, by the key of their problem.
     errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])
     # Whether some open errors were left out, since there were too many.
-    abridged: bool = field(default=False, name="abridged")
-
-
-Arrival = SourceStatus  # RENAMED
+    errors_truncated: bool = field(default=False, name="abridged")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..errors import LogError, OperationError, TagledgerError
 from ..failpoints import failpoint
-from ..format.model import CheckpointNote, Point
+from ..format.model import CheckpointRef, Point
 from ..log.chain import Log, checkpoint_run
 from ..log.pages import PageFile, PageWriter
 from ..records.settings import Settings
@@ -32,17 +32,17 @@ _MOST_RUNS = 450
 def _is_due(log: Log, fold: Fold, first: int, new_bytes: int) -> bool:
     """Return whether the checkpoint was found damaged, or enough has been recorded since it was written."""
     file = fold.checkpoint and fold.checkpoint.file
-    if file and file.stand_in:
+    if file and file.replacement:
         return True
-    since = range(file.note.run + 1 if file else first, log.runs + 1)
+    since = range(file.ref.run + 1 if file else first, log.runs + 1)
     unsaved = new_bytes + sum(log.changelog(run).size + _BYTES_PER_FILE for run in since)
-    threshold = max(_MIN_BYTES, file.note.size * _SHARE_OF_CHECKPOINT if file else 0)
+    threshold = max(_MIN_BYTES, file.ref.size * _SHARE_OF_CHECKPOINT if file else 0)
     return len(since) >= _MOST_RUNS or unsaved >= threshold
 
 
 def write_checkpoint_if_due(
     log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], first: int, new_bytes: int
-) -> CheckpointNote | None:
+) -> CheckpointRef | None:
     """Write a checkpoint if one is due, and return the checkpoint that the next changelog should name.
 
     That changelog takes `new_bytes` and ends at `point`, where `fold` stands. `first` is the run that the log
@@ -56,12 +56,12 @@ def write_checkpoint_if_due(
             return _write_checkpoint(log, fold, point, collections, name)
         except OperationError as error:
             logging.getLogger("tagledger").warning("No checkpoint was written, which costs time. %s", error)
-    return fold.checkpoint.file.note if fold.checkpoint else None
+    return fold.checkpoint.file.ref if fold.checkpoint else None
 
 
 def _write_checkpoint(
     log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], name: str
-) -> CheckpointNote:
+) -> CheckpointRef:
     file = log.storage.create(name)
     try:
         writer = PageWriter(file.write)
@@ -72,13 +72,13 @@ def _write_checkpoint(
     return note
 
 
-def delete_old_checkpoints(log: Log, current: CheckpointNote | None) -> None:
+def delete_old_checkpoints(log: Log, current: CheckpointRef | None) -> None:
     """Delete the checkpoints other than `current` and the one that `log` names, ignoring failures.
 
     Call this once the run after `log` is published. Readers may still be using the checkpoint that `log`
     names, so it stays for one more run.
     """
-    kept = {note.file for note in (current, log.checkpoint and log.checkpoint.note) if note}
+    kept = {note.file for note in (current, log.checkpoint and log.checkpoint.ref) if note}
     for name in log.checkpoint_files:
         if name not in kept and checkpoint_run(name) <= log.runs + 1:
             with suppress(OSError, TagledgerError):
@@ -101,7 +101,7 @@ def verify_checkpoints(log: Log) -> Iterator[tuple[str, CheckpointVerdict]]:
             yield name, _verify_checkpoint(log, note) if note and note.file == name else "unused"
 
 
-def _verify_checkpoint(log: Log, note: CheckpointNote) -> CheckpointVerdict:
+def _verify_checkpoint(log: Log, note: CheckpointRef) -> CheckpointVerdict:
     actual = hashlib.sha256()
     for block in log.storage.read(note.file, 0, note.size + 1):
         actual.update(block)
@@ -118,8 +118,3 @@ def _verify_checkpoint(log: Log, note: CheckpointNote) -> CheckpointVerdict:
             "vouches for it. Delete it, and run `tagledger import --reconcile` on each database."
         )
     return "sound" if actual.digest() == expected.digest() else "damaged"
-
-
-check_checkpoints = verify_checkpoints  # RENAMED
-clear_checkpoints = delete_old_checkpoints  # RENAMED
-next_checkpoint = write_checkpoint_if_due  # RENAMED

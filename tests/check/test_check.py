@@ -183,7 +183,7 @@ def test_references_reach_into_other_sources_that_can_be_read(project, work):
     )
     work.write({"b.json": items("c", kind="x") + items("d", kind="y")})
     result = checked(project, repo=work.path)
-    assert ([(each.file, each.dangling.value) for each in result.dangling], result.notes) == (
+    assert ([(each.file, each.reference.value) for each in result.dangling], result.notes) == (
         [("b.json", "y")],
         [],
     )

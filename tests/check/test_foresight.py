@@ -14,7 +14,7 @@ from tagledger.importer import import_changelogs
 from tagledger.importer.planning.guards import GuardError
 from tagledger.shared.log.chain import Log
 from tagledger.shared.queries.diff import Filters, diff
-from tagledger.shared.queries.entities import dangling_references
+from tagledger.shared.queries.entities import find_dangling_references
 
 HANDLER = """
 def handle(revision, run):
@@ -103,7 +103,7 @@ def play(path, seed, rounds):
             assert alone.as_json() | {"base": ""} == result.as_json() | {"base": ""}
 
         before, were_open = Log(project.changelogs), {found.key for found in project.problems()}
-        dangled = set(dangling_references(before))
+        dangled = set(find_dangling_references(before))
         repo.commit(tag=tag)
         with checkpoints.forced(rng.random() < 0.5):
             extracted = project.extract()
@@ -124,8 +124,8 @@ def play(path, seed, rounds):
             real = now_open[found.key]
             assert (found.spot, found.text, found.ids) == (real.spot, real.text, real.ids)
         assert {found.key for found in result.mended} == were_open - now_open.keys()
-        dangling = set(dangling_references(after)) - dangled
-        assert {each.dangling for each in result.dangling} == dangling
+        dangling = set(find_dangling_references(after)) - dangled
+        assert {each.reference for each in result.dangling} == dangling
         assert result.refusals == [(refusal.reason, refusal.option) for refusal in refusals]
         assert result.exit_code == (4 if refusals else 5 if dangling else extracted.exit_code)
         seen.update([result.exit_code, *(change.op for change in result.changes)])

@@ -13,7 +13,7 @@ from support.checkouts import WorkingRepo
 from support.project import ROOT, TAGLEDGER, items
 from tagledger.cli import check
 from tagledger.cli.output import check_summary
-from tagledger.cli.output.terminal import json_bytes
+from tagledger.cli.output.terminal import encode_json
 
 HOSTILE = "```\n````\n<img src=x> [a](b) @all | \x1b[2J\r\n::error::x %0A\n/close"
 CONFIG = {"sources": {"data": "."}, "collections": {"items": {"files": "*.json", "id": "id"}}}
@@ -54,13 +54,13 @@ def test_show_and_diff_give_release_notes(project, work):
 
 
 def shareable(result):
-    comment = check_summary.markdown_lines(result, stat=False, full=True)
+    comment = check_summary.format_markdown(result, stat=False, full=True)
     return "".join(
         [
             *comment,
-            *check_summary.text_lines(result, stat=False, full=True),
-            *check_summary.github_lines(result),
-            json_bytes(result.as_json()).decode(),
+            *check_summary.format_text(result, stat=False, full=True),
+            *check_summary.format_github_annotations(result),
+            encode_json(result.as_json()).decode(),
         ]
     )
 
@@ -72,7 +72,7 @@ def test_what_the_mapping_comes_to_ignore_is_not_shown(project, work):
     project.write_config(**CONFIG | {"collections": {"items": mapping | {"ignore": ["password", "pin"]}}})
     work.write({"a.json": items("a", n=2, password="hunter4")})
     result = check(project.config, cache=project.cache)
-    text = "\n".join(check_summary.text_lines(result, stat=False, full=True))
+    text = "\n".join(check_summary.format_text(result, stat=False, full=True))
     assert '- password: "(not shown)"' in text and "~ n: 1 → 2" in text and result.mended
     assert "hunter" not in shareable(result)
 
@@ -83,7 +83,7 @@ def test_an_exceptions_text_is_no_part_of_a_result(project, work):
     result = check(
         project.write_config(**CONFIG | {"collections": {"items": mapping}}).config, cache=project.cache
     )
-    assert "hunter2" in "".join(check_summary.details(result))
+    assert "hunter2" in "".join(check_summary.format_problem_details(result))
     assert result.new_errors and "hunter2" not in shareable(result)
 
 
@@ -91,7 +91,7 @@ def test_old_errors_are_counted_and_listed_on_request(project, work):
     work.commit({"b.json": "{"}, "v2")
     result = check(project.config, cache=project.cache)
     short, full = (
-        "\n".join(check_summary.text_lines(result, stat=False, full=full)) for full in (False, True)
+        "\n".join(check_summary.format_text(result, stat=False, full=full)) for full in (False, True)
     )
     assert "1 error was there before" in short and "b.json" not in short and "b.json:1" in full
 
@@ -100,7 +100,7 @@ def test_a_comment_fits_however_much_changes(project, work):
     work.write({f"{'é' * 100}{number}.json": "{" for number in range(80)})
     work.write({"b.json": items(*map(str, range(2000)), note="x" * 50)})
     result = check(project.config, cache=project.cache)
-    comment = "\n".join(check_summary.markdown_lines(result, stat=False, full=False))
+    comment = "\n".join(check_summary.format_markdown(result, stat=False, full=False))
     assert 50_000 < len(comment.encode()) < 65_536
     assert "more, which --full lists" in comment and "The rest is left out" in rendered_outside_code(comment)
 

@@ -10,7 +10,7 @@ import yaml
 from support.examples import lay_out
 from support.project import ROOT
 from tagledger import extractor, importer, shared
-from tagledger.cli.commands.table import build
+from tagledger.cli.commands.registry import build_cli
 from tagledger.extractor.config.schema import Collection, Config, Source
 from tagledger.shared.format import codec, model
 from tagledger.shared.records import settings
@@ -55,7 +55,7 @@ def undocumented(page, names):
 
 
 def test_every_command_option_and_variable_is_documented_and_has_an_example():
-    app = build()
+    app = build_cli()
     parameters = [parameter for command in (app, *app.commands.values()) for parameter in command.params]
     options = {name for parameter in parameters for name in parameter.opts if name.startswith("-")}
     names = (
@@ -79,7 +79,9 @@ def test_every_config_key_format_key_and_python_name_is_documented():
         if isinstance(kind, type) and hasattr(kind, "__struct_fields__") and kind is not model.Change
     ]
     assert (
-        undocumented("changelog-format.md", {key for kind in structs for key in kind.__struct_fields__})
+        undocumented(
+            "changelog-format.md", {key for kind in structs for key in kind.__struct_encode_fields__}
+        )
         == set()
     )
     assert undocumented("python-api.md", [*extractor.__all__, *importer.__all__, *shared.__all__]) == set()

@@ -15,7 +15,7 @@ from support.naive import BROKEN
 from support.project import Project
 from tagledger.shared.log.chain import Log
 from tagledger.shared.state.restore import fold_at
-from tagledger.shared.state.upkeep import check_checkpoints
+from tagledger.shared.state.upkeep import verify_checkpoints
 
 paths = st.sampled_from(["a.json", "b.json", "c.json", "d.json"])
 records = st.fixed_dictionaries(
@@ -129,9 +129,9 @@ class Machine(RuleBasedStateMachine):
         with checkpoints.forced(checkpoint and self.with_checkpoints):
             assert self.configure(self.project).extract().failures == {}
         log = Log(self.project.changelogs)
-        assert {name for name, verdict in check_checkpoints(log) if verdict != "sound"} <= self.harmed
+        assert {name for name, verdict in verify_checkpoints(log) if verdict != "sound"} <= self.harmed
         stops = [(f"v{number}", self.tags[number]) for number in self.order]
-        moves = [section.revision for section in log.sections(before) if not section.revision.aside]
+        moves = [section.revision for section in log.sections(before) if not section.revision.kind]
         moves = [(move.revision, move.commit) for move in moves if not move.rereads]
         if self.stood_at in stops:
             assert moves == stops[stops.index(self.stood_at) + 1 :]
@@ -148,7 +148,7 @@ class Machine(RuleBasedStateMachine):
         assert self.project.extract().changelog is None
 
     def check_the_mapping(self, log):
-        state = fold_at(log).entities["items"].changes()
+        state = fold_at(log).entities["items"].live_changes()
         found = {change.id: (json.loads(bytes(change.doc)), change.file) for change in state}
         assert found == self.mapping.state
         changes = [change for change in self.project.changes() if change.collection == "items"]

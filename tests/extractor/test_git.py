@@ -10,7 +10,7 @@ from support.repos import Entry, Repo
 from support.web import git_behind, serving
 from tagledger.extractor.config.schema import Source
 from tagledger.extractor.git.remote import Remote
-from tagledger.extractor.git.runner import Git, Processes
+from tagledger.extractor.git.runner import Git, GitProcesses
 
 TOKEN = "s3cr3t-t0ken/+x"
 
@@ -236,7 +236,7 @@ def test_git_runs_no_hook_in_the_cache(project, repo, monkeypatch, setting):
     assert (list(project.entities()), (project.path / "ran").exists()) == (["a"], False)
     # Only older releases of git ask a monitor in a bare repository, so this asks what git was told.
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", environment["GIT_CONFIG_GLOBAL"])
-    git = Git(repo.path, Remote(str(repo), 60), Processes())
+    git = Git(repo.path, Remote(str(repo), 60), GitProcesses())
     assert str(project.path) not in git.run("config", f"core.{setting}").decode()
 
 
@@ -253,4 +253,4 @@ def test_git_runs_no_hook_in_the_cache(project, repo, monkeypatch, setting):
 def test_the_url_that_is_shown_has_no_secret_and_loses_nothing_else(monkeypatch, tmp_path, url, shown):
     monkeypatch.setenv("GIT_TOKEN2", "s3cr3tvalue\n")
     monkeypatch.setenv("KEYCLOAK_REPO", "https://host/@scope/r.git")
-    assert Remote.of(Source(url=url), tmp_path).shown == shown
+    assert Remote.from_source(Source(url=url), tmp_path).display_url == shown

@@ -8,10 +8,9 @@ import pytest
 from support.project import items
 from support.workbooks import xlsx
 from tagledger.extractor.config.load import load_config
-from tagledger.extractor.init import library, sniffing
-from tagledger.extractor.init.headers import has_header
-from tagledger.extractor.init.starter import starter_config
-from tagledger.extractor.init.suggest import suggest
+from tagledger.extractor.init import sampling, sniffing
+from tagledger.extractor.init.sniffing import has_header
+from tagledger.extractor.init.suggest import starter_config, suggest
 from tagledger.shared.errors import UsageError
 
 TEAS = ["assam", "bancha", "ceylon", "darjeeling", "earl", "fukamushi"]
@@ -266,13 +265,13 @@ def test_a_bad_past_does_not_fail_the_run(project, repo):
 
 
 def test_files_beyond_the_sample_count_and_each_is_parsed_once(project, repo, monkeypatch):
-    files = {f"teas/t{n}.yaml": f"id: i{n}\nversion: 1" for n in range(10 * library.SAMPLE_FILES)}
-    twin, spelled, broken = sorted(files.keys() - library.drawn([*files]))[:3]
+    files = {f"teas/t{n}.yaml": f"id: i{n}\nversion: 1" for n in range(10 * sampling.SAMPLE_FILES)}
+    twin, spelled, broken = sorted(files.keys() - sampling.choose_sample([*files]))[:3]
     files |= {twin: "id: i399\nversion: 2", spelled: "id: s\nversion: 1.10", broken: "id: ["}
     repo.commit(files)
-    parsed, read = Counter(), sniffing.Reading.read
+    parsed, read = Counter(), sniffing.ReadOptions.read
     monkeypatch.setattr(
-        sniffing.Reading, "read", lambda self, data: parsed.update([data]) or read(self, data)
+        sniffing.ReadOptions, "read", lambda self, data: parsed.update([data]) or read(self, data)
     )
     teas = initialised(project)["teas"]
     assert (len(parsed), set(parsed.values())) == (len(files), {1})

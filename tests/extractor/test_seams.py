@@ -9,16 +9,16 @@ from pathlib import Path
 from support.project import items
 from tagledger.extractor.config.schema import Collection
 from tagledger.extractor.mapping.mapper import Mapper
-from tagledger.extractor.readers.base import Setting
+from tagledger.extractor.readers.base import ReadContext
 from tagledger.extractor.readers.collection import MappedCollection
-from tagledger.extractor.readers.walk import Walker
+from tagledger.extractor.readers.walk import TreeWalker
 from tagledger.extractor.route import Route
 from tagledger.extractor.run.replay import Replay
-from tagledger.extractor.state.claims import Claims
+from tagledger.extractor.state.claims import CollectionClaims
 from tagledger.extractor.state.writer import next_run
 from tagledger.extractor.trees import Commit
 from tagledger.shared import read_entities
-from tagledger.shared.log.in_memory import InMemory
+from tagledger.shared.log.overlay import Overlay
 from tagledger.shared.progress import no_progress
 
 
@@ -28,7 +28,7 @@ class DictTrees:
     def __init__(self, **trees):
         self._trees = {None: {}, **trees}
 
-    def differences(self, trees, folders=("",), after=None):
+    def diff_trees(self, trees, folders=("",), after=None):
         return [
             {path: new.get(path) for path in old | new if old.get(path) != new.get(path)}
             for old, new in pairwise(map(self._trees.get, [after, *trees]))
@@ -37,7 +37,7 @@ class DictTrees:
     def fetch(self, ids):
         return {text: len(text) for text in ids}
 
-    def contents(self):
+    def open_blob_reader(self):
         return nullcontext(self)
 
     def read(self, ids):
@@ -48,14 +48,20 @@ def test_files_in_a_dict_become_a_changelog_in_memory():
     trees = DictTrees(v1={"a.json": json.dumps(items("a", "b"))}, v2={"b.json": json.dumps(items("b", n=1))})
     route = Route([Commit(name, "0" * 40, name, "2024-01-01T00:00:00Z", "") for name in ("v1", "v2")])
     mapper = Mapper("items", Collection(files="*.json", id="id"), Path())
-    with next_run(memory := InMemory(), None, None, dry_run=False) as (state, writer):
-        state.declare({"items": mapper.settings})
-        setting = Setting(
-            "data", "", route, Walker(trees, [""]), state, writer.result, cache(partial(Claims, state))
+    with next_run(memory := Overlay(), None, None, dry_run=False) as (state, writer):
+        state.declare_settings({"items": mapper.settings})
+        setting = ReadContext(
+            "data",
+            "",
+            route,
+            TreeWalker(trees, [""]),
+            state,
+            writer.result,
+            cache(partial(CollectionClaims, state)),
         )
         Replay(setting, None, [MappedCollection(mapper, state, {})]).plan().record(
             writer, "tags", "", 1, no_progress
         )
-        writer.publish(writer.summarise())
+        writer.publish(writer.build_trailer())
     assert list(read_entities(memory, "items", at="v1")) == ["a", "b"]
     assert read_entities(memory, "items") == {"b": {"id": "b", "n": 1}}

@@ -1,7 +1,7 @@
 import pytest
 
 from support.project import items
-from tagledger.extractor.git.tags import in_order, select
+from tagledger.extractor.git.tags import select_tags, sort_tags
 from tagledger.extractor.trees import Commit
 from tagledger.shared import UsageError
 from tagledger.shared.log.chain import Log
@@ -25,13 +25,13 @@ def test_versions_sort_numerically():
         "2024a",
         "2024b",
     ]
-    assert [tag.name for tag in in_order(Commit(name, "", "", "", "") for name in reversed(names))] == names
+    assert [tag.name for tag in sort_tags(Commit(name, "", "", "", "") for name in reversed(names))] == names
 
 
 def test_ties_and_other_names_go_by_date():
     dated = {"v1.0": "1", "1.0.0": "2", "old": "3", "v2": "4"}
     assert [
-        tag.name for tag in in_order(Commit(name, "", "", dated[name], "") for name in sorted(dated))
+        tag.name for tag in sort_tags(Commit(name, "", "", dated[name], "") for name in sorted(dated))
     ] == list(dated)
 
 
@@ -54,12 +54,12 @@ def test_ties_and_other_names_go_by_date():
     ],
 )
 def test_selection(names, globs, taken):
-    assert select(names.split(), globs, prereleases=False).names == taken.split()
+    assert select_tags(names.split(), globs, prereleases=False).names == taken.split()
 
 
 def test_several_families_are_listed():
     with pytest.raises(UsageError, match=r"`api@\*`, `web@\*`"):
-        select(["api@1.2", "web@3.0"], [], prereleases=False)
+        select_tags(["api@1.2", "web@3.0"], [], prereleases=False)
 
 
 def release(repo, *tags, **options):

@@ -16,9 +16,9 @@ from tagledger.extractor import Sandbox, config_from
 from tagledger.importer import import_changelogs
 from tagledger.shared import UnstorableError, UsageError
 from tagledger.shared.log.chain import Log
-from tagledger.shared.records.geometry import geometry_flaw
+from tagledger.shared.records.geometry import find_geometry_error
 from tagledger.shared.state.checkpoint import Checkpoint
-from tagledger.shared.state.upkeep import check_checkpoints
+from tagledger.shared.state.upkeep import verify_checkpoints
 
 UNIQUE = [{"fields": ["code"], "unique": True}]
 
@@ -104,7 +104,7 @@ def test_a_new_value_is_looked_up_in_a_few_pages_of_the_checkpoint(project, monk
     entities = {f"e{number}": {"code": str(number)} for number in range(200)}
     with checkpoints.in_miniature(), checkpoints.forced():
         log = publish(project.changelogs, entities, indexes=UNIQUE, types={"code": "decimal"})
-        assert [verdict for _, verdict in check_checkpoints(Log(log))] == ["sound"]
+        assert [verdict for _, verdict in verify_checkpoints(Log(log))] == ["sound"]
     pages, read = [], Checkpoint.read
     monkeypatch.setattr(Checkpoint, "read", lambda self, wanted: pages.extend(wanted) or read(self, wanted))
     publish(log, {"new": {"code": "200"}, "e1": {"code": "2"}, "e2": {"code": "1"}})
@@ -203,7 +203,7 @@ def test_geometry_is_judged_as_the_server_judges_it(mongo):
             )
         except WriteError:
             accepted = False
-        assert (geometry_flaw(shape) is None) == accepted, json.dumps(shape)
+        assert (find_geometry_error(shape) is None) == accepted, json.dumps(shape)
         verdicts.add(accepted)
     assert verdicts == {True, False}
 

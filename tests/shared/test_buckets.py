@@ -14,7 +14,7 @@ from support.storages import put, read
 from tagledger.shared import OperationError, UsageError, read_entities
 from tagledger.shared.log.address import open_storage
 from tagledger.shared.log.buckets import clouds, downloads, upload
-from tagledger.shared.log.buckets.failures import explained
+from tagledger.shared.log.buckets.client import translate_error
 from tagledger.shared.log.storage import NameTakenError
 
 MEGABYTE = 1 << 20
@@ -212,7 +212,9 @@ def test_what_a_server_says_is_worded_and_never_repeated(s3, few_retries, status
 
 def test_a_failed_search_for_credentials_says_so():
     error = GenericError("Error performing PUT http://169.254.169.254/latest/api/token in 1s - HTTP error")
-    assert "no credentials were found" in str(explained(error, clouds.CLOUDS["s3"], "s3://logs", "list"))
+    assert "no credentials were found" in str(
+        translate_error(error, clouds.CLOUDS["s3"], "s3://logs", "list")
+    )
 
 
 @pytest.mark.parametrize(
@@ -237,5 +239,5 @@ def test_a_malformed_url_or_variable_is_refused_before_any_request(monkeypatch, 
 
 
 def test_a_client_for_googles_store_can_be_made():
-    assert repr(clouds.connect(clouds.CLOUDS["gs"], "logs", "a/b", patient=False)).startswith("GCSStore")
+    assert repr(clouds.connect(clouds.CLOUDS["gs"], "logs", "a/b", long_timeout=False)).startswith("GCSStore")
     assert open_storage("gs://logs/a/b/").locate("c") == "gs://logs/a/b/c"

@@ -21,12 +21,12 @@ from tagledger.shared import UsageError, read_entities
 from tagledger.shared.log.chain import Log
 from tagledger.shared.log.folder import Folder
 from tagledger.shared.queries.diff import Filters, diff
-from tagledger.shared.queries.entities import Records
-from tagledger.shared.queries.history import history
-from tagledger.shared.queries.problems import problem_histories
+from tagledger.shared.queries.entities import CollectionRecords
+from tagledger.shared.queries.history import read_history
+from tagledger.shared.queries.problems import read_problem_histories
 from tagledger.shared.queries.runs import list_runs
 from tagledger.shared.records import spool
-from tagledger.shared.state.upkeep import check_checkpoints
+from tagledger.shared.state.upkeep import verify_checkpoints
 
 
 class Watched(Folder):
@@ -51,7 +51,9 @@ class Watched(Folder):
 def answers(folder, tags):
     def versions(entity_id):
         try:
-            return [(v.run, v.change.op, v.difference.as_json()) for v in history(log, "items", entity_id)]
+            return [
+                (v.run, v.change.op, v.difference.as_json()) for v in read_history(log, "items", entity_id)
+            ]
         except UsageError:
             return None
 
@@ -61,7 +63,7 @@ def answers(folder, tags):
         "diffs": [[each.as_json() for each in diff(log, a, b, Filters())] for a in points for b in points],
         "versions": [*map(versions, "abcd")],
         "runs": [list_runs(log, Filters(), limit) for limit in (None, 2)],
-        "problems": problem_histories(log),
+        "problems": read_problem_histories(log),
     }
 
 
@@ -81,7 +83,7 @@ def test_every_question_has_the_same_answer_with_and_without(tmp_path_factory, s
             project.repo.commit(tree, tag)
             with forced(then == "checkpoint"):
                 assert then == "no run" or project.extract().changelog
-        assert {verdict for _, verdict in check_checkpoints(Log(project.changelogs))} <= {"sound"}
+        assert {verdict for _, verdict in verify_checkpoints(Log(project.changelogs))} <= {"sound"}
         if kind:
             harm(project.changelogs, kind, seed)
         with_them = answers(project.changelogs, tags)
@@ -119,7 +121,7 @@ def test_old_runs_are_not_read_and_old_checkpoints_go(tmp_path, remote):
     assert list_runs(Log(folder), Filters(), 100)[-1].run == 111
     assert min(folder.files) == "00000111.yaml"
     folder = Watched(tmp_path / "log", remote)
-    assert [version.run for version in history(Log(folder), "items", "e7")] == [8]
+    assert [version.run for version in read_history(Log(folder), "items", "e7")] == [8]
     assert {name for name in folder.files if name < "00000195"} == {"00000007.yaml", "00000008.yaml"}
     folder = Watched(tmp_path / "log", remote)
     assert import_changelogs(folder, database.url, until="head").idle
@@ -176,7 +178,7 @@ def test_damage_to_the_ends_of_a_large_changelog_is_noticed_without_reading_the_
 def test_a_large_changelog_with_crlf_is_read_whole(tmp_path):
     path = publish(tmp_path, entities := numbered(9000, text="x" * 700)) / "00000001.yaml"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert list(check_checkpoints(Log(tmp_path))) == [(checkpoints(tmp_path)[0].name, "sound")]
+    assert list(verify_checkpoints(Log(tmp_path))) == [(checkpoints(tmp_path)[0].name, "sound")]
     harm(tmp_path, "deleted")
     assert read_entities(tmp_path, "items") == entities
 
@@ -200,11 +202,11 @@ def test_killed_while_a_checkpoint_is_written_or_cleared(large, repo, count):
     for moment in [*named, *moments]:
         reset()
         large.run("extract", program=signalling("KILL", moment), expect=-signal.SIGKILL)
-        assert "damaged" not in dict(check_checkpoints(Log(large.changelogs))).values(), moment
+        assert "damaged" not in dict(verify_checkpoints(Log(large.changelogs))).values(), moment
         large.extract()
         assert large.changes() == right, moment
         publish(large.changelogs, {"a": {}}, collection="other")
-        assert [*dict(check_checkpoints(Log(large.changelogs))).values()] == ["sound"], moment
+        assert [*dict(verify_checkpoints(Log(large.changelogs))).values()] == ["sound"], moment
         assert not [name for name in os.listdir(large.changelogs) if name.endswith(".tmp")], moment
 
 
@@ -228,7 +230,7 @@ def test_memory_does_not_follow_the_size_of_the_records(tmp_path, monkeypatch):
         lambda: project.extract(workers=1).total("insert"),
         lambda: import_changelogs(project.changelogs, url, batch_size=100).written,
         lambda: verify_store(project.changelogs, url).drift or 6000,
-        lambda: sum(1 for _ in Records(Log(project.changelogs), "items")),
+        lambda: sum(1 for _ in CollectionRecords(Log(project.changelogs), "items")),
     ):
         tracemalloc.start()
         count, peak = work(), tracemalloc.get_traced_memory()[1]

@@ -9,21 +9,20 @@ from support.logs import publish
 from support.repos import Repo
 from tagledger.shared.log.chain import Log
 from tagledger.shared.queries import listings
-from tagledger.shared.queries.comparison import Comparison, Narrowing
-from tagledger.shared.queries.diff import Filters, diff, tally
-from tagledger.shared.queries.entities import Records
-from tagledger.shared.queries.history import as_versions, history
-from tagledger.shared.queries.index import Index
-from tagledger.shared.queries.listings import Window
-from tagledger.shared.queries.names import readable_name
-from tagledger.shared.queries.outline import Outline, entity_counts
+from tagledger.shared.queries.comparison import Comparison, ComparisonFilter
+from tagledger.shared.queries.diff import Filters, count_differences, diff
+from tagledger.shared.queries.entities import CollectionRecords, find_display_name
+from tagledger.shared.queries.history import build_versions, read_history
+from tagledger.shared.queries.index import ChangeIndex
+from tagledger.shared.queries.listings import PageWindow
+from tagledger.shared.queries.outline import LogOutline, count_entities
 
-ALL = Window(0, 999, "id")
+ALL = PageWindow(0, 999, "id")
 
 
 def tangled(project, seed):
     """Two sources that take ids from each other, with moves, returns and values that come back."""
-    chance, index = random.Random(seed), Index()
+    chance, index = random.Random(seed), ChangeIndex()
     repos = {name: Repo(project.path / f"{name}.git") for name in ("a", "b")}
     project.write_config(sources=repos, collections={"items": {"from": "*", "files": "*.json", "id": "id"}})
     for run in range(2):
@@ -35,7 +34,7 @@ def tangled(project, seed):
             repo.commit(files, f"v{run}.{number}")
         project.extract()
         index.extend(log := Log(project.changelogs))
-    return log, Outline(log), index
+    return log, LogOutline(log), index
 
 
 def essence(differences):
@@ -46,41 +45,42 @@ def essence(differences):
 def test_it_agrees_with_diff_export_and_history(project, monkeypatch, seed):
     log, outline, index = tangled(project, seed)
     dates = ["2023-11-15", "2023-11-17"]
-    assert all(outline.cut(date).left_out for date in dates)
+    assert all(outline.resolve_cut(date).excluded for date in dates)
     points = ["run:0", *dates, *(release.name for release in outline.releases)]
     for turn, (first, second, source) in enumerate(product(points, points, ("", "b"))):
         # Both ways to find a page.
         monkeypatch.setattr("tagledger.shared.queries.comparison._MOST_SORTED", turn % 3 * 99)
         expected = diff(log, first, second, Filters(sources=[source] if source else []))
-        comparison = Comparison(index, outline.cut(first), outline.cut(second))
-        counts = comparison.tally(source)
-        assert counts == tally(expected)
+        comparison = Comparison(index, outline.resolve_cut(first), outline.resolve_cut(second))
+        counts = comparison.count_differences(source)
+        assert counts == count_differences(expected)
         pages = (
-            comparison.page(counts, Narrowing(source=source), Window(n, 4, "id")) for n in range(0, 16, 4)
+            comparison.page(counts, ComparisonFilter(source=source), PageWindow(n, 4, "id"))
+            for n in range(0, 16, 4)
         )
         assert [each.as_json() for page in pages for each in page.items] == essence(expected)
         removed = comparison.page(
-            counts, Narrowing(source=source, op="remove"), ALL._replace(sort="recorded")
+            counts, ComparisonFilter(source=source, op="remove"), ALL._replace(sort="recorded")
         )
         assert essence(removed.items) == essence(each for each in expected if each.op == "remove")
-        found = comparison.page(counts, Narrowing(source=source, text="e7"), ALL)
+        found = comparison.page(counts, ComparisonFilter(source=source, text="e7"), ALL)
         assert essence(found.items) == essence(each for each in expected if each.id == "e7")
     for point in points:
-        cut, records = outline.cut(point), dict(Records(log, "items", point).items())
-        size = entity_counts(outline.within(cut))["items"]
+        cut, records = outline.resolve_cut(point), dict(CollectionRecords(log, "items", point).items())
+        size = count_entities(outline.releases_within(cut))["items"]
         for text, ids in (("", [*records]), ("blu", [n for n in records if "blue" in records[n].values()])):
-            listing = listings.entities(index, "items", cut, size, text, ALL)
+            listing = listings.list_entities(index, "items", cut, size, text, ALL)
             assert ([change.id for change in listing.items], listing.total) == (ids, len(ids))
         for entity_id in records:
-            assert as_versions(listings.changes_to(index, "items", entity_id, cut)) == history(
-                log, "items", entity_id, point
-            )
+            assert build_versions(
+                listings.list_entity_changes(index, "items", entity_id, cut)
+            ) == read_history(log, "items", entity_id, point)
 
 
 def test_each_release_has_a_name_of_its_own_also_where_one_repeats(tmp_path):
     for number, revision in enumerate(["v1", "v1", "beef", "head"]):
         publish(tmp_path, {"a": {"n": number}}, revision=revision)
-    outline = Outline(Log(tmp_path))
+    outline = LogOutline(Log(tmp_path))
     assert [each.name for each in outline.releases] == [
         "revision:1.1",
         "program@v1",
@@ -99,10 +99,10 @@ def test_search_ranks_ids_first_finds_removed_entities_and_says_when_it_stops(tm
         "y": {"n": "tea"},
     }
     publish(publish(tmp_path, teas), {"x": None, "y": {"n": "coffee"}})
-    (index := Index()).extend(log := Log(tmp_path))
+    (index := ChangeIndex()).extend(log := Log(tmp_path))
 
     def search():
-        listing = listings.search(index, ["items"], Outline(log).head, "tea", ALL)
+        listing = listings.search_entities(index, ["items"], LogOutline(log).head, "tea", ALL)
         return [change.id for change in listing.items], listing.capped
 
     assert search() == (["tea", "k7", "teapot", "x"], False)
@@ -120,4 +120,4 @@ def test_search_ranks_ids_first_finds_removed_entities_and_says_when_it_stops(tm
     ],
 )
 def test_readable_names(doc, name):
-    assert readable_name(doc) == name
+    assert find_display_name(doc) == name

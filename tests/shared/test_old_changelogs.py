@@ -15,7 +15,7 @@ from tagledger.shared.format.model import ANY_ROW, Problem
 from tagledger.shared.format.upgrade import upgrade_problem
 from tagledger.shared.log.chain import Log
 from tagledger.shared.log.pages import PageWriter
-from tagledger.shared.state.restore import fold_at, pack_from_changelogs
+from tagledger.shared.state.restore import fold_at, rebuild_checkpoint_pages
 
 UNCODED = Problem("key", "error", "data", "v1", "cause", collection="items", file="a.csv")
 
@@ -107,7 +107,7 @@ def test_a_redaction_hides_every_old_cause_since_it_could_quote_anything(old):
 def test_its_checkpoint_has_the_bytes_that_release_2_gave_it(folder, digest):
     """The digests are of the table of contents that release 2.0.0 makes, which covers every page."""
     log = Log(FROZEN / folder)
-    contents = pack_from_changelogs(log, log.runs, PageWriter(len))
+    contents = rebuild_checkpoint_pages(log, log.runs, PageWriter(len))
     assert hashlib.sha256(contents).hexdigest()[:16] == digest
 
 

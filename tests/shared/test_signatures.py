@@ -16,7 +16,7 @@ from tagledger.importer import import_changelogs, verify_store
 from tagledger.shared import LogError, UsageError, copy_log, read_entities
 from tagledger.shared.log.address import open_storage
 from tagledger.shared.log.chain import Log
-from tagledger.shared.log.changelog import digest_text
+from tagledger.shared.log.changelog import format_digest
 from tagledger.shared.log.signing import Signer
 
 
@@ -50,7 +50,7 @@ def rewrite_end(log, edit):
     head = Log(log).head
     (start, end), path = head.ends, log / head.name
     edited = edit(end[: end.rindex(b"digest: ")])
-    digest = digest_text(hashlib.sha256(start + edited)).encode()
+    digest = format_digest(hashlib.sha256(start + edited)).encode()
     path.write_bytes(path.read_bytes().removesuffix(end) + b'%sdigest: "%s"\n' % (edited, digest))
 
 

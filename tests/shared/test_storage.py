@@ -10,7 +10,7 @@ import pytest
 from support.storages import put, read
 from tagledger.shared.log.address import open_storage
 from tagledger.shared.log.buckets import downloads, upload
-from tagledger.shared.log.in_memory import InMemory
+from tagledger.shared.log.overlay import Overlay
 from tagledger.shared.log.storage import NameTakenError
 
 LARGE = random.Random(1).randbytes(9_000_000)
@@ -23,7 +23,7 @@ def address(request, tmp_path, monkeypatch):
     monkeypatch.setattr(upload, "ONE_REQUEST_BYTES", 1 << 20)
     monkeypatch.setattr(downloads, "MEMORY_BYTES", 5 << 20)
     if request.param in ("memory", "folder"):
-        return InMemory() if request.param == "memory" else tmp_path
+        return Overlay() if request.param == "memory" else tmp_path
     server = request.getfixturevalue(request.param)
     monkeypatch.setenv(server.endpoint_variable, server.endpoint())
     return server.new_url()

@@ -7,9 +7,9 @@ from hypothesis import given
 from support.strategies import documents
 from tagledger.shared import UnstorableError
 from tagledger.shared.records import storable as values
-from tagledger.shared.records.fit import Fit
+from tagledger.shared.records.constraints import CollectionConstraints
 from tagledger.shared.records.settings import Settings
-from tagledger.shared.records.storable import encode, storable
+from tagledger.shared.records.storable import encode, make_storable
 
 
 def nested(levels):
@@ -37,7 +37,7 @@ def nested(levels):
 )
 def test_unstorable_values_are_refused_by_name(record, cause):
     with pytest.raises(UnstorableError, match=cause):
-        storable(encode(record))
+        make_storable(encode(record))
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_unstorable_values_are_refused_by_name(record, cause):
     [nested(90), {"a": 2**63 - 1, "b": -(2**63)}, {"a": "\0", "": {"$x.y": "1e5"}}, {"a": "9" * 2000}],
 )
 def test_values_at_the_limits_pass_unchanged(record):
-    assert values.decode(storable(encode(record))) == record
+    assert values.decode(make_storable(encode(record))) == record
 
 
 @given(documents)
@@ -68,7 +68,10 @@ def test_the_compound_index_check_agrees_with_mongodb(mongo, fields, record, fit
 
     mongo.db.items.create_index([(field, 1) for field in fields])
     for attempt, refusal in (
-        (lambda found: Fit(Settings(indexes=[fields])).checked(encode(found)), UnstorableError),
+        (
+            lambda found: CollectionConstraints(Settings(indexes=[fields])).check(encode(found)),
+            UnstorableError,
+        ),
         (mongo.db.items.insert_one, WriteError),
     ):
         if fits:
@@ -81,6 +84,6 @@ def test_the_compound_index_check_agrees_with_mongodb(mongo, fields, record, fit
 @pytest.mark.parametrize("end", ["k", "\\", '"', '":', '\\"'])
 def test_a_long_key_is_told_from_a_long_value_however_it_ends(end):
     text = "k" * 1000 + end
-    assert storable(encode({"a": text, "b": ":"}))
+    assert make_storable(encode({"a": text, "b": ":"}))
     with pytest.raises(UnstorableError, match="has a name of over"):
-        storable(encode({"a": 1, text: "x"}))
+        make_storable(encode({"a": 1, text: "x"}))

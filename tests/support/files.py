@@ -15,7 +15,7 @@ def parse(path, content, **keys):
 
 def read(path, content, **keys):
     parsed = parse(path, content, **keys)
-    assert (parsed.problems, parsed.absence) == ([], None)
+    assert (parsed.problems, parsed.no_records_cause) == ([], None)
     return {entity_id: decode(doc) for entity_id, doc in parsed.records.items()}
 
 

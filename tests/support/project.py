@@ -14,7 +14,7 @@ from support.repos import Repo
 from tagledger.extractor import extract
 from tagledger.shared import read_entities
 from tagledger.shared.log.chain import Log
-from tagledger.shared.queries.problems import problem_histories
+from tagledger.shared.queries.problems import read_problem_histories
 
 ROOT = Path(__file__).parents[2]
 TAGLEDGER = str(Path(sys.executable).with_name("tagledger"))
@@ -76,7 +76,7 @@ class Project:
         return [section.revision.revision for section in Log(self.changelogs).sections()]
 
     def problems(self, **options):
-        return [history.problem for history in problem_histories(Log(self.changelogs), **options)]
+        return [history.problem for history in read_problem_histories(Log(self.changelogs), **options)]
 
     def files(self):
         return sorted(path.name for path in self.changelogs.glob("*.yaml"))

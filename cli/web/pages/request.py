@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 
 from ....shared.errors import UsageError
-from ....shared.queries.following import Indexing
-from ....shared.queries.index import Index
-from ....shared.queries.listings import Window
-from ....shared.text import a_few, shortened
+from ....shared.queries.following import BackgroundIndexer
+from ....shared.queries.index import ChangeIndex
+from ....shared.queries.listings import PageWindow
+from ....shared.text import format_list, shorten
 from ..rendering import Site, build_url, render
 
 _DEFAULT_PAGE_SIZE = 50
@@ -28,7 +28,9 @@ class PageRequest:
     most pages share, and are empty when unset. A wrong parameter raises `UsageError`, which becomes a 404.
     """
 
-    def __init__(self, page: str, parameters: dict[str, str], site: Site, indexing: Indexing) -> None:
+    def __init__(
+        self, page: str, parameters: dict[str, str], site: Site, indexing: BackgroundIndexer
+    ) -> None:
         self.page = page
         self.outline = site.outline
         self._parameters = parameters
@@ -53,10 +55,12 @@ class PageRequest:
         """Return a parameter that must be one of the choices, or `default` if it is absent."""
         value = self.get(key)
         if value and value not in choices:
-            raise UsageError(f"`{key}` can't be `{shortened(value)}` here. Write one of {a_few(choices, 9)}.")
+            raise UsageError(
+                f"`{key}` can't be `{shorten(value)}` here. Write one of {format_list(choices, 9)}."
+            )
         return value or default
 
-    def get_window(self, *sorts: str, size: int = _DEFAULT_PAGE_SIZE) -> Window:
+    def get_window(self, *sorts: str, size: int = _DEFAULT_PAGE_SIZE) -> PageWindow:
         """Return the part of a list, and the order, that the parameters `page` and `sort` ask for.
 
         `sorts` are the orders that the list offers, the default first. A leading `-` means descending, and
@@ -64,18 +68,18 @@ class PageRequest:
         """
         page = self.get("page") or "1"
         if not re.fullmatch("[1-9][0-9]{0,8}", page):
-            raise UsageError(f"There is no page `{shortened(page)}`. Pages are numbered from 1.")
+            raise UsageError(f"There is no page `{shorten(page)}`. Pages are numbered from 1.")
         choices = [sign + sort.removeprefix("-") for sort in sorts for sign in ("", "-")]
         sort = self.get_choice("sort", choices, sorts[0]) if sorts else ""
-        return Window((int(page) - 1) * size, size, sort.removeprefix("-"), sort.startswith("-"))
+        return PageWindow((int(page) - 1) * size, size, sort.removeprefix("-"), sort.startswith("-"))
 
-    def wait_for_index(self) -> Index:
+    def wait_for_index(self) -> ChangeIndex:
         """Return the index of all changes. Raise `IndexNotReadyError` unless it is complete in a moment."""
-        if not self._indexing.covers(self.outline, _INDEX_WAIT_SECONDS):
+        if not self._indexing.wait_until_covers(self.outline, _INDEX_WAIT_SECONDS):
             total = sum(release.size for release in self.outline.releases)
             raise IndexNotReadyError(
-                f"{self._indexing.index.changes:,} of {total:,} changes so far. This page opens by itself "
-                "when that is done. The overview, the releases and the open problems are ready."
+                f"{self._indexing.index.change_count:,} of {total:,} changes so far. This page opens by "
+                "itself when that is done. The overview, the releases and the open problems are ready."
             )
         return self._indexing.index
 

@@ -11,12 +11,12 @@ from typing import Any
 from ....shared.errors import UsageError
 from ....shared.format.model import OPS
 from ....shared.queries import listings
-from ....shared.queries.comparison import Comparison, Narrowing
-from ....shared.queries.history import as_versions, blame_of
-from ....shared.queries.listings import MOST_SORTED_BY_FIELD, paged
-from ....shared.queries.outline import Cut, Release, by_date, entity_counts
+from ....shared.queries.comparison import Comparison, ComparisonFilter
+from ....shared.queries.history import blame_versions, build_versions
+from ....shared.queries.listings import MOST_SORTED_BY_FIELD, paginate
+from ....shared.queries.outline import Cut, Release, count_entities, date_sort_key
+from ....shared.queries.overview import build_timeline
 from ....shared.queries.problems import ProblemHistory
-from ....shared.queries.timeline import timeline
 from ..charts import Charts
 from ..fields import build_entity_table
 from .request import PageRequest
@@ -28,8 +28,8 @@ _IDS_PER_PAGE = 200
 
 # The sort key for each value of the parameter `sort`.
 _RELEASE_SORT_KEYS: dict[str, Callable[[Release], Any]] = {
-    "date": by_date,
-    "changes": lambda release: (release.size, by_date(release)),
+    "date": date_sort_key,
+    "changes": lambda release: (release.size, date_sort_key(release)),
     "recorded": lambda release: release.point,
 }
 _PROBLEM_SORT_KEYS: dict[str, Callable[[ProblemHistory], Any]] = {
@@ -46,8 +46,8 @@ def _render_overview(request: PageRequest) -> str:
         "overview",
         releases=releases,
         entities=request.outline.status.trailer.entities,
-        charts=Charts(timeline(releases, releases)),
-        newest=sorted(releases, key=by_date, reverse=True)[:_RELEASES_IN_OVERVIEW],
+        charts=Charts(build_timeline(releases, releases)),
+        newest=sorted(releases, key=date_sort_key, reverse=True)[:_RELEASES_IN_OVERVIEW],
     )
 
 
@@ -69,18 +69,18 @@ def _render_releases(request: PageRequest) -> str:
         and (not request.search_text or _release_matches(release, request.search_text))
     ]
     matches.sort(key=_RELEASE_SORT_KEYS[window.sort], reverse=window.descending)
-    charts = Charts(timeline(releases)) if request.source else None
-    return request.render("releases", listing=paged(matches, window), window=window, charts=charts)
+    charts = Charts(build_timeline(releases)) if request.source else None
+    return request.render("releases", listing=paginate(matches, window), window=window, charts=charts)
 
 
 def _query_differences(request: PageRequest, first: Cut, second: Cut) -> dict[str, object]:
     """Return what `changes.html` needs to show the differences between two points: counts, and one page."""
     window = request.get_window("id", "recorded")
-    filters = Narrowing(
+    filters = ComparisonFilter(
         request.collection, request.source, request.get_choice("op", OPS), request.search_text
     )
     comparison = Comparison(request.wait_for_index(), first, second)
-    counts = comparison.tally(request.source)
+    counts = comparison.count_differences(request.source)
     return {"counts": counts, "listing": comparison.page(counts, filters, window), "window": window}
 
 
@@ -92,8 +92,8 @@ def _render_release(request: PageRequest) -> str:
     """
     outline = request.outline
     start, end = outline.span(request.get("at") or "head")
-    releases = outline.within(end, start)
-    histories = [*outline.open_problems, *request.wait_for_index().mended]
+    releases = outline.releases_within(end, start)
+    histories = [*outline.open_problems, *request.wait_for_index().closed_problems]
     context = {"run": end.end.run, "releases": releases, **_query_differences(request, start, end)}
     if len(releases) != 1:
         return request.render("release", release=None, opened=[], mended=[], **context)
@@ -115,8 +115,8 @@ def _render_compare(request: PageRequest) -> str:
     if not request.get("from"):
         return request.render("compare", listing=None, error="")
     try:
-        first = request.outline.cut(request.get("from"))
-        second = request.outline.cut(request.get("to") or "head")
+        first = request.outline.resolve_cut(request.get("from"))
+        second = request.outline.resolve_cut(request.get("to") or "head")
     except UsageError as error:
         return request.render("compare", listing=None, error=str(error))
     return request.render("compare", error="", **_query_differences(request, first, second))
@@ -131,10 +131,10 @@ def _render_collection(request: PageRequest) -> str:
     """Render a collection's entities at the point `at`. `sort=.price` sorts by the field `price`."""
     collection = request.get_required("collection")
     try:
-        cut = request.outline.cut(request.get("at") or None)
+        cut = request.outline.resolve_cut(request.get("at") or None)
     except UsageError as error:
         return request.render("collection", listing=None, error=str(error))
-    size = entity_counts(request.outline.within(cut))[collection]
+    size = count_entities(request.outline.releases_within(cut))[collection]
     # Sorting by a field reads every record, so it is offered only for a search or a small collection.
     can_sort_by_field = bool(request.search_text) or size <= MOST_SORTED_BY_FIELD
     sorts = ["id", "name", "recorded"]
@@ -143,7 +143,9 @@ def _render_collection(request: PageRequest) -> str:
     if sort_field:
         sorts.append(sort)
     window = request.get_window(*sorts)
-    listing = listings.entities(request.wait_for_index(), collection, cut, size, request.search_text, window)
+    listing = listings.list_entities(
+        request.wait_for_index(), collection, cut, size, request.search_text, window
+    )
     columns, records = build_entity_table(listing.items, sort_field)
     return request.render(
         "collection",
@@ -162,7 +164,9 @@ def _render_entity(request: PageRequest) -> str:
     entity_id = request.get_required("id")
     at = request.get("at")
     index = request.wait_for_index()
-    versions = as_versions(listings.changes_to(index, collection, entity_id, request.outline.cut(at or None)))
+    versions = build_versions(
+        listings.list_entity_changes(index, collection, entity_id, request.outline.resolve_cut(at or None))
+    )
     if not versions:
         when = f"by `{at}`" if at else "so far"
         raise UsageError(
@@ -173,8 +177,8 @@ def _render_entity(request: PageRequest) -> str:
     return request.render(
         "entity",
         last=versions[-1],
-        blames=blame_of(versions),
-        listing=paged(versions[::-1], window),
+        blames=blame_versions(versions),
+        listing=paginate(versions[::-1], window),
         window=window,
         held_by=[p for p in problems if p.problem.collection == collection and entity_id in p.held],
     )
@@ -190,9 +194,11 @@ def _render_search(request: PageRequest) -> str:
     releases = [release for release in outline.releases if _release_matches(release, search_text)]
     return request.render(
         "search",
-        listing=listings.search(request.wait_for_index(), collections, outline.head, search_text, window),
+        listing=listings.search_entities(
+            request.wait_for_index(), collections, outline.head, search_text, window
+        ),
         window=window,
-        releases=sorted(releases, key=by_date, reverse=True)[:_RELEASES_IN_SEARCH],
+        releases=sorted(releases, key=date_sort_key, reverse=True)[:_RELEASES_IN_SEARCH],
         release_count=len(releases),
     )
 
@@ -205,7 +211,7 @@ def _render_problems(request: PageRequest) -> str:
     if state != "mended":
         histories += request.outline.open_problems
     if state != "open":
-        histories += request.wait_for_index().mended
+        histories += request.wait_for_index().closed_problems
     words = request.search_text.lower().split()
     matches = [
         history
@@ -215,7 +221,7 @@ def _render_problems(request: PageRequest) -> str:
         and all(word in " ".join([str(history.problem), *history.problem.ids]).lower() for word in words)
     ]
     matches.sort(key=_PROBLEM_SORT_KEYS[window.sort], reverse=window.descending)
-    return request.render("problems", listing=paged(matches, window), window=window)
+    return request.render("problems", listing=paginate(matches, window), window=window)
 
 
 def _render_problem(request: PageRequest) -> str:
@@ -228,12 +234,12 @@ def _render_problem(request: PageRequest) -> str:
     def find(histories: list[ProblemHistory]) -> ProblemHistory | None:
         return next((h for h in histories if (h.problem.key, h.opened.revision) == wanted), None)
 
-    history = find(request.outline.open_problems) or find(request.wait_for_index().mended)
+    history = find(request.outline.open_problems) or find(request.wait_for_index().closed_problems)
     if history is None:
         raise UsageError("The log has no such problem. Look for it in the list of problems.")
     window = request.get_window(size=_IDS_PER_PAGE)
     ids = history.problem.ids if history.closed else history.held
-    return request.render("problem", history=history, listing=paged(ids, window), window=window)
+    return request.render("problem", history=history, listing=paginate(ids, window), window=window)
 
 
 # Each page's view function, by the page's path without its slash.

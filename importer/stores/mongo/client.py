@@ -13,7 +13,7 @@ from pymongo.database import Database
 from pymongo.read_concern import ReadConcern
 
 from ....shared.errors import OperationError, UsageError
-from ....shared.text import redacted, shortened, without_credentials
+from ....shared.text import mask_secrets, shorten, strip_credentials
 from ..base import Document
 
 T = TypeVar("T")
@@ -87,7 +87,7 @@ class Connection:
     """A MongoDB client, with the importer's timeouts, its retries, and its wording of failures."""
 
     def __init__(self, url: str) -> None:
-        self.label = without_credentials(url)
+        self.label = strip_credentials(url)
         _refuse_other_services(url, self.label)
         given = dict(parse_qsl(url.partition("?")[2]))
         passwords: list[str] = re.findall(r"(?s)://[^:]*:([^@]*)@", url)
@@ -154,17 +154,17 @@ class Connection:
             cause = re.split(r" \(configured timeouts|, Timeout: ", self._redacted(error))[0]
             return OperationError(f"Can't reach {self.label}: {cause}. Check that it is up, and check --db.")
         detail = first_error(error)
-        cause = shortened(
+        cause = shorten(
             self._redacted(detail.get("errmsg") or error).partition(" to execute command")[0], 300
         )
         if rejected := detail.get("errInfo", {}).get("failingDocumentId"):
-            cause += f" (`{shortened(str(rejected))}` in `{detail.get('collection', '?')}`)"
+            cause += f" (`{shorten(str(rejected))}` in `{detail.get('collection', '?')}`)"
         general_advice = _ADVICE_IF_TRANSIENT if _is_transient(error) else _ADVICE_IF_PERMANENT
         advice = _ADVICE.get(detail.get("code", 0), general_advice)
         return OperationError(f"{self.label} refused: {cause.rstrip('.')}. {advice}")
 
     def _redacted(self, message: object) -> str:
-        return redacted(str(message), self._secrets).rstrip(".")
+        return mask_secrets(str(message), self._secrets).rstrip(".")
 
 
 def first_error(error: errors.PyMongoError) -> Document:

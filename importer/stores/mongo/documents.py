@@ -16,11 +16,11 @@ from bson import CodecOptions, json_util
 from bson.codec_options import DatetimeConversion
 from bson.raw_bson import RawBSONDocument
 
-from ....shared.records.bson_documents import bson_document, bson_id
-from ....shared.records.extended import as_plain
+from ....shared.records.bson_documents import to_bson_document, to_bson_id
+from ....shared.records.extended_json import to_plain_json
 from ....shared.records.fields import is_list
-from ....shared.records.shapes import Shape
-from ....shared.records.storable import decode, top_level
+from ....shared.records.shapes import DocumentShape
+from ....shared.records.storable import decode, decode_top_level
 from ..base import Document
 from ..writes import Origin, Write
 
@@ -39,7 +39,7 @@ def key_of(write: Write, data: bytes = b"") -> Any:
 
     An upsert takes its `_id` from the filter, so an integer gets the size that it has in the encoded `data`.
     """
-    key = bson_id(write.id, write.layout.shape.id_type)
+    key = to_bson_id(write.id, write.layout.shape.id_type)
     return bson.Int64(key) if data and data[4] == _INT64 else key
 
 
@@ -59,7 +59,7 @@ def encode_document(write: Write) -> bytes:
     record, shape = decode(doc), layout.shape
     key = write.id
     if shape.natives or shape.extended or shape.id_type != "string" or "_id" in record or "_origin" in record:
-        record = bson_document(write.id, record, shape, doc)
+        record = to_bson_document(write.id, record, shape, doc)
         key = record.pop("_id")
     if type(key) is str:
         text = key.encode() + b"\0"
@@ -78,7 +78,7 @@ def encode_document(write: Write) -> bytes:
     return _pack_length(len(body) + 4) + body
 
 
-def decode_document(data: bytes, as_json: Shape | None = None) -> Document:
+def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Document:
     """Implement `Store.decode`. Without `as_json`, nested documents are decoded only when they are read."""
     document = dict(RawBSONDocument(data, RAW))
     return document if as_json is None else _json_value(document, extended=as_json.extended)
@@ -93,7 +93,7 @@ def _json_value(value: Any, *, extended: bool) -> Any:
     if value is None or (type(value) in (str, int, float, bool) and not extended):
         return value
     wrapper = cast("Any", json_util).default(value, json_util.CANONICAL_JSON_OPTIONS)
-    return wrapper if extended else as_plain(wrapper)
+    return wrapper if extended else to_plain_json(wrapper)
 
 
 def split_documents(page: bytes) -> Iterator[tuple[Any, bytes]]:
@@ -123,7 +123,7 @@ def update_for(write: Write, data: bytes, variables: Document) -> Document | lis
     if owned is None and not has_dollar and not has_int_id:
         return None
     if owned is not None and _can_unset(owned) and not has_dollar and not write.predecessor:
-        present = decode_document(data) if b'"_id"' in doc or b'"_origin"' in doc else top_level(doc)
+        present = decode_document(data) if b'"_id"' in doc or b'"_origin"' in doc else decode_top_level(doc)
         absent = owned.difference(present, ("_id", "_origin"))
         return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
     parts: list[Document] = [{"_id": "$_id"}, {"$literal": document}]

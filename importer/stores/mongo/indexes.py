@@ -8,9 +8,9 @@ import pymongo
 from pymongo import errors
 from pymongo.database import Database
 
-from ....shared.records.fit import LANGUAGE_FIELD
+from ....shared.records.constraints import LANGUAGE_FIELD
 from ....shared.records.settings import Index
-from ....shared.text import shortened
+from ....shared.text import shorten
 from ..base import INDEX_PREFIX, Document, index_name
 from .client import BAD_GEOMETRY, DUPLICATE_KEY, Connection, first_error
 from .lease import Lease
@@ -94,7 +94,7 @@ class IndexManager:
                 raise
             # The server's message quotes the whole document before it gives the cause.
             message = str(first_error(error).get("errmsg")).rpartition(":: ")[2]
-            return shortened(message.rpartition("}  ")[2], 300)
+            return shorten(message.rpartition("}  ")[2], 300)
         existing[name] = {"key": keys, **options}
         return None
 

@@ -11,7 +11,7 @@ from bson import Binary, ObjectId
 from pymongo.errors import PyMongoError
 
 from ....shared.memory import batched
-from ....shared.records.bson_documents import bson_id, id_text
+from ....shared.records.bson_documents import from_bson_id, to_bson_id
 from ....shared.records.fields import is_mapping
 from ....shared.records.settings import IdType
 from ....shared.records.storable import decode
@@ -87,12 +87,12 @@ class MongoStore:
             return {}
         origins: dict[str, Any] = {}
         for chunk in batched(ids, _IDS_PER_QUERY):
-            query = {"_id": {"$in": [bson_id(entity_id, id_type) for entity_id in chunk]}}
+            query = {"_id": {"$in": [to_bson_id(entity_id, id_type) for entity_id in chunk]}}
             for document in self._retrying(lambda query=query: list(documents.find(query, ["_origin"]))):
                 origin = document.get("_origin")
                 if is_mapping(origin) and "id" in origin:
-                    origin["id"] = id_text(origin["id"])
-                origins[id_text(document["_id"])] = origin
+                    origin["id"] = from_bson_id(origin["id"])
+                origins[from_bson_id(document["_id"])] = origin
         return origins
 
     def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
@@ -101,7 +101,7 @@ class MongoStore:
         fields = {"_origin": 1} if unverified_only else None
         for id_type, id_range in _ID_RANGES.items():
             for key, data in self._find_in_pages(collection, id_range, query, fields):
-                yield StoredDocument(key if id_type == "string" else id_text(key), id_type, data)
+                yield StoredDocument(key if id_type == "string" else from_bson_id(key), id_type, data)
 
     def find_rows(
         self, collection: str, where: Mapping[str, str], after: str = "", until: str | None = None

@@ -16,9 +16,9 @@ from pymongo.collection import Collection
 from pymongo.database import Database
 
 from ....shared.memory import batched
-from ....shared.records.bson_documents import id_text
+from ....shared.records.bson_documents import from_bson_id
 from ....shared.records.fields import is_mapping
-from ....shared.records.paths import assigned, paths
+from ....shared.records.paths import assign_field, compile_paths
 from ....shared.records.storable import decode, encode
 from ..base import Document, ValueTakenError
 from ..writes import Batch, Write
@@ -94,7 +94,9 @@ class UniqueIndex(NamedTuple):
             if data and all(map(set[str].intersection, wanted, comparable(data))):
                 return write.id
         rewritten = [documents.key_of(write) for write, _ in earlier]
-        return next((id_text(found) for found in self.holders([refused]) if found not in rewritten), None)
+        return next(
+            (from_bson_id(found) for found in self.holders([refused]) if found not in rewritten), None
+        )
 
 
 def _matching(field: str, values: list[Any]) -> Document:
@@ -150,10 +152,12 @@ class UniqueValueOrdering:
         for index in self._indexes[write.collection].values():
             # One changed field is enough to free a value of a compound index.
             if field := next((name for name in index.written_fields(write) if name != "_id"), None):
-                is_number = any(isinstance(value, int | float) for value in paths(field).values(record))
+                is_number = any(
+                    isinstance(value, int | float) for value in compile_paths(field).find_flattened(record)
+                )
                 temporary = -getrandbits(62) if is_number else f"{getrandbits(96):024x}"
                 with suppress(TypeError):
-                    record = assigned(record, field, temporary)
+                    record = assign_field(record, field, temporary)
         self._temporary_writes.append(structs.replace(write, doc=encode(record)))
         return self._temporary_writes[-1], write
 

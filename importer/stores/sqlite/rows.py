@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from ....shared.records.extended import as_plain, converted, may_be_extended
+from ....shared.records.extended_json import convert_wrappers, may_hold_extended_json, to_plain_json
 from ....shared.records.fields import is_mapping
-from ....shared.records.shapes import Shape, identified
-from ....shared.records.storable import decode, top_level
+from ....shared.records.shapes import DocumentShape, add_id
+from ....shared.records.storable import decode, decode_top_level
 from ..base import Document
 from ..writes import Origin, Write
 
@@ -56,11 +56,11 @@ def encode_document(write: Write) -> bytes:
     """Implement `Store.encode`. Most records need no change, so their JSON is used without decoding it."""
     doc, layout = bytes(write.doc), write.layout
     if b'"_' in doc and (b'"_id"' in doc or b'"_origin"' in doc):
-        record = identified(write.id, decode(doc), layout.shape)
+        record = add_id(write.id, decode(doc), layout.shape)
         del record["_id"]
         doc = to_json(record)
-    if layout.shape.extended and may_be_extended(doc):
-        doc = to_json(converted(decode(doc), as_plain))
+    if layout.shape.extended and may_hold_extended_json(doc):
+        doc = to_json(convert_wrappers(decode(doc), to_plain_json))
     if layout.holds_entities:
         return b'%s,"id":%s}\n%s' % (_origin_without_last_brace(write.origin), to_json(write.id), doc)
     return b"%s}\n%s" % (_origin_without_last_brace(write.origin), doc)
@@ -75,7 +75,7 @@ def decode_column(text: Any) -> Any:
     return value if is_mapping(value) else text
 
 
-def decode_document(data: bytes, as_json: Shape | None = None) -> Document:
+def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Document:
     """Implement `Store.decode`. SQLite holds only JSON values, so `as_json` makes no difference."""
     origin, _, doc = data.partition(b"\n")
     fields = decode_column(doc)
@@ -90,7 +90,7 @@ def decode_document(data: bytes, as_json: Shape | None = None) -> Document:
 def with_application_fields(data: bytes, old_doc: Any, owned_fields: frozenset[str]) -> bytes:
     """Add the application's fields from `old_doc` to an encoded document, with their JSON unchanged."""
     try:
-        old_fields = top_level(old_doc or b"")
+        old_fields = decode_top_level(old_doc or b"")
     except (ValueError, TypeError):
         return data
     if owned_fields.issuperset(old_fields):

@@ -77,7 +77,7 @@ class BucketClient:
 
     def _connect(self, long_timeout: bool) -> ObjectStore:
         try:
-            return connect(self._cloud, self._bucket, self._prefix, patient=long_timeout)
+            return connect(self._cloud, self._bucket, self._prefix, long_timeout=long_timeout)
         except (BaseError, OSError, ValueError):
             raise UsageError(
                 f"Can't use {self.url}: a setting is missing or malformed. Check {self._cloud.credentials}, "

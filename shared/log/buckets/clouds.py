@@ -73,9 +73,9 @@ def read_endpoints(cloud: Cloud) -> list[str]:
     return endpoints
 
 
-def connect(cloud: Cloud, bucket: str, prefix: str, *, patient: bool) -> ObjectStore:
+def connect(cloud: Cloud, bucket: str, prefix: str, *, long_timeout: bool) -> ObjectStore:
     """Return obstore's client for a prefix of a bucket. obstore finds the credentials by itself."""
-    silence = timedelta(seconds=_LONG_SILENCE_SECONDS if patient else SILENCE_SECONDS)
+    silence = timedelta(seconds=_LONG_SILENCE_SECONDS if long_timeout else SILENCE_SECONDS)
     return cloud.store_class(
         bucket,
         prefix=prefix or None,

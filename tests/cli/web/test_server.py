@@ -11,12 +11,11 @@ from support.cluster import Cluster
 from support.logs import publish
 from support.manifests import rendered
 from support.project import finish
-from tagledger.cli.web.app import create_app
-from tagledger.cli.web.githosts import GitHosts
-from tagledger.cli.web.serving import HostNames
+from tagledger.cli.web.githosts import GitHostLinks
+from tagledger.cli.web.server import AllowedHosts, create_app
 from tagledger.shared.log.chain import Log
-from tagledger.shared.queries.following import Follower
-from tagledger.shared.queries.index import Index
+from tagledger.shared.queries.following import LogFollower
+from tagledger.shared.queries.index import ChangeIndex
 
 
 def until(site, text, page="", /, **values):
@@ -39,8 +38,8 @@ def test_it_answers_only_to_its_own_names_and_only_reads(site):
     }
     assert {host: site.get(headers={"Host": host})[0] for host in statuses} == statuses
     assert site.get(method="POST")[0] == 405
-    everywhere = HostNames("0.0.0.0", "0.0.0.0", [])
-    assert [*map(everywhere.admit, ("192.0.2.1:8000", "1.example.com", ""))] == [True, False, False]
+    everywhere = AllowedHosts("0.0.0.0", "0.0.0.0", [])
+    assert [*map(everywhere.is_allowed, ("192.0.2.1:8000", "1.example.com", ""))] == [True, False, False]
 
 
 def test_a_bad_address_gets_a_page_that_says_what_to_do(site):
@@ -124,7 +123,7 @@ def test_a_damaged_run_is_refused_until_it_is_restored(project):
 
 
 def test_the_first_pages_dont_wait_for_the_index_and_a_failed_one_is_made_again(ledger, monkeypatch):
-    go_on, extend, failures = Event(), Index.extend, [OSError(28, "No space left on device")]
+    go_on, extend, failures = Event(), ChangeIndex.extend, [OSError(28, "No space left on device")]
 
     def held_up(index, log):
         go_on.wait()
@@ -132,8 +131,8 @@ def test_the_first_pages_dont_wait_for_the_index_and_a_failed_one_is_made_again(
             raise failures.pop()
         extend(index, log)
 
-    monkeypatch.setattr(Index, "extend", held_up)
-    follower = Follower(lambda: Log(ledger.changelogs))
+    monkeypatch.setattr(ChangeIndex, "extend", held_up)
+    follower = LogFollower(lambda: Log(ledger.changelogs))
     client = create_app(follower, {}, lambda _: True).test_client()
     assert [client.get(page).status_code for page in ("/", "/releases", "/problems")] == [200] * 3
     waiting = client.get("/search?q=assam")
@@ -163,7 +162,7 @@ def test_only_plain_web_addresses_are_linked_and_the_log_can_give_them(project):
         "https://host/${TOKEN}/a",
         {"url": 1},
     ]
-    assert [GitHosts({"s": address}).repository("s") for address in refused] == [None] * len(refused)
+    assert [GitHostLinks({"s": address}).repository("s") for address in refused] == [None] * len(refused)
     with_commit = project.repo.commit(
         {"a.json": [{"id": "data", "url": "https://codeberg.org/a/b.git"}]}, "v1"
     )

@@ -135,9 +135,9 @@ def test_front_matter_that_cannot_be_read_is_not_body(text):
 def test_a_library_is_imported_only_when_its_format_is_read():
     code = """
 import sys
-from tagledger.extractor.formats import FORMATS, Hints
+from tagledger.extractor.formats import FORMATS, ReadHints
 for name, content in (("json", b"1"), ("ini", b"a=1"), ("csv", b"a"), ("json5", b"1")):
-    FORMATS[name].read(content, Hints())
+    FORMATS[name].read(content, ReadHints())
     print(*{"pyjson5", "javaproperties", "python_calamine", "tomli"} & sys.modules.keys(), end=";")
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == ";;;pyjson5;"
@@ -145,5 +145,5 @@ for name, content in (("json", b"1"), ("ini", b"a=1"), ("csv", b"a"), ("json5", 
 
 @pytest.mark.parametrize(("path", "good"), [("a.csv", "id,n\na,1\n"), ("a.jsonl", '{"id": "a"}\n')])
 def test_a_bad_row_is_known_by_its_text_and_not_its_place(path, good):
-    first, moved, edited = (parse(path, good + bad).problems[0].marks for bad in ("x", "\n\nx", "y"))
+    first, moved, edited = (parse(path, good + bad).problems[0].row_digests for bad in ("x", "\n\nx", "y"))
     assert first == moved != edited

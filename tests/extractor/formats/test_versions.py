@@ -12,7 +12,7 @@ from tagledger.extractor.config.schema import Collection
 from tagledger.extractor.mapping import versions
 from tagledger.extractor.mapping.mapper import Mapper
 from tagledger.extractor.readers import parsing, pool
-from tagledger.extractor.readers.parsing import Listener, Sequel, Task
+from tagledger.extractor.readers.parsing import DeltaAssembler, FileDelta, ParseTask
 
 COLUMNS = ["id", "n", "text"]
 # Each is harmless in one format or place, and trouble in another.
@@ -110,23 +110,25 @@ def history(chance, spell, length):
 @pytest.mark.parametrize("seeds", [1, pytest.param(30, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("path", SPELLINGS)
 def test_each_version_equals_the_plain_path(path, seeds, monkeypatch):
-    piecewise, outcomes = versions.Versions._piecewise, []
+    piecewise, outcomes = versions.IncrementalMapper._map_changed_pieces, []
     monkeypatch.setattr(versions, "_MOST_SKIPPED", 1)
     monkeypatch.setattr(
-        versions.Versions, "_piecewise", lambda *given: outcomes.append(piecewise(*given)) or outcomes[-1]
+        versions.IncrementalMapper,
+        "_map_changed_pieces",
+        lambda *given: outcomes.append(piecewise(*given)) or outcomes[-1],
     )
     keys, spell = SPELLINGS[path]
     for seed in range(seeds):
         for mapping in MAPPINGS:
             mapper = Mapper("items", Collection(**{"files": path, "id": "id"} | mapping | keys), Path())
             task, listener, known = (
-                Task(mapper, File("data", "v1", path), ""),
-                Listener(),
-                versions.Versions(mapper, path),
+                ParseTask(mapper, File("data", "v1", path), ""),
+                DeltaAssembler(),
+                versions.IncrementalMapper(mapper, path),
             )
             for data in history(random.Random(f"{path}{seed}{mapping}"), spell, 30):
-                answer = Sequel(known.next(task.file, data, is_last=False), is_last=False)
-                plain, rebuilt = mapper(task.file, data), listener.parsed(task, answer)
+                answer = FileDelta(known.map_next_version(task.file, data, is_last=False), is_last=False)
+                plain, rebuilt = mapper(task.file, data), listener.assemble(task, answer)
                 assert (rebuilt, [*rebuilt.records]) == (plain, [*plain.records]), data
                 assert [*rebuilt.records.changed] == [
                     name for name in plain.records if name in rebuilt.records.changed

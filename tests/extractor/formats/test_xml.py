@@ -58,7 +58,7 @@ def test_the_number_of_children_makes_no_difference_to_records(child, keys, coun
 
 def test_an_empty_element_is_a_record_and_a_renamed_one_removes_nothing():
     assert read("a.xml", "<a><i/></a>", records="a.i", id="$stem") == {"a": {"value": None}}
-    assert parse("a.xml", "<a><j>1</j></a>", records="a.i").absence
+    assert parse("a.xml", "<a><j>1</j></a>", records="a.i").no_records_cause
 
 
 def test_lists_are_lists_with_one_item_too():

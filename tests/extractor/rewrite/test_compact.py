@@ -16,8 +16,8 @@ from tagledger.extractor import compact
 from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
 from tagledger.shared import LogError, RefusedError, UsageError, copy_log, read_entities
 from tagledger.shared.log.chain import Log
-from tagledger.shared.queries.history import history
-from tagledger.shared.state.upkeep import check_checkpoints
+from tagledger.shared.queries.history import read_history
+from tagledger.shared.state.upkeep import verify_checkpoints
 
 TAGS = ["v1", "v2", "v3", "v4"]
 
@@ -75,7 +75,7 @@ def test_the_log_goes_on_as_if_nothing_had_happened(released, repo, before):
     shutil.copytree(released.changelogs, twin.changelogs)
     with forced():
         compact(released.changelogs, before=before, cache=released.cache)
-    assert [verdict for _, verdict in check_checkpoints(Log(released.changelogs))] == ["sound"]
+    assert [verdict for _, verdict in verify_checkpoints(Log(released.changelogs))] == ["sound"]
     repo.commit({"c.json": [], "d.json": None}, "v5")
     assert released.extract().as_json() == twin.extract().as_json() | {"changelog": "00000006.yaml"}
     assert (released.entities(), released.problems()) == (twin.entities(), [])
@@ -93,7 +93,7 @@ def test_before_leaves_a_starting_state(released, new_database):
     result = compact(released.changelogs, before="v3")
     assert (result.before.changes, result.after.changes, result.collections) == (9, 5, {})
     assert (released.entities(at="v3"), released.problems()) == (right, problems)
-    assert [version.change.op for version in history(Log(released.changelogs), "items", "a")] == [
+    assert [version.change.op for version in read_history(Log(released.changelogs), "items", "a")] == [
         "insert",
         "update",
     ]

@@ -1,2 +1,0 @@
-# MOVED
-from .registry import build_cli as build  # noqa: F401  # pyright: ignore[reportUnusedImport]

@@ -1,2 +1,0 @@
-# MOVED
-from .server import create_app as create_app

@@ -1,2 +1,0 @@
-# MOVED
-from .server import AllowedHosts as HostNames  # noqa: F401  # pyright: ignore[reportUnusedImport]

@@ -1,2 +1,0 @@
-# MOVED
-from .sniffing import has_header as has_header

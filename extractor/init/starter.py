@@ -1,2 +1,0 @@
-# MOVED
-from .suggest import starter_config as starter_config

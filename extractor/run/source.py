@@ -1,2 +1,0 @@
-# MOVED
-from .sources import SourceJob as SourceJob

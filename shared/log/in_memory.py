@@ -1,4 +1,0 @@
-# MOVED
-# ruff: noqa: F401
-# pyright: reportUnusedImport=false
-from .overlay import Overlay as InMemory

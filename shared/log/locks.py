@@ -1,2 +1,0 @@
-# MOVED
-from .folder import file_lock as file_lock

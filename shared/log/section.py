@@ -1,2 +1,0 @@
-# MOVED
-from .changelog import Section as Section
