@@ -75,7 +75,7 @@ def test_only_a_hold_that_came_with_a_new_problem_has_a_reason(carried):
     _, claims = fold_at(Log(carried.changelogs)).ledger.findings()
     reasons = {
         entity_id: json.decode(json.encode(claim)).get("by")
-        for entity_id, by_place in claims.of("items").items()
+        for entity_id, by_place in claims.of_collection("items").items()
         for claim in by_place.values()
         if claim.hold == "unread"
     }
