@@ -1,18 +1,68 @@
-"""Sending a plan's writes to a store in batches, with its indexes dropped before and built after."""
+"""Carrying a plan out: its writes and indexes, and the bookkeeping before and after them.
 
-from collections.abc import Iterable, Iterator
+The order makes a kill harmless. New ids go into the journal first, and then the intent into the position.
+After the documents, removed ids leave the journal. Only then does the caller save the new position, without
+the intent.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import structs
 
 from ..shared.failpoints import failpoint
+from ..shared.format.redacting import count_erasures
 from ..shared.progress import Progress
 from ..shared.records.settings import Index, history_collection_name, stored_collection_names
+from ..shared.state.summarising import truncate_errors
+from ..shared.text import timestamp
+from .bookkeeping.baseline import Baseline, Lineage
+from .bookkeeping.imported_ids import IdUpdate, ImportedIds, empty_id_groups
+from .bookkeeping.inventory import counts_after_import, expected_documents
+from .bookkeeping.ownership import Ownership
+from .bookkeeping.position import ExpectedCount, Intent, Position, Recovery, RedactionProgress
+from .limits import MAX_BATCH_WRITES
+from .migrations import position_document
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.plan import Plan
 from .result import ImportResult
-from .stores.base import REVISIONS, Writer
+from .stores.base import IMPORTED_IDS, REVISIONS, Store, Writer
 from .stores.writes import Batch, Write, in_batches
 
 
-def write_plan(writer: Writer, plan: Plan, result: ImportResult, batch_size: int, progress: Progress) -> None:
+def carry_out(
+    writer: Writer, plan: Plan, intent: Intent, result: ImportResult, batch_size: int, progress: Progress
+) -> None:
+    """Write all that the plan says, and complete `result`, whose position is then ready to be saved."""
+    baseline = plan.baseline
+    ids = baseline.ownership.imported_ids
+    id_update = ids.plan_update(plan.added_ids, plan.removed_ids, is_complete=plan.lists_all_ids)
+    _write_id_pages(writer, baseline.store, id_update.writes_before)
+    failpoint("import.before-intent")
+    writer.save_position(position_document(_during_import(plan, intent, id_update, result)))
+    _write_data(writer, plan, result, batch_size, progress)
+    expected = expected_documents(plan.target.summary, plan.target.collections)
+    position = _finish_bookkeeping(writer, baseline, result.position, id_update, expected)
+    position = position.with_data(change_counters=_raised_counters(plan, result.collections))
+    result.position = structs.replace(position, finished=timestamp())
+
+
+def refresh_position(writer: Writer, baseline: Baseline) -> None:
+    """Save an idle database's journal if it is missing, and fresh fingerprints to spare the next count."""
+    position, ids = baseline.position, baseline.ownership.imported_ids
+    if not ids.is_recorded:
+        id_update = ids.plan_update(empty_id_groups(), empty_id_groups(), is_complete=False)
+        expected = {name: count.documents for name, count in position.data.expected_counts.items()}
+        _write_id_pages(writer, baseline.store, id_update.writes_before)
+        position = _finish_bookkeeping(writer, baseline, position, id_update, expected)
+    writer.save_position(
+        position_document(position.with_data(summary=truncate_errors(position.data.summary)))
+    )
+
+
+def _write_data(
+    writer: Writer, plan: Plan, result: ImportResult, batch_size: int, progress: Progress
+) -> None:
     """Write the plan's entities and rows, and bring the indexes up to date. It adds its notes to `result`.
 
     An old index is dropped first, since it could reject a new document. A new one is quicker to build last.
@@ -53,3 +103,86 @@ def write_plan(writer: Writer, plan: Plan, result: ImportResult, batch_size: int
             for index, reason in writer.sync_indexes(name, wanted, build=True):
                 fields = ", ".join(index.fields)
                 result.notes.append(f"The index on {fields} of `{name}` was not built: {reason}.")
+
+
+def _write_id_pages(writer: Writer, store: Store, writes: list[Write]) -> None:
+    if writes:
+        writer.write([IMPORTED_IDS], in_batches(writes, store.encode, MAX_BATCH_WRITES))
+
+
+def _finish_bookkeeping(
+    writer: Writer, baseline: Baseline, position: Position, update: IdUpdate, expected: dict[str, int]
+) -> Position:
+    """Complete the journal of ids, check the `expected` counts, and return `position` with both."""
+    store, old_ids = baseline.store, baseline.ownership.imported_ids
+    _write_id_pages(writer, store, [*update.writes_after, *old_ids.stale_page_removals(update)])
+    position = position.with_data(id_pages=update.range_after)
+    ownership = Ownership(store, position, ImportedIds(store, position))
+    expected = expected | {IMPORTED_IDS: len(range(*update.range_after))}
+    return position.with_data(expected_counts=counts_after_import(store, position, ownership, expected))
+
+
+def planned_position(plan: Plan, intent: Intent) -> Position:
+    """Return the position after the plan, except for what only the writing can tell."""
+    log, start, target = plan.baseline.log, plan.baseline.position, plan.target
+    if plan.impact.switches_logs:
+        scrubbed = 0
+    elif plan.baseline.lineage is Lineage.NEW:  # A new database has never held what was redacted before.
+        scrubbed = len(log.redactions)
+    else:
+        scrubbed = start.redactions.scrubbed
+    had_doubts = start.recovery.late_inserts_possible or start.interrupted
+    return structs.replace(
+        start,
+        run=intent.run,
+        revision=intent.revision,
+        digest=intent.digest,
+        seal=log.stamps_digest(intent.run),
+        pins=intent.pins,
+        recovery=Recovery(
+            uncertain_writes=start.recovery.uncertain_writes,
+            settled_writes=start.recovery.uncertain_writes,
+            late_inserts_possible=plan.baseline.store.takes_late_inserts and had_doubts,
+        ),
+        redactions=RedactionProgress(count_erasures(log.redactions), scrubbed),
+    ).with_data(
+        collections=target.collections,
+        summary=truncate_errors(target.summary),
+        fields=target.fields,
+        fields_incomplete=False,
+    )
+
+
+def _during_import(plan: Plan, intent: Intent, id_update: IdUpdate, result: ImportResult) -> Position:
+    """Return the position to save before the first write: the old one, with the intent.
+
+    Its expected counts are lowered to what holds throughout, so that `wait` takes no removal for a loss.
+    """
+    position, target = plan.baseline.position, plan.target
+    expected = expected_documents(target.summary, target.collections)
+    removed = {name: counts["remove"] for name, counts in result.collections.items()}
+    lowest = {
+        name: ExpectedCount(min(expected[name], count.documents - removed.get(name, 0)))
+        for name, count in position.data.expected_counts.items()
+        if name in expected
+    }
+    position = position.with_data(
+        summary=truncate_errors(position.data.summary),
+        expected_counts=lowest,
+        fields=target.fields,
+        id_pages=id_update.range_during,
+    )
+    return structs.replace(position, recovery=structs.replace(position.recovery, intent=intent))
+
+
+def _raised_counters(plan: Plan, counts: Mapping[str, Counter[str]]) -> dict[str, int]:
+    """Raise the change counter of each collection that was written, other than to restore `_origin`.
+
+    After an interrupted import, raise them all, since it may have written to any.
+    """
+    position, target = plan.baseline.position, plan.target
+    names = {name for name, modes in counts.items() if modes.keys() - {"mark"}}
+    if position.recovery.intent:
+        names |= {*target.stored_collections} - {*target.history_collections}
+    counters = position.data.change_counters
+    return counters | {name: counters.get(name, 0) + 1 for name in sorted(names)}

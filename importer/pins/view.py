@@ -92,9 +92,8 @@ class PinnedView:
             return False
         if not self.pins:
             return True
-        if (
-            position.data.summary.errors_truncated
-        ):  # The whole summary of a pinned state can't be had from a point.
+        # A truncated summary can't be carried on, and no point of the log gives that of a pinned state.
+        if position.data.summary.errors_truncated:
             return False
         sections = self._log.sections(position.point, self._target)
         return not any(_affects_pin(section, pin) for section in sections for pin in self.pins)

@@ -42,13 +42,11 @@ def approved_point(baseline: Baseline, target: Point) -> Point:
     That is the position, unless an interrupted import was allowed to remove. Its removals stay allowed.
     """
     position, unfinished = baseline.position, baseline.unfinished
-    if (
-        unfinished
-        and unfinished.allow_removals
-        and (unfinished.point > position.point or target < position.point)
-    ):
-        return unfinished.point
-    return position.point
+    if not unfinished or not unfinished.allow_removals:
+        return position.point
+    # One that was taking the database back counts only if this import goes back too.
+    counts = unfinished.point > position.point or target < position.point
+    return unfinished.point if counts else position.point
 
 
 def drop_redacted(removals: IdGroups, log: Log) -> None:
