@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Option
 
 from .. import options
 from ..output.messages import print_message, show_progress
@@ -13,31 +13,31 @@ from ..output.terminal import print_json, print_lines
 def check_command(
     repo: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="A checkout. Default: a local source's folder, else this one."),
+        Option(metavar="PATH", help="A checkout. Default: a local source's folder, else this one."),
     ] = None,
-    source: Annotated[str | None, typer.Option(metavar="NAME", help="The source, among several.")] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="The source, among several.")] = None,
     ref: Annotated[
-        str | None, typer.Option("--ref", metavar="REF", help="Check this, and not the working tree.")
+        str | None, Option("--ref", metavar="REF", help="Check this, and not the working tree.")
     ] = None,
     base: Annotated[
         str | None,
-        typer.Option(metavar="REF", help="Compare with this. Default: the log, else the newest release."),
+        Option(metavar="REF", help="Compare with this. Default: the log, else the newest release."),
     ] = None,
     tag: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The tag that it would get. Default: unreleased.")
+        str | None, Option(metavar="NAME", help="The tag that it would get. Default: unreleased.")
     ] = None,
     config_only: Annotated[
-        bool, typer.Option("--config-only", help="Preview an edit to the config, with no checkout.")
+        bool, Option("--config-only", help="Preview an edit to the config, with no checkout.")
     ] = False,
     output: Annotated[
         Literal["text", "markdown", "github"],
-        typer.Option("--format", help="markdown fits a comment, and github gives annotations."),
+        Option("--format", help="markdown fits a comment, and github gives annotations."),
     ] = "text",
-    stat: Annotated[bool, typer.Option("--stat", help="Only the counts and the findings.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Shorten nothing, and list old problems too.")] = False,
+    stat: Annotated[bool, Option("--stat", help="Only the counts and the findings.")] = False,
+    full: Annotated[bool, Option("--full", help="Shorten nothing, and list old problems too.")] = False,
     db: options.Database = None,
     workers: Annotated[
-        int | None, typer.Option(ge=1, metavar="N", help="Parsing processes. Default: the CPU limit.")
+        int | None, Option(ge=1, metavar="N", help="Parsing processes. Default: the CPU limit.")
     ] = None,
     config: options.ConfigFile = None,
     changelogs: options.Changelogs = None,

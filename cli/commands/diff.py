@@ -4,7 +4,7 @@ from enum import StrEnum
 from itertools import chain
 from typing import Annotated, Any, Literal
 
-import typer
+from typer import Argument, Option
 
 from ...shared.format.model import OPS, sum_counts
 from ...shared.queries.diff import Difference, Filters, count_differences, diff, diff_span
@@ -16,16 +16,15 @@ from ..output.terminal import Style, print_json, print_lines
 
 _Operation = StrEnum("_Operation", OPS)
 
-Ids = Annotated[list[str] | None, typer.Option("--id", metavar="GLOB", help="Only these ids.")]
-Operations = Annotated[list[_Operation] | None, typer.Option("--op", help="Only this operation.")]
-Stat = Annotated[bool, typer.Option("--stat", help="Only the counts.")]
-Format = Annotated[
-    Literal["text", "markdown"], typer.Option("--format", help="markdown suits release notes.")
-]
+Ids = Annotated[list[str] | None, Option("--id", metavar="GLOB", help="Only these ids.")]
+Operations = Annotated[list[_Operation] | None, Option("--op", help="Only this operation.")]
+Stat = Annotated[bool, Option("--stat", help="Only the counts.")]
+Format = Annotated[Literal["text", "markdown"], Option("--format", help="markdown suits release notes.")]
 
 
 def _point_argument(metavar: str) -> Any:
-    return typer.Argument(
+    """Return a Typer argument that takes a point."""
+    return Argument(
         metavar=metavar, autocompletion=options.complete_point, help="A run, tag, SOURCE@TAG, commit or date."
     )
 
@@ -59,7 +58,7 @@ def show_command(
         header = {"run": end.run, "revisions": [*map(render.revision_to_json, revisions)]}
         _print_as_json(header, differences, stat=stat)
         return 0
-    style = _choose_style(output)
+    style = Style(plain=output == "markdown")
     if len(revisions) == 1:
         heading = render.format_revision(revisions[0], end.run, style)
     else:
@@ -95,13 +94,9 @@ def diff_command(
     if json:
         _print_as_json({"from": first, "to": second}, differences, stat=stat)
     else:
-        heading = _choose_style(output).yellow(f"{first} → {second}")
+        heading = Style(plain=output == "markdown").yellow(f"{first} → {second}")
         _print_as_text(heading, differences, output, stat=stat, full=full)
     return 0
-
-
-def _choose_style(output_format: str) -> Style:
-    return markdown.PlainStyle() if output_format == "markdown" else Style()
 
 
 def _build_filters(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Any, Literal, cast
 
-import typer
+from typer import Option
 
 from ...shared.memory import batched
 from ...shared.queries.entities import CollectionRecords, resolve_field_options
@@ -29,10 +29,10 @@ def export_command(
     collection: options.CollectionName,
     at: options.At = None,
     format: Annotated[
-        Literal["jsonl", "json", "yaml", "csv", "ejson"] | None, typer.Option(help="Default: jsonl.")
+        Literal["jsonl", "json", "yaml", "csv", "ejson"] | None, Option(help="Default: jsonl.")
     ] = None,
     fields: Annotated[
-        list[str] | None, typer.Option(metavar="A,B.C", help="Only these dotted fields, beside _id.")
+        list[str] | None, Option(metavar="A,B.C", help="Only these dotted fields, beside _id.")
     ] = None,
     config: options.ConfigFile = None,
     changelogs: options.Changelogs = None,
@@ -101,7 +101,7 @@ def _encode_csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]
     """Yield a CSV file in pieces, with a column for each of the dotted `fields`.
 
     Without `fields`, the columns are all top-level keys. Finding those takes an extra pass over `records`,
-    which must then be no iterator.
+    which must therefore be iterable twice.
     """
     columns = fields or ["_id", *sorted({key for record in records for key in record} - {"_id"})]
     if fields:
@@ -120,7 +120,9 @@ def _encode_csv(records: Iterable[Record], fields: list[str]) -> Iterator[bytes]
 def _get_dotted_field(record: Record, field: str) -> Any:
     """Return a dotted field's value: None if the record has none, and a list if it has several."""
     values = compile_paths(field).find(record)
-    return values[0] if len(values) == 1 else values or None
+    if not values:
+        return None
+    return values[0] if len(values) == 1 else values
 
 
 def _format_cell(value: Any) -> str:

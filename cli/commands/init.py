@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from ...shared.errors import UsageError
 from ...shared.format.model import short_revision
@@ -19,8 +19,8 @@ _MAX_SAMPLE_CHARACTERS = 160
 
 
 def init_command(
-    repo: Annotated[str, typer.Argument(metavar="REPO", help="A git URL or local path.")],
-    force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
+    repo: Annotated[str, Argument(metavar="REPO", help="A git URL or local path.")],
+    force: Annotated[bool, Option("--force", help="Overwrite the config.")] = False,
     config: options.ConfigFile = None,
     cache: options.Cache = None,
     json: options.Json = False,
@@ -69,7 +69,7 @@ def _format_suggestion(suggestion: "Suggestion", path: str) -> list[str]:
     rows: list[list[Cell]] = []
     samples: list[str] = []
     for collection in suggestion.collections:
-        name, keys = collection.name, collection.keys
+        name, keys = collection.name, collection.keys  # `keys` is the collection's part of the config.
         mapping = [shorten(_join(keys["files"])), keys.get("records", ""), _join(keys["id"])]
         rows.append([name, *mapping, collection.entities, collection.problems])
         for entity_id, record in collection.sample.items():
@@ -79,7 +79,7 @@ def _format_suggestion(suggestion: "Suggestion", path: str) -> list[str]:
     headline = f"Wrote {path}, with {pluralize(len(rows), 'collection')} found at {revision}."
     table = format_table(rows, ["collection", "files", "records", "id", "entities", "problems"])
     lines = [Style().bold(headline), *table, "", *samples, ""]
-    if suggestion.lesser:
+    if suggestion.lesser:  # These are further candidates, which the config has commented out.
         names = [collection.name for collection in suggestion.lesser]
         lines.append(escape_controls(f"Only as comments: {format_list(names)}."))
     return lines

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from ...shared.errors import UsageError
 from ...shared.text import pluralize
@@ -13,8 +13,8 @@ from ..output.terminal import print_result
 
 
 def copy_command(
-    source: Annotated[str, typer.Argument(metavar="FROM", help="A log's folder, or its bucket's URL.")],
-    target: Annotated[str, typer.Argument(metavar="TO", help="Empty, or an earlier copy.")],
+    source: Annotated[str, Argument(metavar="FROM", help="A log's folder, or its bucket's URL.")],
+    target: Annotated[str, Argument(metavar="TO", help="Empty, or an earlier copy.")],
     trust: options.TrustFile = None,
     dry_run: options.DryRun = False,
     json: options.Json = False,
@@ -44,7 +44,7 @@ def copy_command(
 
 def sign_command(
     digest: Annotated[
-        str | None, typer.Argument(metavar="DIGEST", help="Vouch for the head that has this digest.")
+        str | None, Argument(metavar="DIGEST", help="Vouch for the head that has this digest.")
     ] = None,
     signing_key: options.SigningKey = None,
     trust: options.TrustFile = None,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from ...shared.format.model import short_revision
 from ...shared.queries.diff import Filters
@@ -16,7 +16,7 @@ from ..output.terminal import Style, print_json, print_lines
 
 
 def problems_command(
-    include_mended: Annotated[bool, typer.Option("--all", help="Also those that were mended.")] = False,
+    include_mended: Annotated[bool, Option("--all", help="Also those that were mended.")] = False,
     sources: options.Sources = None,
     collections: options.Collections = None,
     config: options.ConfigFile = None,
@@ -60,9 +60,7 @@ def _format_by_source(histories: list[ProblemHistory]) -> Iterator[str]:
     for index, (source, group) in enumerate(groupby(histories, lambda history: history.problem.source)):
         of_source = list(group)
         mended = sum(history.closed is not None for history in of_source)
-        held = {
-            (history.problem.collection, entity_id) for history in of_source for entity_id in history.held
-        }
+        held = {(entry.problem.collection, entity_id) for entry in of_source for entity_id in entry.held}
         heading = f"{source}: {pluralize(len(of_source) - mended, 'open problem')}"
         if held:
             heading += f", holding {pluralize(len(held), 'entity', 'entities')}"

@@ -25,7 +25,7 @@ COMMANDS = {
     "verify": ("status", "Check"),
     "wait": ("wait", "Check"),
     "problems": ("problems", "Check"),
-    "log": ("log", "Inspect"),
+    "log": ("history", "Inspect"),
     "show": ("diff", "Inspect"),
     "diff": ("diff", "Inspect"),
     "history": ("history", "Inspect"),

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from ...shared.errors import RefusedError, UsageError
 from ...shared.text import pluralize
@@ -18,14 +18,12 @@ from ..output.terminal import Cell, Style, format_table, print_json, print_lines
 if TYPE_CHECKING:
     from ...extractor.rewrite.result import RewriteResult
 
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask. It is needed without a terminal.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask. It is needed without a terminal.")]
 
 
 def rebuild_command(
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Drop what has left the config, and its past.")
-    ] = False,
-    workers: Annotated[int | None, typer.Option(ge=1, metavar="N", help="Parsing processes.")] = None,
+    prune: Annotated[bool, Option("--prune", help="Drop what has left the config, and its past.")] = False,
+    workers: Annotated[int | None, Option(ge=1, metavar="N", help="Parsing processes.")] = None,
     yes: Yes = False,
     dry_run: options.DryRun = False,
     config: options.ConfigFile = None,
@@ -52,14 +50,12 @@ def rebuild_command(
 
 def redact_command(
     collection: options.CollectionName,
-    ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="This entity. Repeatable.")
-    ] = None,
+    ids: Annotated[list[str] | None, Option("--id", metavar="ID", help="This entity. Repeatable.")] = None,
     fields: Annotated[
-        list[str] | None, typer.Option("--field", metavar="A.B", help="This dotted field. Repeatable.")
+        list[str] | None, Option("--field", metavar="A.B", help="This dotted field. Repeatable.")
     ] = None,
     even_if_absent: Annotated[
-        bool, typer.Option("--even-if-absent", help="Although the log has no such id or field.")
+        bool, Option("--even-if-absent", help="Although the log has no such id or field.")
     ] = False,
     yes: Yes = False,
     dry_run: options.DryRun = False,
@@ -90,7 +86,7 @@ def redact_command(
 def compact_command(
     before: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="POINT", autocompletion=options.complete_point, help="Fold what is older into one state."
         ),
     ] = None,
@@ -138,9 +134,8 @@ def _run_rewrite(
         print_lines([Style().bold("Nothing to do: the log is like that already.")])
     else:
         verb = f"Wrote {result.changelog} in place of" if result.changelog else "Dry run: would replace"
-        print_lines(
-            [Style().bold(f"{verb} {pluralize(result.before.runs, 'run')}."), *_format_effects(result)]
-        )
+        headline = f"{verb} {pluralize(result.before.runs, 'run')}."
+        print_lines([Style().bold(headline), *_format_effects(result)])
     for note in result.notes:
         print_message(note)
     for finding in result.findings:

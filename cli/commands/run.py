@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-import typer
+from typer import Argument, Option
 
 from ...importer.limits import LEASE_SECONDS, MAX_BATCH_WRITES
 from .. import options
@@ -11,7 +11,7 @@ from ..jobs.job import CommonArguments, ExtractArguments, ImportArguments, Job
 
 def _option(heading: str, help: str, *names: str, **settings: Any) -> Any:
     """Return a Typer option that `--help` lists under the heading."""
-    return typer.Option(*names, help=help, rich_help_panel=heading, **settings)
+    return Option(*names, help=help, rich_help_panel=heading, **settings)
 
 
 # The headings in `--help`.
@@ -20,9 +20,7 @@ _EXTRACT = "Extracting"
 _IMPORT = "Importing"
 _MONITOR = "Monitoring"
 
-_Repo = Annotated[
-    str | None, typer.Argument(metavar="REPO", help="A git URL or local path, for a one-off run.")
-]
+_Repo = Annotated[str | None, Argument(metavar="REPO", help="A git URL or local path, for a one-off run.")]
 _Files = Annotated[
     list[str] | None, _option(_ONE_OFF, "The data files. Without it: tags and repositories.", metavar="GLOB")
 ]
@@ -193,13 +191,11 @@ def sync_command(
 
 
 def _run_job(command: str, parameters: dict[str, Any]) -> int:
-    """Sort the command's parameters into the job's options by their names, and run the job."""
+    """Run the job. `parameters` are the command's `locals()`, which fill the fields of the same names."""
 
-    def select(names: tuple[str, ...]) -> dict[str, Any]:
-        return {name: parameters[name] for name in names}
+    def fill(arguments_class: Any) -> Any:
+        return arguments_class(*(parameters[name] for name in arguments_class._fields))
 
-    job = Job(command, CommonArguments(**select(CommonArguments._fields)))
-    return job.run(
-        extract_options=None if command == "import" else ExtractArguments(**select(ExtractArguments._fields)),
-        import_options=None if command == "extract" else ImportArguments(**select(ImportArguments._fields)),
-    )
+    extract_arguments = None if command == "import" else fill(ExtractArguments)
+    import_arguments = None if command == "extract" else fill(ImportArguments)
+    return Job(command, fill(CommonArguments)).run(extract_arguments, import_arguments)

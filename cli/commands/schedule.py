@@ -4,7 +4,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
-import typer
+from typer import Argument, Option
 
 from ...shared.errors import UsageError
 from ...shared.text import did_you_mean
@@ -15,15 +15,13 @@ from .registry import build_cli
 
 
 def schedule_command(
-    words: Annotated[
-        list[str], typer.Argument(metavar="COMMAND [ITS OPTIONS]", help="extract, import or sync.")
-    ],
-    cron: Annotated[str | None, typer.Option(metavar="LINE", help="A cron line, as in a CronJob.")] = None,
+    words: Annotated[list[str], Argument(metavar="COMMAND [ITS OPTIONS]", help="extract, import or sync.")],
+    cron: Annotated[str | None, Option(metavar="LINE", help="A cron line, as in a CronJob.")] = None,
     every: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Such as 15m. The first run starts at once.")
+        str | None, Option(metavar="DURATION", help="Such as 15m. The first run starts at once.")
     ] = None,
-    timezone: Annotated[str, typer.Option(metavar="ZONE", help="For --cron.")] = "UTC",
-    max_runs: Annotated[int | None, typer.Option(ge=1, metavar="N", help="Stop after N runs.")] = None,
+    timezone: Annotated[str, Option(metavar="ZONE", help="For --cron.")] = "UTC",
+    max_runs: Annotated[int | None, Option(ge=1, metavar="N", help="Stop after N runs.")] = None,
     log_format: options.LogFormat = "text",
 ) -> int:
     """Run extract, import or sync again and again, each time as a child process.
@@ -38,7 +36,7 @@ def schedule_command(
         raise UsageError("Name the command to schedule first: extract, import or sync.")
     if (cron is None) == (every is None):
         raise UsageError("Give either --cron or --every.")
-    # Parse the command's options once, so that a mistyped one shows now and not at three in the morning.
+    # Parse the command's options once, so that a mistyped one fails now and not at the first run.
     build_cli(command).commands[command].make_context(command, words[1:])
     # That parsing also applied the command's default `--log-format`, so restore the schedule's own.
     OutputMode.json_messages = log_format == "json"
@@ -50,10 +48,11 @@ def schedule_command(
         from ..scheduling.cron import CronTrigger
 
         timing = {"trigger": CronTrigger(cron, zone)}
-    elif seconds := options.parse_duration(every or "", "--every"):
-        timing = {"trigger": "interval", "seconds": seconds, "next_run_time": datetime.now(zone)}
     else:
-        raise UsageError("--every takes a duration above zero.")
+        seconds = options.parse_duration(every or "", "--every")
+        if not seconds:
+            raise UsageError("--every takes a duration above zero.")
+        timing = {"trigger": "interval", "seconds": seconds, "next_run_time": datetime.now(zone)}
     run_on_schedule(words, zone, timing, max_runs)
     return 0
 

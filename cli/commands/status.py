@@ -1,11 +1,12 @@
 """The commands `status` and `verify`, which check a log and, with `--db`, a database against it.
 
-A finding is a phrase such as "2 pending runs". `verify` and `status --check` exit with 5 if they have any.
+Here, a finding is a phrase for something amiss, such as "2 pending runs". `verify` and `status --check` exit
+with 5 if they have any.
 """
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
 from ...shared.errors import FINDINGS_EXIT_CODE
 from ...shared.format.model import short_revision
@@ -18,7 +19,7 @@ from ...shared.text import format_list, pluralize, short_digest
 from .. import options
 from ..output.messages import print_message
 from ..output.summaries import format_first_problems, format_problem_counts
-from ..output.terminal import Cell, Style, format_table, print_json, print_lines
+from ..output.terminal import Style, format_table, print_json, print_lines
 
 if TYPE_CHECKING:
     from ...importer.checks import StoreStatus
@@ -35,7 +36,7 @@ _CHECKPOINT_VERDICTS = {
 def status_command(
     db: options.Database = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 5 if anything is open, held, pending or lost.")
+        bool, Option("--check", help="Exit 5 if anything is open, held, pending or lost.")
     ] = False,
     config: options.ConfigFile = None,
     changelogs: options.Changelogs = None,
@@ -117,15 +118,17 @@ def verify_command(
             lines += _format_store_status(store) + _format_drift(store)
         print_lines(map(Style().plain, lines))
     findings = [pluralize(len(dangling), "dangling reference")] if dangling else []
-    if superseded := len(log.superseded_files()):
-        findings.append(
-            f"{pluralize(superseded, 'superseded file')}, which the next `extract` or `copy` deletes"
-        )
-    if damaged := list(checkpoints.values()).count("damaged"):
+    superseded = len(log.superseded_files())
+    if superseded:
+        files = pluralize(superseded, "superseded file")
+        findings.append(f"{files}, which the next `extract` or `copy` deletes")
+    damaged = list(checkpoints.values()).count("damaged")
+    if damaged:
         findings.append(pluralize(damaged, "damaged checkpoint"))
     if store:
         findings += _list_store_findings(store, include_pending=False)
-        if differing := sum(len(ids) for kinds in store.drift.values() for ids in kinds.values()):
+        differing = sum(len(ids) for kinds in store.drift.values() for ids in kinds.values())
+        if differing:
             findings.append(pluralize(differing, "document that differs", "documents that differ"))
             return _report_findings(findings, "tagledger import --reconcile")
     return _report_findings(findings)
@@ -154,9 +157,7 @@ def _format_log_status(status: LogStatus) -> list[str]:
     ]
     if sources:
         lines += ["", *format_table(sources, ["source", "revision", "commit", "date"])]
-    collections: list[list[Cell]] = [
-        [name, count, trailer.held.get(name, 0)] for name, count in trailer.entities.items()
-    ]
+    collections = [[name, count, trailer.held.get(name, 0)] for name, count in trailer.entities.items()]
     if collections:
         lines += ["", *format_table(collections, ["collection", "entities", "held"])]
     for source, tags in status.skipped_tags.items():
@@ -179,7 +180,7 @@ def _list_store_findings(store: "StoreStatus", *, include_pending: bool) -> list
     findings = ["an import that is under way or was interrupted"] if store.position.interrupted else []
     if store.pending_runs and (include_pending or store.superseded or not store.position.run):
         findings.append(pluralize(store.pending_runs, "pending run"))
-    if store.missing:
+    if store.missing:  # A negative count stands for surplus documents.
         wrong_counts = [
             f"{pluralize(abs(count), 'document')} {'missing from' if count > 0 else 'too many in'} `{name}`"
             for name, count in store.missing.items()
@@ -189,17 +190,20 @@ def _list_store_findings(store: "StoreStatus", *, include_pending: bool) -> list
 
 
 def _format_store_status(store: "StoreStatus") -> list[str]:
-    """Return a line with the database's position and findings, and one for each pin. None is escaped yet."""
+    """Return unescaped lines: one with the database's position and findings, and one for each pin."""
     position = store.position
-    state = (
-        f"is at run {position.run} since {position.finished}" if position.run else "has no import of this log"
-    )
+    state = "has no import of this log"
+    if position.run:
+        state = f"is at run {position.run} since {position.finished}"
     findings = " and ".join(_list_store_findings(store, include_pending=True)) or "nothing pending"
     return [f"{store.database} {state}, with {findings}.", *map(_format_pin, store.pins)]
 
 
 def _format_pin(pin: dict[str, str | None]) -> str:
-    """Return a line that says where a source is pinned, and what has become of that tag since."""
+    """Return a line that says where a source is pinned, and what has become of that tag since.
+
+    `pin` is an entry of `pins` in `status --json`. One that is `kept_by` the database is orphaned.
+    """
     revision = short_revision(pin["revision"] or "")
     newest = short_revision(pin["newest"] or "")
     line = f"{pin['source']} is pinned to {revision}"
@@ -215,8 +219,8 @@ def _format_pin(pin: dict[str, str | None]) -> str:
 def _format_drift(store: "StoreStatus") -> list[str]:
     """Return the ids of missing, extra and altered documents, or a line that says that there are none."""
     if store.position.run and not (store.drift or store.superseded):
-        has_unchecked_pin = any(pin["kept_by"] == "database" for pin in store.pins)
-        return [f"Its {'other ' if has_unchecked_pin else ''}documents equal the log at that run."]
+        has_orphaned_pin = any(pin["kept_by"] == "database" for pin in store.pins)
+        return [f"Its {'other ' if has_orphaned_pin else ''}documents equal the log at that run."]
     return [
         f"{collection}: {len(ids):,} {kind}: {format_list(ids, 10)}"
         for collection, ids_by_kind in store.drift.items()

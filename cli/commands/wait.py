@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from .. import options
 from ..output.terminal import print_json, print_lines
@@ -12,11 +12,11 @@ def wait_command(
     db: options.Database = None,
     sources: Annotated[
         list[str] | None,
-        typer.Option("--source", metavar="NAME[@TAG]", help="Also wait for this source, or this tag of it."),
+        Option("--source", metavar="NAME[@TAG]", help="Also wait for this source, or this tag of it."),
     ] = None,
-    log: Annotated[str | None, typer.Option(metavar="NAME", help="Count only this log's imports.")] = None,
+    log: Annotated[str | None, Option(metavar="NAME", help="Count only this log's imports.")] = None,
     timeout: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Such as 90 or 10m. Default: for ever.")
+        str | None, Option(metavar="DURATION", help="Such as 90 or 10m. Default: for ever.")
     ] = None,
     json: options.Json = False,
     log_format: options.LogFormat = "text",
@@ -35,7 +35,6 @@ def wait_command(
     if json:
         print_json({"positions": [position.as_json() for position in positions]})
     else:
-        print_lines(
-            f"Ready: the log `{position.log}` is imported up to run {position.run}." for position in positions
-        )
+        for position in positions:
+            print_lines([f"Ready: the log `{position.log}` is imported up to run {position.run}."])
     return 0

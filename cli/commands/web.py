@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from ...shared.log.chain import Log
 from ...shared.records.fields import is_mapping
@@ -15,11 +15,11 @@ from ..signals import SignalInterruption
 
 
 def browse_command(
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(ge=0, le=65535, metavar="N", help="0 takes any free one.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(ge=0, le=65535, metavar="N", help="0 takes any free one.")] = 8000,
     allowed_hosts: Annotated[
         list[str] | None,
-        typer.Option("--allow-host", metavar="NAME", help="A further name by which visitors reach it."),
+        Option("--allow-host", metavar="NAME", help="A further name by which visitors reach it."),
     ] = None,
     config: options.ConfigFile = None,
     changelogs: options.Changelogs = None,
@@ -52,16 +52,14 @@ def browse_command(
 def report_command(
     first: Annotated[
         str | None,
-        typer.Argument(
-            metavar="A", autocompletion=options.complete_point, help="Only what came after this point."
-        ),
+        Argument(metavar="A", autocompletion=options.complete_point, help="Only what came after this point."),
     ] = None,
     second: Annotated[
-        str, typer.Argument(metavar="B", autocompletion=options.complete_point, help="Only up to this point.")
+        str, Argument(metavar="B", autocompletion=options.complete_point, help="Only up to this point.")
     ] = "head",
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: report.html.")] = None,
     recent: Annotated[
-        int, typer.Option(ge=0, metavar="N", help="How many of the newest changes, by date, it holds.")
+        int, Option(ge=0, metavar="N", help="How many of the newest changes, by date, it holds.")
     ] = 2000,
     config: options.ConfigFile = None,
     changelogs: options.Changelogs = None,
@@ -79,12 +77,12 @@ def report_command(
     from ...shared.queries.overview import build_overview
     from ..web.report import render_report, report_to_json
 
-    log_overview = build_overview(options.open_log(changelogs, config), recent, first, second)
+    overview = build_overview(options.open_log(changelogs, config), recent, first, second)
     if json and out is None:
-        print_json(report_to_json(log_overview))
+        print_json(report_to_json(overview))
         return 0
     out = out or Path("report.html")
-    out.write_bytes(render_report(log_overview, _read_source_urls(changelogs, config)))
+    out.write_bytes(render_report(overview, _read_source_urls(changelogs, config)))
     print_result({"report": str(out)}, f"Wrote {out}.", json=json)
     return 0
 

@@ -58,6 +58,7 @@ def check(
     )
     checkout = None if repo is None else Path(repo)
     request = CheckRequest(repo=checkout, ref=ref, base=base, tag=tag, config_only=config_only)
+    # `logs` has the log as it is `before` the previewed extract, and as it would be `after` it.
     result, logs = preview_extract(config, log, request, options)
     if db and not log:
         result.notes.append("The database was not asked, since the check doesn't compare with its log.")

@@ -31,13 +31,13 @@ def strip_url_secrets(target: str) -> str:
     """
     if not is_url(target):
         return target
-    # An `@` further on is the path's, or ends a password with a raw `/`. Either way, the host is in doubt.
+    # If an `@` comes after a `/`, what looks like the host may be part of a password, so nothing is shown.
     match = re.fullmatch(r"(\w+://)(?:[^/?#]*@)?([^/?#@]*)(?:[/?#][^@]*)?", target)
     return match[1] + match[2] if match else "its URL"
 
 
 def post(url: str, headers: dict[str, str], data: bytes) -> None:
-    """Post the data, and again after each safe redirect. The URL's credentials go as Basic authentication."""
+    """Post the data, following safe redirects. The URL's credentials are sent as Basic authentication."""
     parts = urlsplit(url)
     user_info, _, host = parts.netloc.rpartition("@")
     if user_info:
@@ -62,11 +62,8 @@ def _resolve_redirect(url: str, response: HTTPError) -> str:
     """
     new_url = urljoin(url, response.headers["Location"])
     old, new = urlsplit(url), urlsplit(new_url)
-    if (
-        response.code in _FOLLOWED_REDIRECTS
-        and new.hostname == old.hostname
-        and new.scheme in (old.scheme, "https")
-    ):
+    is_safe = new.hostname == old.hostname and new.scheme in (old.scheme, "https")
+    if is_safe and response.code in _FOLLOWED_REDIRECTS:
         return new_url
     destination = strip_url_secrets(new_url) if is_url(new_url) else "another scheme"
     raise URLError(f"it redirects ({response.code}) to {destination}, where the POST isn't repeated")

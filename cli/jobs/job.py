@@ -1,7 +1,7 @@
 """Runs an `extract`, `import` or `sync` command, and reports its result whether it succeeds or fails.
 
-Each field of the three options classes holds the command-line parameter of the same name. The parameters are
-declared, with their help, in `commands/run.py`.
+Each field of the three `…Arguments` classes holds the command-line parameter of the same name. The parameters
+are declared, with their help, in `commands/run.py`.
 """
 
 import shlex
@@ -22,7 +22,8 @@ from ..output.messages import OutputMode, print_final_error, print_message, show
 from ..output.terminal import print_json, print_lines
 from ..signals import SignalInterruption
 
-# The exit codes, from success to the failure that is least likely to mend itself.
+# The exit codes, from success to the failure that is least likely to mend itself. If both steps of a `sync`
+# have one, the job ends with the one that is later in this list.
 _EXIT_CODES_BY_SEVERITY = [0, 5, 1, 4, 2, 3]
 
 
@@ -96,29 +97,38 @@ class Job:
         # What the last line of output says, when the exit code isn't 0.
         self._final_error: BaseException | str | None = None
 
-    def run(self, extract_options: ExtractArguments | None, import_options: ImportArguments | None) -> int:
-        """Run each step that has options, tell monitoring, print the result, and return the exit code."""
+    def run(self, extract_args: ExtractArguments | None, import_args: ImportArguments | None) -> int:
+        """Run each step that has arguments, tell monitoring, print the result, and return the exit code."""
         started = timestamp()
         start_time = time.monotonic()
         try:
-            if import_options:  # A wrong URL fails before anything is extracted.
-                self._database_url = resolve_database_url(import_options.db)
-            if extract_options:
-                self._extract(extract_options)
-            if import_options and (not extract_options or self._log_exists()):
-                self._import(import_options)
+            if import_args:  # A wrong URL fails before anything is extracted.
+                self._database_url = resolve_database_url(import_args.db)
+            if extract_args:
+                self._extract(extract_args)
+            if import_args and (not extract_args or self._log_exists()):
+                self._import(import_args)
         except SignalInterruption as interruption:
             self._final_error = interruption
             self._exit_code = interruption.exit_code
         except (TagledgerError, OSError) as error:
-            self._final_error = failure = to_tagledger_error(error)
+            failure = to_tagledger_error(error)
+            self._final_error = failure
             self._exit_code = max(self._exit_code, failure.exit_code, key=_EXIT_CODES_BY_SEVERITY.index)
         failed = self._exit_code not in (0, FINDINGS_EXIT_CODE)
         outcome = {"exit_code": self._exit_code, "error": str(self._final_error) if failed else None}
         if self._common.summary or self._common.metrics:
+            from .monitoring import notify_monitoring
+
             seconds = round(time.monotonic() - start_time, 3)
             timing = {"command": self._command, "started": started, "seconds": seconds}
-            self._notify_monitoring(timing | outcome | self._results)
+            notify_monitoring(
+                timing | outcome | self._results,
+                location=self._location or self._try_locate_log(),
+                db=self._database_url,
+                summary_target=self._common.summary,
+                metrics_target=None if self._common.dry_run else self._common.metrics,
+            )
         if OutputMode.json_output or OutputMode.json_messages:
             # `extract` and `import` print their own result, and `sync` prints both under their names.
             print_json(self._results.get(self._command, self._results) | outcome)
@@ -134,43 +144,38 @@ class Job:
         storage = self._overlay or self._location.storage
         return storage.remote or storage.names() is not None
 
-    def _extract(self, options: ExtractArguments) -> None:
+    def _extract(self, args: ExtractArguments) -> None:
         """Load the config, or build it from a one-off run's options, then extract and keep the result."""
         from ...extractor.config.load import one_off_config, validate_config
         from ...extractor.config.raw_config import RawConfig
         from ...extractor.run.extract import default_cache, extract
 
-        source = {"follow": options.follow, "tags": options.tags}
-        mapping = {
-            "files": options.files,
-            "id": options.ids,
-            "records": options.records,
-            "history": options.history,
-        }
-        if options.repo:
-            config = one_off_config(options.repo, options.collection, source, mapping)
+        source = {"follow": args.follow, "tags": args.tags}
+        mapping = {"files": args.files, "id": args.ids, "records": args.records, "history": args.history}
+        if args.repo:
+            config = one_off_config(args.repo, args.collection, source, mapping)
             self._location = self._locate_one_off_log(config.log_address)
-        elif options.collection or any(source.values()) or any(mapping.values()):
+        elif args.collection or any(source.values()) or any(mapping.values()):
             raise UsageError(
                 f"The one-off options need a repository: tagledger {self._command} REPO --files GLOB."
             )
         else:
-            keys = RawConfig(self._common.config or DEFAULT_CONFIG)
-            self._location = locate_log(self._common.changelogs, keys)
-            config = validate_config(keys)
-        self._signer = Signer.of(options.signing_key, self._common.trust)
+            raw_config = RawConfig(self._common.config or DEFAULT_CONFIG)
+            self._location = locate_log(self._common.changelogs, raw_config)
+            config = validate_config(raw_config)
+        self._signer = Signer.of(args.signing_key, self._common.trust)
         if self._common.dry_run and self._database_url:
-            self._overlay = Overlay(self._location.storage, options.cache or default_cache())
+            self._overlay = Overlay(self._location.storage, args.cache or default_cache())
         with show_progress() as progress:
             result = extract(
                 config,
                 changelogs=self._overlay or self._location.storage,
-                cache=options.cache,
-                sources=options.sources or (),
+                cache=args.cache,
+                sources=args.sources or (),
                 dry_run=self._common.dry_run,
-                strict=options.strict,
-                prune=options.prune,
-                workers=options.workers,
+                strict=args.strict,
+                prune=args.prune,
+                workers=args.workers,
                 signing_key=self._signer,
                 progress=progress,
             )
@@ -183,7 +188,7 @@ class Job:
     def _locate_one_off_log(self, default_folder: Path | str) -> LogLocation:
         """Return where a one-off run writes. Without `--changelogs`, that must not be a config's log.
 
-        A one-off run knows nothing of the config's `ignore`, and what it records can't be taken back.
+        The run would record the fields that the config's `ignore` keeps out, and that can't be taken back.
         """
         config = self._common.config
         storage = open_storage(self._common.changelogs or default_folder)
@@ -195,35 +200,27 @@ class Job:
             )
         return LogLocation(storage, "default")
 
-    def _import(self, options: ImportArguments) -> None:
+    def _import(self, args: ImportArguments) -> None:
         """Import the log and keep the result. A guard's error gets the command that approves the import."""
         from ...importer.apply import import_changelogs
         from ...importer.planning.guards import GuardError
 
-        assert self._database_url
         self._location = self._location or locate_log(self._common.changelogs, self._common.config)
+        # Each field of `ImportArguments` is also a parameter of `import_changelogs`.
+        resolved = args._replace(db=self._database_url, pin=args.pin or [], unpin=args.unpin or [])
         try:
             with show_progress() as progress:
                 result = import_changelogs(
-                    changelogs=self._overlay or self._location.storage,
-                    db=self._database_url,
-                    until=options.until,
+                    self._overlay or self._location.storage,
+                    **resolved._asdict(),
                     dry_run=self._common.dry_run,
-                    allow_removals=options.allow_removals,
-                    adopt=options.adopt,
-                    reconcile=options.reconcile,
-                    replace_log=options.replace_log,
-                    pin=options.pin or [],
-                    unpin=options.unpin or [],
-                    batch_size=options.batch_size,
-                    lease_seconds=options.lease_seconds,
                     name=self._location.name,
                     # A `sync` that signs verifies again here, since someone could append between its steps.
                     trust=self._signer.trusted_keys if self._signer else self._common.trust,
                     progress=progress,
                 )
         except GuardError as error:
-            command = _format_import_command(options, self._location.storage.locate(), self._common.trust)
+            command = _format_import_command(args, self._location.storage.locate(), self._common.trust)
             raise GuardError(error.refusals, command) from None
         self._results["import"] = result.as_json()
         if self._result_lines:
@@ -231,18 +228,6 @@ class Job:
         self._result_lines += summaries.format_import_summary(result)
         for note in result.notes:
             print_message(note, "warning")
-
-    def _notify_monitoring(self, summary: dict[str, Any]) -> None:
-        """Send the summary and the metrics to where the options say. A dry run sends no metrics."""
-        from .monitoring import notify_monitoring
-
-        notify_monitoring(
-            summary,
-            location=self._location or self._try_locate_log(),
-            db=self._database_url,
-            summary_target=self._common.summary,
-            metrics_target=None if self._common.dry_run else self._common.metrics,
-        )
 
     def _try_locate_log(self) -> LogLocation | None:
         """Locate the log if possible, so that a job that failed early still reports under its log's name."""
@@ -254,26 +239,22 @@ class Job:
         return None
 
 
-def _format_import_command(options: ImportArguments, log_address: str, trust: Path | None) -> str:
-    """Return the shell command that repeats an import, less a database URL that could hold a secret."""
+def _format_import_command(args: ImportArguments, log_address: str, trust: Path | None) -> str:
+    """Return the shell command that repeats an import. A database URL that could hold a secret is masked."""
     words = ["tagledger", "import"]
     if log_address != "changelogs":
         words += ["--changelogs", log_address]
     # A URL that came from TAGLEDGER_DB needs no repeating.
-    if options.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
-        words += ["--db", "URL" if "@" in options.db or "?" in options.db else options.db]
-    values = {"--trust": trust, "--until": options.until, "--replace-log": options.replace_log}
+    if args.db and any(word == "--db" or word.startswith("--db=") for word in sys.argv):
+        words += ["--db", "URL" if "@" in args.db or "?" in args.db else args.db]
+    values = {"--trust": trust, "--until": args.until, "--replace-log": args.replace_log}
     for option, value in values.items():
         if value:
             words += [option, str(value)]
-    flags = {
-        "--reconcile": options.reconcile,
-        "--adopt": options.adopt,
-        "--allow-removals": options.allow_removals,
-    }
+    flags = {"--reconcile": args.reconcile, "--adopt": args.adopt, "--allow-removals": args.allow_removals}
     words += [flag for flag, is_set in flags.items() if is_set]
-    for pin in options.pin or []:
+    for pin in args.pin or []:
         words += ["--pin", pin]
-    for source in options.unpin or []:
+    for source in args.unpin or []:
         words += ["--unpin", source]
     return shlex.join(words)

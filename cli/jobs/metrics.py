@@ -1,6 +1,7 @@
 """Turns a job's summary into Prometheus gauges, and sends them to a textfile or a Pushgateway.
 
 As in the Pushgateway, a group is the set of labels that identifies a job: its log, command and database.
+A family is prometheus_client's object for all the samples of one metric.
 """
 
 import time
@@ -11,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
-from prometheus_client import CollectorRegistry, Metric, exposition, write_to_textfile
+from prometheus_client import Metric, exposition, write_to_textfile
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -42,7 +43,7 @@ def send_metrics(target: str, summary: dict[str, Any]) -> None:
     families = list(_build_families(summary, group))
     if is_url(target):
         push = cast("Any", exposition).pushadd_to_gateway
-        push(target, "tagledger", _build_registry(families), group, handler=_push_handler)
+        push(target, "tagledger", _StaticCollector(families), group, handler=_push_handler)
     else:
         _update_textfile(target, families, group)
 
@@ -57,12 +58,6 @@ def _build_families(summary: dict[str, Any], group: dict[str, str]) -> Iterator[
         else:
             family.add_sample(name, group, value)
         yield family
-
-
-def _build_registry(families: list[Metric]) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    registry.register(_StaticCollector(families))
-    return registry
 
 
 def _push_handler(
@@ -91,7 +86,7 @@ def _update_textfile(path: str, families: list[Metric], group: dict[str, str]) -
                     if sample_group != group or old.name not in replaced_names:
                         family = merged.setdefault(old.name, GaugeMetricFamily(old.name, old.documentation))
                         family.samples.append(sample)
-        write_to_textfile(path, _build_registry(list(merged.values())))
+        write_to_textfile(path, _StaticCollector(list(merged.values())))
 
 
 def _list_gauges(summary: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
@@ -102,7 +97,8 @@ def _list_gauges(summary: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
     yield "tagledger_last_run_timestamp_seconds", "When a run last ended.", time.time()
     yield "tagledger_exit_code", "The last run's exit code.", summary["exit_code"]
     yield "tagledger_duration_seconds", "How long the last run took.", summary["seconds"]
-    if head := summary["head"]:
+    head = summary["head"]
+    if head:
         created = datetime.fromisoformat(head["created"]).timestamp()
         open_problems = {severity: head["open"].get(severity, 0) for severity in ("error", "warning")}
         yield "tagledger_head_run", "The newest changelog's number.", head["run"]
@@ -110,14 +106,13 @@ def _list_gauges(summary: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
         yield "tagledger_open_problems", "Open problems.", open_problems
         yield "tagledger_held_entities", "Entities kept at their last good value.", head["held"]
         yield "tagledger_left_out_tags", "Tags that are newer than the state, and left out.", head["left_out"]
-    if result := summary.get("extract"):
+    if "extract" in summary:
+        result = summary["extract"]
         yield "tagledger_changes", "Changes that the last extract recorded.", {op: result[op] for op in OPS}
-        yield (
-            "tagledger_failed_sources",
-            "Sources that the last extract couldn't read.",
-            len(result["failed"]),
-        )
-    if result := summary.get("import"):
+        failed = len(result["failed"])
+        yield "tagledger_failed_sources", "Sources that the last extract couldn't read.", failed
+    if "import" in summary:
+        result = summary["import"]
         documents = {kind: result[kind] for kind in ("written", "removed")}
         yield "tagledger_documents", "Documents that the last import changed.", documents
         yield "tagledger_store_run", "The run that the database holds.", result["position"]["run"]

@@ -1,7 +1,7 @@
 """Tells other systems how an extract or an import went, for `--summary` and `--metrics`.
 
-A summary is the JSON object that `--summary` writes, and the metrics are derived from it. A target is a
-file's path or an HTTP URL.
+Here, a summary is the JSON object that `--summary` writes, and the metrics are derived from it. A target is
+a file's path or an HTTP URL.
 """
 
 import os

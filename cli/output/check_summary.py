@@ -38,8 +38,8 @@ class _Finding(NamedTuple):
 def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Finding]]:
     """Return the findings by the title of their section, the gravest first, without empty sections."""
 
-    def in_source(finding: _Finding, source: str) -> _Finding:
-        """Name the source in a finding from another source, and drop its file, which the checkout lacks."""
+    def with_source(finding: _Finding, source: str) -> _Finding:
+        """If `source` isn't the checked one, add its name, and drop the file, which the checkout lacks."""
         if source == result.source:
             return finding
         return finding._replace(location=f"{source} {finding.location}".rstrip(), file="", line=None)
@@ -48,11 +48,11 @@ def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Fin
         text = problem.text
         location = problem.spot or problem.collection
         if mended:  # It gets no file and line to annotate, since they refer to the file as it was.
-            return in_source(_Finding("notice", text, location), problem.source)
+            return with_source(_Finding("notice", text, location), problem.source)
         if problem.ids and problem.code != "missing-field":
             text = f"{text.rstrip('.')}. Not updated: {format_list(problem.ids)}"
         finding = _Finding(problem.severity, text, location, problem.file, problem.line)
-        return in_source(finding, problem.source)
+        return with_source(finding, problem.source)
 
     sections = {
         "The importer would refuse": [
@@ -61,7 +61,7 @@ def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Fin
         ],
         "New errors": [describe(problem) for problem in result.problems if problem.severity == "error"],
         "References that would dangle": [
-            in_source(_Finding("error", dangling.text, location=file, file=file), source)
+            with_source(_Finding("error", dangling.text, location=file, file=file), source)
             for dangling, source, file in result.dangling
         ],
         "New warnings": [describe(problem) for problem in result.problems if problem.severity == "warning"],
@@ -83,9 +83,8 @@ def format_verdict(result: "CheckResult") -> str:
     changes = pluralize(len(result.changes), "entity", "entities") if result.changes else "nothing"
     verdict = f"Found {' and '.join(failures)}." if failures else f"Sound: {changes} would change."
     if result.old_errors:
-        verdict += (
-            f" {pluralize(result.old_errors, 'error was', 'errors were')} there before, which --full lists."
-        )
+        errors = pluralize(result.old_errors, "error was", "errors were")
+        verdict += f" {errors} there before, which --full lists."
     return verdict
 
 
@@ -121,12 +120,13 @@ def format_text(result: "CheckResult", *, stat: bool, full: bool) -> Iterator[st
 def format_problem_details(result: "CheckResult") -> list[str]:
     """Return the details of the first few new problems, such as an exception's text.
 
-    Details can quote what the mapping drops, so they are part of no result. They are for stderr alone, as
-    in `extract`.
+    Details can quote fields that the mapping leaves out, which may be secret. So they go only to stderr, as
+    in `extract`, and never into a comment or an annotation.
     """
     lines: list[str] = []
     for problem in result.problems:
-        if detail := result.details.get(problem.key):
+        detail = result.details.get(problem.key)
+        if detail:
             lines.append(f"Detail of {problem.spot or problem.source}: {detail}")
     return lines[:MAX_LISTED]
 
@@ -147,18 +147,17 @@ def format_markdown(result: "CheckResult", *, stat: bool, full: bool) -> list[st
     return markdown.format_comment(lines, [] if stat else result.changes, full=full)
 
 
-def _escape(text: str, special: str = "%") -> str:
+def _escape_for_github(text: str, special: str = "%") -> str:
     """Escape the text's control characters, and percent-encode those in `special`, as GitHub expects."""
-    return escape_controls(text).translate(
-        {ord(character): f"%{ord(character):02X}" for character in special}
-    )
+    encodings = {ord(character): f"%{ord(character):02X}" for character in special}
+    return escape_controls(text).translate(encodings)
 
 
 def _format_annotation(title: str, finding: _Finding) -> str:
     """Return the workflow command, such as `::error file=…::text`, that annotates one finding."""
     values = {"file": finding.file, "line": finding.line if finding.file else None, "title": title}
-    properties = ",".join(f"{key}={_escape(str(value), '%:,')}" for key, value in values.items() if value)
-    return f"::{finding.level} {properties}::{_escape(str(finding))}"
+    pairs = [f"{key}={_escape_for_github(str(value), '%:,')}" for key, value in values.items() if value]
+    return f"::{finding.level} {','.join(pairs)}::{_escape_for_github(str(finding))}"
 
 
 def format_github_annotations(result: "CheckResult", *, full: bool = False) -> Iterator[str]:

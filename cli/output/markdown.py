@@ -1,6 +1,6 @@
 """Formats changes as Markdown, for release notes and pull-request comments.
 
-Data stands only in code spans and code blocks, where it can't be markup, a link, a mention or a command.
+Data appears only in code spans and code blocks, where it can't be markup, a link, a mention or a command.
 """
 
 import re
@@ -10,18 +10,11 @@ from ...shared.format.model import OPS, Counts
 from ...shared.queries.diff import Difference
 from ...shared.text import escape_controls
 from .render import format_differences
-from .terminal import Style, Styler
+from .terminal import Style
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_COMMENT_BYTES = 60_000
 _INDENTED_SIGN = re.compile(r"^( +)([+-])(?= )")
-
-
-class PlainStyle(Style):
-    """A style that never adds colours, even on a terminal or under FORCE_COLOR."""
-
-    def _make_styler(self, ansi_code: int) -> Styler:
-        return escape_controls
 
 
 def _make_delimiter(texts: Iterable[str], min_length: int) -> str:
@@ -67,7 +60,7 @@ def format_comment(header: list[str], differences: Sequence[Difference], *, full
     """Return the header's lines and a `diff` block, which is cut to fit a GitHub comment unless `full`."""
     max_bytes = None if full else _MAX_COMMENT_BYTES - sum(len(line.encode()) + 1 for line in header)
     # Each `+` and `-` moves to the start of its line, since a `diff` block colours by the first character.
-    text_lines = format_differences(differences, PlainStyle(), full=full)
+    text_lines = format_differences(differences, Style(plain=True), full=full)
     diff_lines, is_complete = truncate_lines((_INDENTED_SIGN.sub(r"\2\1", s) for s in text_lines), max_bytes)
     lines = list(header)
     if diff_lines:

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Generator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from ...shared.errors import OperationError, TagledgerError
@@ -65,7 +65,7 @@ def report_failure(error: BaseException | str, exit_code: int) -> int:
 
 
 class _MessageHandler(logging.Handler):
-    """A logging handler that prints each entry as a message, at most at the level of a warning."""
+    """A logging handler that prints each entry as a message. An error is printed as a warning."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print_message(record.getMessage(), "warning" if record.levelno >= logging.WARNING else "info")
@@ -81,39 +81,32 @@ def forward_library_logging() -> None:
 
 @contextmanager
 def show_progress() -> Generator[Progress]:
-    """Yield a callback that shows progress on stderr.
-
-    Inside the block, stdout goes to stderr too, so that what hooks print stays out of the result.
-    """
-    with closing(_ProgressDisplay()) as display, redirect_stdout(sys.stderr):
-        yield display.update
-
-
-class _ProgressDisplay:
-    """A rate-limited display of progress: a bar on a terminal, and a message every few seconds elsewhere.
+    """Yield a callback that shows progress on stderr: a bar on a terminal, and occasional messages elsewhere.
 
     It shows nothing until the work has taken a while, so that quick commands stay quiet and import no Rich.
+    Inside the block, stdout goes to stderr too, so that what hooks print stays out of the result.
     """
+    use_bar = sys.stderr.isatty() and not OutputMode.json_messages
+    next_update = time.monotonic() + (0.2 if use_bar else 1)
+    bar: Any = None
 
-    def __init__(self) -> None:
-        self._use_bar = sys.stderr.isatty() and not OutputMode.json_messages
-        self._interval = _SECONDS_BETWEEN_FRAMES if self._use_bar else _SECONDS_BETWEEN_LINES
-        self._next_update = time.monotonic() + (0.2 if self._use_bar else 1)
-        self._bar: Any = None
-
-    def update(self, task: str, done: int, total: int) -> None:
-        if time.monotonic() < self._next_update:
+    def update(task: str, done: int, total: int) -> None:
+        nonlocal next_update, bar
+        if time.monotonic() < next_update:
             return
-        self._next_update = time.monotonic() + self._interval
-        if not self._use_bar:
+        next_update = time.monotonic() + (_SECONDS_BETWEEN_FRAMES if use_bar else _SECONDS_BETWEEN_LINES)
+        if use_bar:
+            bar = bar or _start_bar()
+            bar.update(bar.task_ids[0], description=task, completed=done, total=total, refresh=True)
+        else:
             print_message(f"{task}: {done:,} of {total:,}")
-            return
-        self._bar = self._bar or _start_bar()
-        self._bar.update(self._bar.task_ids[0], description=task, completed=done, total=total, refresh=True)
 
-    def close(self) -> None:
-        if self._bar:
-            self._bar.stop()
+    try:
+        with redirect_stdout(sys.stderr):
+            yield update
+    finally:
+        if bar:
+            bar.stop()
 
 
 def _start_bar() -> Any:
@@ -121,11 +114,8 @@ def _start_bar() -> Any:
     from rich import progress
     from rich.console import Console
 
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-    )
+    description = progress.TextColumn("{task.description}", markup=False)
+    columns = (description, progress.BarColumn(), progress.MofNCompleteColumn())
     # The bar must not refresh from a thread of its own, because the parsing pool forks.
     bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     bar.add_task("")

@@ -1,6 +1,6 @@
 """Formats revisions, counts of changes, and the differences between entities as text.
 
-Wherever a function takes `full`, it says that long values are not shortened.
+Long values are shortened, unless a function's argument `full` is true.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,9 +11,9 @@ from msgspec import UNSET
 from ...shared.format.model import OPS, Counts, RevisionHeader, short_revision, sum_counts
 from ...shared.queries.diff import Difference
 from ...shared.text import format_list, shorten
-from .terminal import OP_SYMBOLS, Cell, Style, Styler, encode_json, format_table
+from .terminal import OP_SYMBOLS, Style, Styler, encode_json, format_table
 
-# The note for each kind of revision that doesn't become its source's current one.
+# The note that is shown for each value of a revision's `kind`.
 _REVISION_KIND_NOTES = {
     "late": "older tag; the state stays",
     "deleted": "tag deleted",
@@ -78,7 +78,7 @@ def format_differences(differences: Iterable[Difference], style: Style, *, full:
 
 def format_count_table(by_collection: Mapping[str, Counts]) -> list[str]:
     """Return a table of each collection's inserts, updates, moves and removals, or "No changes."."""
-    rows: list[list[Cell]] = [[name, *(counts[op] for op in OPS)] for name, counts in by_collection.items()]
+    rows = [[name, *(counts[op] for op in OPS)] for name, counts in by_collection.items()]
     return format_table(rows, ["collection", *OPS]) if rows else ["No changes."]
 
 

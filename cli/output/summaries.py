@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ...shared.format.model import OPS, Problem, Severity, format_label
 from ...shared.text import format_list, pluralize
 from .messages import print_message
-from .terminal import Cell, Style, format_table
+from .terminal import Style, format_table
 
 if TYPE_CHECKING:
     from ...extractor.state.result import ExtractResult
@@ -44,23 +44,19 @@ def format_extract_summary(result: "ExtractResult") -> list[str]:
         headline = f"Dry run: read {revisions}, and wrote nothing."
     else:
         return ["Nothing was recorded." if result.failures else "Nothing new to record."]
-    return [
-        Style().bold(headline),
-        *_format_collections(result, ["processed", *OPS, "problems", "entities", "held"]),
-    ]
+    table = _format_collections(result, ["processed", *OPS, "problems", "entities", "held"])
+    return [Style().bold(headline), *table]
 
 
 def _format_collections(result: "ExtractResult | ImportResult", columns: list[str]) -> list[str]:
     """Return a table of each collection's counts. `columns` are keys of the result's JSON."""
-    rows: list[list[Cell]] = [
-        [name, *(counts[column] for column in columns)]
-        for name, counts in result.as_json()["collections"].items()
-    ]
+    collections = result.as_json()["collections"]
+    rows = [[name, *(counts[column] for column in columns)] for name, counts in collections.items()]
     return format_table(rows, ["collection", *columns]) if rows else []
 
 
 def print_extract_messages(result: "ExtractResult") -> None:
-    """Print a run's notes, open problems and failed sources on stderr, less what its verdict will say."""
+    """Print a run's notes, open problems and failed sources on stderr, except for what the verdict says."""
     for note in result.notes[:MAX_LISTED]:
         print_message(note)
     if len(result.notes) > MAX_LISTED:
@@ -76,7 +72,7 @@ def print_extract_messages(result: "ExtractResult") -> None:
 
 
 def format_extract_verdict(result: "ExtractResult") -> str | None:
-    """Return the last line of a run that had failed sources or new errors, and None for any other run."""
+    """Return the verdict: the last line of a run with failed sources or new errors. Other runs have None."""
     if len(result.failures) > 1:
         names = format_list(result.failures, 20)
         return f"{len(result.failures)} sources failed: {names}. Any others were read."
@@ -86,7 +82,8 @@ def format_extract_verdict(result: "ExtractResult") -> str | None:
     if not result.new_errors:
         return None
     effect = pluralize(result.new_errors, "new error")
-    if held := sum(result.held.values()):
+    held = sum(result.held.values())
+    if held:
         effect += f", {pluralize(held, 'entity', 'entities')} held"
     if not result.dry_run:
         effect += "; the rest is recorded"

@@ -1,7 +1,7 @@
 """Prints results on stdout, with colours, aligned tables, JSON and a pager.
 
 Lines are plain strings, because Rich's renderer needs seconds for a large diff. Data goes through
-`printable` before it gets a style, so its control characters never act on the terminal.
+`escape_controls` before it gets a style, so its control characters never act on the terminal.
 """
 
 import os
@@ -27,22 +27,19 @@ OP_SYMBOLS: dict[Op, str] = {"insert": "+", "update": "~", "move": ">", "remove"
 class Style:
     """The stylers for one output stream (default: stdout), such as `style.red(text)`.
 
-    They add ANSI codes on a terminal or under FORCE_COLOR, and never under NO_COLOR. They always escape
-    control characters, which is all that `plain` does. `ops` holds the colour of each operation.
+    They add ANSI codes on a terminal or under FORCE_COLOR, but never under NO_COLOR or if `plain` is set.
+    They always escape control characters, which is all that `style.plain` does. `ops` has a colour for each
+    operation.
     """
 
-    def __init__(self, stream: TextIO | None = None) -> None:
+    def __init__(self, stream: TextIO | None = None, *, plain: bool = False) -> None:
         is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
-        self._use_ansi = not os.environ.get("NO_COLOR") and (is_terminal or os.environ.get("FORCE_COLOR"))
+        wants_ansi = is_terminal or os.environ.get("FORCE_COLOR")
+        self._use_ansi = wants_ansi and not plain and not os.environ.get("NO_COLOR")
         self.plain: Styler = escape_controls
         self.bold, self.dim = map(self._make_styler, (1, 2))
         self.red, self.green, self.yellow, self.cyan = map(self._make_styler, (31, 32, 33, 36))
-        self.ops: dict[Op, Styler] = {
-            "insert": self.green,
-            "update": self.yellow,
-            "move": self.cyan,
-            "remove": self.red,
-        }
+        self.ops = {"insert": self.green, "update": self.yellow, "move": self.cyan, "remove": self.red}
 
     def _make_styler(self, ansi_code: int) -> Styler:
         if not self._use_ansi:
@@ -59,6 +56,14 @@ def _display_width(text: str) -> int:
     return cell_len(text)
 
 
+def _split_cell(cell: Cell) -> tuple[str, Styler]:
+    """Return a cell's text, already escaped so that its width is known, and its styler."""
+    if isinstance(cell, tuple):
+        return escape_controls(cell[0]), cell[1]
+    text = escape_controls(cell) if isinstance(cell, str) else f"{cell:,}"
+    return text, escape_controls
+
+
 def format_table(
     rows: Sequence[Sequence[Cell]], header: Sequence[str] = (), right_aligned: Collection[int] = ()
 ) -> list[str]:
@@ -70,16 +75,7 @@ def format_table(
         right_aligned = {*right_aligned, *(i for i, cell in enumerate(rows[0]) if isinstance(cell, int))}
     bold = Style().bold
     styled_rows = [[(title, bold) for title in header]] if header else []
-    for row in rows:
-        styled_row: list[tuple[str, Styler]] = []
-        for cell in row:
-            if isinstance(cell, tuple):
-                styled_row.append((escape_controls(cell[0]), cell[1]))
-            else:
-                styled_row.append(
-                    (escape_controls(cell) if isinstance(cell, str) else f"{cell:,}", escape_controls)
-                )
-        styled_rows.append(styled_row)
+    styled_rows += [[*map(_split_cell, row)] for row in rows]
     widths = [max(_display_width(text) for text, _ in column) for column in zip(*styled_rows, strict=True)]
     lines: list[str] = []
     for styled_row in styled_rows:
@@ -94,7 +90,7 @@ def format_table(
 def encode_json(value: Any) -> bytes:
     """Return the value as compact JSON that is safe to print.
 
-    The escapes that YAML needs are also those that keep C1 control characters from a terminal.
+    JSON leaves the C1 control characters raw, on which a terminal would act. `escape_for_yaml` covers them.
     """
     return escape_for_yaml(msgspec.json.encode(value))
 
@@ -123,7 +119,8 @@ def write_bytes(chunks: Iterable[bytes], *, paged: bool = False) -> None:
     if paged and sys.stdout.isatty():
         from shutil import which
 
-        if pager_command := os.environ.get("PAGER", "less" if which("less") else None):
+        pager_command = os.environ.get("PAGER", "less" if which("less") else None)
+        if pager_command:
             _write_to_pager(pager_command, chunks)
             return
     try:

@@ -57,8 +57,8 @@ def _run_child(arguments: list[str]) -> None:
         kill_on_parent_death(child.pid, "TERM"),
     ):
         try:
-            if exit_code := child.wait():
-                message = f"The {arguments[0]} ended with exit code {exit_code}. The schedule goes on."
+            if child.wait():
+                message = f"The {arguments[0]} ended with exit code {child.returncode}. The schedule goes on."
                 print_message(message, "warning")
         except SignalInterruption:
             child.send_signal(signal.SIGTERM)

@@ -37,7 +37,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def fit(cls, highest: int) -> "Scale":
-        """Return a scale up to a round number of at least `highest`. It is even, so its half is whole."""
+        """Return a scale whose top is a round number of at least `highest`, and even, for the mid-line."""
         tops = (factor * 10**power for power in count() for factor in (2, 3, 4, 6, 8, 10, 12, 16))
         return cls(next(top for top in tops if top >= highest and top % 2 == 0))
 
@@ -47,7 +47,7 @@ class Scale(NamedTuple):
 
 
 class Charts:
-    """The shapes that `charts.html` draws for a timeline.
+    """The shapes that `charts.html` draws for a timeline, which has counts for each period, such as a week.
 
     `sources` are the busiest few, by name, and each gets a bar chart of its changes. `collections` are the
     largest few, largest first, and each gets a line in one chart of entity counts.
@@ -76,6 +76,7 @@ class Charts:
 
     def bars(self, source: str) -> Iterator[Bar]:
         """Yield the segments of a source's bar chart, with each period's operations stacked upwards."""
+        unit, days = self.timeline.unit, self.timeline.days
         scale = self.change_scale(source)
         width = min(self._period_width * 0.76, 6)
         for period, counts in enumerate(self.timeline.changes[source]):
@@ -85,9 +86,7 @@ class Charts:
                 if counts[op]:
                     height = max(100 * counts[op] / scale.top, _MIN_BAR_HEIGHT)
                     y -= height
-                    title = (
-                        f"{op}: {counts[op]:,} in the {self.timeline.unit} to {self.timeline.days[period]}"
-                    )
+                    title = f"{op}: {counts[op]:,} in the {unit} to {days[period]}"
                     yield Bar(op, x, round(y, 2), round(width, 2), round(height, 2), title)
 
     def polyline_points(self, collection: str) -> str:

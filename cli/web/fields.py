@@ -15,7 +15,7 @@ from ...shared.records.storable import decode
 from ...shared.text import shorten
 from ..output.render import format_value, format_value_pair
 
-# A list of changes shows so many fields of a change, and characters of a value.
+# A list of changes shows at most this many fields of a change, and this many characters of a value.
 # The entity's page has the rest.
 MAX_FIELDS = 40
 MAX_CHARACTERS = 4000

@@ -13,7 +13,7 @@ _PLAIN_URL = re.compile(r"(https?://([\w.-]+)(?::[0-9]+)?/[\w.~%+/-]+?)(?:\.git)
 
 
 class _UrlFormats(NamedTuple):
-    """The format strings for what a git host appends to a repository's URL, or for a line to a file's URL."""
+    """A git host's URL suffixes: `commit` and `file` follow a repository's URL, and `line` a file's."""
 
     commit: str
     file: str

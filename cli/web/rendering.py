@@ -26,9 +26,8 @@ def build_url(page: str, /, **parameters: object) -> str:
 
     Ids go in the query and not in the path, because a browser would tidy `..` and `//` out of a path.
     """
-    query = urlencode(
-        {key: value for key, value in parameters.items() if value not in (None, "")}, safe="/@:"
-    )
+    given = {key: value for key, value in parameters.items() if value not in (None, "")}
+    query = urlencode(given, safe="/@:")
     return f"./{page}?{query}" if query else f"./{page}"
 
 
@@ -76,10 +75,10 @@ def _load_environment() -> Environment:
     )
     cast("dict[str, Any]", environment.filters).update(
         number="{:,}".format,
-        counted=pluralize,
-        printable=escape_controls,
-        short=short_revision,
-        readable_name=find_display_name,
+        pluralize=pluralize,
+        escape_controls=escape_controls,
+        short_revision=short_revision,
+        display_name=find_display_name,
     )
     cast("dict[str, Any]", environment.globals).update(
         OPS=OPS,

@@ -6,7 +6,7 @@ from typing import Any
 from ...shared.format.model import Change, RevisionHeader, short_revision, sum_counts
 from ...shared.queries.diff import Difference
 from ...shared.queries.outline import count_entities
-from ...shared.queries.overview import Overview
+from ...shared.queries.overview import Overview, build_timeline
 from .fields import MAX_FIELDS, format_field
 
 _MAX_PROBLEMS = 500
@@ -22,7 +22,6 @@ def _count_entities(overview: Overview) -> dict[str, int]:
 def render_report(overview: Overview, source_urls: Mapping[str, object]) -> bytes:
     """Return the report as a self-contained HTML page. `source_urls` are the config's URLs, by source."""
     # These are imported here, so that a report as JSON doesn't load Jinja.
-    from ...shared.queries.overview import build_timeline
     from .charts import Charts
     from .rendering import Site, render
 
@@ -78,10 +77,8 @@ def _revision_to_json(revision: RevisionHeader) -> dict[str, Any]:
 def _change_to_json(change: Change, difference: Difference) -> dict[str, Any]:
     """Return a change with its first fields, each as `[name, old, new]`. `more` counts the other fields."""
     deltas = difference.fields()
-    fields = [
-        [name, old and old.short, new and new.short]
-        for name, old, new in map(format_field, deltas[:MAX_FIELDS])
-    ]
+    shown = map(format_field, deltas[:MAX_FIELDS])
+    fields = [[name, old and old.short, new and new.short] for name, old, new in shown]
     return {
         "op": change.op,
         "collection": change.collection,

@@ -67,10 +67,8 @@ def create_app(
     def reject_unknown_host() -> Response | None:
         if is_allowed_host(flask.request.headers.get("Host", "")):
             return None
-        advice = (
-            "This server doesn't answer to that host name. If it is its own, name it with --allow-host.\n"
-        )
-        return Response(advice, 421, mimetype="text/plain")
+        advice = "This server doesn't answer to that host name. If it is its own, name it with --allow-host."
+        return Response(f"{advice}\n", 421, mimetype="text/plain")
 
     def handle_routing_error(error: HTTPException) -> Response:
         message = "There is no such page, and none can be changed."

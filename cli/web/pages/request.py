@@ -28,14 +28,12 @@ class PageRequest:
     most pages share, and are empty when unset. A wrong parameter raises `UsageError`, which becomes a 404.
     """
 
-    def __init__(
-        self, page: str, parameters: dict[str, str], site: Site, indexing: BackgroundIndexer
-    ) -> None:
+    def __init__(self, page: str, parameters: dict[str, str], site: Site, indexer: BackgroundIndexer) -> None:
         self.page = page
         self.outline = site.outline
         self._parameters = parameters
         self._site = site
-        self._indexing = indexing
+        self._indexer = indexer
         self.search_text = self.get("q")[:_MAX_SEARCH_CHARACTERS]
         self.collection = self.get("collection")
         self.source = self.get("source")
@@ -75,13 +73,13 @@ class PageRequest:
 
     def wait_for_index(self) -> ChangeIndex:
         """Return the index of all changes. Raise `IndexNotReadyError` unless it is complete in a moment."""
-        if not self._indexing.wait_until_covers(self.outline, _INDEX_WAIT_SECONDS):
+        if not self._indexer.wait_until_covers(self.outline, _INDEX_WAIT_SECONDS):
             total = sum(release.size for release in self.outline.releases)
             raise IndexNotReadyError(
-                f"{self._indexing.index.change_count:,} of {total:,} changes so far. This page opens by "
+                f"{self._indexer.index.change_count:,} of {total:,} changes so far. This page opens by "
                 "itself when that is done. The overview, the releases and the open problems are ready."
             )
-        return self._indexing.index
+        return self._indexer.index
 
     def url_with(self, **changed: object) -> str:
         """Return this URL with some parameters changed, or removed by None. `page` is reset unless given."""

@@ -76,9 +76,8 @@ def _render_releases(request: PageRequest) -> str:
 def _query_differences(request: PageRequest, first: Cut, second: Cut) -> dict[str, object]:
     """Return what `changes.html` needs to show the differences between two points: counts, and one page."""
     window = request.get_window("id", "recorded")
-    filters = ComparisonFilter(
-        request.collection, request.source, request.get_choice("op", OPS), request.search_text
-    )
+    op = request.get_choice("op", OPS)
+    filters = ComparisonFilter(request.collection, request.source, op, request.search_text)
     comparison = Comparison(request.wait_for_index(), first, second)
     counts = comparison.count_differences(request.source)
     return {"counts": counts, "listing": comparison.page(counts, filters, window), "window": window}
@@ -98,6 +97,7 @@ def _render_release(request: PageRequest) -> str:
     if len(releases) != 1:
         return request.render("release", release=None, opened=[], mended=[], **context)
     release = releases[0]
+    # A release without a name is folded, so it has no page to link to.
     siblings = [sibling for sibling in outline.sources[release.head.source] if sibling.name]
     return request.render(
         "release",
@@ -143,9 +143,8 @@ def _render_collection(request: PageRequest) -> str:
     if sort_field:
         sorts.append(sort)
     window = request.get_window(*sorts)
-    listing = listings.list_entities(
-        request.wait_for_index(), collection, cut, size, request.search_text, window
-    )
+    index = request.wait_for_index()
+    listing = listings.list_entities(index, collection, cut, size, request.search_text, window)
     columns, records = build_entity_table(listing.items, sort_field)
     return request.render(
         "collection",
@@ -164,9 +163,8 @@ def _render_entity(request: PageRequest) -> str:
     entity_id = request.get_required("id")
     at = request.get("at")
     index = request.wait_for_index()
-    versions = build_versions(
-        listings.list_entity_changes(index, collection, entity_id, request.outline.resolve_cut(at or None))
-    )
+    cut = request.outline.resolve_cut(at or None)
+    versions = build_versions(listings.list_entity_changes(index, collection, entity_id, cut))
     if not versions:
         when = f"by `{at}`" if at else "so far"
         raise UsageError(
@@ -192,15 +190,9 @@ def _render_search(request: PageRequest) -> str:
         return request.render("search", listing=None)
     collections = [request.collection] if request.collection else outline.collections
     releases = [release for release in outline.releases if _release_matches(release, search_text)]
-    return request.render(
-        "search",
-        listing=listings.search_entities(
-            request.wait_for_index(), collections, outline.head, search_text, window
-        ),
-        window=window,
-        releases=sorted(releases, key=date_sort_key, reverse=True)[:_RELEASES_IN_SEARCH],
-        release_count=len(releases),
-    )
+    newest = sorted(releases, key=date_sort_key, reverse=True)[:_RELEASES_IN_SEARCH]
+    found = listings.search_entities(request.wait_for_index(), collections, outline.head, search_text, window)
+    return request.render("search", listing=found, window=window, releases=newest, matches=len(releases))
 
 
 def _render_problems(request: PageRequest) -> str:
