@@ -11,7 +11,7 @@ from ...shared.errors import OperationError, UsageError
 from ..trees import SYMLINK
 from .mirror import RAW_DIFF_OPTIONS, TAG_PREFIX, Mirror
 from .remote import Remote
-from .runner import GitError, GitProcesses, LocalGit, config_options
+from .runner import GitError, GitProcesses, LocalGit
 
 _STAGING_CONFIG = {
     # Either of these two features would write beside the user's index.
@@ -91,11 +91,12 @@ class Checkout:
         if self._index_file.with_name("info").joinpath("sparse-checkout").exists():
             environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(self.objects_folder)
         git = LocalGit(self.top, environment)
-        options = config_options(_STAGING_CONFIG | {"lfs.storage": str(objects_folder / "lfs")})
+        config = _STAGING_CONFIG | {"lfs.storage": str(objects_folder / "lfs")}
         try:
-            # `add` alone would store every file that was checked out in the same second as the index.
-            git.run(*options, "update-index", "-q", "--unmerged", "--refresh", "--force-write-index")
-            git.run(*options, "add", "--all", "--sparse")
+            # The index is refreshed first, or `add` would store a copy of every unchanged file that was
+            # checked out in the same second in which the index was written.
+            git.run("update-index", "-q", "--unmerged", "--refresh", "--force-write-index", config=config)
+            git.run("add", "--all", "--sparse", config=config)
         except GitError as error:
             raise OperationError(
                 f"Can't read the working tree {self.top}: {error}. Mend that, or list the path in .gitignore."
@@ -140,7 +141,7 @@ class CheckoutMirror(Mirror):
         old, new = pairs[-1]
         if new != self._working_tree_id:
             return super()._run_diff(pairs, pathspecs)
-        earlier = super()._run_diff(pairs[:-1], pathspecs) if pairs[:-1] else b""
+        earlier = super()._run_diff(pairs[:-1], pathspecs) if len(pairs) > 1 else b""
         last = self.git.run("diff-index", "--cached", *RAW_DIFF_OPTIONS, old, "--", *pathspecs)
         return b"".join([earlier, f"{old} {new}\n".encode(), last])
 

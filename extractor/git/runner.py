@@ -76,11 +76,6 @@ def can_disable_lazy_fetch() -> bool:
     return (major, minor) >= (2, 45) or patch >= _NO_LAZY_FETCH_SINCE.get((major, minor), math.inf)
 
 
-def config_options(config: dict[str, str]) -> list[str]:
-    """Return the `-c key=value` arguments that give one git command these settings."""
-    return [argument for key, value in config.items() for argument in ("-c", f"{key}={value}")]
-
-
 class GitProcesses:
     """The running git processes of one source.
 
@@ -121,11 +116,17 @@ class Git:
         """Return a runner for the same source that works in another git directory."""
         return Git(folder, self._remote, self._processes)
 
-    def run(self, *arguments: str, input_lines: Sequence[str] = ()) -> bytes:
-        """Run a command that needs no remote, and return its stdout."""
-        with _open_input(input_lines) as stdin, self._start(arguments, [], stdin) as process:
+    def run(
+        self, *arguments: str, input_lines: Sequence[str] = (), config: dict[str, str] | None = None
+    ) -> bytes:
+        """Run a command that needs no remote, and return its stdout.
+
+        The settings in `config` are passed as `-c` options, which override even those that git inherits.
+        """
+        options = [option for key, value in (config or {}).items() for option in ("-c", f"{key}={value}")]
+        with _open_input(input_lines) as stdin, self._start([*options, *arguments], [], stdin) as process:
             stdout, stderr = process.communicate()
-        self._raise_if_failed(process, arguments, stderr)
+        self._raise_if_failed(process, arguments[0], stderr)
         return stdout
 
     def run_remote(
@@ -151,7 +152,7 @@ class Git:
             nullcontext() if self._remote.folder else kill_on_parent_death(process.pid),
         ):
             stdout, stderr = self._wait_unless_stalled(process, trace_file.name)
-        self._raise_if_failed(process, arguments, stderr)
+        self._raise_if_failed(process, arguments[0], stderr)
         return stdout
 
     def _wait_unless_stalled(self, process: Popen[bytes], trace_file: str) -> tuple[bytes, bytes]:
@@ -174,7 +175,7 @@ class Git:
                     raise RemoteTimeoutError(f"no answer for {self._remote.timeout:g} s") from None
                 previous_sizes = sizes
 
-    def _raise_if_failed(self, process: Popen[bytes], arguments: Sequence[str], stderr: bytes) -> None:
+    def _raise_if_failed(self, process: Popen[bytes], subcommand: str, stderr: bytes) -> None:
         """Raise GitError if the command failed, with the most telling line of stderr as the message."""
         if not process.returncode:
             return
@@ -185,7 +186,7 @@ class Git:
         error_lines = [line for line in lines if re.match(r"fatal: |error: |ssh: |.*(denied|failed)", line)]
         first_line = next(filter(None, error_lines or lines), "")
         message = re.sub(r"^(fatal|error): ", "", first_line).rstrip(".")[:400]
-        raise GitError(message or f"git {arguments[0]} ended with code {process.returncode}")
+        raise GitError(message or f"git {subcommand} ended with code {process.returncode}")
 
     @contextmanager
     def _start(

@@ -12,7 +12,7 @@ from ...shared.text import format_list, pluralize
 from ..route import Route
 from ..trees import Commit
 from .mirror import TAG_PREFIX, Mirror, Refs
-from .runner import GitError, config_options
+from .runner import GitError
 
 
 class AllowedSigners:
@@ -108,4 +108,4 @@ class AllowedSigners:
                 "gpg.openpgp.program": "false",
                 "gpg.x509.program": "false",
             }
-            return self._mirror.git.run(*config_options(config), *arguments, input_lines=input_lines)
+            return self._mirror.git.run(*arguments, input_lines=input_lines, config=config)
