@@ -25,7 +25,8 @@ class Route(Struct):
     earlier_commits: Callable[[], list[Commit]] = list
     # For a source that follows commits, its `follow` and `since` as one string, which goes into digests.
     selection_key: str = ""
-    # The tags that are newer than the newest selected tag, and that only a default rule leaves out.
+    # The tags that are newer than the newest selected tag, but aren't selected by default, as pre-releases
+    # aren't. Tags that the config's globs reject don't count.
     left_out: list[str] = field(default_factory=list[str])
     # Remarks on the selection, which the run shows to the user.
     notes: list[str] = field(default_factory=list[str])

@@ -3,16 +3,17 @@
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import structs
+
 from ...shared.errors import TagledgerError, UsageError
 from ...shared.text import format_list, strip_credentials, timestamp
 from ..git.checkout import Checkout, CheckoutMirror
 from ..git.remote import Remote
 from ..git.revisions import NoRevisionsError
+from ..route import Route
 from ..run.sources import RunSources, SourceJob
 from ..trees import Commit
-from .routes import CheckedRevision
 
-_DEFAULT_TAG = "unreleased"
 _BASE_OPTION_ADVICE = " With --base REF, a check needs only the checkout."
 
 
@@ -58,45 +59,61 @@ class CheckedSource:
     """The source that is checked, together with a checkout of it.
 
     The checkout is `repo` if that is given, else the source's own folder if it is local, and else the
-    current folder.
+    current folder. The checked revision is the commit `ref`, or else the working tree. It gets the name `tag`
+    if the source follows tags.
     """
 
-    def __init__(self, job: SourceJob, repo: Path | None, scratch: Path) -> None:
+    def __init__(
+        self, job: SourceJob, repo: Path | None, ref: str | None, tag: str | None, scratch: Path
+    ) -> None:
         self.job = job
+        self._tag = tag
         remote = get_remote(job)
-        self._checkout_is_guessed = not (repo or remote.folder)
         self.checkout = Checkout(repo or remote.folder or Path())
         self.mirror = CheckoutMirror(scratch, self.checkout, remote)
-
-    def read_checked_revision(self, ref: str | None, tag: str | None) -> CheckedRevision:
-        """Return the commit that `ref` names, or else the working tree, as a revision with the name `tag`."""
-        if tag is not None and self.job.config.follow != "tags":
-            raise UsageError(f"{self.job.name} has `follow: {self.job.config.follow}`. Leave out --tag.")
+        if tag is not None and job.config.follow != "tags":
+            raise UsageError(f"{job.name} has `follow: {job.config.follow}`. Leave out --tag.")
         if ref is None:
             tree = self.mirror.stage_working_tree()
             commit = Commit(name=tree, id=tree, tree=tree, date=timestamp(), message="")
         else:
             (commit,) = self.mirror.read_commits([self.checkout.require_commit(ref, "--ref")])
-        if self.job.config.follow == "tags":
-            commit = commit._replace(name=tag or _DEFAULT_TAG)
-        if self._checkout_is_guessed:
-            self._require_mapped_files(commit)
-        return CheckedRevision(commit, bool(tag))
+        # This is the checked revision, under the name that the log would give it.
+        self.commit = commit._replace(name=tag or "unreleased") if job.config.follow == "tags" else commit
+        if not (repo or remote.folder):
+            self._require_mapped_files()
 
-    def _require_mapped_files(self, commit: Commit) -> None:
-        """Raise UsageError if the source's mappings read files, and the commit has none of those files.
+    def _require_mapped_files(self) -> None:
+        """Raise UsageError if the source's mappings read files, and the checked revision has none of them.
 
         The current folder may be the config's repository, where all the data would seem to be gone.
         """
         globs = [mapper.files for mapper in self.job.mappers if not mapper.config.builtin]
         if not globs:
             return
-        (paths,) = self.mirror.diff_trees([commit.tree])
+        (paths,) = self.mirror.diff_trees([self.commit.tree])
         if not any(files.matches(path) for path in paths for files in globs):
             raise UsageError(
                 f"{self.checkout.top} has no file that the config reads from {self.job.name}. Name a "
                 "checkout of that source with --repo, or preview an edit to the config with --config-only."
             )
+
+    def extend_route(self, route: Route) -> Route:
+        """Return the route with the checked revision as its last.
+
+        The revisions that the log lacks stay before it, since a real run would read them first. If the
+        checked commit is on the route already, and the user gave it no tag, the route stops at that commit.
+        """
+        name, commit = self.job.name, self.commit
+        ahead = [] if self.job.config.follow == "head" else route.ahead
+        if self._tag:
+            if self._tag in route.names:
+                raise UsageError(f"{name} has a tag `{self._tag}` already. Give --tag the next one's name.")
+        elif indexes := [index for index, pending in enumerate(ahead) if pending.id == commit.id]:
+            return structs.replace(route, ahead=ahead[: indexes[-1] + 1], notes=[])
+        elif route.current and route.current.id == commit.id:
+            return structs.replace(route, ahead=[], notes=[])
+        return structs.replace(route, ahead=[*ahead, commit], notes=[])
 
     def read_baseline_commit(self, ref: str) -> Commit | None:
         """Return the commit that --base names in the checkout.

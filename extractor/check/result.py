@@ -40,7 +40,7 @@ class CheckResult:
 
     # The name of the checked source, or None if only the config was checked.
     source: str | None
-    # What was checked, and what it was compared with, both in words for the user.
+    # What was checked, and the baseline that it was compared with, both in words for the user.
     checked: str
     base: str
     changes: list[Difference]
@@ -102,10 +102,10 @@ def _problem_as_json(problem: Problem) -> dict[str, Any]:
 
 
 class _MaskedDifference(Difference):
-    """A change of an entity that hides the old values which it removes, or which are lists or dicts.
+    """A change of an entity that shows an old value only if it is a scalar that gets a new value.
 
-    It is used for a collection whose mapping or handler was edited. A value may then be going because the
-    mapping now ignores it as a secret.
+    It is used for a collection whose mapping or handler was edited. The edit may remove a value because it
+    is a secret, and that value may lie inside a list or dict.
     """
 
     def fields(self) -> list[FieldDelta]:
@@ -155,7 +155,7 @@ def compare_problems(before: Log, after: Log) -> tuple[list[Problem], list[Probl
         {key: opening.problem for key, opening in read_head_ledger(log).findings()[0].items()}
         for log in (before, after)
     )
-    # A problem keeps its first revision until it gets worse.
+    # A problem's `revision` changes only when the problem gets worse.
     new_keys = {key for key in now if key not in old or old[key].revision != now[key].revision}
     return (
         sorted((now[key] for key in new_keys), key=_display_order),
@@ -174,7 +174,9 @@ def find_new_dangling_references(before: Log, after: Log, incomplete: set[str]) 
     References into the `incomplete` collections are skipped, since their targets may exist in a source that
     couldn't be read.
     """
-    dangling = set(find_dangling_references(after)) if after.runs > before.runs else set[DanglingReference]()
+    if after.runs == before.runs:
+        return []
+    dangling = set(find_dangling_references(after))
     if dangling:
         dangling -= set(find_dangling_references(before))
     new = {ref: (ref.collection, ref.id) for ref in sorted(dangling) if ref.target not in incomplete}

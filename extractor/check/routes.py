@@ -8,24 +8,14 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
-from ...shared.errors import UsageError
 from ...shared.format.model import Cursor
 from ...shared.log.chain import Log
 from ...shared.state.entry import KnownTags
 from ..git.checkout import CheckoutMirror
 from ..route import Route
 from ..run.sources import RunSources, SourceJob
-from ..trees import Commit
 
 T = TypeVar("T")
-
-
-class CheckedRevision(NamedTuple):
-    """The commit or working tree that is checked, under the name that the log would give it."""
-
-    commit: Commit
-    # Whether the user chose that name, with --tag.
-    has_explicit_tag: bool
 
 
 class SourcePlan(NamedTuple):
@@ -62,7 +52,7 @@ class PlannedSourceJob(SourceJob):
         return False
 
     def write_idle_marker(self, log: Log) -> None:
-        """Do nothing, since a check that finds no change doesn't show that the real source has none."""
+        """Do nothing, since what a check finds says nothing about the real source's refs."""
 
     def fetch_and_run(self, work: Callable[[], T]) -> T:
         """Call `work` once the upstream job, if there is one, has brought its mirror up to date."""
@@ -107,21 +97,3 @@ def drop_new_revisions(route: Route) -> Route:
     A route that doesn't continue from a cursor keeps its revisions.
     """
     return structs.replace(route, ahead=[] if route.current else route.ahead, notes=[])
-
-
-def end_route_at(route: Route, revision: CheckedRevision, job: SourceJob) -> Route:
-    """Return the route with the checked revision as its last.
-
-    The revisions that the log lacks stay before it, since a real run would read them first. If the checked
-    commit is on the route already, and the user gave it no new tag, the route just stops at that commit.
-    """
-    commit = revision.commit
-    ahead = [] if job.config.follow == "head" else route.ahead
-    if revision.has_explicit_tag:
-        if commit.name in route.names:
-            raise UsageError(f"{job.name} has a tag `{commit.name}` already. Give --tag the next one's name.")
-    elif indexes := [index for index, pending in enumerate(ahead) if pending.id == commit.id]:
-        return structs.replace(route, ahead=ahead[: indexes[-1] + 1], notes=[])
-    elif route.current and route.current.id == commit.id:
-        return drop_new_revisions(route)
-    return structs.replace(route, ahead=[*ahead, commit], notes=[])

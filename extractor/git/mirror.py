@@ -14,9 +14,9 @@ from ...shared.errors import OperationError
 from ...shared.log.folder import file_lock
 from ...shared.text import timestamp
 from ..trees import SYMLINK, BlobReader, Commit, TreeDiff
-from .commit_graph import CommitGraph
 from .remote import Remote
 from .runner import FullDiskError, Git, GitError, GitProcesses, RemoteTimeoutError, can_disable_lazy_fetch
+from .tags import CommitGraph
 
 TAG_PREFIX = "refs/tags/"
 BRANCH_PREFIX = "refs/heads/"
@@ -45,6 +45,7 @@ class Mirror:
     def __init__(
         self, cache: Path, name: str, remote: Remote, processes: GitProcesses, *, partial: bool
     ) -> None:
+        self.cache = cache
         self.remote = remote
         is_local = remote.folder or remote.url.startswith("/")
         self._partial = partial and not is_local and can_disable_lazy_fetch()
@@ -74,11 +75,7 @@ class Mirror:
             with file_lock(Path(f"{self.folder}.lock")):
                 yield
         except OSError as error:
-            raise self.make_cache_error(error.strerror) from None
-
-    def make_cache_error(self, cause: object) -> OperationError:
-        """Return the error which says that the cache with this mirror in it can't be used."""
-        return unusable_cache_error(self.folder.parents[1], cause)
+            raise unusable_cache_error(self.cache, error.strerror) from None
 
     def wipe(self) -> None:
         """Delete the mirror, so that the next `update` builds it anew."""

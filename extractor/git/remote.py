@@ -77,6 +77,7 @@ class Remote:
         """Move the user name and password out of `url`, into variables that a credential helper reads.
 
         `token` is the content of the source's `token_file`, and takes precedence over the URL's password.
+        `has_variables` says that the configured URL has a `${VARIABLE}`, so a lone user name may be a secret.
         """
         scheme, user_info, host, rest = url_parts.groups()
         path, _, query = rest.partition("?")

@@ -12,7 +12,6 @@ from ..config.schema import Source
 from ..route import Route
 from ..trees import Commit
 from . import tags
-from .commit_graph import CommitGraph
 from .mirror import BRANCH_PREFIX, TAG_PREFIX, Mirror, Refs, tag_names
 
 _MAX_LEFT_OUT_TAGS = 20
@@ -100,7 +99,7 @@ def find_route(
 
 
 def _split_and_sort(
-    candidates: list[Commit], chosen: set[str], graph: CommitGraph
+    candidates: list[Commit], chosen: set[str], graph: tags.CommitGraph
 ) -> tuple[list[Commit], list[Commit]]:
     """Return the selected tags in reading order, and the tags that are left out in order of version.
 
@@ -114,11 +113,11 @@ def _split_and_sort(
 
 
 def _refuse_switch_of_tag_style(
-    current: str | None, newest: Commit, left_out: list[Commit], graph: CommitGraph
+    current: str | None, newest: Commit, left_out: list[Commit], graph: tags.CommitGraph
 ) -> None:
-    """Raise UsageError if the cursor's tag `current` is a lone number that other tags have displaced.
+    """Raise UsageError if the cursor's tag `current` is a number like `20240101`, and is now left out.
 
-    A `v1.0` on another branch must not silently take a source away from the lone numbers that it follows.
+    Such tags are left out once a `v1.0` appears, which must not silently take the source to another branch.
     The switch is allowed if the newest selected tag is on the current tag's commit, or descends from it.
     """
     for tag in left_out:
@@ -166,11 +165,8 @@ def _route_through_commits(
         if cursor is None:
             return mirror.read_commits([last])
         commits, _ = mirror.read_first_parents(last, None)
-        past_heads = {
-            last,
-            *recorded_commits(),
-            *(state.last_good_revision for state in cursor.reader_states.values()),
-        }
+        last_good = (state.last_good_revision for state in cursor.reader_states.values())
+        past_heads = {last, *recorded_commits(), *last_good}
         return [commit for commit in commits if commit.id in past_heads]
 
     key = f"{source.follow} {source.since}"
@@ -178,9 +174,8 @@ def _route_through_commits(
         return Route(select_up_to(tip), selection_key=key)
     commits, continues = mirror.read_first_parents(tip, cursor.commit)
     if not continues:
-        return Route(
-            mirror.read_commits([tip]), earlier_commits=lambda: select_up_to(tip)[:-1], selection_key=key
-        )
+        ahead = mirror.read_commits([tip])
+        return Route(ahead, earlier_commits=lambda: select_up_to(tip)[:-1], selection_key=key)
     (current,) = mirror.read_commits([cursor.commit])
     ahead = commits[-1:] if source.follow == "head" else commits
     return Route(ahead, current, earlier_commits=lambda: select_up_to(current.id), selection_key=key)

@@ -1,12 +1,14 @@
-"""Reading tag names as versions, selecting the tags that are releases, and sorting them.
+"""Selecting the tags that are releases, and sorting them, by their names and by their commits' ancestry.
 
 docs/configuration.md gives the rules, under "Which tags, in what order".
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from ...shared.errors import UsageError
@@ -14,7 +16,6 @@ from ...shared.lazy import lazy_pattern
 from ...shared.text import format_list
 from ..globs import Globs
 from ..trees import Commit
-from .commit_graph import CommitGraph
 
 # A version is a prefix and then either several numbers with any suffix (`v1.2.3-rc1`, `r2023-08-24`, `1_2`),
 # or a lone number with at most a well-known stage or one letter (`v7`, `7-beta2`, `2024a`).
@@ -100,7 +101,7 @@ def select_tags(
 
     `globs` and `prereleases` come from the source's config, and `current` is the tag at its cursor. If no
     glob includes tags, the versions of the main family are selected. A pre-release is left out unless
-    `prereleases` is set, a glob names it exactly, or the globs plainly ask for pre-releases.
+    `prereleases` is set, a glob names it exactly, or a glob such as `v*-rc*` matches nothing else.
     """
     wanted = Globs(globs, paths=False)
     versions = {name: parse_version(name) for name in names if wanted.matches(name)}
@@ -165,12 +166,83 @@ def sort_tags(tags: Iterable[Commit]) -> list[Commit]:
     return sorted(by_date, key=sort_key)
 
 
+class CommitGraph:
+    """An in-memory graph of commit ids that tells which commits descend from which.
+
+    `parents` maps each commit to its parents. It must be in topological order, with children first.
+    """
+
+    def __init__(self, parents: Mapping[str, Sequence[str]]) -> None:
+        self._parents = parents
+        # A commit's age is its index in that order, so an ancestor is always older than its descendants.
+        self._ages = {commit: age for age, commit in enumerate(parents)}
+
+    def ancestors(self, commit: str, oldest: str | None = None) -> set[str]:
+        """Return the ancestors of a commit, not counting the commit itself.
+
+        With `oldest`, the search skips the commits that are older than that commit, and so can't lead to it.
+        """
+        max_age = self._ages[oldest] if oldest else len(self._ages)
+        ancestors: set[str] = set()
+        to_visit = [commit]
+        while to_visit:
+            for parent in self._parents.get(to_visit.pop(), ()):
+                if parent not in ancestors and self._ages.get(parent, max_age) <= max_age:
+                    ancestors.add(parent)
+                    to_visit.append(parent)
+        return ancestors
+
+    def descends_from(self, commit: str, ancestor: str) -> bool:
+        """Return whether `commit` descends from `ancestor`. A commit doesn't descend from itself."""
+        return ancestor in self.ancestors(commit, ancestor)
+
+    def descendants(self, commits: Collection[str]) -> set[str]:
+        """Return the commits that descend from any of the given commits."""
+        descendants: set[str] = set()
+        for commit, parents in reversed([*self._parents.items()]):
+            if any(parent in descendants or parent in commits for parent in parents):
+                descendants.add(commit)
+        return descendants
+
+    def sort_topologically(self, tags: Sequence[Commit]) -> list[Commit]:
+        """Return the tags in their given order, except that no tag comes after one of its descendants.
+
+        The result is built from its end. So of two diverged branches, the branch whose last tag is later
+        in the given order ends the result.
+        """
+        tag_indexes: defaultdict[str, list[int]] = defaultdict(list)
+        for index, tag in enumerate(tags):
+            tag_indexes[tag.id].append(index)
+        # A commit is ready when all its children are done, and is done when all its own tags are placed.
+        children_left = Counter(parent for parents in self._parents.values() for parent in parents)
+        tags_left = Counter(tag.id for tag in tags)
+        ready_commits = [commit for commit in self._parents if not children_left[commit]]
+        # This heap holds the negated indexes of the ready commits' tags, so that the highest comes out first.
+        ready_tags: list[int] = []
+        placed: list[Commit] = []
+        while ready_commits or ready_tags:
+            if ready_commits:
+                commit = ready_commits.pop()
+                for index in tag_indexes.get(commit, ()):
+                    heappush(ready_tags, -index)
+            else:
+                placed.append(tags[-heappop(ready_tags)])
+                commit = placed[-1].id
+                tags_left[commit] -= 1
+            if not tags_left[commit]:
+                for parent in self._parents.get(commit, ()):
+                    children_left[parent] -= 1
+                    if not children_left[parent]:
+                        ready_commits.append(parent)
+        return placed[::-1]
+
+
 def find_further_releases(selected: list[Commit], left_out: list[Commit], graph: CommitGraph) -> set[Commit]:
     """Return the tags that were left out for their names, but that the commit graph shows to be releases.
 
     `1.0-1` looks like a pre-release, but is a release if it descends from `1.0`. A bare number such as
-    `2026031300` is a release if it lies on the line of the other releases, after the first of them.
-    `selected` must be in order.
+    `2026031300` is a release if it lies between two selected tags, or descends from the newest.
+    `selected` must be in reading order.
     """
     if not selected:
         return set()

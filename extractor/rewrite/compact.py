@@ -5,16 +5,7 @@ from contextlib import closing
 
 from msgspec import structs
 
-from ...shared.format.model import (
-    HANDLER_READER,
-    NO_FINDINGS,
-    START,
-    Change,
-    Findings,
-    Point,
-    Problem,
-    RevisionHeader,
-)
+from ...shared.format.model import HANDLER_READER, START, Change, Findings, Point, Problem, RevisionHeader
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
@@ -37,7 +28,7 @@ def compact(
     progress: Progress = no_progress,
 ) -> RewriteResult:
     """Pack all runs into one. With `before`, drop the versions that were replaced before that point."""
-    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    options = RewriteOptions(cache, dry_run, signing_key, trust, confirm, progress)
     with open_old_log(changelogs, options) as old:
         cut = START if before is None else PointResolver(old.log).start_of(before)
         if old.size.runs == 1 and all(revision.folded for revision in old.revisions[: cut.revisions]):
@@ -47,9 +38,8 @@ def compact(
             _write_starting_state(rewrite, cut)
             for section in old.sections("compacting"):
                 if section.point > cut:
-                    rewrite.copy_revision(
-                        section.point, section.revision, section.changes(), section.findings()
-                    )
+                    findings = section.findings()
+                    rewrite.copy_revision(section.point, section.revision, section.changes(), findings)
             return rewrite.publish()
 
 
@@ -61,8 +51,8 @@ def _write_starting_state(rewrite: LogRewrite, cut: Point) -> None:
     source stands at it or later runs need it.
     """
     old = rewrite.old
-    fold = Fold(Spool(old.options.cache)).read(old.log.sections(until=cut))
-    open_problems, claim_book = fold.ledger.findings()
+    fold = Fold(Spool(old.cache)).read(old.log.sections(until=cut))
+    open_problems, noted_claims = fold.ledger.findings()
     # These are keyed by the identity of the revision, since two revisions can be equal.
     changes: defaultdict[int, list[Change]] = defaultdict(list)
     problems: defaultdict[int, list[Problem]] = defaultdict(list)
@@ -75,18 +65,20 @@ def _write_starting_state(rewrite: LogRewrite, cut: Point) -> None:
     for entry in entries:
         revision = entry.revision
         key = id(revision)
-        findings = Findings(problems[key], claims=list(claim_book.notes()) if entry is entries[-1] else [])
+        findings = Findings(problems[key])
+        if entry is entries[-1]:
+            findings.claims += noted_claims.notes()
         is_needed = current_by_source.get(revision.source) is entry or _later_runs_need(rewrite, revision)
-        if is_needed or changes[key] or findings != NO_FINDINGS:
+        if is_needed or changes[key] or findings.problems or findings.claims:
             rewrite.copy_revision(entry.point, structs.replace(revision, folded=True), changes[key], findings)
 
 
 def _later_runs_need(rewrite: LogRewrite, revision: RevisionHeader) -> bool:
     """Return whether the revision must stay in the log even if it is empty.
 
-    Tags must, and so must revisions of a special kind, such as a tag's deletion: a tag that the log forgot
-    would be new to the next run. So must the commits of a source that has `follow: head` and a handler, since
-    a handler that restarts is called for the recorded heads.
+    Tags and revisions with a kind, such as a tag's deletion, must stay, or the next run would take a
+    forgotten tag for a new one. So must the commits of a source that has `follow: head` and a handler, since
+    a handler that starts over is called again for each of them.
     """
     cursor = rewrite.state.cursors.get(revision.source)
     replays_heads = cursor is not None and cursor.follow == "head" and HANDLER_READER in cursor.reader_states

@@ -1,6 +1,5 @@
 """The one way to rewrite a log: append a base with the whole history, then delete what it supersedes."""
 
-from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,18 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ...shared.errors import UsageError
-from ...shared.format.model import (
-    OPS,
-    Base,
-    Change,
-    Findings,
-    Op,
-    Point,
-    Redaction,
-    RevisionHeader,
-    RewriteCommand,
-    classify_change,
-)
+from ...shared.format.model import Base, Change, Findings, Point, Redaction, RevisionHeader, RewriteCommand
 from ...shared.log.address import Address, open_storage
 from ...shared.log.chain import Log
 from ...shared.log.changelog import Section
@@ -30,41 +18,28 @@ from ...shared.memory import reduce_gc_frequency
 from ...shared.progress import Progress
 from ...shared.records.spool import Spool
 from ...shared.state.fold import Fold
-from ...shared.state.restore import fold_at, read_revisions
+from ...shared.state.restore import read_revisions
 from ..run.extract import default_cache
 from ..state.entities import State
 from ..state.writer import ChangelogWriter, locked_log
-from .result import Confirm, LogSize, RewriteResult
+from .result import Confirm, LogSize, RewriteResult, count_entity_changes
 
 
 class RewriteOptions(NamedTuple):
     """The options that `rebuild`, `redact` and `compact` have in common."""
 
-    cache: Path
+    cache: StrPath | None
     dry_run: bool
-    signer: Signer | None
+    signing_key: StrPath | None
+    trust: StrPath | None
     confirm: Confirm | None
     progress: Progress
-
-    @classmethod
-    def from_arguments(
-        cls,
-        cache: StrPath | None,
-        dry_run: bool,
-        signing_key: StrPath | None,
-        trust: StrPath | None,
-        confirm: Confirm | None,
-        progress: Progress,
-    ) -> "RewriteOptions":
-        """Make the options from a command's arguments, with the default cache and the key loaded."""
-        folder = Path(cache or default_cache()).absolute()
-        return cls(folder, dry_run, Signer.of(signing_key, trust), confirm, progress)
 
 
 class OldLog:
     """The log that is to be replaced. Creating it verifies every changelog, and refuses an empty log."""
 
-    def __init__(self, log: Log, options: RewriteOptions) -> None:
+    def __init__(self, log: Log, options: RewriteOptions, signer: Signer | None) -> None:
         if log.head is None:
             log.require_storage()
             raise UsageError(f"{log} has no changelog, so there is no past to replace. Check --changelogs.")
@@ -73,10 +48,11 @@ class OldLog:
         # The newest changelog.
         self.head = log.head
         self.options = options
+        self.signer = signer
+        self.cache = Path(options.cache or default_cache()).absolute()
         self.revisions = [revision for _, revision in read_revisions(log)]
-        changes = sum(
-            sum(counts.values()) for revision in self.revisions for counts in revision.counts.values()
-        )
+        counts = (by_op for revision in self.revisions for by_op in revision.counts.values())
+        changes = sum(sum(by_op.values()) for by_op in counts)
         self.size = LogSize(log.runs - log.first + 1, len(self.revisions), changes)
 
     def sections(self, activity: str) -> Iterator[Section]:
@@ -93,10 +69,11 @@ class OldLog:
 @contextmanager
 def open_old_log(changelogs: Address, options: RewriteOptions) -> Generator[OldLog]:
     """Yield the verified log, which stays locked during the block unless this is a dry run."""
+    signer = Signer.of(options.signing_key, options.trust)
     storage = open_storage(changelogs)
     Log(storage)  # This raises if the folder is missing, whereas locking would create it.
-    with reduce_gc_frequency(), locked_log(storage, dry_run=options.dry_run, signer=options.signer) as log:
-        yield OldLog(log, options)
+    with reduce_gc_frequency(), locked_log(storage, dry_run=options.dry_run, signer=signer) as log:
+        yield OldLog(log, options, signer)
 
 
 class LogRewrite:
@@ -111,17 +88,17 @@ class LogRewrite:
     ) -> None:
         """The base names the `command` that wrote it, and has the old log's redactions and the new ones."""
         log, options = old.log, old.options
-        fold = Fold(Spool(options.cache))
+        fold = Fold(Spool(old.cache))
         self.old = old
         self.state = State(fold, log.runs + 1, None, [*old.head.trailer.redactions, *new_redactions])
         self.writer = ChangelogWriter(
-            log, old.head.header.log, self.state, fold, options.signer, dry_run=options.dry_run
+            log, old.head.header.log, self.state, fold, old.signer, dry_run=options.dry_run
         )
         self.result = RewriteResult(old.size, LogSize(1, 0, 0), options.dry_run)
         # A base lists the digest of every run that it supersedes, including those of an earlier base.
         earlier = log.changelog(log.first).header.base
-        digits = (Base.digest_prefix(log.changelog(run).digest) for run in range(log.first, log.runs + 1))
-        self._base = Base(command, (earlier.supersedes if earlier else "") + "".join(digits))
+        prefixes = (Base.digest_prefix(log.changelog(run).digest) for run in range(log.first, log.runs + 1))
+        self._base = Base(command, (earlier.supersedes if earlier else "") + "".join(prefixes))
 
     def close(self) -> None:
         self.writer.close()
@@ -140,9 +117,8 @@ class LogRewrite:
     def begin_full_copy(self) -> None:
         """Start the base with every collection that the old log ever had, and with all of its cursors."""
         head = self.old.head
-        self.begin(
-            [*head.collections, *(name for revision in self.old.revisions for name in revision.counts)]
-        )
+        ever_changed = [name for revision in self.old.revisions for name in revision.counts]
+        self.begin([*head.collections, *ever_changed])
         for source, cursor in head.trailer.sources.items():
             self.state.move_cursor(source, cursor)
 
@@ -163,7 +139,7 @@ class LogRewrite:
         result, options = self.result, self.old.options
         trailer = self.writer.build_trailer()
         result.after = LogSize(1, trailer.revisions, sum(trailer.summary.values()))
-        result.collections = self._count_differences()
+        result.collections = count_entity_changes(self.old.log, self.state)
         if not options.dry_run:
             if options.confirm:
                 options.confirm(result)
@@ -171,21 +147,3 @@ class LogRewrite:
             result.changelog = self.writer.result.changelog
             result.deleted = len(self.old.log.reopen().clear_superseded())
         return result
-
-    def _count_differences(self) -> dict[str, dict[Op, int]]:
-        """Count, by collection, the operations that would turn the old log's entities into the new ones."""
-        state = self.state
-        # Unchanged entities are counted under None.
-        counters = defaultdict[str, Counter[Op | None]](Counter)
-        for old in fold_at(self.old.log).live_changes():
-            new = state.entities(old.collection).get(old.id)
-            op = classify_change(old.doc, new and new.doc, moved=new is not None and new.place != old.place)
-            counters[old.collection][op] += 1
-        for name in state.settings:
-            survivors = counters[name].total() - counters[name]["remove"]
-            counters[name]["insert"] = state.entity_count(name) - survivors
-        return {
-            name: {op: counter[op] for op in OPS}
-            for name, counter in counters.items()
-            if any(counter[op] for op in OPS)
-        }

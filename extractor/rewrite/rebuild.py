@@ -1,28 +1,44 @@
-"""The `rebuild` command, which reads the whole history of every source again under today's config."""
+"""The `rebuild` command, which reads the whole history of every source again under today's config.
+
+What git can't give again is carried over from the old log. That is the history of the sources and collections
+that aren't read again, and the values of the entities that no file gives any more.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cache
+from typing import cast
 
 from msgspec import structs
 
 from ...shared.errors import OperationError
-from ...shared.format.model import HANDLER_READER
+from ...shared.format.claims import ClaimsByPlace, NotedClaims, is_held, place_of
+from ...shared.format.model import HANDLER_READER, Change, ClaimNote, Findings, Place, Problem, RevisionHeader
+from ...shared.format.resolver import ClaimValue, decode_claim
 from ...shared.log.address import Address
+from ...shared.log.chain import Log
+from ...shared.log.changelog import Section
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
-from ...shared.state.restore import read_head_ledger
+from ...shared.records.spool import Spool
+from ...shared.state.fold import Fold
+from ...shared.state.restore import fold_at, read_head_ledger
 from ...shared.text import format_list, pluralize
 from ..config.load import as_config
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
+from ..mapping.mapper import Mapper
 from ..readers.collection import RunCollections
 from ..run.recording import RunRecorder
 from ..run.sources import ExtractOptions, RunSources, SourceJob
-from .carry_over import HistoryCarrier, restore_retained_entities
+from ..state.claims import CollectionClaims
+from ..state.disputes import is_dispute
 from .log_rewrite import LogRewrite, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
+
+# This maps a collection and an id to the change's `action`, which is a handler's label for it, or empty.
+_ActionsByEntity = dict[tuple[str, str], str]
 
 
 def rebuild(
@@ -43,20 +59,18 @@ def rebuild(
     With `prune`, the sources and collections that have left the config are dropped, with their history.
     """
     config = as_config(config)
-    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    options = RewriteOptions(cache, dry_run, signing_key, trust, confirm, progress)
     address = config.log_address if changelogs is None else changelogs
     with exits_as_errors(), open_old_log(address, options) as old:
         old.log.resolve_name(config.name)  # This raises if the config names another log.
-        sources = RunSources(
-            config, ExtractOptions(options.cache, [], dry_run, False, prune, workers, progress)
-        )
+        sources = RunSources(config, ExtractOptions(old.cache, [], dry_run, False, prune, workers, progress))
         with closing(LogRewrite(old, "rebuild")) as rewrite:
             _Rebuilder(rewrite, sources).run()
             return rewrite.publish()
 
 
 class _Rebuilder:
-    """Fills a rebuild's base: first with the history that is carried over, then with what is read again.
+    """The writer of a rebuild's base, which first copies what is carried over, and then reads the rest again.
 
     It carries over the collections of `record()` programs, the sources with `follow: head`, the sources that
     can't be read, and, unless it prunes, whatever has left the config.
@@ -90,7 +104,7 @@ class _Rebuilder:
         for name, failure in sources.failures.items():
             if name not in unreadable:
                 raise OperationError(f"Source {name} failed half-way, so nothing was changed. {failure}")
-        restore_retained_entities(rewrite, {mapper.name: mapper for mapper in sources.mappers})
+        _restore_retained_entities(rewrite, {mapper.name: mapper for mapper in sources.mappers})
         if not self._prunes:
             self._keep_leftover_reader_states()
         self._report([job.name for job in resumed])
@@ -124,7 +138,7 @@ class _Rebuilder:
 
     def _carry_history(self) -> None:
         """Begin the base, declare the collections' settings, and copy the revisions that are carried over."""
-        rewrite, sources, old = self._rewrite, self._sources, self._old
+        rewrite, mappers, old = self._rewrite, self._sources.mappers, self._old
         old_settings = old.head.collections
         is_carried = cache(self._is_carried)
         # For each collection, the answers of `is_carried` for the sources that have fed it.
@@ -136,17 +150,13 @@ class _Rebuilder:
         carried += [name for name, settings in old_settings.items() if settings.writer == "program"]
         mixed = {name for name in answers if answers[name] == {True, False}}
         rewrite.begin(carried)
-        rewrite.state.declare_settings(
-            {
-                mapper.name: mapper.resolve_settings(old_settings.get(mapper.name))
-                for mapper in sources.mappers
-            }
-        )
+        new = {mapper.name: mapper.resolve_settings(old_settings.get(mapper.name)) for mapper in mappers}
+        rewrite.state.declare_settings(new)
         rewrite.state.entity_counts_before_rebuild = old.head.trailer.entities
         if not carried and self._old_cursors.keys() <= self._reread_sources:
             return
-        claims = RunCollections(sources.config, sources.mappers, rewrite.state).claims
-        carrier = HistoryCarrier(rewrite, is_carried, mixed, claims)
+        claims = RunCollections(self._sources.config, mappers, rewrite.state).claims
+        carrier = _HistoryCarrier(rewrite, is_carried, mixed, claims)
         for section in old.sections("carrying over"):
             revision = section.revision
             carrier.carry(section, whole_source=self._keeps_revisions(revision.source, revision.commit))
@@ -156,10 +166,8 @@ class _Rebuilder:
         for source, cursor in self._old_cursors.items():
             if self._keeps_revisions(source, cursor.commit):
                 pruned = self._leftovers.get(source, ()) if self._prunes else ()
-                remaining = {
-                    name: value for name, value in cursor.reader_states.items() if name not in pruned
-                }
-                self._rewrite.state.move_cursor(source, structs.replace(cursor, reader_states=remaining))
+                kept = {name: value for name, value in cursor.reader_states.items() if name not in pruned}
+                self._rewrite.state.move_cursor(source, structs.replace(cursor, reader_states=kept))
 
     def _keeps_revisions(self, source: str, commit: str | None) -> bool:
         """Return whether the source keeps its recorded revisions, being neither read again nor pruned.
@@ -178,17 +186,16 @@ class _Rebuilder:
             cursor = state.cursors[source]
             state.move_cursor(source, structs.replace(cursor, reader_states=leftovers | cursor.reader_states))
 
-    def _report(self, resumed_sources: Collection[str]) -> None:
+    def _report(self, resumed_sources: list[str]) -> None:
         """Add notes on what was carried over, and findings for unreadable sources and for new errors."""
         result, state = self._rewrite.result, self._rewrite.state
         result.notes += self._rewrite.writer.result.notes
         programs = [name for name, settings in state.settings.items() if settings.writer == "program"]
         leftovers = [f"{name} of {source}" for source, names in self._leftovers.items() for name in names]
-        for names, reason in (
-            (programs, "`record()` wrote it"),
-            (resumed_sources, "it follows the head"),
-            ([] if self._prunes else leftovers, "it has left the config; --prune drops it"),
-        ):
+        carried = {"`record()` wrote it": programs, "it follows the head": resumed_sources}
+        if not self._prunes:
+            carried["it has left the config; --prune drops it"] = leftovers
+        for reason, names in carried.items():
             if names:
                 result.notes.append(f"Carried over as it was, since {reason}: {format_list(names)}.")
         for name, failure in self._sources.failures.items():
@@ -201,3 +208,188 @@ class _Rebuilder:
             result.findings.append(
                 f"{new_errors[0]} ({pluralize(len(new_errors), 'new error')}). See `tagledger problems`."
             )
+
+
+class _HistoryCarrier:
+    """A copier of those parts of the old log's revisions that a rebuild doesn't read again.
+
+    A collection whose sources are all carried over is copied as it was. A collection is mixed if some of its
+    sources are carried over and others are not. There, the carried sources' claims are resolved anew among
+    themselves, since one of them may have lost to a record that is yet to be read again.
+    """
+
+    def __init__(
+        self,
+        rewrite: LogRewrite,
+        is_carried: Callable[[str, str], bool],
+        mixed_collections: Collection[str],
+        claims: Callable[[str], CollectionClaims],
+    ) -> None:
+        """`is_carried` takes a source and a collection, which is empty for a handler's own problem.
+
+        `claims` returns a collection's claims in the new state.
+        """
+        self._rewrite = rewrite
+        self._state = rewrite.state
+        self._is_carried = is_carried
+        self._mixed = mixed_collections
+        self._claims = claims
+        # The entities and claims of the mixed collections in the old log, up to the last section seen.
+        self._old_fold = Fold(Spool(rewrite.old.cache))
+        self._old_claims = NotedClaims()
+        # The claims that were last given to the new state, by collection and id.
+        self._saved_claims: dict[tuple[str, str], dict[Place, ClaimValue]] = {}
+
+    def carry(self, section: Section, *, whole_source: bool) -> None:
+        """Write what is carried over of one old revision. Every section must be given, in order.
+
+        `whole_source` says that the revision's source keeps its recorded revisions. Otherwise the revision is
+        marked as `carried`, and is dropped if nothing of it is carried over.
+        """
+        revision = section.revision
+        findings = section.findings()
+        if not whole_source:
+            revision = structs.replace(revision, kind="carried")
+        self._rewrite.begin_revision(section.point, revision)
+        touched: _ActionsByEntity = {}
+        for batch in section.batches():
+            self._state.record_again(self._split_changes(batch, touched), Findings())
+        for note in findings.claims:
+            if note.collection in self._mixed:
+                self._old_claims.apply(note)
+                for entity_id in (note.id, *note.more_ids):
+                    touched.setdefault((note.collection, entity_id), "")
+        self._save_mixed_claims(touched)
+        self._state.record_again((), self._select_findings(findings, revision.source))
+        self._rewrite.writer.write_revision(even_if_empty=whole_source)
+
+    def _split_changes(self, changes: Iterable[Change], touched: _ActionsByEntity) -> Iterator[Change]:
+        """Yield the changes to copy as they are. Add those of mixed collections to the fold and `touched`."""
+        for change in changes:
+            if change.collection in self._mixed:
+                change.doc = self._old_fold.spool.keep(change.doc)
+                self._old_fold.add(change)
+                touched[change.collection, change.id] = change.action
+            elif self._is_carried(change.owner, change.collection):
+                yield change
+
+    def _select_findings(self, findings: Findings, source: str) -> Findings:
+        """Return the problems and claims to copy. A mixed collection's disputes and claims are made anew."""
+
+        def is_copied(problem: Problem | None) -> bool:
+            if problem is None or (problem.collection in self._mixed and is_dispute(problem)):
+                return False
+            return self._is_carried(problem.source, problem.collection)
+
+        problems = [*filter(is_copied, findings.problems)]
+        resolved = [key for key in findings.resolved if is_copied(self._state.problems.get(key))]
+        unmixed = (note for note in findings.claims if note.collection not in self._mixed)
+        notes = [note for note in unmixed if self._is_carried(source, note.collection)]
+        return Findings(problems, resolved, notes)
+
+    def _carried_claims(self, collection: str, entity_id: str) -> dict[Place, ClaimValue]:
+        """Return the carried sources' claims to an id, as the old log has them at the current section."""
+        noted = self._old_claims.of_collection(collection).get(entity_id)
+        claims: dict[Place, ClaimValue] = {}
+        if noted is not None:
+            claims = {place_of(claim): decode_claim(claim, merging=claim.layer) for claim in noted.values()}
+        elif entity := self._old_fold.entities[collection].get(entity_id):
+            # The log notes no claims if the entity's own file is the only claimant.
+            claims = {entity.place: cast("ClaimValue", entity.doc)}
+        return {place: claim for place, claim in claims.items() if self._is_carried(place.source, collection)}
+
+    def _save_mixed_claims(self, touched: _ActionsByEntity) -> None:
+        """Give the new state the carried claims to these entities, and withdraw the claims that have gone."""
+        # These are keyed by collection and action, then by place, then by id. None withdraws a claim.
+        updates: dict[tuple[str, str], dict[Place, dict[str, ClaimValue | None]]] = {}
+        for (collection, entity_id), action in touched.items():
+            claims = self._carried_claims(collection, entity_id)
+            for place in {**self._saved_claims.get((collection, entity_id), {}), **claims}:
+                by_place = updates.setdefault((collection, action), {})
+                by_place.setdefault(place, {})[entity_id] = claims.get(place)
+            self._saved_claims[collection, entity_id] = claims
+        for (collection, action), by_place in updates.items():
+            self._claims(collection).save(by_place, action)
+            self._claims(collection).report_disputes()
+
+
+def _restore_retained_entities(rewrite: LogRewrite, mappers: Mapping[str, Mapper]) -> None:
+    """Give retained entities their values from the old log, in a `carried` revision for each source.
+
+    An entity is retained if no file gives it any more, and a hold or `on_missing: keep` keeps it. Its value
+    depends on the order in which the log saw its sources, and on tags that may be gone, so reading the
+    history again needn't arrive at it.
+
+    A value that another version of the mapping made could have a field that is now ignored, so it isn't
+    restored. That is reported if the entity is gone, or if its collection has several sources.
+    """
+    state = rewrite.state
+    by_source: defaultdict[str, list[tuple[Change, ClaimsByPlace]]] = defaultdict(list)
+    unrestored: list[str] = []
+    for entity, claims in _find_changed_retained(rewrite, mappers):
+        mapper = mappers[entity.collection]
+        if _original_fingerprint(rewrite.old.log, entity) == mapper.fingerprint:
+            by_source[entity.owner].append((entity, claims))
+        elif len(mapper.sources) > 1 or entity.id not in state.entities(entity.collection):
+            unrestored.append(f"{entity.collection} {entity.id}")
+    for source, retained in by_source.items():
+        cursor = state.cursors[source]
+        state.begin_revision(RevisionHeader(source, cursor.revision, cursor.commit, cursor.date, "carried"))
+        notes = [ClaimNote(entity.collection, entity.id, [*claims.values()]) for entity, claims in retained]
+        state.record_again((entity for entity, _ in retained), Findings(claims=notes))
+        rewrite.writer.write_revision(even_if_empty=False)
+    if unrestored:
+        rewrite.result.findings.append(
+            f"{pluralize(len(unrestored), 'held or kept entity', 'held or kept entities')} came out of the "
+            f"history differently, or not at all: {format_list(unrestored)}. Look before importing."
+        )
+
+
+def _is_retained(claims: ClaimsByPlace | None) -> bool:
+    """Return whether an entity is kept (it has no claims) or held. None stands for an ordinary entity."""
+    return claims is not None and (not claims or is_held(claims))
+
+
+def _find_changed_retained(
+    rewrite: LogRewrite, mappers: Mapping[str, Mapper]
+) -> Iterator[tuple[Change, ClaimsByPlace]]:
+    """Yield each retained entity of the old log that the new state should retain too, but lacks or changed.
+
+    The entity comes with its claims in the new state, or with its old claims if the new state notes none.
+    """
+    state = rewrite.state
+    old_fold = fold_at(rewrite.old.log)
+    _, old_noted = old_fold.ledger.findings()
+    places_with_problems = {*map(place_of, state.problems.values())}
+    for name, mapper in mappers.items():
+        for entity_id, old_claims in old_noted.of_collection(name).items():
+            if not _is_retained(old_claims):
+                continue
+            old = old_fold.entities[name].get(entity_id)
+            if not old:
+                continue
+            new = state.entities(name).get(entity_id)
+            new_claims = state.noted_claims(name).get(entity_id)
+            if new or new_claims is not None:
+                still_retained = _is_retained(new_claims)
+            elif old_claims:
+                holders = {place for place, claim in old_claims.items() if claim.hold}
+                still_retained = holders <= places_with_problems
+            else:
+                still_retained = mapper.config.on_missing == "keep"
+            if still_retained and old.owner in state.cursors and not (new and new.doc == old.doc):
+                yield old, old_claims if new_claims is None else new_claims
+
+
+def _original_fingerprint(log: Log, entity: Change) -> str | None:
+    """Return the fingerprint of the mapping that made the entity's value, or None if the log doesn't tell.
+
+    A base from `compact` or `redact` doesn't tell, since it packs runs that may have had different mappings.
+    """
+    changelog = log.changelog(entity.run)
+    base = changelog.header.base
+    cursor = changelog.trailer.sources.get(entity.owner)
+    if not cursor or (base and base.command != "rebuild"):
+        return None
+    reader_state = cursor.reader_states.get(entity.collection)
+    return reader_state and reader_state.fingerprint

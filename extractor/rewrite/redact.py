@@ -25,9 +25,10 @@ from ...shared.text import did_you_mean, format_list, timestamp
 from .log_rewrite import LogRewrite, OldLog, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
 
-OUT_OF_REACH = (
+_CLOSING_NOTES = (
+    "Each database follows at its next import, and each copy at its next `copy`.",
     "This can't reach git itself, backups and snapshots of the log or a database, a bucket's old versions, "
-    "MongoDB's oplog and free space, or caches on other machines. If it was a secret, rotate it."
+    "MongoDB's oplog and free space, or caches on other machines. If it was a secret, rotate it.",
 )
 # The folders of the cache that can hold records, apart from the git mirrors.
 _CACHE_FOLDERS_WITH_RECORDS = ("check", "snapshots")
@@ -59,7 +60,7 @@ def redact(
     fields = _unique_list(fields)
     if not ids and not fields:
         raise UsageError("Say what to erase with --id, --field or both.")
-    options = RewriteOptions.from_arguments(cache, dry_run, signing_key, trust, confirm, progress)
+    options = RewriteOptions(cache, dry_run, signing_key, trust, confirm, progress)
     with open_old_log(changelogs, options) as old:
         if not even_if_absent:
             old.log.require_collection(collection)
@@ -88,11 +89,8 @@ def redact(
                 )
         if not dry_run:
             old.log.storage.clear_drafts()
-            _clear_cache(options.cache, {revision.source for revision in old.revisions})
-    result.notes += [
-        "Each database follows at its next import, and each copy at its next `copy`.",
-        OUT_OF_REACH,
-    ]
+            _clear_cache(old.cache, {revision.source for revision in old.revisions})
+    result.notes += _CLOSING_NOTES
     return result
 
 
@@ -129,9 +127,8 @@ def _rewrite_log(old: OldLog, redaction: Redaction, copies: "_CopyFinder") -> Re
         for section in old.sections("redacting"):
             findings = _redact_findings(redactor, collection, section.findings())
             copies.search_findings(findings)
-            rewrite.copy_revision(
-                section.point, section.revision, redact_changes(section.batches()), findings
-            )
+            changes = redact_changes(section.batches())
+            rewrite.copy_revision(section.point, section.revision, changes, findings)
         copies.report(rewrite.result)
         return rewrite.publish()
 
@@ -152,10 +149,10 @@ def _redact_findings(redactor: Redactor, collection: str, findings: Findings) ->
             remaining.problems.append(msgspec.structs.replace(redacted, detail=""))
         else:  # The problem may be open from an earlier revision, where it was about other entities.
             remaining.resolved.append(problem.key)
-    notes = (
-        redactor.redact_note(note) if note.collection == collection else note for note in findings.claims
-    )
-    remaining.claims += filter(None, notes)
+    for note in findings.claims:
+        redacted_note = redactor.redact_note(note) if note.collection == collection else note
+        if redacted_note:
+            remaining.claims.append(redacted_note)
     return remaining
 
 
@@ -174,9 +171,9 @@ class _TargetScan:
     def __init__(self, old: OldLog, collection: str, ids: Sequence[str], fields: Sequence[str]) -> None:
         # The texts to look for elsewhere: the strings in the erased fields, or else the erased ids.
         self.erased_texts = set[str]() if fields else set(ids)
-        # Where each tag has entities of its own: the ids with `*` in place of their part that is the tag.
+        # For a per-tag mapping, these are the ids with `*` in place of the tag, which match under any tag.
         self.wildcard_ids: set[str] = set()
-        # Whether the tag is no separate part of such an id, so that other tags' entities can't be matched.
+        # Whether some per-tag id has no such form, because the tag isn't a separate part of it.
         self.has_id_without_wildcard = False
         self._old = old
         self._collection = collection
@@ -262,7 +259,7 @@ def _strings_in(value: object) -> Iterator[str]:
 
 
 class _CopyFinder:
-    """Finds copies of the erased texts in what the log keeps, such as in another field or collection."""
+    """A search of what the log keeps for copies of the erased texts, as in another field or collection."""
 
     def __init__(self, texts: set[str]) -> None:
         # A description of each location that has a copy. The dict serves as an ordered set.
@@ -278,7 +275,7 @@ class _CopyFinder:
         self._search = re.compile(b"|".join(patterns)).search if patterns else None
 
     def search_changes(self, changes: list[Change]) -> None:
-        """Note where the changes have a copy. An action with a copy is cleared, as it is only a label."""
+        """Note where the changes have a copy. One in an `action` is erased, as that is only a label."""
         if self._search and self._search(codec.encode_changes(changes)):
             for change in changes:
                 if self._has_copy(change.action):

@@ -1,12 +1,16 @@
 """The result that `rebuild`, `redact` and `compact` return."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...shared.errors import FINDINGS_EXIT_CODE
-from ...shared.format.model import Counts
+from ...shared.format.model import OPS, Counts, Op, classify_change
+from ...shared.log.chain import Log
+from ...shared.state.restore import fold_at
+from ..state.entities import State
 
 
 @dataclass
@@ -48,3 +52,18 @@ class RewriteResult:
 
 # A callback that is shown the result before the base is published, and raises to prevent that.
 Confirm = Callable[[RewriteResult], None]
+
+
+def count_entity_changes(old_log: Log, state: State) -> dict[str, Counts]:
+    """Count, by collection, the operations that would turn the old log's entities into the state's."""
+    # Unchanged entities are counted under None.
+    counters = defaultdict[str, Counter[Op | None]](Counter)
+    for old in fold_at(old_log).live_changes():
+        new = state.entities(old.collection).get(old.id)
+        op = classify_change(old.doc, new and new.doc, moved=new is not None and new.place != old.place)
+        counters[old.collection][op] += 1
+    for name in state.settings:
+        survivors = counters[name].total() - counters[name]["remove"]
+        counters[name]["insert"] = state.entity_count(name) - survivors
+    counts: dict[str, Counts] = {name: {op: counter[op] for op in OPS} for name, counter in counters.items()}
+    return {name: by_op for name, by_op in counts.items() if any(by_op.values())}

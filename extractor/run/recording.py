@@ -22,7 +22,7 @@ from .sources import RunSources, SourceJob
 
 
 class RunRecorder:
-    """Records the sources of one run in the state and in the changelog that is being written.
+    """A recorder of one run's sources, which updates the state and the changelog that is being written.
 
     `extract` calls `record_and_publish`. `rebuild` calls `plan` and `record` itself. Creating a recorder
     applies the log's redactions to the config's collections.
@@ -125,9 +125,8 @@ class RunRecorder:
         pruned_collections: set[str] = set()
         for source, reader_names in leftovers.items():
             cursor = state.cursors[source]
-            state.begin_revision(
-                RevisionHeader(source, cursor.revision, cursor.commit, cursor.date, "pruned")
-            )
+            revision = RevisionHeader(source, cursor.revision, cursor.commit, cursor.date, "pruned")
+            state.begin_revision(revision)
             for name in reader_names:
                 if name == HANDLER_READER:
                     pruned_collections.update(withdraw_handler_claims(state, source, claims))
@@ -136,10 +135,8 @@ class RunRecorder:
                     claims(name).withdraw_source(source)
                     resolve_missing_fields(state, name, source)
             self._writer.write_revision(even_if_empty=True)
-            remaining = {
-                name: value for name, value in cursor.reader_states.items() if name not in reader_names
-            }
-            state.move_cursor(source, structs.replace(cursor, reader_states=remaining) if remaining else None)
+            kept = {name: value for name, value in cursor.reader_states.items() if name not in reader_names}
+            state.move_cursor(source, structs.replace(cursor, reader_states=kept) if kept else None)
         still_read = {name for cursor in state.cursors.values() for name in cursor.reader_states}
         for name in pruned_collections - self._collections.mapped.keys() - still_read:
             state.forget_if_empty(name)
@@ -154,14 +151,9 @@ class RunRecorder:
             return
         for name in list(state.redactors):
             if name != mapper.name and _reads_files_of(mapper, name, log):
-                inherited = (
-                    structs.replace(redaction, collection=mapper.name)
-                    for redaction in state.redactions
-                    if redaction.collection == name
-                )
-                state.add_redactions(
-                    [redaction for redaction in inherited if redaction not in state.redactions]
-                )
+                originals = [redaction for redaction in state.redactions if redaction.collection == name]
+                copies = [structs.replace(redaction, collection=mapper.name) for redaction in originals]
+                state.add_redactions([copy for copy in copies if copy not in state.redactions])
                 self._result.notes.append(
                     f"`{mapper.name}` reads the files of `{name}`, and so takes over its redactions."
                 )

@@ -1,4 +1,4 @@
-"""Takes one source's readers along its route, and writes each revision to the changelog."""
+"""Taking one source's readers along its route, and writing each revision to the changelog."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -44,7 +44,7 @@ class Replay:
         self._steps = _make_steps(context.route, context.state.tags(context.source))
         # The steps to record, in order. Each has the readers that read it, with their tasks.
         self._reads: dict[Step, list[tuple[Reader, list[ParseTask]]]] = {}
-        # The size in bytes of each content id that a task needs.
+        # The size in bytes of each blob that a task needs.
         self._sizes: dict[str, int] = {}
 
     def plan(self) -> "Replay":
@@ -60,25 +60,20 @@ class Replay:
             step: reads for step, reads in self._reads.items() if reads or step.is_new or step in required
         }
         walker.clear_diffs()
-        content_ids = {task.content_id: None for task in self._all_tasks() if task.content_id != SYMLINK}
-        self._sizes = walker.trees.fetch(list(content_ids))
+        blob_ids = {task.content_id: None for task in self._all_tasks() if task.content_id != SYMLINK}
+        self._sizes = walker.trees.fetch(list(blob_ids))
         return self
 
     def _all_tasks(self) -> list[ParseTask]:
         return [task for reads in self._reads.values() for _, tasks in reads for task in tasks]
 
     def record(
-        self,
-        writer: ChangelogWriter,
-        follow: Follow,
-        refs_digest: str,
-        workers: int | None,
-        progress: Progress,
+        self, writer: ChangelogWriter, follow: Follow, refs: str, workers: int | None, progress: Progress
     ) -> None:
         """Parse the planned files, record and write each step, and move the source's cursor.
 
-        `follow` and `refs_digest` are saved in the cursor. If git fails half-way, the steps so far stay
-        recorded, and the cursor is saved without the digest, so that the next run reads the rest.
+        `follow` and `refs`, the job's `refs_digest`, are saved in the cursor. If git fails half-way, the
+        steps so far stay recorded, and the cursor is saved without `refs`, so the next run reads the rest.
         """
         context = self.context
         results = parse_all(context.walker.trees, self._sizes, self._all_tasks(), workers)
@@ -87,8 +82,8 @@ class Replay:
         try:
             with self._cleanup, closing(results):
                 for number, step in enumerate(self._reads, 1):
-                    revision = self._describe_revision(step, writer)
-                    self._record_step(step, revision, results, is_last=number == len(self._reads))
+                    revision = self._make_header(step, writer)
+                    self._record_step(step, revision, results)
                     self._write_step(step, revision, writer)
                     if not step.revision_kind:
                         reached = step.commit
@@ -96,26 +91,20 @@ class Replay:
             finished = True
         finally:
             if reached:
-                self._move_cursor(reached, follow, refs_digest if finished else "", finished=finished)
+                self._move_cursor(reached, follow, refs if finished else "", finished=finished)
 
-    def _describe_revision(self, step: Step, writer: ChangelogWriter) -> RevisionHeader:
-        """Return the heading under which the changelog records the step."""
+    def _make_header(self, step: Step, writer: ChangelogWriter) -> RevisionHeader:
+        """Return the header under which the changelog records the step."""
         source, commit = self.context.source, step.commit
         if step is self._steps.edit:
-            return RevisionHeader(
-                source, f"edit-{writer.log.runs + 1}", commit.id, timestamp(), rereads=commit.name
-            )
+            name = f"edit-{writer.log.runs + 1}"
+            return RevisionHeader(source, name, commit.id, timestamp(), rereads=commit.name)
         # A deleted tag that no reader reads takes no entities with it, which the log calls "gone".
         kind = "gone" if step.revision_kind == "deleted" and not self._reads[step] else step.revision_kind
         return RevisionHeader(source, commit.name, commit.id, commit.date, kind)
 
     def _record_step(
-        self,
-        step: Step,
-        revision: RevisionHeader,
-        results: Iterator[tuple[ParseTask, ParsedFile]],
-        *,
-        is_last: bool,
+        self, step: Step, revision: RevisionHeader, results: Iterator[tuple[ParseTask, ParsedFile]]
     ) -> None:
         """Let all of the step's readers read it, and only then let them record it in the state.
 
@@ -129,7 +118,7 @@ class Replay:
                 for task, parsed in islice(results, len(tasks))
             ]
             recorders.append(reader.read(step, own_results))
-        if is_last:
+        if step is next(reversed(self._reads)):  # This is the last step.
             recorders += [reader.finish() for reader in self._readers]
         self.context.state.begin_revision(revision)
         for record in recorders:
@@ -138,7 +127,8 @@ class Replay:
     def _write_step(self, step: Step, revision: RevisionHeader, writer: ChangelogWriter) -> None:
         """Count the step, and write what the state gathered for it to the changelog.
 
-        A tag that is new, deleted or moved to is written even if it changed nothing, so the log knows of it.
+        A tag is written even if it changed nothing, provided that it is new, is deleted or is the cursor's
+        next stop. Later runs need to know of such tags.
         """
         is_ahead = not step.revision_kind and step not in (self._steps.edit, self._steps.current)
         is_deleted = step.revision_kind == "deleted"
@@ -146,7 +136,7 @@ class Replay:
             writer.result.revisions += 1
         writer.write_revision(even_if_empty=revision.is_tag and (step.is_new or is_ahead or is_deleted))
 
-    def _move_cursor(self, commit: Commit, follow: Follow, refs_digest: str, *, finished: bool) -> None:
+    def _move_cursor(self, commit: Commit, follow: Follow, refs: str, *, finished: bool) -> None:
         """Set the source's cursor to the commit, with each reader's state."""
         state, source, route = self.context.state, self.context.source, self.context.route
         states = dict(state.cursors[source].reader_states) if source in state.cursors else {}
@@ -154,7 +144,7 @@ class Replay:
             # A reader that has left the config misses these revisions, so it can't resume if it returns.
             states = {name: reader_state.invalidated() for name, reader_state in states.items()}
         states |= {reader.name: reader.reader_state(finished=finished) for reader in self._readers}
-        cursor = Cursor(commit.name, commit.id, commit.date, follow, refs_digest, states, route.left_out)
+        cursor = Cursor(commit.name, commit.id, commit.date, follow, refs, states, route.left_out)
         state.move_cursor(source, cursor)
 
 

@@ -18,7 +18,7 @@ from ...shared.log.storage import StrPath
 from ...shared.progress import no_progress
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode
-from ...shared.text import format_list
+from ...shared.text import format_list, timestamp
 from ..config.load import as_config, config_from
 from ..config.schema import DEFAULT_CONFIG, Config
 from ..hooks.failures import exits_as_errors
@@ -88,7 +88,7 @@ class Sandbox:
             raise UsageError(f"The source `{source}` has a release `{tag}` already. Choose another tag.")
         previous = earlier[-1] if earlier else None
         tree = self._trees.add_tree(previous and previous.tree, files)
-        date = (_FIRST_DAY + timedelta(days=len(earlier))).strftime("%Y-%m-%dT%H:%M:%SZ")
+        date = timestamp(_FIRST_DAY + timedelta(days=len(earlier)))
         commit = Commit(tag, _sha1(f"{tag} {tree}".encode()), tree, date, tag)
         with exits_as_errors(), next_run(self._storage, self._config.name, None, dry_run=False) as run:
             state, writer = run
@@ -99,28 +99,24 @@ class Sandbox:
     def _extract(self, source: str, route: Route, state: State, writer: ChangelogWriter) -> None:
         """Record the route with the same readers as a real run, and publish the changelog."""
         config = self._config
-        source_config = config.sources[source]
+        declared = config.sources[source]
         collections = RunCollections(config, self._mappers, state)
         to_read = [mapped for mapped in collections.mapped.values() if source in mapped.mapper.sources]
         walker = TreeWalker(self._trees, [""])
-        context = ReadContext(
-            source, source_config.url, route, walker, state, writer.result, collections.claims
-        )
-        handler = load_handler(source_config.handler, config.folder) if source_config.handler else None
+        context = ReadContext(source, declared.url, route, walker, state, writer.result, collections.claims)
+        handler = load_handler(declared.handler, config.folder) if declared.handler else None
         replay = Replay(context, handler, to_read).plan()
         collections.declare_settings()
-        replay.record(writer, follow="tags", refs_digest="", workers=1, progress=no_progress)
+        replay.record(writer, follow="tags", refs="", workers=1, progress=no_progress)
         writer.result.notes += collections.check_mappings(to_read)
         writer.publish(writer.build_trailer())
 
 
 def _make_outcome(state: State, result: ExtractResult) -> Outcome:
-    entities = {
-        name: dict(
-            sorted((change.id, decode(bytes(change.doc))) for change in state.entities(name).live_changes())
-        )
-        for name in state.settings
-    }
+    entities: dict[str, dict[str, Record]] = {}
+    for name in state.settings:
+        changes = state.entities(name).live_changes()
+        entities[name] = dict(sorted((change.id, decode(bytes(change.doc))) for change in changes))
     problems = [
         msgspec.structs.replace(problem, detail=state.problem_detail(key))
         for key, problem in state.problems.items()
@@ -129,31 +125,31 @@ def _make_outcome(state: State, result: ExtractResult) -> Outcome:
 
 
 class _InMemoryTrees:
-    """Trees of files that are kept in dicts. It implements both the `Trees` and `Contents` protocols."""
+    """Trees of files that are kept in dicts. It implements both the `Trees` and `BlobReader` protocols."""
 
     def __init__(self) -> None:
-        self._contents: dict[str, bytes] = {}
-        # The content id of each path, by tree id. None is the id of the empty tree.
+        self._blobs: dict[str, bytes] = {}
+        # The blob id of each path, by tree id. None is the id of the empty tree.
         self._trees: dict[str | None, dict[str, str]] = {None: {}}
 
     def add_tree(self, parent: str | None, files: Mapping[str, Any]) -> str:
         """Store a copy of the tree `parent` with these files changed, and return the new tree's id."""
         tree = dict(self._trees[parent])
-        changed = {Path(path).as_posix(): self._add_content(content) for path, content in files.items()}
+        changed = {Path(path).as_posix(): self._add_blob(content) for path, content in files.items()}
         apply_diff(tree, changed)
         tree_id = _sha1(ascii(sorted(tree.items())).encode())
         self._trees[tree_id] = tree
         return tree_id
 
-    def _add_content(self, content: Any) -> str | None:
+    def _add_blob(self, content: Any) -> str | None:
         """Store a file's content as bytes, and return its id. None, for a deleted file, stays None."""
         if content is None:
             return None
         if not isinstance(content, bytes):
             content = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
-        content_id = _sha1(content)
-        self._contents[content_id] = content
-        return content_id
+        blob_id = _sha1(content)
+        self._blobs[blob_id] = content
+        return blob_id
 
     def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
@@ -164,13 +160,13 @@ class _InMemoryTrees:
         ]
 
     def fetch(self, ids: Sequence[str]) -> dict[str, int]:
-        return {content_id: len(self._contents[content_id]) for content_id in ids}
+        return {blob_id: len(self._blobs[blob_id]) for blob_id in ids}
 
     def open_blob_reader(self) -> "AbstractContextManager[_InMemoryTrees]":
         return nullcontext(self)
 
     def read(self, ids: Sequence[str]) -> Iterator[bytes]:
-        return (self._contents[content_id] for content_id in ids)
+        return (self._blobs[blob_id] for blob_id in ids)
 
 
 def _sha1(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Signs an existing log, by appending a signed changelog that has no changes."""
+"""Signing an existing log, by appending a signed changelog that has no changes."""
 
 from ...shared.errors import UsageError
 from ...shared.log.address import Address, open_storage

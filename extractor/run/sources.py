@@ -15,7 +15,7 @@ from ...shared.state.entry import KnownTags
 from ...shared.text import did_you_mean, format_list
 from ..config.schema import Config
 from ..digest import EXTRACTION_RULES_VERSION, digest_of
-from ..git.mirror import Mirror, Refs
+from ..git.mirror import Mirror, Refs, unusable_cache_error
 from ..git.remote import Remote
 from ..git.revisions import find_route, list_followed_refs
 from ..git.runner import FullDiskError, GitError, GitProcesses, RemoteTimeoutError
@@ -41,7 +41,7 @@ class ExtractOptions(NamedTuple):
     strict: bool
     # Whether to remove the entities of the sources, collections and handlers that have left the config.
     prune: bool
-    # The most processes that parse files. None follows the number of cores.
+    # The most processes that parse files. With None, the number of cores decides.
     workers: int | None
     progress: Progress
 
@@ -86,7 +86,7 @@ class SourceJob:
     def explain_failure(self, error: TreeError) -> OperationError:
         """Return the error to show the user for a failure of git, with advice on what to check."""
         if isinstance(error, FullDiskError):
-            return self.mirror.make_cache_error(error)
+            return unusable_cache_error(self.mirror.cache, error)
         if isinstance(error, RemoteTimeoutError):
             advice = "Check the network, or raise the source's `timeout`."
         elif self.mirror.remote.folder:
@@ -97,17 +97,16 @@ class SourceJob:
 
     @property
     def refs_digest(self) -> str:
-        """A digest of the remote's URL and refs, the keys that select among them, and `READING_RULES`."""
+        """A digest of the remote's URL and refs, the config that selects refs, and the rules' version."""
         selection = self.config.model_dump(include={"follow", "branch", "tags", "prereleases", "since"})
-        return digest_of(
-            EXTRACTION_RULES_VERSION, sorted(self._refs.items()), selection, self.mirror.remote.display_url
-        )
+        url = self.mirror.remote.display_url
+        return digest_of(EXTRACTION_RULES_VERSION, sorted(self._refs.items()), selection, url)
 
     def is_up_to_date(self, log: Log) -> bool:
         """Return whether the source has nothing to record, without fetching it.
 
         That is so if the cursor has the same refs and readers and no handler is failing, or if the cache has
-        a matching idle marker.
+        a marker from `write_idle_marker` for the same refs, readers and log.
         """
         cursor = log.cursors.get(self.name)
         if cursor is None:
@@ -122,8 +121,10 @@ class SourceJob:
             return (self.mirror.folder / "idle").read_bytes() == self._idle_marker(log)
         return False
 
-    def has_edited_readers(self, cursor: Cursor) -> bool:
+    def has_edited_readers(self, cursor: Cursor | None) -> bool:
         """Return whether a mapping or the handler is new or has changed since the source was last read."""
+        if cursor is None:
+            return True
         previous = {name: reader_state.fingerprint for name, reader_state in cursor.reader_states.items()}
         return not self.fingerprints.items() <= previous.items()
 
@@ -163,15 +164,14 @@ class SourceJob:
     def find_route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
         """Return the revisions to read after the cursor. With `allowed_signers`, check their signatures.
 
-        The tags and the commits are those of this source that the log has recorded. The mirror must be up to
-        date.
+        `known` has the source's tags that the log has recorded, and `heads` returns the ids of its recorded
+        commits. The mirror must be up to date.
         """
         route = find_route(self.mirror, self.config, self._refs, cursor, known, heads)
         if self.config.allowed_signers is None:
             return route
-        signers = AllowedSigners(
-            self.mirror, self._config_folder / Path(self.config.allowed_signers).expanduser()
-        )
+        file = self._config_folder / Path(self.config.allowed_signers).expanduser()
+        signers = AllowedSigners(self.mirror, file)
         if self.config.follow == "tags":
             signers.require_signed_tags(route, self._refs)
             return route
