@@ -12,7 +12,7 @@ T = TypeVar("T")
 class ProcessState:
     """Process-wide state that tells the command line whether it may skip Python's slow cleanup at exit."""
 
-    # Whether a user's hook was loaded. tagledger leaves nothing for Python to close, but a hook may.
+    # Whether a user's hook was loaded. A hook may leave open files or exit handlers, which need the cleanup.
     ran_hooks = False
 
 

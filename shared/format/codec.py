@@ -92,6 +92,7 @@ def encode_changes(changes: Sequence[Change]) -> bytes:
             Raw(bytes(change.doc)) if change.op != "remove" else NO_DOC,
         )
         for change in changes
+        # Python compiles this to a plain unpacking, which is faster than reading three attributes.
         for source, tag, file in [change.place]
     ]
     return escape_for_yaml(_encode_items(lines))
@@ -100,6 +101,7 @@ def encode_changes(changes: Sequence[Change]) -> bytes:
 def decode_changes(lines: bytes, revision: RevisionHeader, run: int) -> list[Change]:
     """Decode whole lines of a revision's `changes`. Raise ValueError if any line is not a valid change."""
     source = revision.source
+    # Without the `- ` at its start, each line is plain JSON.
     decoded = _decode_lines(lines[2:].replace(_ITEM_PREFIX, b"\n"))
     docs = [bytes(line.doc) for line in decoded]
     if not all(doc[:1] == b"{" or line.op == "remove" for line, doc in zip(decoded, docs, strict=True)):

@@ -56,9 +56,10 @@ FileCode = Literal[
 HANDLER_READER = "$handler"
 # Among the row digests of a hold, this stands for every bad row of the file.
 ANY_ROW = "*"
-# A problem lists at most this many of the ids that it holds. The claims of its file tell the rest.
+# A problem's `ids` name at most this many held entities. The others are found through its file's claims.
 MAX_LISTED_IDS = 1000
 
+# The value of a `doc` field that has no record.
 NO_DOC = Raw()
 _UNREADABLE_CODES = {*get_args(FileCode), "handler"}
 # This many hex digits of a digest are enough to tell two logs apart.
@@ -139,10 +140,10 @@ class RevisionHeader(Struct, frozen=True, omit_defaults=True):
     actions: list[str] = []
     # The number of changes, by collection and operation.
     counts: dict[str, Counts] = {}
-    # In a base, this is the point at which the revision was first recorded. Databases keep that number.
+    # In a base, this is the revision's point from before the rewrite, which databases go on using.
     first_at: Point | None = None
-    # Whether `compact` made the revision part of a base's starting state. It then has only those of its
-    # changes that no later revision of that state had replaced.
+    # Whether `compact` merged the revision into a base's starting state. A folded revision keeps only the
+    # changes that no later folded revision replaces.
     folded: bool = False
 
     @property
@@ -157,9 +158,7 @@ class RevisionHeader(Struct, frozen=True, omit_defaults=True):
     @property
     def growth(self) -> dict[str, int]:
         """Return the number of inserts less the number of removals, for each collection that changed."""
-        return {
-            name: counts.get("insert", 0) - counts.get("remove", 0) for name, counts in self.counts.items()
-        }
+        return {name: ops.get("insert", 0) - ops.get("remove", 0) for name, ops in self.counts.items()}
 
 
 class Change(Struct, gc=False):
@@ -201,7 +200,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     revision: str
     # The explanation for people. Programs go by `code`.
     cause: str
-    # The kind of defect. It is empty for an unclassified problem.
+    # The kind of defect, such as `syntax`. See `is_classified` for a problem that has none.
     code: str = ""
     collection: str = ""
     file: str = ""
@@ -211,7 +210,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     record: str | None = None
     # The field of the records that the problem is about.
     field: str = ""
-    # The number of records that share the cause, and where a few of them are, after the first.
+    # The number of records that share the cause, and the locations of a few besides the first.
     count: int = 1
     examples: list[str] = []
     # A digest of each bad row, which tells a row that only shifted from a row that changed.
@@ -237,9 +236,9 @@ class Problem(Struct, frozen=True, omit_defaults=True):
 
     @property
     def disputed_id(self) -> str | None:
-        """Return the id whose dispute has this problem to itself, or None.
+        """Return the id if this problem reports the dispute over that one id alone, and else None.
 
-        The disputed ids of a place ordinarily share one problem, so only a subclass returns an id.
+        The disputed ids of a place ordinarily share one problem, so only the subclass in `upgrade` gives one.
         """
         return None
 
@@ -366,9 +365,8 @@ class Base(Struct, frozen=True):
 
     def has_superseded(self, run: int, digest: str) -> bool:
         """Return whether the changelog with this run and digest is among those that the base replaced."""
-        return self.supersedes[(run - 1) * _PREFIX_LENGTH : run * _PREFIX_LENGTH] == self.digest_prefix(
-            digest
-        )
+        stored_prefix = self.supersedes[(run - 1) * _PREFIX_LENGTH : run * _PREFIX_LENGTH]
+        return stored_prefix == self.digest_prefix(digest)
 
     @staticmethod
     def digest_prefix(digest: str) -> str:
@@ -424,7 +422,7 @@ class Trailer(Struct, frozen=True, omit_defaults=True):
     So most questions about a log need only the trailer of its newest changelog.
     """
 
-    # The numbers of this run's changes and of its revisions.
+    # The number of this run's changes for each operation, and the number of its revisions.
     summary: Counts
     revisions: int
     # These replace the header's settings, if the settings changed after the header was written.

@@ -80,7 +80,10 @@ class Redactor:
         return set(self._fields_of_all).union(*self._fields_by_id_digest.values())
 
     def covers(self, ids: Sequence[str], fields: Sequence[str]) -> bool:
-        """Return whether a new redaction with these ids and fields would erase nothing more."""
+        """Return whether a new redaction with these ids and fields would erase nothing more.
+
+        No ids mean every entity. The empty id stands for those, since no redaction names it.
+        """
         return all(
             self.erases(entity_id) or (bool(fields) and {*fields} <= {*self.fields_of(entity_id)})
             for entity_id in ids or [""]
@@ -132,7 +135,7 @@ class Redactor:
 
         A cause that could quote a redacted value moves to `detail`, which is never written to the log.
         """
-        is_erased = self.erases(problem.record) if problem.record else False
+        is_erased = problem.record and self.erases(problem.record)
         ids = [entity_id for entity_id in problem.ids if not self.erases(entity_id)]
         if not ids and ((is_erased and problem.count == 1) or self.path_reveals_erased_id(problem.file)):
             return None
@@ -156,7 +159,7 @@ class Redactor:
 def _may_have_field(doc: bytes, field: str) -> bool:
     """Return False if a record certainly lacks the dotted field, judged without decoding the record."""
     key = field.rpartition(".")[2]
-    # Any other key could be a wildcard, or be escaped in JSON.
+    # Only a plain key can be searched for. Any other could be a wildcard, or be escaped in JSON.
     is_plain = key.isascii() and key.replace("_", "").isalnum()
     return not is_plain or key.encode() in doc
 
@@ -169,7 +172,7 @@ def _is_about(problem: Problem, field: str) -> bool:
 
 
 def count_erasures(redactions: Iterable[Redaction]) -> dict[str, int]:
-    """Return a name for each thing that was redacted, such as `teas.price by id`, with its number of ids.
+    """Return the number of redacted ids for each collection or field, under a name like `teas.price by id`.
 
     A redaction from every entity counts as 1. Dates and salts play no part, so another log that repeats the
     redactions gives the same result.

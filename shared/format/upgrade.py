@@ -53,10 +53,10 @@ def upgrade_problem(problem: Problem) -> Problem:
 
 
 def upgrade_holds(findings: Findings, open_keys: Container[str]) -> None:
-    """Give the old holds in a revision's findings their reasons, in place.
+    """Fill in `held_by` for the old holds in a revision's findings, in place.
 
     A hold that came with a new problem in its file is taken to be for any bad row of that file. Other holds
-    get no reason, so they end as soon as the file can be read. `open_keys` are the keys of the problems that
+    get no rows, so they end as soon as the file can be read. `open_keys` are the keys of the problems that
     were open before the revision, so this step can't be taken when one revision is decoded alone.
     """
     places = {

@@ -12,7 +12,7 @@ from ..text import did_you_mean, format_list, short_digest
 from .address import Address, open_storage
 from .changelog import RESTORE_ADVICE, Changelog, Section, changelog_name
 from .pages import PageFile
-from .storage import Stamp, Storage
+from .storage import Storage
 
 CHANGELOG_NAME = re.compile(r"(?!0{8})[0-9]{8}\.yaml")
 _CHECKPOINT_NAME = re.compile(r"checkpoint-([0-9]{8})-[0-9a-f]{8}\.bin")
@@ -20,7 +20,7 @@ _CHECKPOINT_NAME = re.compile(r"checkpoint-([0-9]{8})-[0-9a-f]{8}\.bin")
 _AFTER_ALL_CHANGELOGS = "a"
 # Asking about more files than this, one by one, takes longer than listing them all.
 _MAX_SINGLE_LOOKUPS = 8
-# The number of newest changelogs that a stamps digest covers.
+# The number of newest changelogs that `Log.stamps_digest` covers.
 _STAMPED_RUNS = 1000
 
 
@@ -83,6 +83,7 @@ class Log:
 
     def _list(self) -> None:
         """List the storage, and forget every changelog that was opened before."""
+        # The changelogs before the run `_listed_from` are left out of the listing until they are needed.
         self._listed_from, names = _list_newest_files(self.storage)
         self.exists = names is not None
         self.checkpoint_files = sorted(filter(_CHECKPOINT_NAME.fullmatch, names or ()))
@@ -99,12 +100,12 @@ class Log:
         if run < self._listed_from:
             self._listed_from = 1
             names = filter(CHANGELOG_NAME.fullmatch, self.storage.names() or ())
-            head_name = changelog_name(self.runs)
-            self._changelog_names = [name for name in names if name <= head_name]
+            self._changelog_names = [name for name in names if int(name[:8]) <= self.runs]
             self._require_no_gap()
 
     def _first_missing_run(self) -> int | None:
         """Return the first run that has no changelog, among the runs that the listing covers."""
+        # With a name for every run, none is missing, and the head needn't be read to learn the first run.
         if len(self._changelog_names) > self.runs - self._listed_from:
             return None
         names = set(self._changelog_names)
@@ -113,9 +114,8 @@ class Log:
 
     def _require_no_gap(self) -> None:
         if run := self._first_missing_run():
-            raise LogError(
-                f"{self.locate(run)} is missing. {RESTORE_ADVICE} If a copy is under way, just retry."
-            )
+            advice = f"{RESTORE_ADVICE} If a copy is under way, just retry."
+            raise LogError(f"{self.locate(run)} is missing. {advice}")
 
     def require_storage(self) -> None:
         """Raise UsageError if the log's folder doesn't exist."""
@@ -170,8 +170,7 @@ class Log:
 
         Every file involved is verified before the first revision is yielded.
         """
-        if until is None:
-            until = self.end
+        until = until or self.end
         if after.run < self.first:
             first = self.first
         elif after >= self.changelog(after.run).end:
@@ -187,7 +186,7 @@ class Log:
                     yield section
 
     def collections(self, at: Point | None = None) -> dict[str, Settings]:
-        """Return the settings of each collection in the run of a point, which is by default the end."""
+        """Return each collection's settings as of the run that holds `at`, or by default the newest run."""
         run = self.runs if at is None else at.run
         if run < self.first:
             return {}
@@ -294,25 +293,24 @@ class Log:
 
         A database stores this digest, so that its next import can notice an edit without reading the files.
         """
-        stamps = [tuple(self._stamp(run)) for run in self._stamped_runs(last)]
+        stamps: list[tuple[int, ...]] = []
+        for run in self._stamped_runs(last):
+            # An open file keeps the stamp that it was opened with, which describes the bytes that were used.
+            opened = self._changelogs.get(run)
+            stamps.append(tuple(opened.stamp if opened else self.storage.stamp(changelog_name(run))))
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
     def verify_if_touched(self, last: int, stamps_digest: str) -> None:
-        """Verify the newest changelogs up to the run `last` again, if their stamps digest has changed."""
+        """Verify the newest changelogs up to the run `last`, unless they still have this `stamps_digest`."""
         if last > self.runs or stamps_digest != self.stamps_digest(last):
             self.verify_runs(self._stamped_runs(min(last, self.runs)))
 
     def _stamped_runs(self, last: int) -> range:
-        """Return the runs that a stamps digest covers."""
+        """Return the runs that `stamps_digest` covers."""
         # An object in a bucket can't be edited in place, and each stamp would cost a request.
         if self.storage.remote:
             return range(0)
         return range(max(last - _STAMPED_RUNS + 1, self.first), last + 1)
-
-    def _stamp(self, run: int) -> Stamp:
-        """Return a file's stamp, from when it was opened if it was, so that it describes the bytes used."""
-        opened = self._changelogs.get(run)
-        return opened.stamp if opened else self.storage.stamp(changelog_name(run))
 
     # Files that a base has superseded
 
@@ -329,6 +327,7 @@ class Log:
         if min(self._changelog_names) < base_name:
             self._list_back_to(1)
         changelogs = sorted(name for name in self._changelog_names if name < base_name)
+        # The checkpoint that the head names is never superseded.
         current = self.changelog(self.runs).trailer.checkpoint
         # A checkpoint with the base's own number can come from a run that lost the race against the base.
         checkpoints = [name for name in self.checkpoint_files if checkpoint_run(name) <= self.first]

@@ -27,7 +27,6 @@ _DIGEST_LINE_BYTES = len('digest: "sha256:"\n') + 64
 _BODY_LINE = re.compile(rb'\nbody: "(sha256:[0-9a-f]{64})"\n')
 _FORMAT_LINE = re.compile(rb"[^\n]*\nformat: (\d{1,9})\n")
 _FINDINGS_KEY = re.compile(rb"\n(?:problems|resolved|claims):")
-_CHANGES_KEY = b"\n" + codec.CHANGES_KEY
 # A larger revision is not kept in memory, but read from its file whenever its changes are asked for.
 _MAX_BUFFERED_BYTES = 1 << 22
 # Searching the text for more ids than this takes longer than decoding every line.
@@ -51,7 +50,7 @@ class Changelog:
     """
 
     def __init__(self, storage: Storage, run: int, *, newest: bool = False) -> None:
-        """`newest` says that this is the log's last file, which may look cut because it is being copied."""
+        """`newest` marks the log's last file, which may look truncated while it is being copied."""
         self.run = run
         self.name = changelog_name(run)
         self._file = StableFile(storage, self.name)
@@ -135,7 +134,7 @@ class Changelog:
 
     def verify(self) -> None:
         """Check every byte against the digests. Any later read fails unless it gives the same bytes."""
-        _, trailer = self.ends
+        _, trailer = self.ends  # For some files, reading the ends verifies the rest too.
         if not self._is_verified:
             self._verify_body(trailer)
 
@@ -147,11 +146,11 @@ class Changelog:
         self._verify_all_but_last(len(trailer), body_line[1])
 
     def _verify_all_but_last(self, excluded_bytes: int, expected: bytes) -> None:
-        """Read the whole file, and check that it has the expected digest without its last bytes."""
+        """Read the whole file, and check the digest of all but its last `excluded_bytes` bytes."""
         hasher = hashlib.sha256()
-        # These bytes wait until it is certain that the excluded end is not among them.
+        # These bytes are hashed only once a later block is long enough to hold all the excluded bytes.
         unhashed = b""
-        for block in map(_normalise_newlines, _align_to_lines(self._file.read_and_remember())):
+        for block in map(_normalise_newlines, _align_to_lines(self._file.blocks())):
             if len(block) >= excluded_bytes:
                 hasher.update(unhashed)
                 unhashed = b""
@@ -179,7 +178,9 @@ class Changelog:
         # Each separator ends a document. Document 0 is the header, and the later ones are the revisions. The
         # trailer has no separator after it, so it is never yielded.
         number = -1
+        # These are the offsets in the file at which the current block and the current document begin.
         block_offset = document_offset = 0
+        # This is the part of the current document that lay in earlier blocks.
         buffered: list[bytes] = []
         for block in _align_to_lines(self._file.blocks()):
             consumed = 0
@@ -187,9 +188,8 @@ class Changelog:
                 if number > 0 and block_offset + start - document_offset > _MAX_BUFFERED_BYTES:
                     yield Section(self, number, _FileRange(self._file, document_offset, block_offset + start))
                 elif number > 0:
-                    yield Section(
-                        self, number, [*map(_normalise_newlines, [*buffered, block[consumed:start]])]
-                    )
+                    buffered.append(block[consumed:start])
+                    yield Section(self, number, [*map(_normalise_newlines, buffered)])
                 number += 1
                 buffered = []
                 consumed = end
@@ -217,9 +217,8 @@ class Changelog:
     def _truncation_error(self) -> TagledgerError:
         """Return the error to raise for a file that lacks its end: it is damaged, or still being copied."""
         if self._newest and self._file.is_recent:
-            return FileChangingError(
-                str(self), "is still arriving: it is new, and doesn't end with its digest"
-            )
+            symptom = "is still arriving: it is new, and doesn't end with its digest"
+            return FileChangingError(self._file, symptom)
         self._file.require_unchanged(watch=True)
         return self._damage_error("doesn't end with its digest: it was cut or edited")
 
@@ -238,7 +237,8 @@ class Section:
         self._blocks = blocks
         fields: list[bytes] = []
         for block in blocks:
-            before, changes_key, _ = (b"\n" + block).partition(_CHANGES_KEY)
+            before, changes_key, _ = (b"\n" + block).partition(b"\n" + codec.CHANGES_KEY)
+            # This drops the newline that was added, and restores the one that was matched with the key.
             fields.append(before[1:] + changes_key[:1])
             if changes_key:
                 break
@@ -264,7 +264,7 @@ class Section:
         for lines in self._change_blocks():
             if ids is not None and len(ids) <= _MAX_SEARCHED_IDS:
                 hits = [*filter(None, (codec.find_lines_with_id(lines, entity_id) for entity_id in ids))]
-                # The lines of several ids could overlap or be out of order, so then all lines are decoded.
+                # Joining the hits of several ids could repeat or reorder lines, so then all are decoded.
                 if len(hits) <= 1:
                     lines = b"".join(hits)
             try:

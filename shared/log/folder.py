@@ -15,7 +15,7 @@ from .storage import BLOCK_BYTES, NameTakenError, Stamp, StrPath
 _LOCK_WAIT_SECONDS = 3
 # This matches the paths that `_draft_path` makes.
 _DRAFT_GLOB = f".*.{'[0-9a-f]' * 12}.tmp"
-# A file system that lacks hard links, or locks, answers with one of these errors.
+# These are the errors of a file system that has no hard links, and of one that has no locks.
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK)
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
@@ -165,6 +165,7 @@ class _DraftFile:
         # This entry keeps the reservation from being empty once the file has moved out.
         (self._path / "taken").mkdir(parents=True)
         file.rename(self._path / "file")
+        # Another writer may publish this file, so afterwards only its content tells whose file won.
         own_digest = _hash_file(self._path / "file")
         with suppress(OSError):
             self._path.rename(reservation)

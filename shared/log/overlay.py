@@ -24,7 +24,7 @@ class Overlay:
         self.remote = below is not None and below.remote
         self._below = below
         self._folder = folder
-        self._files: dict[str, _Buffer] = {}
+        self._files: dict[str, TemporaryBytes | _MemoryBytes] = {}
 
     def locate(self, name: str = "") -> str:
         return self._below.locate(name) if self._below else name or "memory"
@@ -37,6 +37,7 @@ class Overlay:
         if not self._files:
             return below
         # The changelogs that a real run has published meanwhile belong to another chain, so they are hidden.
+        # Checkpoints stay visible, since one is used only if a trailer names it.
         first_own = min(self._files)
         visible = [name for name in below or () if name < first_own or checkpoint_run(name)]
         return visible + [name for name in self._files if name > after]
@@ -52,12 +53,12 @@ class Overlay:
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
         if name not in self._files:
-            return self._storage_below(name).read(name, start, length)
+            yield from self._storage_below(name).read(name, start, length)
+            return
         file = self._files[name]
         end = min(start + length, file.size)
-        return (
-            file.read(offset, min(BLOCK_BYTES, end - offset)) for offset in range(start, end, BLOCK_BYTES)
-        )
+        for offset in range(start, end, BLOCK_BYTES):
+            yield file.read(offset, min(BLOCK_BYTES, end - offset))
 
     def _storage_below(self, name: str) -> Storage:
         """Return the storage to ask for a file that the overlay lacks, or raise if there is none."""
@@ -67,9 +68,9 @@ class Overlay:
 
     def create(self, name: str) -> "_OverlayFile":
         buffer = TemporaryBytes(self._folder) if self._below else _MemoryBytes()
-        return _OverlayFile(buffer, partial(self._add, name))
+        return _OverlayFile(buffer, partial(self._add, name, buffer))
 
-    def _add(self, name: str, buffer: "_Buffer") -> None:
+    def _add(self, name: str, buffer: "TemporaryBytes | _MemoryBytes") -> None:
         if self._files.setdefault(name, buffer) is not buffer:
             raise NameTakenError(self.locate(name))
 
@@ -98,21 +99,12 @@ class _MemoryBytes:
         return bytes(self._data[start : start + length])
 
 
-_Buffer = TemporaryBytes | _MemoryBytes
-
-
 class _OverlayFile:
-    """A `NewFile` that fills a buffer, and hands the buffer to its overlay when it is committed."""
+    """A `NewFile` that fills a buffer, and whose `commit` hands that buffer to the overlay."""
 
-    def __init__(self, buffer: _Buffer, on_commit: Callable[[_Buffer], None]) -> None:
-        self._buffer = buffer
-        self._on_commit = on_commit
-
-    def write(self, data: bytes) -> None:
-        self._buffer.write(data)
-
-    def commit(self) -> None:
-        self._on_commit(self._buffer)
+    def __init__(self, buffer: TemporaryBytes | _MemoryBytes, commit: Callable[[], None]) -> None:
+        self.write = buffer.write
+        self.commit = commit
 
     def discard(self) -> None:
         """Do nothing, since the buffer is freed with the last reference to it."""

@@ -28,6 +28,10 @@ class Page(NamedTuple):
     size: int
     digest: bytes
 
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
 
 class PageError(Exception):
     """A checkpoint file is gone or unreadable, or one of its pages doesn't match its digest."""
@@ -77,7 +81,7 @@ class PageFile:
         """Yield the bytes of each page. Raise PageError at the first that is unreadable or damaged."""
         for group in _group_adjacent(pages):
             start = group[0].start
-            data = io.BytesIO(self._read_range(start, group[-1].start + group[-1].size - start))
+            data = io.BytesIO(self._read_range(start, group[-1].end - start))
             for page in group:
                 content = data.read(page.size)
                 if hashlib.sha256(content).digest() != page.digest:
@@ -91,6 +95,7 @@ class PageFile:
         self._requests += 1
         try:
             # Once the requests have cost as much as the whole file would, the storage may fetch all of it.
+            # The first two are always made singly: one for the table of contents, and one for some pages.
             if self._requests == self.ref.size // _BYTES_PER_REQUEST + 3:
                 self._storage.expect([self.ref.file])
             return b"".join(self._storage.read(self.ref.file, start, length))
@@ -101,21 +106,16 @@ class PageFile:
             raise PageError from None
 
     def _warn(self, description: str) -> None:
-        logging.getLogger("tagledger").warning(
-            "%s %s, so the changelogs are read instead. Delete it, and a later run writes another.",
-            self._storage.locate(self.ref.file),
-            description,
-        )
+        advice = "so the changelogs are read instead. Delete it, and a later run writes another."
+        location = self._storage.locate(self.ref.file)
+        logging.getLogger("tagledger").warning("%s %s, %s", location, description, advice)
 
 
 def _group_adjacent(pages: Iterable[Page]) -> Iterator[list[Page]]:
     """Yield the pages in groups that lie side by side in the file, so that one request fetches a group."""
     group: list[Page] = []
     for page in pages:
-        if group and (
-            page.start != group[-1].start + group[-1].size
-            or page.start - group[0].start > _MAX_BYTES_PER_READ
-        ):
+        if group and (page.start != group[-1].end or page.start - group[0].start > _MAX_BYTES_PER_READ):
             yield group
             group = []
         group.append(page)

@@ -6,7 +6,6 @@ SSHSIG format, as it does for git.
 """
 
 import base64
-import binascii
 import hashlib
 import os
 import re
@@ -31,7 +30,7 @@ PUBLIC_KEY = re.compile(r"(?<!\S)(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+\s+(AAAA[A-Za-z0-
 _NAMESPACE = "tagledger"
 _SSHSIG_PREAMBLE = b"SSHSIG\0\0\0\1"
 _SIGNATURE_AND_DIGEST_LINES = re.compile(rb'(?<=\n)signature: "([A-Za-z0-9+/=]+)"\ndigest: [^\n]*\n\Z')
-# This is more than the longest RSA key needs, and less than a pipe holds.
+# The longest RSA signature is shorter than this, and `_pipe_with` can write this much without blocking.
 _MAX_SIGNATURE_LENGTH = 8000
 _TIMEOUT_SECONDS = 60
 
@@ -53,16 +52,15 @@ class TrustedKeys:
         if file is None or isinstance(file, TrustedKeys):
             return file
         path = Path(file).expanduser()
-        keys = [
-            _parse_public_key(line, f"{path}:{number}") for number, line in read_key_lines(path, "--trust")
-        ]
-        return cls(keys, str(path))
+        lines = read_key_lines(path, "--trust")
+        return cls([_parse_public_key(line, f"{path}:{number}") for number, line in lines], str(path))
 
     def accepts(self, message: bytes, signature: str) -> bool:
         """Return whether one of these keys made the signature over this message."""
         key = _claimed_key(signature)
         if key is None or key not in self.keys:
             return False
+        # A key's first string is its type, such as `ssh-ed25519`.
         allowed_signers = b"signer %s %s\n" % (_first_ssh_string(key), base64.b64encode(key))
         armoured = f"-----BEGIN SSH SIGNATURE-----\n{signature}\n-----END SSH SIGNATURE-----\n".encode()
         with _pipe_with(allowed_signers) as signers_fd, _pipe_with(armoured) as signature_fd:
@@ -187,7 +185,9 @@ def find_signature_fault(changelog: Changelog, trust: TrustedKeys) -> str | None
         return None
     key = _claimed_key(signature)
     if key and key not in trust.keys:
-        return f"claims the key {_fingerprint(key)}, which is not that of {trust}"
+        # This is the form in which `ssh-keygen -l` shows a key.
+        fingerprint = base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
+        return f"claims the key SHA256:{fingerprint}, which is not that of {trust}"
     return "has a signature that doesn't fit its content"
 
 
@@ -234,16 +234,11 @@ def _safe_path(file: Path) -> str:
 def _parse_public_key(line: str, location: str) -> bytes:
     """Return the binary key in a line of a .pub file. `location` names the line in the error."""
     if match := PUBLIC_KEY.match(line):
-        with suppress(binascii.Error):
+        with suppress(ValueError):
             return base64.b64decode(match[1])
     raise UsageError(
         f"{location}: this is no SSH public key. A line is as in a .pub file: `ssh-ed25519 AAAA…`."
     )
-
-
-def _fingerprint(key: bytes) -> str:
-    """Return a public key's fingerprint, as `ssh-keygen -l` shows it."""
-    return "SHA256:" + base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
 
 
 def _claimed_key(signature: str) -> bytes | None:

@@ -6,20 +6,20 @@ from collections.abc import Iterable, Iterator
 from ..errors import OperationError
 from .storage import BLOCK_BYTES, Storage
 
+# A file up to this size is read from the storage only once, and then kept in memory.
 _MAX_CACHED_BYTES = 1 << 13
 # A file that was written to this recently may belong to a copy that has stalled.
 _RECENT_SECONDS = 300
-# A file that looks cut is watched for this long, to see whether a copy is filling it.
+# A file that looks truncated is watched for this long, to see whether a copy is filling it.
 _WATCH_SECONDS = 0.5
+_VANISHED = "vanished while it was being read"
 
 
 class FileChangingError(OperationError):
     """A file is being written or was just deleted, so it is too early to call the log damaged."""
 
-    def __init__(self, location: str, symptom: str = "changed while it was being read") -> None:
-        super().__init__(
-            f"{location} {symptom}. If the folder is being copied, retry when that has finished."
-        )
+    def __init__(self, file: "StableFile", symptom: str = "changed while it was being read") -> None:
+        super().__init__(f"{file} {symptom}. If the folder is being copied, retry when that has finished.")
 
 
 class StableFile:
@@ -35,27 +35,15 @@ class StableFile:
         try:
             self.stamp = storage.stamp(name)
         except FileNotFoundError:
-            raise self._vanished_error() from None
+            raise FileChangingError(self, _VANISHED) from None
         self.size = self.stamp.size
-        # A small file is read from the storage only once, and then kept in memory.
         self.is_small = self.size <= _MAX_CACHED_BYTES
         self._cached_blocks: list[bytes] | None = None
-        # The checksum of every block, once `read_and_remember` has finished.
-        self._checksums: list[int] | None = None
-        # Until then, the checksums of the blocks that have been read, by block number.
-        self._early_checksums: dict[int, int] = {}
+        # The checksum of each block from its first read, by block number.
+        self._checksums: dict[int, int] = {}
 
     def __str__(self) -> str:
         return self._storage.locate(self._name)
-
-    def read_and_remember(self) -> Iterator[bytes]:
-        """Yield the whole file for the caller to verify, and remember the checksum of every block."""
-        checksums: list[int] = []
-        for block in self.blocks():
-            checksums.append(hash(block))
-            yield block
-        self._checksums = checksums
-        self._early_checksums = {}
 
     def read_range(self, start: int, end: int) -> Iterator[bytes]:
         """Yield exactly the bytes from the offset `start` up to the offset `end`."""
@@ -88,25 +76,17 @@ class StableFile:
         try:
             pieces = self._storage.read(self._name, offset, end_offset - offset)
             for number, block in enumerate(_cut_into_blocks(pieces), first_block):
-                if len(block) != min(BLOCK_BYTES, self.size - offset) or not self._is_same(number, block):
-                    raise FileChangingError(str(self))
+                # Python's own hash is keyed anew in each process, and is several times as fast as SHA-256.
+                checksum = hash(block)
+                first_checksum = self._checksums.setdefault(number, checksum)
+                if checksum != first_checksum or len(block) != min(BLOCK_BYTES, self.size - offset):
+                    raise FileChangingError(self)
                 offset += len(block)
                 yield block
         except FileNotFoundError:
-            raise self._vanished_error() from None
+            raise FileChangingError(self, _VANISHED) from None
         if offset < end_offset:
-            raise FileChangingError(str(self))
-
-    def _vanished_error(self) -> FileChangingError:
-        return FileChangingError(str(self), "vanished while it was being read")
-
-    def _is_same(self, number: int, block: bytes) -> bool:
-        """Return whether a block is the same as at its first read. At a first read, keep its checksum."""
-        # Python's own hash is keyed anew in each process, and is several times as fast as SHA-256.
-        checksum = hash(block)
-        if self._checksums is None:
-            return self._early_checksums.setdefault(number, checksum) == checksum
-        return self._checksums[number] == checksum
+            raise FileChangingError(self)
 
     @property
     def is_recent(self) -> bool:
@@ -123,7 +103,7 @@ class StableFile:
             if time.monotonic() >= deadline:
                 return
             time.sleep(0.02)
-        raise FileChangingError(str(self))
+        raise FileChangingError(self)
 
 
 def _cut_into_blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -58,6 +58,7 @@ class Bucket:
         """Queue these files to be downloaded whole. The downloads begin when the first file is read."""
         unlisted = [name for name in names if name not in self._stamps]
         if len(unlisted) > _MAX_SINGLE_LOOKUPS:
+            # A name without its last character sorts just before that name, so the listing includes it.
             self.names(min(unlisted)[:-1])
         for name in names:
             with suppress(FileNotFoundError):  # A missing file is reported when it is read.
@@ -95,6 +96,6 @@ class Bucket:
 
     @contextmanager
     def lock(self) -> Generator[None]:
-        """Only clean up after killed writers. A bucket has no lock, so a second writer fails to commit."""
+        """Clean up after killed writers. A bucket has no lock, so a second writer fails only at commit."""
         clear_staged_uploads(self._client)
         yield

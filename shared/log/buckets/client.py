@@ -4,7 +4,8 @@ import os
 import re
 import zlib
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import IO, TYPE_CHECKING
 
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
 
 # Sending more than this may outlast the ordinary timeout.
-_QUICKLY_SENT_BYTES = 1 << 18
+_QUICK_BYTES = 1 << 18
 _PART_BYTES = 16 << 20
 _PARTS_AT_ONCE = 4
-# The key of an object's metadata that holds the token of its writer.
+# The key of an object's metadata that holds the random token by which a writer recognises its own object.
 _WRITER_KEY = "writer"
+# obstore raises one of these if a conditional create finds its name taken.
+_TAKEN = (AlreadyExistsError, PreconditionError)
 
 # obstore's exceptions have no attribute for the HTTP status, the server's error code or the host, and most
 # failures share one type. So these patterns find them in the exception's text.
@@ -51,10 +54,8 @@ class BucketClient:
     def __init__(self, scheme: str, bucket: str, prefix: str) -> None:
         self.url = f"{scheme}://{bucket}/{prefix}".rstrip("/")
         self._cloud = CLOUDS[scheme]
-        self._bucket = bucket
-        self._prefix = prefix
-        # The connection with the long timeout is under True, and the ordinary one under False.
-        self._stores: dict[bool, ObjectStore] = {}
+        # There is one connection for each of the two timeouts, which is made at its first use.
+        self._connect = cache(partial(connect, self._cloud, bucket, prefix))
         account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "") if scheme == "az" else ""
         # Two servers or accounts can each have a bucket of the same name.
         self.identity = " ".join(filter(None, [self.url, account, *read_endpoints(self._cloud)]))
@@ -65,32 +66,27 @@ class BucketClient:
 
         `verb` says in messages what was tried. `name` is the object, if the request needs one to exist.
         """
-        if long_timeout not in self._stores:
-            self._stores[long_timeout] = self._connect(long_timeout)
         try:
-            yield self._stores[long_timeout]
+            store = self._connect(long_timeout=long_timeout)
+        except (BaseError, OSError, ValueError):
+            raise UsageError(
+                f"Can't use {self.url}: a setting is missing or malformed. Check {self._cloud.credentials}, "
+                f"and the other {self._cloud.variable_prefix}* variables."
+            ) from None
+        try:
+            yield store
         except (BaseError, OSError, ValueError) as error:
             is_missing_bucket = _extract(_ERROR_CODE, error) in _MISSING_BUCKET_CODES
             if isinstance(error, FileNotFoundError) and name and not is_missing_bucket:
                 raise FileNotFoundError(2, "No such file", f"{self.url}/{name}") from None
             raise translate_error(error, self._cloud, self.url, verb) from None
 
-    def _connect(self, long_timeout: bool) -> ObjectStore:
-        try:
-            return connect(self._cloud, self._bucket, self._prefix, long_timeout=long_timeout)
-        except (BaseError, OSError, ValueError):
-            raise UsageError(
-                f"Can't use {self.url}: a setting is missing or malformed. Check {self._cloud.credentials}, "
-                f"and the other {self._cloud.variable_prefix}* variables."
-            ) from None
-
     def list_stamps(self, after: str = "", folder: str | None = None) -> dict[str, Stamp]:
         """Return the stamp of each object whose name sorts after `after`, in one folder or in all."""
         with self._request("list") as store:
             # Another overload of `list` names a type from an optional dependency that is not installed.
             stream = store.list(folder, offset=after or None)  # pyright: ignore[reportUnknownMemberType]
-            listed = stream.collect()
-        return {meta["path"]: _make_stamp(meta) for meta in listed if meta["path"] > after}
+            return {meta["path"]: _make_stamp(meta) for meta in stream.collect() if meta["path"] > after}
 
     def stamp(self, name: str) -> Stamp:
         with self._request("read", name) as store:
@@ -107,12 +103,10 @@ class BucketClient:
 
     def create(self, name: str, data: bytes, writer_token: str) -> bool:
         """Create an object in one request, and return False if the server says that the name is taken."""
-        with self._request("write to", long_timeout=len(data) > _QUICKLY_SENT_BYTES) as store:
-            try:
-                store.put(name, data, mode="create", attributes={_WRITER_KEY: writer_token})
-            except (AlreadyExistsError, PreconditionError):
-                return False
-        return True
+        with self._request("write to", long_timeout=len(data) > _QUICK_BYTES) as store, suppress(*_TAKEN):
+            store.put(name, data, mode="create", attributes={_WRITER_KEY: writer_token})
+            return True
+        return False
 
     def upload(self, name: str, file: IO[bytes]) -> None:
         """Upload a file in parts. Unlike `create`, this replaces any object of that name."""
@@ -121,12 +115,10 @@ class BucketClient:
 
     def create_copy(self, source: str, name: str) -> bool:
         """Copy an object on the server, and return False if the server says that the new name is taken."""
-        with self._request("write to", long_timeout=True) as store:
-            try:
-                store.copy(source, name, overwrite=False)
-            except (AlreadyExistsError, PreconditionError):
-                return False
-        return True
+        with self._request("write to", long_timeout=True) as store, suppress(*_TAKEN):
+            store.copy(source, name, overwrite=False)
+            return True
+        return False
 
     def delete(self, name: str) -> None:
         with self._request("delete from", name) as store:
@@ -136,7 +128,8 @@ class BucketClient:
 def _make_stamp(meta: "ObjectMeta") -> Stamp:
     """Return an object's stamp, with a checksum of its ETag in place of the fractions of a second.
 
-    Only a listing gives those fractions, so they would differ between requests. The ETag shows any rewrite.
+    A listing gives those fractions and a HEAD request doesn't, so they can't be compared. The ETag changes
+    whenever the object is replaced.
     """
     etag_checksum = zlib.crc32((meta["e_tag"] or "").strip('"').encode())
     return Stamp(meta["size"], int(meta["last_modified"].timestamp()) * 10**9 + etag_checksum % 10**9)

@@ -32,14 +32,11 @@ class Cloud(NamedTuple):
     store_options: dict[str, Any]
 
 
+# These make S3 refuse a create or a copy whose name exists. The other clouds need no option for that.
+_S3_OPTIONS = {"conditional_put": "etag", "copy_if_not_exists": "multipart"}
 # The clouds, by the scheme of their URLs.
 CLOUDS = {
-    "s3": Cloud(
-        S3Store,
-        "AWS_",
-        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-        {"conditional_put": "etag", "copy_if_not_exists": "multipart"},
-    ),
+    "s3": Cloud(S3Store, "AWS_", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", _S3_OPTIONS),
     "gs": Cloud(GCSStore, "GOOGLE_", "GOOGLE_APPLICATION_CREDENTIALS", {}),
     "az": Cloud(AzureStore, "AZURE_", "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY", {}),
 }

@@ -39,7 +39,7 @@ def _pieces_covering(name: str, stamp: Stamp, start: int, end: int) -> list[_Pie
 
 
 class Downloads:
-    """A queue of files to download, which prefetches the pieces after the one being read, and caches all.
+    """A queue of files to download. It prefetches the pieces after the one being read, and caches them.
 
     The threads do nothing but fetch, and stay within a window ahead of the reader. So a reader that stops
     early leaves few requests to finish.
@@ -48,7 +48,6 @@ class Downloads:
     def __init__(self, fetch: Callable[[str, int, int], bytes]) -> None:
         """`fetch(name, start, end)` downloads a range of a file. It is called from several threads."""
         self._fetch = fetch
-        self._files: set[tuple[str, Stamp]] = set()
         # Every piece in the order in which it is expected to be read, and the index of each in that order.
         self._queue: list[_Piece] = []
         self._queue_index: dict[_Piece, int] = {}
@@ -57,18 +56,17 @@ class Downloads:
         self._pending: dict[_Piece, Future[bytes]] = {}
         self._pending_bytes = 0
         self._cache = _PieceCache()
-        # Each request takes a file descriptor, of which macOS allows 256.
+        # The window is the most requests that may be pending. Each takes a descriptor, and macOS allows 256.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._window = min(_MAX_REQUESTS_AHEAD, descriptors // 4) if descriptors > 0 else _MAX_REQUESTS_AHEAD
         self._pool = ThreadPoolExecutor(self._window)
 
     def has(self, name: str, stamp: Stamp) -> bool:
-        """Return whether this version of the file was added to the queue."""
-        return (name, stamp) in self._files
+        """Return whether this version of the file is in the queue. An empty file never is."""
+        return _Piece(name, stamp, 0) in self._queue_index
 
     def add(self, name: str, stamp: Stamp) -> None:
         """Add a file to the end of the queue, unless it is there already. Nothing is fetched yet."""
-        self._files.add((name, stamp))
         for piece in _pieces_covering(name, stamp, 0, stamp.size):
             if piece not in self._queue_index:
                 self._queue_index[piece] = len(self._queue)
@@ -77,7 +75,7 @@ class Downloads:
     def read(self, name: str, stamp: Stamp, start: int, end: int) -> Iterator[bytes]:
         """Yield a range of a file that was added, and wait for any piece that hasn't arrived."""
         for piece in _pieces_covering(name, stamp, start, end):
-            if piece not in self._cache:
+            if piece not in self._cache.pieces:
                 self._cache.put(piece, self._download(piece))
             yield from self._cache.read(piece, max(start - piece.start, 0), end - piece.start)
 
@@ -88,9 +86,11 @@ class Downloads:
             self._cache_finished()
             self._request(piece)
             self._next_to_prefetch = self._queue_index[piece] + 1
-        while self._next_to_prefetch < len(self._queue) and self._window_has_room():
+        while self._next_to_prefetch < len(self._queue):
+            if len(self._pending) >= self._window or self._pending_bytes >= _MAX_BYTES_AHEAD:
+                break
             ahead = self._queue[self._next_to_prefetch]
-            if ahead not in self._cache and ahead not in self._pending:
+            if ahead not in self._cache.pieces and ahead not in self._pending:
                 self._request(ahead)
             self._next_to_prefetch += 1
         return self._pop_pending(piece).result()
@@ -102,13 +102,9 @@ class Downloads:
             if not future.exception():
                 self._cache.put(piece, future.result())
 
-    def _window_has_room(self) -> bool:
-        return len(self._pending) < self._window and self._pending_bytes < _MAX_BYTES_AHEAD
-
     def _request(self, piece: _Piece) -> None:
-        self._pending[piece] = self._pool.submit(
-            self._fetch, piece.name, piece.start, piece.start + piece.size
-        )
+        end = piece.start + piece.size
+        self._pending[piece] = self._pool.submit(self._fetch, piece.name, piece.start, end)
         self._pending_bytes += piece.size
 
     def _pop_pending(self, piece: _Piece) -> Future[bytes]:
@@ -121,11 +117,8 @@ class _PieceCache:
 
     def __init__(self) -> None:
         # The bytes of each piece, or the range of the temporary file that holds them.
-        self._pieces: dict[_Piece, bytes | range] = {}
+        self.pieces: dict[_Piece, bytes | range] = {}
         self._memory_bytes = self._file_bytes = 0
-
-    def __contains__(self, piece: _Piece) -> bool:
-        return piece in self._pieces
 
     @cached_property
     def _descriptor(self) -> int:
@@ -137,7 +130,7 @@ class _PieceCache:
     def put(self, piece: _Piece, data: bytes) -> None:
         if self._memory_bytes + len(data) <= MEMORY_BYTES:
             self._memory_bytes += len(data)
-            self._pieces[piece] = data
+            self.pieces[piece] = data
             return
         start = self._file_bytes
         written = 0
@@ -147,13 +140,14 @@ class _PieceCache:
         except OSError as error:
             raise temporary_folder_error(error) from None
         self._file_bytes += written
-        self._pieces[piece] = range(start, self._file_bytes)
+        self.pieces[piece] = range(start, self._file_bytes)
 
     def read(self, piece: _Piece, start: int, end: int) -> Iterator[bytes]:
         """Yield a range of a piece in blocks. The offsets count from the start of the piece."""
-        stored = self._pieces[piece]
+        stored = self.pieces[piece]
         end = min(end, len(stored))
         for offset in range(start, end, BLOCK_BYTES):
+            # Slicing a range of the temporary file gives a smaller range, which is then read.
             block = stored[offset : min(offset + BLOCK_BYTES, end)]
             yield block if isinstance(block, bytes) else os.pread(self._descriptor, len(block), block.start)
 

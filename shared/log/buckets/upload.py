@@ -25,7 +25,7 @@ _PROBE_NAME = ".probe"
 
 
 def require_conditional_create(client: BucketClient) -> None:
-    """Raise UsageError if the server accepts the condition on a create, and overwrites all the same.
+    """Raise UsageError if the server ignores the condition that a new object's name must be free.
 
     The probe object stays in the bucket, so every later check costs only one request.
     """
@@ -79,8 +79,8 @@ class Upload:
     def commit(self) -> None:
         """Create the object. After any answer but success, look at the object to learn who created it.
 
-        A request that seemed to fail may have succeeded. A refusal may answer a retry of this writer's own
-        request, or be caused by another writer's request that then failed.
+        A request that seemed to fail may have succeeded. And "the name is taken" proves nothing: this
+        writer's own earlier try may have taken it, or another writer whose request then failed.
         """
         failure = OperationError(f"{self._location} is being written by another run. Retry.")
         for _ in range(_ATTEMPTS):
@@ -90,15 +90,14 @@ class Upload:
             except OperationError as error:
                 failure = error
             try:
-                is_own = self._is_own_object()
+                if self._is_own_object():
+                    return
             except FileNotFoundError:
                 continue
             except OperationError as error:
                 raise OperationError(
                     f"It is unknown whether {self._location} was published; the next run finds out. {error}"
                 ) from None
-            if is_own:
-                return
             raise NameTakenError(self._location)
         raise failure
 
@@ -121,6 +120,7 @@ class Upload:
                 f"{self._location} would have {self._size / 2**30:.1f} GiB, and S3 publishes 5 GiB at most. "
                 "Record less in one run: one source at a time with --source, or from a later `since`."
             )
+        # A server can honour the condition on a create and still ignore it on a copy.
         _require_refusal(client, lambda: client.create_copy(_PROBE_NAME, f"{_PROBE_NAME}-copy"))
         self._staged_name = f"{_STAGING_FOLDER}/{self._name}.{self._token}"
         client.upload(self._staged_name, self._file)
@@ -150,7 +150,7 @@ class Upload:
         return all(map(self._piece_matches, range(0, self._size, PIECE_BYTES)))
 
     def _piece_matches(self, start: int) -> bool:
-        """Return whether the object and the local file have the same piece at this offset."""
+        """Return whether the object and the local file have the same PIECE_BYTES bytes from this offset."""
         self._file.seek(start)
         local = self._file.read(PIECE_BYTES)
         return self._client.read(self._name, start, start + len(local)) == local
