@@ -4,20 +4,19 @@ An expression is a field's exact name (`Date added`), JMESPath over the record (
 variable (`$key`). Where a text is both a name and JMESPath, a field of exactly that name wins.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
 from ...shared.lazy import lazy_pattern
 from ...shared.records.fields import is_mapping
 from ...shared.text import did_you_mean
-
-if TYPE_CHECKING:
-    from .jmespath_query import JmesPathQuery
+from .jmespath_query import QUERY_ERRORS, JmesPathQuery, variable_call
 
 
 class File(NamedTuple):
@@ -29,15 +28,15 @@ class File(NamedTuple):
 
 
 class Parent(NamedTuple):
-    """The value in which a record was found, as a link in a chain that leads up to the whole document."""
+    """The value in which a record was found, as a link in a chain that leads up to the file's top level."""
 
     value: Any
     # These give the value's own key and position in its parent.
     key: str | None
     position: int
-    # This is None when the value is the whole document.
+    # This is None when the value is the file's top-level value.
     parent: "Parent | None"
-    # This is the whole document.
+    # This is the file's top-level value.
     root: Any
     file: File
 
@@ -46,11 +45,7 @@ class Parent(NamedTuple):
 Expression = Callable[[Any, str | None, int, Parent], Any]
 
 
-@lru_cache(64)
-def _cached_path(path: str) -> PurePosixPath:
-    return PurePosixPath(path)
-
-
+_cached_path = lru_cache(64)(PurePosixPath)
 _VARIABLES: dict[str, Expression] = {
     "$key": lambda record, key, position, parent: key,
     "$index": lambda record, key, position, parent: position,
@@ -118,7 +113,7 @@ def compile_expression(text: str) -> Expression:
     query = _parse(text)
     if isinstance(query, UsageError) and not _COULD_BE_A_FIELD.fullmatch(text):
         raise query
-    if query is None or isinstance(query, UsageError):
+    if not isinstance(query, JmesPathQuery):
         return lambda record, key, position, parent: record.get(text) if is_mapping(record) else None
     variables = [compile_expression(name) for name in variables_in(text)]
 
@@ -165,8 +160,6 @@ def error_unless_field(text: str) -> UsageError | None:
 
 def field_expression(field: str) -> str:
     """Return the expression that reads a field: its name, in double quotes if it could mean anything else."""
-    import json
-
     with suppress(UsageError):
         if not field.startswith("$") and _parse(field) is None:
             return field
@@ -174,7 +167,7 @@ def field_expression(field: str) -> str:
 
 
 @cache
-def _parse(text: str) -> "JmesPathQuery | UsageError | None":
+def _parse(text: str) -> JmesPathQuery | UsageError | None:
     """Parse an expression as JMESPath. Return None if it can only be a field's name, such as `Date added`.
 
     An unknown variable or a bad call is returned as an error and not raised, since the text may still name a
@@ -189,8 +182,6 @@ def _parse(text: str) -> "JmesPathQuery | UsageError | None":
         raise UsageError(
             f"`{unknown}` is no variable. Did you mean `{meant}`? Put a field of that name in double quotes."
         )
-    from .jmespath_query import QUERY_ERRORS, JmesPathQuery, variable_call
-
     numbers = iter(range(len(names)))
     with_calls = _VARIABLE_OR_QUOTED.sub(lambda m: variable_call(next(numbers)) if m[2] else m[0], text)
     try:
@@ -225,9 +216,7 @@ def fields_read(text: str) -> list[str]:
     if not _is_about_record(text):
         return []
     query = _parse(text)
-    if query is None or isinstance(query, UsageError):
-        return [text]
-    return list(dict.fromkeys([text, *query.fields()]))
+    return list(dict.fromkeys([text, *query.fields()])) if isinstance(query, JmesPathQuery) else [text]
 
 
 def top_level_fields(text: str) -> dict[str, bool]:
@@ -239,9 +228,7 @@ def top_level_fields(text: str) -> dict[str, bool]:
     if not _is_about_record(text):
         return {}
     query = _parse(text)
-    if query is None or isinstance(query, UsageError):
-        return {text: False}
-    return dict(query.top_level_fields())
+    return dict(query.top_level_fields()) if isinstance(query, JmesPathQuery) else {text: False}
 
 
 @lru_cache(256)

@@ -1,12 +1,13 @@
 """Evaluates JMESPath, extended with tagledger's functions and `$` variables.
 
-The module is imported only for a config that has a JMESPath expression, which saves start-up time.
+The library is imported only when the first query is compiled, which saves start-up time.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from importlib import import_module
+from traceback import walk_tb
 from typing import Any
 
 import msgspec
@@ -17,14 +18,26 @@ from ...shared.text import did_you_mean, pluralize, shorten
 from ..formats.base import scalar_to_text
 from ..problems import RecordError
 
-_jmespath: Any = import_module("jmespath")
-_Functions: Any = import_module("jmespath.functions").Functions
-_Interpreter: Any = import_module("jmespath.visitor").TreeInterpreter
-
 QUERY_ERRORS = (ValueError, TypeError, OverflowError, RecursionError)
 _VARIABLE_FUNCTION = "_variable"
 # This holds the values of the variables for the search that the current thread is running.
 _variable_values: ContextVar[list[Any]] = ContextVar("variables")
+# These functions of the library put values in order without checking that they are of one type.
+_ORDERING_FUNCTIONS = ("visit_comparator", "_func_max_by", "_func_min_by")
+
+
+class ComparisonError(RecordError):
+    """An expression failed because it compared values that have no order, as in `'5' > 3`."""
+
+
+def _is_failed_comparison(error: Exception) -> bool:
+    """Return whether the library raised the error while it put two values in order.
+
+    It raises a plain TypeError for that, as for other misuses of a value, so the place of the error decides.
+    Checking the operands beforehand would slow down every comparison.
+    """
+    functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+    return isinstance(error, TypeError) and functions[-1] in _ORDERING_FUNCTIONS
 
 
 def _text_function(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -83,19 +96,24 @@ class JmesPathQuery:
 
         `text` is kept for messages. Invalid syntax raises one of `QUERY_ERRORS`.
         """
+        jmespath: Any = import_module("jmespath")
         self._text = text
-        self._tree = _jmespath.compile(with_variable_calls).parsed
-        self._standard_functions = _Functions()
-        self._interpreter = _Interpreter(_jmespath.Options(custom_functions=self))
+        self._tree = jmespath.compile(with_variable_calls).parsed
+        self._standard_functions = jmespath.functions.Functions()
+        self._interpreter = jmespath.visitor.TreeInterpreter(jmespath.Options(custom_functions=self))
 
     def search(self, record: Any, variables: list[Any]) -> Any:
-        """Evaluate the expression on a record, or raise RecordError. The variables' values come in order."""
+        """Evaluate the expression on a record, with the variables' values in order.
+
+        Raise ComparisonError if a comparison fails, and RecordError for any other failure.
+        """
         _variable_values.set(variables)
         try:
             return self._interpreter.visit(self._tree, record)
         except QUERY_ERRORS as error:
             cause = f"`{self._text}` failed, as on a value of the wrong type"
-            raise RecordError(cause, detail=shorten(str(error), 200)) from None
+            error_type = ComparisonError if _is_failed_comparison(error) else RecordError
+            raise error_type(cause, detail=shorten(str(error), 200)) from None
 
     def call_function(self, name: str, arguments: list[Any]) -> Any:
         """Run a function that the expression calls. The JMESPath interpreter calls this method."""
@@ -124,9 +142,8 @@ class JmesPathQuery:
             if name in known:
                 count, or_more = known[name]
                 if given < count or (given > count and not or_more):
-                    return UsageError(
-                        f"`{name}` takes {pluralize(count, 'argument')}, and has {given} in `{self._text}`."
-                    )
+                    expected = pluralize(count, "argument")
+                    return UsageError(f"`{name}` takes {expected}, and has {given} in `{self._text}`.")
             elif name != _VARIABLE_FUNCTION or _VARIABLE_FUNCTION in self._text:
                 hint = did_you_mean(name, known, 1) or f" There are: {', '.join(sorted(known))}."
                 return UsageError(f"`{name}` in `{self._text}` is no function.{hint}")
@@ -141,10 +158,8 @@ def _top_level_fields(node: Any, *, is_right_operand: bool) -> Iterator[tuple[st
     if node["type"] == "field":
         yield node["value"], is_right_operand
     elif node["type"] not in ("expref", "slice"):
-        descends = (
-            node["type"] in ("subexpression", "index_expression", "pipe") or "projection" in node["type"]
-        )
-        for number, child in enumerate(node["children"][:1] if descends else node["children"]):
+        is_chain = node["type"].endswith(("subexpression", "index_expression", "pipe", "projection"))
+        for number, child in enumerate(node["children"][:1] if is_chain else node["children"]):
             yield from _top_level_fields(child, is_right_operand=node["type"] == "comparator" and number == 1)
 
 

@@ -103,9 +103,8 @@ def _main_error(error: ValidationError) -> tuple[Sequence[str | int], str]:
     # pydantic's path also has steps that are no keys, such as `[key]` and the members of a union.
     keys = [key for key in details["loc"] if not re.search(r"\[|^(int|str)$", str(key))]
     cause = details.get("ctx", {}).get("error")
-    inner = cause.args[0] if isinstance(cause, ValueError) and cause.args else None
-    if isinstance(inner, ConfigKeyError):
-        keys += inner.keys
+    if isinstance(cause, ConfigKeyError):
+        keys += cause.keys
     return keys, str(cause) if cause else _error_message(details, keys)
 
 

@@ -27,9 +27,8 @@ class RawConfig:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.keys = _read_keys(path)
-        self.changelogs = resolve_address(
-            scalar_to_text(self.keys.get("changelogs")) or "changelogs", path.parent
-        )
+        address = scalar_to_text(self.keys.get("changelogs")) or "changelogs"
+        self.changelogs = resolve_address(address, path.parent)
         self.name = scalar_to_text(self.keys.get("name")) or "default"
 
 

@@ -3,15 +3,18 @@
 `tagledger schema` prints the models' names, docstrings and field descriptions, so write them for users.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+import webencodings
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from webencodings.labels import LABELS
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Follow
 from ...shared.log.address import resolve_address
-from ...shared.records.fields import is_mapping
+from ...shared.records.fields import is_list, is_mapping
 from ...shared.records.paths import WILDCARD, is_within, split_at_difference
 from ...shared.records.settings import (
     FieldTypes,
@@ -25,25 +28,102 @@ from ...shared.records.settings import (
     check_settings,
 )
 from ...shared.text import did_you_mean
+from ..formats import FormatName
+from ..formats.base import scalar_to_text
 from ..formats.regional import DateOrder, DecimalMark
 from ..globs import Globs
-from .base_models import ConfigModel, FormatKeys, Text, Texts, checked_by, one_or_many
 from .expressions import compile_expression, fields_read, top_level_fields, uses_variable
 
 DEFAULT_CONFIG = "tagledger.yaml"
 
 
-class ConfigKeyError(UsageError):
+class ConfigKeyError(UsageError, ValueError):
     """A mistake in the config, with the path to the key that is at fault.
 
     The path, `keys`, starts at the part of the config that noticed the mistake, and is later used to find the
-    line. A validator wraps this error in a ValueError, since pydantic lets other exceptions through
-    unreported.
+    line. It is a ValueError too, since pydantic reports no other exception of a validator.
     """
 
     def __init__(self, keys: tuple[str | int, ...], message: str) -> None:
         super().__init__(message)
         self.keys = keys
+
+
+def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    """Return a validator that calls `check` on a value, and keeps the value.
+
+    A UsageError from `check` becomes a ValueError, so that pydantic reports which key it belongs to.
+    """
+
+    def validate(value: Any) -> Any:
+        try:
+            check(value)
+        except UsageError as error:
+            raise ValueError(error) from None
+        return value
+
+    return AfterValidator(validate)
+
+
+def _one_or_many(item_type: Any) -> BeforeValidator:
+    """Return a validator that accepts a single item in place of a list: `id: sku` means `id: [sku]`."""
+    return BeforeValidator(
+        lambda value: value if is_list(value) else [value], json_schema_input_type=item_type | list[item_type]
+    )
+
+
+# Text is a string that isn't empty. A YAML number such as 1.10 is accepted, as the text that was written.
+Text = Annotated[str, BeforeValidator(lambda value: scalar_to_text(value) or value), Field(min_length=1)]
+Texts = Annotated[list[Text], _one_or_many(str)]
+
+
+class ConfigModel(BaseModel):
+    """The base of every part of the config. It is immutable, and rejects unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def _check_encoding(label: str) -> None:
+    if webencodings.lookup(label) is None:
+        raise UsageError(f"`{label}` is no encoding.{did_you_mean(label, LABELS)}")
+
+
+def _check_columns(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise UsageError("Two columns have the same name. Rename one.")
+
+
+def _marker_text(value: Any) -> Any:
+    """Return a value of `comment` or `nulls` as text. `false` gives the empty string.
+
+    None is refused: YAML reads an unquoted `#` or `NULL` as None, which must not pass for the default.
+    """
+    if value is None:
+        raise ValueError('It needs quotes, as in "#" or "NULL".')
+    return "" if value is False else scalar_to_text(value) or value
+
+
+_Marker = Annotated[str, BeforeValidator(_marker_text)]
+
+
+class FormatKeys(ConfigModel):
+    """The keys of a collection that say how its files are parsed. `Collection` adds all the others."""
+
+    format: FormatName | None = Field(None, description="By extension unless given.")
+    encoding: Annotated[str, _checked_by(_check_encoding)] | None = Field(
+        None, description="Of files without a BOM; UTF-8 unless given."
+    )
+    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$', description="Between the cells of a table.")
+    columns: Annotated[Texts, _checked_by(_check_columns)] = Field(
+        [], description="The names, for a table without a header."
+    )
+    nulls: Annotated[list[_Marker], _one_or_many(str)] = Field([], description="Cells that stand for null.")
+    comment: Annotated[str | None, BeforeValidator(_marker_text)] = Field(
+        None, description="The prefix of lines to pass over; # for `lines`, and none for tables."
+    )
+    sheet: Text | None = Field(None, description="A workbook's sheet, by name.")
+    lists: Texts = Field([], description="XML elements that are lists even when there is one.")
+    texts: Texts = Field([], description="XML elements that are read as their whole text.")
 
 
 def _check_hook_name(spec: str) -> None:
@@ -52,10 +132,10 @@ def _check_hook_name(spec: str) -> None:
         raise UsageError(f"Write a hook as `module:name`, such as `hooks:parse`, not `{spec}`.")
 
 
-Name = Annotated[Text, checked_by(check_name)]
-Expression = Annotated[Text, checked_by(compile_expression)]
-Expressions = Annotated[list[Expression], one_or_many(str)]
-HookName = Annotated[str, checked_by(_check_hook_name)]
+Name = Annotated[Text, _checked_by(check_name)]
+Expression = Annotated[Text, _checked_by(compile_expression)]
+Expressions = Annotated[list[Expression], _one_or_many(str)]
+HookName = Annotated[str, _checked_by(_check_hook_name)]
 
 
 class SourceDefaults(ConfigModel):
@@ -86,14 +166,13 @@ class IndexKeys(ConfigModel):
     type: IndexType | None = Field(None, description="For searching words, or places.")
 
 
-# An index can be written as its fields alone: `name` means `{fields: name}`.
+def _expand_index(value: Any) -> Any:
+    """Accept an index that is written as its fields alone: `name` means `{fields: name}`."""
+    return value if is_mapping(value) else {"fields": value}
+
+
 _IndexInput = str | list[str] | IndexKeys
-_Index = Annotated[
-    IndexKeys,
-    BeforeValidator(
-        lambda value: value if is_mapping(value) else {"fields": value}, json_schema_input_type=_IndexInput
-    ),
-]
+_Index = Annotated[IndexKeys, BeforeValidator(_expand_index, json_schema_input_type=_IndexInput)]
 
 
 class Collection(FormatKeys):
@@ -123,7 +202,7 @@ class Collection(FormatKeys):
     model: HookName | None = Field(None, description="A pydantic model that validates each record.")
     on_missing: Literal["remove", "keep"] = Field("remove", description="When a record leaves its file.")
     references: dict[str, Text] = Field({}, description="Field -> collection, checked by `verify`.")
-    indexes: Annotated[list[_Index], one_or_many(_IndexInput)] = Field([], description="Fields to index.")
+    indexes: Annotated[list[_Index], _one_or_many(_IndexInput)] = Field([], description="Fields to index.")
     history: bool = Field(False, description="Whether to fill <collection>_history.")
     max_removed: Annotated[int | str | None, BeforeValidator(lambda v: "off" if v is False else v)] = Field(
         None, description="A count, a percentage or off."
@@ -143,17 +222,17 @@ class Collection(FormatKeys):
         for key, replaced in replaced_keys.items():
             clash = min(self.model_fields_set.intersection(replaced), default=None)
             if clash and getattr(self, key):
-                raise ValueError(ConfigKeyError((clash,), f"`{key}` takes the place of `{clash}`. Drop one."))
+                raise ConfigKeyError((clash,), f"`{key}` takes the place of `{clash}`. Drop one.")
         self._check_renames()
         self._check_merge()
         if [] in self.types.values():
-            raise ValueError(ConfigKeyError(("types",), "A list of types needs at least one type."))
+            raise ConfigKeyError(("types",), "A list of types needs at least one type.")
         # Each setting is checked alone, so that an error can name its key.
         for key in ("types", "references", "indexes", "max_removed"):
             try:
                 check_settings(Settings(**{key: getattr(self.settings, key)}))
             except UsageError as error:
-                raise ValueError(ConfigKeyError((key,), str(error))) from None
+                raise ConfigKeyError((key,), str(error)) from None
         return self
 
     def _check_renames(self) -> None:
@@ -161,30 +240,25 @@ class Collection(FormatKeys):
         for old, new in self.rename.items():
             _, old_rest, new_rest = split_at_difference(old, new)
             if WILDCARD in (*old_rest.split("."), *new_rest.split(".")):
-                message = (
-                    f"A `*` must be at the same place in both names, before they differ, unlike in `{old}`."
-                )
-                raise ValueError(ConfigKeyError(("rename", old), message))
+                rule = "A `*` must be at the same place in both names, before they differ"
+                raise ConfigKeyError(("rename", old), f"{rule}, unlike in `{old}`.")
             if old in self.rename.values():  # Another field takes this name, so it stays valid.
                 continue
             for key in ("fields", "ignore"):
                 for name in getattr(self, key):
                     if is_within(name, old):
-                        message = (
-                            f"`rename` comes first, so write `{new}{name.removeprefix(old)}` for `{name}`."
-                        )
-                        raise ValueError(ConfigKeyError((key,), message))
+                        renamed = new + name.removeprefix(old)
+                        message = f"`rename` comes first, so write `{renamed}` for `{name}`."
+                        raise ConfigKeyError((key,), message)
 
     def _check_merge(self) -> None:
         """Reject a `where` or `model` that can't work on the partial records of `merge`."""
         if self.merge and self.where and top_level_fields(self.where):
             message = "With `merge`, a layer may lack the fields that it reads. Filter in `records` instead."
-            raise ValueError(ConfigKeyError(("where",), message))
+            raise ConfigKeyError(("where",), message)
         if self.merge and self.model and not self.fields:
-            message = (
-                "With `merge`, layers are recorded before the model sees them. Name what to keep in `fields`."
-            )
-            raise ValueError(ConfigKeyError(("model",), message))
+            reason = "With `merge`, layers are recorded before the model sees them."
+            raise ConfigKeyError(("model",), f"{reason} Name what to keep in `fields`.")
 
     @property
     def settings(self) -> Settings:
@@ -239,7 +313,7 @@ class Config(ConfigModel):
     changelogs: Text = Field("changelogs", description="The log's folder, or an s3://, gs:// or az:// URL.")
     defaults: SourceDefaults | None = Field(None, description="Keys common to all sources.")
     sources: dict[Name, _SourceOrUrl] = Field(min_length=1, description="Name -> URL, or its keys.")
-    collections: dict[Annotated[str, checked_by(check_collection_name)], Collection] = Field(
+    collections: dict[Annotated[str, _checked_by(check_collection_name)], Collection] = Field(
         {}, description="Name -> mapping."
     )
     _folder: Path = Path()
@@ -285,23 +359,22 @@ class Config(ConfigModel):
     @model_validator(mode="after")
     def _check_collections(self) -> Self:
         """Reject a config that records nothing, or whose collections don't fit each other or the sources."""
+        if not self.collections and not any(source.handler for source in self.sources.values()):
+            raise ConfigKeyError(("collections",), "It needs `collections`, or a source with a `handler`.")
         try:
-            if not self.collections and not any(source.handler for source in self.sources.values()):
-                raise UsageError("It needs `collections`, or a source with a `handler`.")
             check_distinct_names({name: collection.settings for name, collection in self.collections.items()})
-            for name, collection in self.collections.items():
-                self._check_sources_of(name, collection)
         except UsageError as error:
-            raise ValueError(ConfigKeyError(getattr(error, "keys", ("collections",)), str(error))) from None
+            raise ConfigKeyError(("collections",), str(error)) from None
+        for name, collection in self.collections.items():
+            self._check_sources_of(name, collection)
         return self
 
     def _check_sources_of(self, name: str, collection: Collection) -> None:
         """Reject a missing or unmatched `from`, and a per-tag collection on a source that follows no tags."""
         keys = ("collections", name)
         if not collection.sources and len(self.sources) > 1 and not collection.builtin:
-            raise ConfigKeyError(
-                keys, 'It needs `from`, as there are several sources. `from: "*"` takes all.'
-            )
+            message = 'It needs `from`, as there are several sources. `from: "*"` takes all.'
+            raise ConfigKeyError(keys, message)
         for glob in collection.sources:
             if not glob.startswith("!") and not any(map(Globs([glob], paths=False).matches, self.sources)):
                 hint = did_you_mean(glob, self.sources)

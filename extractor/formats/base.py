@@ -9,7 +9,7 @@ from io import IncrementalNewlineDecoder
 from typing import Any, NamedTuple
 
 import webencodings
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ...shared.format.model import Problem
 from ...shared.text import shorten
@@ -22,7 +22,10 @@ BLANK = "is blank; delete the file if its records should go"
 
 
 class ReadHints(Struct, frozen=True):
-    """What a mapping tells a format's reader about a file. Each reader uses the fields that concern it."""
+    """What a mapping tells a format's reader about a file. Each reader uses the fields that concern it.
+
+    A field that has the name of a collection's config key is copied from that key.
+    """
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -59,8 +62,8 @@ class FileContent(Struct):
     # The line number of each item, when the only top-level value is a list of rows.
     lines: list[int] | None = None
     # The defects that left the rest of the file readable, such as a bad row.
-    problems: list[Problem] = field(default_factory=list[Problem])
-    # The character between the cells, if the file is a table.
+    problems: list[Problem] = []
+    # The character between the cells if the file is a table, and None for any other file.
     delimiter: str | None = None
 
 
@@ -112,11 +115,9 @@ def decode_text(data: bytes, hints: ReadHints) -> str:
     try:
         text, _ = webencodings.decode(data, hints.encoding or "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        raise FileError(
-            "encoding",
-            f"is not {error.encoding} text; save it as UTF-8, or set `encoding` (such as windows-1252)",
-            max(data.count(end, 0, error.start) for end in (b"\n", b"\r")) + 1,
-        ) from None
+        cause = f"is not {error.encoding} text; save it as UTF-8, or set `encoding` (such as windows-1252)"
+        line = max(data.count(end, 0, error.start) for end in (b"\n", b"\r")) + 1
+        raise FileError("encoding", cause, line) from None
     if not text or text.isspace():
         raise FileError("empty", BLANK)
     return IncrementalNewlineDecoder(None, translate=True).decode(text, final=True) if "\r" in text else text
@@ -130,9 +131,8 @@ def text_lines(text: str) -> list[str]:
 def refuse_nul(text: str) -> None:
     """Raise FileError if the text has a NUL near its start, which is the sign of UTF-16 read as UTF-8."""
     if "\0" in text[:100]:
-        raise FileError(
-            "encoding", "holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`", 1
-        )
+        cause = "holds NUL bytes; if it is UTF-16 without a BOM, set `encoding: utf-16le`"
+        raise FileError("encoding", cause, 1)
 
 
 def line_number_at(text: str, offset: int) -> int:

@@ -9,20 +9,11 @@ from itertools import chain, islice
 
 from ...shared.records.storable import MAX_RECORD_BYTES
 from ..problems import FileError
+from . import table
 from .base import FileContent, FilePieces, ReadHints, decode_text, refuse_nul, split_lines
-from .table import (
-    HEADER_SEARCH_ROWS,
-    LOOKS_LIKE_COMMENT,
-    TOTAL_WORDS,
-    TableHeader,
-    TableRow,
-    find_header,
-    table_to_records,
-    top_rows,
-)
+from .table import LOOKS_LIKE_COMMENT, TableHeader, TableRow, find_header, table_to_records
 
 DELIMITERS = ",;\t|"
-_TAB_FIRST = "\t,;|"
 
 _CHUNK_CHARACTERS = 65_536
 _QUOTED = r'"(?:[^"]++|"")*+"'
@@ -41,7 +32,7 @@ def read_csv(data: bytes, hints: ReadHints) -> FileContent:
 
 def read_tsv(data: bytes, hints: ReadHints) -> FileContent:
     """Read a table with any of the usual delimiters, preferring the tab."""
-    return _read_table(decode_text(data, hints), hints, hints.delimiter or _TAB_FIRST)
+    return _read_table(decode_text(data, hints), hints, hints.delimiter or "\t,;|")
 
 
 def split_table(data: bytes, records_key: str | None, by_key: bool) -> FilePieces | None:
@@ -52,14 +43,14 @@ def split_table(data: bytes, records_key: str | None, by_key: bool) -> FilePiece
     pieces = split_lines(data, records_key, by_key)
     if pieces is None:
         return None
-    top = pieces.items[: HEADER_SEARCH_ROWS + 1]
+    top = pieces.items[: table.HEADER_SEARCH_ROWS + 1]
     depends_on_other_rows = (
         # Comments don't count among the rows that are searched, so the header could lie further down.
         any(LOOKS_LIKE_COMMENT.match(line.decode(errors="replace").lstrip('\ufeff" ')) for line in top)
         # Between tabs, later lines decide whether a quote opens a cell.
         or (any(b"\t" in line for line in top) and b'"' in data)
         # Whether the last row is a row of totals depends on all the others.
-        or re.search(rf"(?i)\b(?:{TOTAL_WORDS})\b", pieces.items[-1].decode(errors="replace"))
+        or re.search(rf"(?i)\b(?:{table.TOTAL_WORDS})\b", pieces.items[-1].decode(errors="replace"))
     )
     return None if depends_on_other_rows else pieces._replace(leading_count=len(top))
 
@@ -75,7 +66,8 @@ def _read_table(text: str, hints: ReadHints, delimiters: str) -> FileContent:
         text = _strip_padding(text, header.delimiter)
     if header.delimiter == "\t" and '"' in text:
         width = len(hints.columns or header.cells)
-        text = "".join(_escape_literal_quotes(text, range(1 if hints.columns else width, width + 1)))
+        fewest_cells = 1 if hints.columns else width
+        text = "".join(_escape_literal_quotes(text, range(fewest_cells, width + 1)))
     rows = _parse_rows(text, header, hints.comment)
     if not hints.columns:
         header = header._replace(cells=next(rows)[1])
@@ -88,9 +80,7 @@ def _detect_header(text: str, hints: ReadHints, delimiters: str) -> TableHeader:
     If the config gives `columns`, the file has no header. The first row then stands in for it, split by the
     delimiter with which the most rows fit those columns.
     """
-    rows_by_delimiter = {
-        delimiter: _parse_rows_leniently(text, delimiter, hints.comment) for delimiter in delimiters
-    }
+    rows_by_delimiter = {mark: _parse_rows_leniently(text, mark, hints.comment) for mark in delimiters}
     if not hints.columns:
         try:
             return find_header(rows_by_delimiter, hints)
@@ -98,14 +88,9 @@ def _detect_header(text: str, hints: ReadHints, delimiters: str) -> TableHeader:
             refuse_nul(text)
             raise
     refuse_nul(text)
-    tops = {
-        delimiter: [cells for _, cells in top_rows(rows) if cells]
-        for delimiter, rows in rows_by_delimiter.items()
-    }
+    tops = {mark: [row for _, row in table.top_rows(rows_by_delimiter[mark]) if row] for mark in delimiters}
     width = len(hints.columns)
-    best = max(
-        tops, key=lambda delimiter: sum(len(row) > 1 and not any(row[width:]) for row in tops[delimiter])
-    )
+    best = max(tops, key=lambda mark: sum(len(row) > 1 and not any(row[width:]) for row in tops[mark]))
     return TableHeader(1, tops[best][0] if tops[best] else [""], best)
 
 
@@ -134,9 +119,8 @@ def _parse_rows_leniently(text: str, delimiter: str, comment: str | None) -> Ite
     number = 1
     with suppress(csv.Error):
         for line in lines:
-            reader = csv.reader(
-                [line] if LOOKS_LIKE_COMMENT.match(line) else chain([line], lines), delimiter=delimiter
-            )
+            row_lines = [line] if LOOKS_LIKE_COMMENT.match(line) else chain([line], lines)
+            reader = csv.reader(row_lines, delimiter=delimiter)
             if not (comment and line.lstrip(" ").startswith(comment)):
                 yield number, next(reader)
             number += reader.line_num or 1
@@ -154,10 +138,8 @@ def _parse_rows(text: str, header: TableHeader, comment: str | None) -> Iterator
             # Only a row's first line can be a comment. Its other lines are inside a quoted cell.
             yield "\n" if number == line and content.lstrip(" ").startswith(prefix) else content
 
-    reader = csv.reader(
-        blank_out_comments(comment) if comment else _iter_lines(text), delimiter=header.delimiter, strict=True
-    )
-
+    lines = blank_out_comments(comment) if comment else _iter_lines(text)
+    reader = csv.reader(lines, delimiter=header.delimiter, strict=True)
     try:
         for cells in reader:
             yield line, cells

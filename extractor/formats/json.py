@@ -15,20 +15,8 @@ from ...shared.format.model import Problem
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.records.storable import MAX_RECORD_BYTES, decode_top_level
 from ..problems import FileError, make_problem
-from .base import (
-    MAX_NESTING,
-    TOO_DEEP,
-    FileContent,
-    FilePieces,
-    ReadHints,
-    attach_spelling,
-    decode_text,
-    excerpt_at,
-    line_number_at,
-    parse_spelled_float,
-    quote,
-    text_lines,
-)
+from . import base
+from .base import FileContent, FilePieces, ReadHints, decode_text, excerpt_at, line_number_at, quote
 
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _split_list_or_dict = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw]).decode
@@ -51,7 +39,7 @@ _JSON5_TOKEN = re.compile(
 def _decoder(keep_spelling: bool, only_key: str | None = None) -> msgspec.json.Decoder[Any]:
     """Return a JSON decoder. With `only_key`, it builds only that top-level key, as the attribute `value`."""
     root = msgspec.defstruct("Root", [("value", Any, None)], rename={"value": only_key}) if only_key else Any
-    return msgspec.json.Decoder(root, float_hook=parse_spelled_float if keep_spelling else None)
+    return msgspec.json.Decoder(root, float_hook=base.parse_spelled_float if keep_spelling else None)
 
 
 def _describe_error(error: msgspec.DecodeError) -> str:
@@ -124,11 +112,8 @@ def _refuse_huge_records(text: str, hints: ReadHints, split: Callable[[str], Ite
     with suppress(msgspec.DecodeError):
         for record in split(text):
             if len(record) > MAX_RECORD_BYTES and _is_huge(msgspec.json.format(record, indent=-1).decode()):
-                raise FileError(
-                    "too-large",
-                    f"has a record of over {MAX_RECORD_BYTES:,} bytes; split it with `records` or drop "
-                    "fields with `ignore`",
-                )
+                advice = "split it with `records` or drop fields with `ignore`"
+                raise FileError("too-large", f"has a record of over {MAX_RECORD_BYTES:,} bytes; {advice}")
 
 
 def _is_huge(text: str) -> bool:
@@ -138,8 +123,7 @@ def _is_huge(text: str) -> bool:
 
 def _raw_records(text: str) -> Iterable[Any]:
     """Return the unparsed items of a top-level list, or else the whole text as the only record."""
-    is_list_of_records = text.lstrip()[0] == "["
-    return _split_list(text) if is_list_of_records else [text.encode()]
+    return _split_list(text) if text.lstrip()[0] == "[" else [text.encode()]
 
 
 def parse_json(text: str, first_line: int, *, keep_spelling: bool = True) -> FileContent:
@@ -178,7 +162,7 @@ def _parse_lines(text: str, hints: ReadHints) -> FileContent:
     items: list[Any] = []
     lines: list[int] = []
     problems: list[Problem] = []
-    for number, line in enumerate(text_lines(text), 1):
+    for number, line in enumerate(base.text_lines(text), 1):
         if line and not line.isspace():
             try:
                 items.append(decode(line))
@@ -187,9 +171,8 @@ def _parse_lines(text: str, hints: ReadHints) -> FileContent:
                 cause = f"the line {_describe_error(error)}"
                 problems.append(make_problem("bad-row", cause, number, row_keys=[line], detail=quote(line)))
     if not items:
-        raise FileError(
-            "syntax", "has no line that is valid JSON; if it is one JSON value, set `format: json`", 1
-        )
+        cause = "has no line that is valid JSON; if it is one JSON value, set `format: json`"
+        raise FileError("syntax", cause, 1)
     return FileContent([items], lines, problems)
 
 
@@ -203,18 +186,17 @@ def read_json5(data: bytes, hints: ReadHints) -> FileContent:
 def _parse_json5(text: str) -> Any:
     pyjson5: Any = import_module("pyjson5")
     try:
-        return pyjson5.decode(text, maxdepth=MAX_NESTING)
+        return pyjson5.decode(text, maxdepth=base.MAX_NESTING)
     except pyjson5.Json5NestingTooDeep:
-        raise FileError("too-large", TOO_DEEP) from None
+        raise FileError("too-large", base.TOO_DEEP) from None
     except pyjson5.Json5DecoderException as error:
         position = re.search(r"near (\d+)", error.message)
         offset = max(int(position[1]) - 1, 0) if position else 0
         # Keep what the parser expected, and cut what it found, which comes last or as a code point.
-        cause = re.sub(r"( or)? U\+\w+|( starting)? near \d+.*|\bb'|'", "", error.message)
+        expected = re.sub(r"( or)? U\+\w+|( starting)? near \d+.*|\bb'|'", "", error.message)
+        cause = f"is not valid JSON5: {expected}"
         line = line_number_at(text, offset)
-        raise FileError(
-            "syntax", f"is not valid JSON5: {cause}", line, detail=excerpt_at(text, offset)
-        ) from None
+        raise FileError("syntax", cause, line, detail=excerpt_at(text, offset)) from None
 
 
 def _parse_json5_with_spelling(text: str) -> Any:
@@ -229,7 +211,7 @@ def _parse_json5_with_spelling(text: str) -> Any:
         spelling = token["number"]
         if not spelling:
             return token[0]
-        numbers.append(attach_spelling(int(spelling, 16) if token["hex"] else float(spelling), spelling))
+        numbers.append(base.attach_spelling(int(spelling, 16) if token["hex"] else float(spelling), spelling))
         return f"{len(numbers) - 1}.5"
 
     def restore_numbers(value: Any) -> Any:

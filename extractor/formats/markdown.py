@@ -52,9 +52,8 @@ def _find_fenced_front_matter(text: str, opening: re.Match[str]) -> tuple[str, i
     line = line_number_at(text, opening.start("fence"))
     language = opening["language"].lower() or _DEFAULT_LANGUAGES[fence]
     if language not in _PARSERS:
-        raise FileError(
-            "syntax", "has front matter that is not YAML, TOML or JSON", line, detail=quote(language)
-        )
+        cause = "has front matter that is not YAML, TOML or JSON"
+        raise FileError("syntax", cause, line, detail=quote(language))
     ends = r"---|\.\.\." if fence == "---" else re.escape(fence)
     closing = re.compile(rf"(?m)^(?:{ends})[ \t]*$").search(text, opening.end())
     if not closing:

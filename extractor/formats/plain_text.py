@@ -9,17 +9,8 @@ from typing import Any
 from ...shared.format.model import Problem
 from ...shared.records.fields import Record
 from ..problems import FileError
-from .base import (
-    FileContent,
-    ReadHints,
-    decode_text,
-    excerpt_at,
-    line_number_at,
-    quote,
-    refuse_nul,
-    repeated_key_problem,
-    text_lines,
-)
+from . import base
+from .base import FileContent, ReadHints, decode_text, excerpt_at, line_number_at, quote, repeated_key_problem
 
 _CONFLICT_MARKER = re.compile(r"<<<<<<< (?<![^\n].{8})")
 # These name the keys above the first section, and the library's default section. No file can have a
@@ -30,9 +21,7 @@ _QUOTED_VALUE = re.compile(r"""("[^"]*+"|'[^']*+')\s*+(?:[;#].*)?""")
 # Neither `color = #fff` nor `a;b` has a comment.
 _INLINE_COMMENT = re.compile(r"(?:^|[ \t])(?:;|#[ \t]).*")
 # Matches an entry of a properties file that a backslash continues on the next line.
-_CONTINUED_ENTRY = re.compile(
-    r"(?m)^(?![ \t\f]*+[#!])(?:[^\\\n]++|\\.)*+\\\n(?:[^\\\n]++|\\(?s:.))*+",
-)
+_CONTINUED_ENTRY = re.compile(r"(?m)^(?![ \t\f]*+[#!])(?:[^\\\n]++|\\.)*+\\\n(?:[^\\\n]++|\\(?s:.))*+")
 
 
 def _decode_plain_text(data: bytes, hints: ReadHints) -> str:
@@ -41,7 +30,7 @@ def _decode_plain_text(data: bytes, hints: ReadHints) -> str:
     These formats have so little syntax that they would otherwise take such damage for data.
     """
     text = decode_text(data, hints)
-    refuse_nul(text)
+    base.refuse_nul(text)
     if conflict := _CONFLICT_MARKER.search(text):
         raise FileError("syntax", "has a merge conflict; resolve it", line_number_at(text, conflict.start()))
     return text
@@ -50,10 +39,8 @@ def _decode_plain_text(data: bytes, hints: ReadHints) -> str:
 def read_lines(data: bytes, hints: ReadHints) -> FileContent:
     """Read a file as a list with `{"value": line}` for each line that is neither blank nor a comment."""
     comment = "#" if hints.comment is None else hints.comment
-    lines = [line.strip() for line in text_lines(_decode_plain_text(data, hints))]
-    numbers = [
-        number for number, line in enumerate(lines, 1) if line and not (comment and line.startswith(comment))
-    ]
+    lines = [line.strip() for line in base.text_lines(_decode_plain_text(data, hints))]
+    numbers = [n for n, line in enumerate(lines, 1) if line and not (comment and line.startswith(comment))]
     return FileContent([[{"value": lines[number - 1]} for number in numbers]], numbers)
 
 
@@ -87,9 +74,8 @@ class _IniParser(configparser.RawConfigParser):
         for section in self.sections()[1:]:
             name = section.strip()
             if name in document:
-                raise FileError(
-                    "syntax", "has a section named like another key; rename one", detail=quote(name)
-                )
+                cause = "has a section named like another key; rename one"
+                raise FileError("syntax", cause, detail=quote(name))
             document[name] = self._read_section(section)
         return document
 

@@ -38,9 +38,8 @@ def normalise_number(text: str, decimal_mark: DecimalMark | None, *, whole: bool
         if decimal_mark is None:
             usual_mark = "," if whole else "."
             if commas_likely or ambiguous[1] != usual_mark:
-                raise ValueError(
-                    'could have a thousands separator or a decimal mark; set `decimal_mark` to "." or ","'
-                )
+                advice = 'set `decimal_mark` to "." or ","'
+                raise ValueError(f"could have a thousands separator or a decimal mark; {advice}")
             decimal_mark = "."
         return text.replace(ambiguous[1], "." if ambiguous[1] == decimal_mark else "")
     if decimal_mark != "," and _PLAIN_NUMBER.fullmatch(text):
@@ -48,28 +47,15 @@ def normalise_number(text: str, decimal_mark: DecimalMark | None, *, whole: bool
     parts = _GROUPED.fullmatch(text)
     if not parts or not (parts["whole"].strip("+-") or parts["fraction"]):
         raise ValueError("is not a number")
-    if (parts["mark"] and parts["mark"] == parts["group"]) or (
-        decimal_mark and (parts["group"] == decimal_mark or parts["mark"] not in (None, decimal_mark))
-    ):
+    mark, separator = parts["mark"], parts["group"]
+    contradicts_config = decimal_mark and (separator == decimal_mark or mark not in (None, decimal_mark))
+    if (mark and mark == separator) or contradicts_config:
         raise ValueError(f"is not a number with `{decimal_mark or '.'}` as its decimal mark")
-    digits = parts["whole"].replace(parts["group"] or " ", "")
+    digits = parts["whole"].replace(separator or " ", "")
     return digits + (f".{parts['fraction']}" if parts["fraction"] else "") + (parts["exponent"] or "")
 
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DATE_PATTERNS = [
     lazy_pattern(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?" + pattern + r"(?![0-9])", re.IGNORECASE)
     for pattern in (

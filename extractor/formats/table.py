@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...shared.format.model import Problem
@@ -37,32 +37,20 @@ class TableHeader(NamedTuple):
     delimiter: str
 
 
-class _HeaderCandidate(NamedTuple):
-    """A row that may be the header, with what is known of the rows around it."""
-
-    header: TableHeader
-    # The most cells that are filled in any row above this one, back to the nearest blank row.
-    filled_above: int
-    # The number of cells in the next row that isn't blank, or None if there is no such row.
-    width_below: int | None
-    # Whether this is the first row that isn't blank.
-    is_first: bool
-
-
 def find_header(rows_by_delimiter: Mapping[str, Iterable[TableRow]], hints: ReadHints) -> TableHeader:
     """Return the header among a table's top rows, or raise FileError if no row can be the header.
 
     `rows_by_delimiter` has the file's rows as each possible delimiter splits them. Of the rows that could be
     the header, the earliest wins, with the delimiter that gives it the most cells.
     """
-    candidates = [
-        candidate
-        for delimiter, rows in rows_by_delimiter.items()
-        for candidate in _header_candidates(_drop_comments(top_rows(rows), hints.id_columns), delimiter)
-    ]
-    matching = [row.header for row in candidates if _could_be_header(row, hints.id_columns)]
+    candidates: list[TableHeader] = []
+    matching: list[TableHeader] = []
+    for delimiter, rows in rows_by_delimiter.items():
+        top = [TableHeader(*row, delimiter) for row in _drop_comments(top_rows(rows), hints.id_columns)]
+        candidates += top
+        matching += _possible_headers(top, hints.id_columns)
     if not matching:
-        raise _no_header_error([row.header for row in candidates], hints.id_columns)
+        raise _no_header_error([row for row in candidates if _count_filled(row.cells)], hints.id_columns)
     # A title can be the id column's name too, but it stands alone in its row.
     return min(matching, key=lambda row: (_is_title(row.cells), row.line, -len(row.cells)))
 
@@ -131,32 +119,26 @@ def _has_any_name(cells: list[str], names: Iterable[str]) -> bool:
     return not set(map(_normalise_name, names)).isdisjoint(map(_normalise_name, cells))
 
 
-def _header_candidates(top: list[TableRow], delimiter: str) -> Iterator[_HeaderCandidate]:
-    """Yield a candidate for each of the top rows that isn't blank."""
-    rows = [(number, TableHeader(*row, delimiter)) for number, row in enumerate(top) if _count_filled(row[1])]
-    filled_above = 0
-    for (number, row), below in zip_longest(rows, rows[1:]):
-        width_below = len(below[1].cells) if below else None
-        yield _HeaderCandidate(row, filled_above, width_below, is_first=number == rows[0][0])
-        # A blank row ends a preamble.
-        filled_above = max(filled_above, _count_filled(row.cells)) if below and below[0] == number + 1 else 0
+def _possible_headers(top: list[TableHeader], id_columns: tuple[str, ...]) -> Iterator[TableHeader]:
+    """Yield each of the top rows that can be the header.
 
-
-def _could_be_header(candidate: _HeaderCandidate, id_columns: tuple[str, ...]) -> bool:
-    """Return whether a row can be the header.
-
-    It can if it has an id column's exact name. Otherwise it must be fuller than the rows above it, so that a
-    data row such as `ID,Idaho` isn't taken. It must then also have an id column's name in another spelling
-    or, where no id column is known, be the first row or be as wide as the next.
+    A row can if it has an id column's exact name. Otherwise it must be fuller than the rows above it, back to
+    the nearest blank row, so that a data row such as `ID,Idaho` isn't taken. It must then also have an id
+    column's name in another spelling. Where no id column is known, it must instead be the first row, or be as
+    wide as the next.
     """
-    cells = candidate.header.cells
-    if any(cell.strip() in id_columns for cell in cells):
-        return True
-    if candidate.filled_above >= _count_filled(cells):
-        return False
-    if id_columns:
-        return _has_any_name(cells, id_columns)
-    return candidate.width_below == len(cells) or candidate.is_first
+    non_blank = [row for row in top if any(map(str.strip, row.cells))]
+    width_below = {row.line: len(below.cells) for row, below in pairwise(non_blank)}
+    filled_above = 0
+    for row in top:
+        filled = _count_filled(row.cells)
+        if filled and any(cell.strip() in id_columns for cell in row.cells):
+            yield row
+        elif filled > filled_above:
+            starts_table = row is non_blank[0] or width_below.get(row.line) == len(row.cells)
+            if _has_any_name(row.cells, id_columns) or (starts_table and not id_columns):
+                yield row
+        filled_above = max(filled_above, filled) if filled else 0
 
 
 def _no_header_error(rows: list[TableHeader], id_columns: tuple[str, ...]) -> FileError:
@@ -189,8 +171,8 @@ def table_to_records(header: TableHeader, rows: Iterable[TableRow], hints: ReadH
     id_columns = [name for name in columns if name in hints.id_columns]
     max_cells = len(columns)
     min_cells = 1 if hints.columns else max(index for index, name in enumerate(columns, 1) if name)
-    # For speed, one cell is probed to rule out that a row is blank or repeats the header. It is the last
-    # cell that a row must have, since the first could have a BOM.
+    # For speed, only one cell is looked at to rule out that a row is blank or repeats the header. It is the
+    # last cell that a row must have, since the first could have a BOM.
     probe = min_cells - 1
     suspicious_cells = {"", header.cells[probe].strip().lower(), columns[probe].lower()}
     header_names = [_normalise_name(name) for name in columns if name]
@@ -229,9 +211,8 @@ def _repeats_header(row: list[str], names: list[str]) -> bool:
 
 
 def _bad_row_problem(line: int, row: list[str], width: int, delimiter: str) -> Problem:
-    cause = (
-        f"the row has {pluralize(len(row), 'cell')} and the header {width}; check its separators and quotes"
-    )
+    cells = pluralize(len(row), "cell")
+    cause = f"the row has {cells} and the header {width}; check its separators and quotes"
     text = delimiter.join(row)
     return make_problem("bad-row", cause, line, row_keys=[text], detail=quote(text))
 

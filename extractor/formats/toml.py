@@ -26,12 +26,9 @@ def parse_toml(text: str, first_line: int = 1) -> FileContent:
         return FileContent([_dates_to_text(tomli.loads(text, parse_float=parse_spelled_float))])
     except tomli.TOMLDecodeError as error:
         cause = _QUOTED_INPUT.sub(r"\1", error.msg)
-        raise FileError(
-            "syntax",
-            f"is not valid TOML: {cause}",
-            error.lineno + first_line - 1,
-            detail="" if cause == error.msg else shorten(error.msg, 200),
-        ) from None
+        line = error.lineno + first_line - 1
+        detail = "" if cause == error.msg else shorten(error.msg, 200)
+        raise FileError("syntax", f"is not valid TOML: {cause}", line, detail=detail) from None
     except ValueError:
         raise FileError("syntax", "has a number with too many digits; quote it") from None
 

@@ -89,11 +89,9 @@ class _XmlBuilder:
         try:
             self._parser.Parse(self._source, True)
         except expat.ExpatError as error:
-            cause = expat.errors.messages[error.code]
-            advice = _ADVICE.get(cause, "")
-            raise FileError(
-                "syntax", f"is not valid XML: {cause}{advice}", error.lineno + self._lines_above
-            ) from None
+            reason = expat.errors.messages[error.code]
+            cause = f"is not valid XML: {reason}{_ADVICE.get(reason, '')}"
+            raise FileError("syntax", cause, error.lineno + self._lines_above) from None
         except (ValueError, LookupError):
             cause = "declares an encoding that needs the key `encoding`; set it"
             raise FileError("encoding", cause, 1) from None
@@ -157,7 +155,8 @@ class _XmlBuilder:
             names = [child[0] for child in children]
             distinct = set(names)
             # Fields can't tell `a b a` from `a a b`, nor whether a title comes before the paragraphs.
-            if sum(1 for _ in groupby(names)) > (len(distinct) if PARAGRAPHS.isdisjoint(distinct) else 1):
+            implied_runs = len(distinct) if PARAGRAPHS.isdisjoint(distinct) else 1
+            if sum(1 for _ in groupby(names)) > implied_runs:
                 fields["#order"] = names
 
     def _has_own_text(self, children: list[_Child], start: int) -> bool:

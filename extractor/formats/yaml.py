@@ -2,23 +2,29 @@
 
 ruamel.yaml's own resolver and constructor aren't used. They take most of its time, turn dates into objects,
 keep the first of two equal keys and put no bound on aliases.
+
+The C parser's scanner knows only YAML 1.1. What it would refuse or misread is ordinary text in 1.2, wherever
+it stands. So that text is masked: replaced by a placeholder of letters and digits before the scan, and
+restored in each scalar and anchor.
 """
 
+import hashlib
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 from warnings import catch_warnings
 
-from ruamel.yaml import events
+from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ...shared.format.model import Problem
 from ...shared.records.fields import Record, is_list, is_mapping
 from ..problems import FileError
+from . import base
 from .base import (
-    MAX_NESTING,
-    TOO_DEEP,
     FileContent,
     ReadHints,
     attach_spelling,
@@ -26,9 +32,7 @@ from .base import (
     excerpt_at,
     quote,
     repeated_key_problem,
-    scalar_to_text,
 )
-from .yaml_events import NextEvent, c_events, masked_events, may_be_misread, python_events
 
 # Aliases may add this many characters, or 20 times the file's length if that is more.
 MAX_ALIAS_CHARACTERS = 32_000_000
@@ -63,6 +67,32 @@ _NUMBER_PARSERS: dict[str | None, Callable[[str], int | float]] = {
     "special": lambda text: float(text.replace(".", "")),
 }
 
+# A function that returns a parser's next event, or None at the end.
+_NextEvent = Callable[[], Any]
+
+_CParser: Any = import_module("_ruamel_yaml").CParser
+
+# These characters end a line in YAML 1.1, but not in 1.2.
+_OLD_LINE_BREAKS = "\x85\u2028\u2029"
+# These match `&x:y` and `[?x]`. Each pattern starts with a literal, which makes the search quick.
+_MISREAD = (re.compile(r"&(?<![^\s\[{,]&)[\w-]++[:?%@`]"), re.compile(r"\?(?<![^\s\[{,]\?)\S"))
+# Matches what must be masked: the names of anchors and aliases, `:` and `?` inside text, escaped surrogate
+# pairs, and the old line breaks. The group `kept` matches tags and `\\` only to pass over them.
+_TO_MASK = re.compile(
+    rf"""
+    (?=[%!&*:?\\{_OLD_LINE_BREAKS}]) (?:
+      (?P<kept> ^%TAG\ .* | (?<![^\s\[{{,]) ! (?: <[\w:,./!-]*+> | [\w:./!?-]*+ ) | \\\\ )
+    | (?<![^\s\[{{,]) (?P<sigil>[&*]) (?P<name> (?: :*+ [^\s,\[\]{{}}:"'\\{_OLD_LINE_BREAKS}] )++ )
+    | (?: (?<=[^\s"'\]}}]) | (?<=[,\[{{]\ ) ) : (?=[^\s,\[\]{{}}])  # [http://a], but not {{"a":1}}
+    | \?(?=\S) | (?<=[^\s\[{{,])\? | (?<=\w\ )\?  # [what?], but not an explicit key
+    | \\u[dD][89abAB][0-9a-fA-F]{{2}} \\u[dD][c-fC-F][0-9a-fA-F]{{2}}
+    | [{_OLD_LINE_BREAKS}]
+    )""",
+    re.VERBOSE | re.MULTILINE | re.ASCII,
+)
+_TAB_LINE = re.compile(r"(?m)^(?P<spaces> *+)\t[ \t]*+(?P<comment>#.*)?$")
+_INDENT = re.compile(r"(?m)^ *+(?=[^\n])")
+
 
 def read_yaml(data: bytes, hints: ReadHints) -> FileContent:
     return parse_yaml(decode_text(data, hints))
@@ -71,24 +101,24 @@ def read_yaml(data: bytes, hints: ReadHints) -> FileContent:
 def parse_yaml(text: str, first_line: int = 1) -> FileContent:
     """Parse a YAML stream, or raise FileError. `first_line` is the file's line on which the text starts.
 
-    Three parsers are tried, the quickest first: the C parser, the C parser on masked text (see
-    `yaml_events`), and the pure-Python parser on masked text.
+    Three parsers are tried, the quickest first: the C parser, the C parser on masked text, and the
+    pure-Python parser on masked text.
     """
     # Without this, a block scalar at the end would depend on whether the editor ends the last line.
     text = text if text.endswith("\n") else text + "\n"
 
-    def build(next_event: NextEvent) -> FileContent:
+    def build(next_event: _NextEvent) -> FileContent:
         return _YamlBuilder(next_event, len(text), first_line).build()
 
-    if not may_be_misread(text):
+    if not _may_be_misread(text):
         with suppress(YAMLError):
-            return build(c_events(text))
+            return build(_c_events(text))
     try:
-        return build(masked_events(c_events, text))
+        return build(_masked_events(_c_events, text))
     except YAMLError as error:
         if len(text) <= _MAX_PYTHON_PARSER_CHARACTERS and not _is_in_brackets(error):
             with suppress(YAMLError, ValueError, AssertionError), catch_warnings(action="ignore"):
-                return build(masked_events(python_events, text))
+                return build(_masked_events(_python_events, text))
         raise _syntax_error(error, text, first_line) from None
 
 
@@ -121,7 +151,7 @@ class _YamlBuilder:
     `length` is the text's length, from which the limit on aliases follows.
     """
 
-    def __init__(self, next_event: NextEvent, length: int, first_line: int) -> None:
+    def __init__(self, next_event: _NextEvent, length: int, first_line: int) -> None:
         self._next_event = next_event
         self._first_line = first_line
         self._alias_limit = max(MAX_ALIAS_CHARACTERS, 20 * length)
@@ -147,8 +177,8 @@ class _YamlBuilder:
         if kind is _Scalar:
             value = _resolve_scalar(event)
             last_event = event
-        elif depth >= MAX_NESTING:
-            raise FileError("too-large", TOO_DEEP, self._line(event))
+        elif depth >= base.MAX_NESTING:
+            raise FileError("too-large", base.TOO_DEEP, self._line(event))
         elif kind is _MappingStart:
             value, last_event = self._build_dict(depth + 1)
         else:
@@ -193,12 +223,11 @@ class _YamlBuilder:
     def _build_key(self, event: Any, depth: int) -> str:
         """Return the text of a key that is an alias or has an anchor. A list or dict as a key is an error."""
         node = self._build_node(event, depth)
-        key = event.value if event.__class__ is _Scalar else scalar_to_text(node)
+        key = event.value if event.__class__ is _Scalar else base.scalar_to_text(node)
         if key == "" and event.__class__ is _Scalar and not event.style:
             # It could be the anchor `&a:`, which only the Python parser reads.
-            raise MarkedYAMLError(
-                problem="an anchor stands where a key belongs", problem_mark=event.start_mark
-            )
+            cause = "an anchor stands where a key belongs"
+            raise MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
         if key is None:
             cause = "has a list or mapping as a key; quote it, if it is text"
             raise FileError("syntax", cause, self._line(event))
@@ -251,3 +280,102 @@ def _resolve_scalar(event: Any) -> Any:
         if kind != "code" or event.tag in _CORE_TAGS:
             return attach_spelling(_NUMBER_PARSERS[kind](text), text)
     return text
+
+
+def _may_be_misread(text: str) -> bool:
+    """Return whether `_c_events` could give wrong values for the unmasked text, rather than an error."""
+    return any(map(text.__contains__, _OLD_LINE_BREAKS)) or any(pattern.search(text) for pattern in _MISREAD)
+
+
+def _c_events(text: str) -> _NextEvent:
+    """Start the C parser on the text."""
+    return _CParser(text).get_event
+
+
+def _python_events(text: str) -> _NextEvent:
+    """Start the pure-Python parser on the text. It knows more rare syntax, but is ten times slower."""
+    reader: Any = YAML(typ="safe", pure=True)
+    stream: Iterator[Any] = reader.parse(text)
+    return lambda: next(stream, None)
+
+
+def _masked_events(parser: Callable[[str], _NextEvent], text: str) -> _NextEvent:
+    """Start a parser on the masked text, and restore the original text in each event that it gives."""
+    masks = _Masker(text)
+    next_event = parser(_strip_leading_tabs(_TO_MASK.sub(masks.mask, text)))
+    return lambda: masks.unmask(next_event())
+
+
+class _Masker:
+    """The placeholders for one text, with the original text that each stands for."""
+
+    def __init__(self, text: str) -> None:
+        # The prefix can't occur in the text, which doesn't hold its own digest. `Q` completes no escape.
+        self._prefix = "Q" + hashlib.sha256(text.encode()).hexdigest()[:8]
+        self._pattern = re.compile(rf"{self._prefix}[0-9]+Q")
+        self._placeholders: dict[str, str] = {}
+        self._originals: dict[str, str] = {}
+
+    def mask(self, match: re.Match[str]) -> str:
+        """Return the replacement for a match of `_TO_MASK`. Equal texts get the same placeholder."""
+        if match["kept"]:
+            return match[0]
+        original = match["name"] or match[0]
+        if original not in self._placeholders:
+            self._placeholders[original] = placeholder = f"{self._prefix}{len(self._placeholders)}Q"
+            self._originals[placeholder] = original
+        return (match["sigil"] or "") + self._placeholders[original]
+
+    def unmask(self, event: Any) -> Any:
+        """Restore the original text in an event's value and anchor, in place, and return the event."""
+        if event.__class__ is _Scalar and self._prefix in event.value:
+            restore = self._restore_unescaped if event.style == '"' else self._restore
+            event.value = self._pattern.sub(restore, event.value)
+        if anchor := getattr(event, "anchor", None):
+            event.anchor = self._originals.get(anchor, anchor)
+        return event
+
+    def _restore(self, placeholder: re.Match[str]) -> str:
+        return self._originals[placeholder[0]]
+
+    def _restore_unescaped(self, placeholder: re.Match[str]) -> str:
+        """Return a placeholder's text in a double-quoted scalar, with escaped surrogate pairs decoded."""
+        original = self._restore(placeholder)
+        return json.loads(f'"{original}"') if original.startswith("\\") else original
+
+
+def _strip_leading_tabs(text: str) -> str:
+    """Remove the tabs that start blank and comment lines, since the scanner refuses them.
+
+    Inside a block scalar such a tab is content, and stays.
+    """
+
+    def strip_tabs(line: re.Match[str]) -> str:
+        return line["spaces"] + line["comment"] if line["comment"] else ""
+
+    if "\t" not in text:
+        return text
+    stripped = _TAB_LINE.sub(strip_tabs, text)
+    if stripped == text or " \t" not in text:  # A block scalar's content is indented by at least one space.
+        return stripped
+    lines = stripped.split("\n")
+    originals = text.split("\n")
+    for line_indexes, indent in _find_block_scalars(stripped, lines):
+        for index in line_indexes:
+            if originals[index].startswith(indent):
+                lines[index] = originals[index]
+    return "\n".join(lines)
+
+
+def _find_block_scalars(text: str, lines: list[str]) -> Iterator[tuple[range, str]]:
+    """Yield each block scalar's range of line indexes, and the spaces by which its content is indented."""
+    with suppress(YAMLError):  # The scan that follows meets the error again.
+        for token in iter(_CParser(text).get_token, None):
+            if getattr(token, "style", None) in ("|", ">"):
+                line_indexes = range(token.start_mark.line + 1, token.end_mark.line)
+                indent_in_file = _INDENT.search("\n".join(lines[line_indexes.start : line_indexes.stop]))
+                indent_in_value = _INDENT.search(token.value)
+                width = 1
+                if indent_in_file and indent_in_value:
+                    width = len(indent_in_file[0]) - len(indent_in_value[0])
+                yield line_indexes, " " * width

@@ -50,9 +50,8 @@ class MappingHooks:
         except BaseException as error:
             raise _hook_error("parse", error) from None
         if not all(map(is_mapping, records)):
-            raise FileError(
-                "hook", "its `parse` hook gave something other than dicts; yield one dict per record"
-            )
+            cause = "its `parse` hook gave something other than dicts; yield one dict per record"
+            raise FileError("hook", cause)
         return records
 
     def transform(self, record: Record, key: str | None, position: int, parent: Parent) -> Any:
@@ -66,9 +65,8 @@ class MappingHooks:
         except BaseException as error:
             raise _hook_error("transform", error) from None
         if result is not None and not is_mapping(result):
-            raise FileError(
-                "hook", f"its `transform` hook returned a {type(result).__name__}; return a dict or None"
-            )
+            cause = f"its `transform` hook returned a {type(result).__name__}; return a dict or None"
+            raise FileError("hook", cause)
         return DROPPED if result is None else result
 
     def validate(self, record: Record, *, cells: bool) -> Record:

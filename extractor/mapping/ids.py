@@ -83,9 +83,8 @@ class IdAssigner:
     def _assign_text_ids(self, rows: Rows, spelling_dropped: bool) -> None:
         """Fill `rows.ids` with text, without a call for each row if the id's one part is text already."""
         if len(self._expressions) == 1:
-            values: list[Any] = (
-                list(rows.keys) if self._texts == ["$key"] else rows.evaluate("no-id", self._expressions[0])
-            )
+            is_key = self._texts == ["$key"]
+            values: list[Any] = [*rows.keys] if is_key else rows.evaluate("no-id", self._expressions[0])
             if _are_ready_ids(values):
                 rows.ids = values
                 return
@@ -128,6 +127,5 @@ def report_duplicate_ids(rows: Rows, docs: list[bytes]) -> None:
     for entity_id, indexes in repeated.items():
         if len({docs[index] for index in indexes}) > 1:
             line = rows.lines[indexes[-1]] if rows.lines else None
-            rows.problem_tally.add(
-                make_shared_id_problem("shared-id", entity_id, [*map(rows.describe_row, indexes)], line)
-            )
+            claimants = [*map(rows.describe_row, indexes)]
+            rows.problem_tally.add(make_shared_id_problem("shared-id", entity_id, claimants, line))

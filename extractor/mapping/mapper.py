@@ -29,6 +29,8 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # These config keys can't change a record. Every other key is part of the fingerprint, since even an index
 # can decide how a column is spelled.
 _KEYS_OUTSIDE_FINGERPRINT = {"sources", "history", "max_removed", "max_entities"}
+# These config keys can split a large value into records, or drop a part of it.
+_SHRINKING_KEYS = {"records", "fields", "ignore", "where", "transform", "model"}
 
 
 class RowTrace:
@@ -82,7 +84,7 @@ class Mapper:
             step = config.records[0]
             if step.isascii() and step.isidentifier():
                 self.records_key = step
-        self._hints = msgspec.structs.replace(self._make_hints(), only_key=self.records_key)
+        self._hints = self._make_hints()
         # Whether each revision must be read in full. With `$tag`, even an untouched file gives new records.
         self.rereads_all_files = bool(config.builtin) or any(
             uses_variable(text, "$tag") for text in (*expressions, *config.records)
@@ -92,12 +94,8 @@ class Mapper:
         # digest, so the orders that matter are listed apart.
         config_values = config.model_dump(exclude=_KEYS_OUTSIDE_FINGERPRINT, exclude_defaults=True)
         layer_order = sources if config.merge else ()
-        parts = [
-            EXTRACTION_RULES_VERSION,
-            config_values,
-            [*config.set, *config.rename, *layer_order],
-            self._hooks.fingerprints,
-        ]
+        ordered_names = [*config.set, *config.rename, *layer_order]
+        parts = [EXTRACTION_RULES_VERSION, config_values, ordered_names, self._hooks.fingerprints]
         self.fingerprint = hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
 
     def resolve_settings(self, recorded: Settings | None) -> Settings:
@@ -117,39 +115,36 @@ class Mapper:
         """Return what a format's reader must know of this mapping, such as the columns that make the id."""
         config = self.config
         # The id is made from the columns that its expressions read, directly or through `set` and `rename`.
-        ids = [
-            name
-            for text in config.with_dependencies(config.id)
-            if top_level_fields(text)
-            for name in fields_read(text)
-        ]
+        id_expressions = filter(top_level_fields, config.with_dependencies(config.id))
+        ids = [name for text in id_expressions for name in fields_read(text)]
         ids = [name for name in ids if name not in config.set or name in fields_read(config.set[name])]
         ids += [old for old, new in config.rename.items() if new in ids]
         named_columns = [*find_named_fields(config), *self.settings.types, *config.required]
         named_columns = [name for name in named_columns if name not in config.set]
-        read_columns = [
-            name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id
-        ]
+        read = [name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id]
         field_types = {name for declared in self.settings.types.values() for name in as_type_list(declared)}
         # An id such as 1.10 has the file read again with its spellings. Hooks, references and functions
         # can't ask for that, so they get the spellings from the start.
-        needs_spelling = (
-            config.transform or config.references or any("(" in text for text in config.expressions.values())
-        )
-        return config.hints(
-            () if config.transform or config.records else ids,
-            (*read_columns, *named_columns, *config.rename),
+        calls_function = any("(" in text for text in config.expressions.values())
+        needs_spelling = config.transform or config.references or calls_function
+        may_shrink = config.model_fields_set & _SHRINKING_KEYS or "$key" in config.model_dump_json()
+        if config.transform or config.records:  # The id is then not made from the file's own columns.
+            ids = []
+        return msgspec.structs.replace(
+            msgspec.convert(config, ReadHints, from_attributes=True),
+            id_columns=tuple(ids),
+            named_columns=(*read, *named_columns, *config.rename),
             keep_spelling=bool(field_types & {"string", "decimal"} or needs_spelling),
+            only_key=self.records_key,
+            stored_whole=not may_shrink,
         )
 
     @property
     def required_fields(self) -> list[str]:
         """The fields without which a record is rejected: those that `required` or the model names."""
         fields: dict[str, Any] = self._hooks.model.top_level_fields if self._hooks.model else {}
-        return [
-            *self.config.required,
-            *(info.alias or name for name, info in fields.items() if info.is_required()),
-        ]
+        by_model = [info.alias or name for name, info in fields.items() if info.is_required()]
+        return self.config.required + by_model
 
     def relative_cost(self, path: str) -> int:
         """Return roughly how many times longer a byte of this file takes to read than a byte of JSON."""
@@ -208,7 +203,8 @@ class Mapper:
     ) -> ParsedFile:
         """Find the rows in a file's parsed values, and run the pipeline on them.
 
-        `extended` says that the values may hold Extended JSON.
+        `spelling_kept` says that the file was read with `keep_spelling`, and `extended` that its values may
+        hold Extended JSON.
         """
         file_format = formats.get_format(file.path, self.config.format)
         rows = self._locator.find_rows(file, content)
@@ -216,16 +212,11 @@ class Mapper:
             return self._locator.explain_no_rows(content)
         if trace:
             trace.begin(rows, content.delimiter)
-        spelling_dropped = file_format.drops_spelling and not spelling_kept
+        spelling_dropped = file_format.is_json and not spelling_kept
         # A reader that keeps spellings makes floats itself, and 1e999 is then infinity.
-        may_be_nan = file_format.has_nan or (file_format.drops_spelling and spelling_kept)
+        may_be_nan = file_format.has_nan or (file_format.is_json and spelling_kept)
         traits = ValueTraits(
-            file_format.is_table,
-            content.delimiter,
-            file_format.shares_values,
-            may_be_nan,
-            spelling_dropped,
-            extended,
+            content.delimiter, file_format.shares_values, may_be_nan, spelling_dropped, extended
         )
         return self.pipeline(rows, traits)
 

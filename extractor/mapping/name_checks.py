@@ -75,19 +75,18 @@ def find_unmatched_fields(records: list[Record], named: NamedFields) -> Unmatche
     """Return the named fields that none of the records has, each with a suggestion."""
     if not records:
         return dict.fromkeys(named)
-    missing = [
-        field
-        for field, keys in named.items()
-        if not any(_has_field(record, field, keys) for record in records)
-    ]
     return {
         field: _suggest_sibling(field, records, named) or _suggest_for_ignore(field, records, named)
-        for field in missing
+        for field, keys in named.items()
+        if not any(_has_field(record, field, keys) for record in records)
     }
 
 
 def _has_field(record: Record, field: str, keys: list[str]) -> bool:
-    """Return whether the record has the dotted field. A field of `set` counts only if it isn't null."""
+    """Return whether the record has the dotted field, which the config keys `keys` name.
+
+    A field of `set` counts only if it isn't null.
+    """
     if field in record:
         return record[field] is not None or "set" not in keys
     if "." not in field and field != "*":
@@ -160,18 +159,14 @@ def respelling_error(field: str) -> RecordError:
 def _suggest_sibling(field: str, records: list[Record], named: NamedFields) -> str:
     """Return a field at the same level with a similar name that the mapping doesn't name, or else ""."""
     above, dot, last = field.rpartition(".")
-    parents = (
-        [value for record in records for value in compile_paths(above).find_flattened(record)]
-        if above
-        else records
-    )
+    parents = records
+    if above:
+        parents = [value for record in records for value in compile_paths(above).find_flattened(record)]
     if above and not parents:  # The typo is in an earlier part of the path.
         suggestion = _suggest_sibling(above, records, {})
         return suggestion and f"{suggestion}.{last}"
-    siblings = dict.fromkeys(chain.from_iterable(filter(is_mapping, parents)))
-    names = (
-        above + dot + str(key) for key in islice(siblings, _MAX_SIBLINGS) if _are_similar(str(key), last)
-    )
+    keys = dict.fromkeys(chain.from_iterable(filter(is_mapping, parents)))
+    names = (f"{above}{dot}{key!s}" for key in islice(keys, _MAX_SIBLINGS) if _are_similar(str(key), last))
     return next((name for name in names if name not in named and name != field), "")
 
 
@@ -201,7 +196,7 @@ def intersect_unmatched(so_far: UnmatchedFields | None, in_file: UnmatchedFields
 def check_field_names(
     name: str, config: Collection, never_seen: UnmatchedFields, *, first_read: bool
 ) -> list[str]:
-    """Raise KeyedError for an unmatched field name that would do harm, and return notes on the others.
+    """Raise ConfigKeyError for an unmatched field name that would do harm, and return notes on the others.
 
     `name` is the collection's, and `never_seen` has the fields that none of its records has had. `first_read`
     says that the mapping, as it is now, has just read a source for the first time. After that there are no

@@ -5,6 +5,7 @@ A ParsedFile is plain data, so that a worker process can return it.
 
 from abc import abstractmethod
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from typing import Self
 
 from msgspec import Struct
 
@@ -57,11 +58,7 @@ class VersionedRecords(LazyRecords):
     """
 
     def __init__(
-        self,
-        before: "VersionedRecords | None",
-        changed: Mapping[str, bytes],
-        removed: list[str],
-        splice: IdSplice | None,
+        self, before: Self | None, changed: Mapping[str, bytes], removed: list[str], splice: IdSplice | None
     ) -> None:
         # The token identifies this version without keeping its records alive.
         self.version_token = object()

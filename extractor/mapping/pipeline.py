@@ -13,19 +13,17 @@ from ...shared.records.constraints import CollectionConstraints
 from ...shared.records.extended_json import convert_wrappers, id_type_of, to_plain_json
 from ...shared.records.fields import Record, is_list
 from ...shared.records.paths import assign_field, compile_paths
-from ...shared.records.settings import FieldTypes, IdType, check_settings
+from ...shared.records.settings import FieldTypes, check_settings
 from ...shared.records.storable import Storable, encode, encode_all, encode_from_code, make_storable
-from ..config.expressions import compile_expression, fields_read
+from ..config.expressions import fields_read
 from ..config.schema import Collection
 from ..formats.base import SpelledNumber
-from . import name_checks
+from . import name_checks, steps
 from .calls import MappingHooks
 from .coercion import TypeCoercer
 from .ids import IdAssigner, report_duplicate_ids
 from .parsed import ParsedFile
 from .rows import Rows
-from .steps import ExtendedJsonCheck, check_required, group_layers, merge_layers, rename_fields, set_fields
-from .where import WhereFilter
 
 _BUILTIN_IDS = {"tags": ["source", "name"], "repositories": ["name"]}
 _BUILTIN_TYPES: FieldTypes = {"date": "datetime"}
@@ -36,9 +34,8 @@ _CALL_OR_CONSTANT = re.compile(r"[(`]")
 class ValueTraits(NamedTuple):
     """What a pipeline must know about a file's values. The defaults suit records that come from code."""
 
-    # Whether the values are a table's cells: text, in which a blank stands for null.
-    are_cells: bool = False
-    # The character between the cells, if the file is a table.
+    # The character between the cells, if the file is a table. Its values are then text, in which a blank
+    # stands for null.
     delimiter: str | None = None
     # Whether several rows can hold the same Python object, as they do through a YAML alias.
     are_shared: bool = False
@@ -67,27 +64,26 @@ class Pipeline:
         )
         # Whether the files tell the type of the ids, as they would tell mongoimport.
         self.learns_id_type = config.id == ["_id"] and config.extended_json and not given_id_type
-        self._fit = CollectionConstraints(self.settings)
+        self._constraints = CollectionConstraints(self.settings)
         self._coercer_for = cache(partial(TypeCoercer, self._types, config))
 
-        expressions = list(config.expressions.values())
-        self._id_assigner = IdAssigner(
-            _BUILTIN_IDS[config.builtin] if config.builtin else config.id, self.settings.id_type
-        )
-        self._set_expressions = {field: compile_expression(text) for field, text in config.set.items()}
-        self._where = WhereFilter(config.where, config) if config.where else None
+        id_expressions = _BUILTIN_IDS[config.builtin] if config.builtin else config.id
+        self._id_assigner = IdAssigner(id_expressions, self.settings.id_type)
+        self._set_fields = steps.compile_set(config)
+        self._where = steps.WhereFilter(config.where, config) if config.where else None
         self._ignored = compile_paths(*config.ignore)
         # The fields whose respellings, such as `Password` for `password`, must not reach the log.
         self._watched = compile_paths(*config.ignore, *name_checks.ignored_source_fields(config))
         self._kept_required = [field for field in config.required if self._is_kept(field)]
         dropped = min({*config.required} - {*self._kept_required}, default=None)
         if config.merge and dropped:
-            raise UsageError(
-                f"With `merge`, `required` is about the merged entity, which `{dropped}` isn't kept in."
-            )
+            message = f"With `merge`, `required` is about the merged entity, which `{dropped}` isn't kept in."
+            raise UsageError(message)
         self._untyped_references = [field for field in config.references if field not in types]
         # The names that any expression may look up in a record.
-        self.read_by_expressions = [name for text in expressions for name in fields_read(text)]
+        self.read_by_expressions = [
+            name for text in config.expressions.values() for name in fields_read(text)
+        ]
         # The fields that keys such as `types` and `ignore` name, and those that `where` reads. Both are
         # empty if `check_names` is off.
         self.named_fields = name_checks.find_named_fields(config) if config.check_names else {}
@@ -96,15 +92,13 @@ class Pipeline:
         # Every name that a ParsedFile can report as unmatched.
         self.checked_names = list(self.named_fields | self.where_fields | self._ambiguous_expressions)
         self._from_hooks = bool(config.parse or config.transform)
-        self._may_compute_nan = bool(config.model) or any(
-            map(_CALL_OR_CONSTANT.search, [*config.records, *config.set.values()])
-        )
+        computes_values = any(map(_CALL_OR_CONSTANT.search, [*config.records, *config.set.values()]))
+        self._may_compute_nan = bool(self._from_hooks or config.model or computes_values)
 
     def _is_kept(self, field: str) -> bool:
         """Return whether a dotted field survives `fields` and `ignore`, by trying them on a sample record."""
-        return bool(
-            compile_paths(field).find(self._select_fields(assign_field({}, field.replace("*", "any"), 0)))
-        )
+        sample = assign_field({}, field.replace("*", "any"), 0)
+        return bool(compile_paths(field).find(self._select_fields(sample)))
 
     def _select_fields(self, record: Record) -> Record:
         """Return the record with only what `fields` keeps and `ignore` doesn't drop."""
@@ -117,9 +111,9 @@ class Pipeline:
         With `merge`, the checks of `required`, the model and the indexes wait for this, as they need a whole
         record.
         """
-        record = check_required(self._kept_required, merge_layers(docs))
+        record = steps.check_required(self._kept_required, steps.merge_layers(docs))
         doc = encode(self._hooks.validate(record, cells=False) if self._hooks.model else record)
-        return make_storable(self._fit.check(doc) if self._fit.has_checks else doc)
+        return make_storable(self._constraints.check(doc) if self._constraints.has_checks else doc)
 
     def __call__(self, rows: Rows, traits: ValueTraits) -> ParsedFile:
         """Run the steps on the rows, and return the file's records and problems.
@@ -130,42 +124,39 @@ class Pipeline:
         rows.serialise_bad_row = self._serialise_bad_row
         had_rows = bool(rows.values)
         if self.config.rename:
-            rows.update_values("expression", partial(rename_fields, self.config.rename))
+            rows.update_values("expression", partial(steps.rename_fields, self.config.rename))
         unmatched: name_checks.UnmatchedFields = {}
         for text in self._ambiguous_expressions:  # Each is a mistake unless it is a column's name.
             if not any(text in record for record in rows.values):
                 unmatched[text] = ""
         unmatched |= self._filter_set_and_transform(rows, traits)
-        never_seen: name_checks.UnmatchedFields | None = None
+        parsed = ParsedFile()
         if had_rows and self.checked_names:
-            never_seen = name_checks.find_unmatched_fields(rows.values, self.named_fields) | unmatched
+            in_no_record = name_checks.find_unmatched_fields(rows.values, self.named_fields)
+            parsed.unmatched_fields = in_no_record | unmatched
         if had_rows and not rows.values and not rows.problem_tally:
             step = "`where`" if self._where else "`transform`, which returned None"
-            return ParsedFile(
-                all_dropped_cause=f"had all its records dropped by {step}", unmatched_fields=never_seen
-            )
+            parsed.all_dropped_cause = f"had all its records dropped by {step}"
+            return parsed
         self._id_assigner.assign(rows, spelling_dropped=traits.spelling_dropped)
         if rows.deferred_errors:
             rows.report_deferred_errors()
         if self.config.required and not self.config.merge:
-            rows.update_values("required", partial(check_required, self.config.required))
-        id_types = _distinct_id_types(rows.values) if self.learns_id_type else []
-        lookalikes = self._apply_fields_and_ignore(rows)
-        extended_check = ExtendedJsonCheck()
+            rows.update_values("required", partial(steps.check_required, self.config.required))
+        if self.learns_id_type:
+            parsed.id_types = [*dict.fromkeys(id_type_of(record.get("_id")) for record in rows.values)]
+        parsed.lookalikes = self._apply_fields_and_ignore(rows)
         if traits.may_be_extended:
+            extended_check = steps.ExtendedJsonCheck()
             rows.update_values("type", extended_check)
-        if extended_check.seen_any and self._hooks.model:
+            parsed.has_extended_json = extended_check.seen_any
+        if parsed.has_extended_json and self._hooks.model:
             rows.update_values("model", partial(convert_wrappers, convert=to_plain_json))
         self._apply_types_and_model(rows, traits)
-        records = self._encode_records(rows, traits)
-        return ParsedFile(
-            records,
-            rows.problem_tally.problems() if rows.problem_tally else [],
-            unmatched_fields=never_seen,
-            lookalikes=lookalikes,
-            has_extended_json=extended_check.seen_any,
-            id_types=id_types,
-        )
+        parsed.records = self._encode_records(rows, traits)
+        if rows.problem_tally:
+            parsed.problems = rows.problem_tally.problems()
+        return parsed
 
     def _filter_set_and_transform(self, rows: Rows, traits: ValueTraits) -> name_checks.UnmatchedFields:
         """Run `where`, `set` and `transform`, and return the fields that `where` reads and no row had.
@@ -177,20 +168,15 @@ class Pipeline:
         unmatched: name_checks.UnmatchedFields = {}
         if where and not where.reads_set_fields:
             unmatched = where(rows, traits.delimiter, extended=traits.may_be_extended)
-        if self._set_expressions:
-            rows.values = rows.evaluate(
-                "expression", partial(set_fields, self._set_expressions, keep_nulls=not self.config.merge)
-            )
+        if self.config.set:
+            rows.values = rows.evaluate("expression", self._set_fields)
         if where and where.reads_set_fields:
             unmatched = where(rows, traits.delimiter, extended=traits.may_be_extended)
         if self.config.transform and rows.values:
-            self._transform(rows, traits)
+            if traits.are_shared:  # The hook may edit a record in place.
+                rows.update_values("no-id", deepcopy)
+            rows.values = rows.remove_dropped(rows.evaluate("no-id", self._hooks.transform))
         return unmatched
-
-    def _transform(self, rows: Rows, traits: ValueTraits) -> None:
-        if traits.are_shared:  # The hook may edit a record in place.
-            rows.update_values("no-id", deepcopy)
-        rows.values = rows.remove_dropped(rows.evaluate("no-id", self._hooks.transform))
 
     def _serialise_bad_row(self, record: Record) -> bytes | str:
         """Serialise a bad row for its digest, or return "" if it can't be encoded.
@@ -199,7 +185,7 @@ class Pipeline:
         they may change with the row's position or the revision.
         """
         with suppress(TypeError, ValueError, RecursionError):
-            return encode(compile_paths(*self._set_expressions).omit(self._select_fields(record)))
+            return encode(compile_paths(*self.config.set).omit(self._select_fields(record)))
         return ""
 
     def _apply_fields_and_ignore(self, rows: Rows) -> list[str]:
@@ -233,39 +219,33 @@ class Pipeline:
             # A marker such as `N/A` has only now become null.
             typed = [name for name in self._kept_required if name in self._types]
             if typed and not self.config.merge:
-                rows.update_values("required", partial(check_required, typed))
+                rows.update_values("required", partial(steps.check_required, typed))
+        are_cells = traits.delimiter is not None
         if self._hooks.model and self.config.merge:
-            rows.update_values("model", partial(self._hooks.model.prepare, cells=traits.are_cells))
+            rows.update_values("model", partial(self._hooks.model.prepare, cells=are_cells))
         elif self._hooks.model:
-            rows.update_values("model", partial(self._hooks.validate, cells=traits.are_cells))
-        elif self._untyped_references and not traits.are_cells:
-            rows.update_values(
-                "type", partial(compile_paths(*self._untyped_references).transform, edit=_keep_spelling)
-            )
+            rows.update_values("model", partial(self._hooks.validate, cells=are_cells))
+        elif self._untyped_references and not are_cells:
+            references = compile_paths(*self._untyped_references)
+            rows.update_values("type", partial(references.transform, edit=_keep_spelling))
 
     def _encode_records(self, rows: Rows, traits: ValueTraits) -> dict[str, bytes]:
         """Return each row's canonical JSON by id. A row that can't be stored or indexed becomes a problem.
 
         If rows share an id, the last wins. With `merge`, they are all kept as layers.
         """
-        nan_free = not (traits.may_be_nan or self._may_compute_nan or self._from_hooks)
+        nan_free = not (traits.may_be_nan or self._may_compute_nan)
         docs = encode_all(rows.values, nan_free=nan_free, from_code=self._from_hooks)
         if docs is None:
             docs = rows.map_step("unstorable", encode_from_code if self._from_hooks else encode, rows.values)
         if self.config.merge:
-            return group_layers(rows.ids, docs)
-        if self._fit.has_checks:
-            docs = rows.map_step("unstorable", self._fit.check, docs)
+            return steps.group_layers(rows.ids, docs)
+        if self._constraints.has_checks:
+            docs = rows.map_step("unstorable", self._constraints.check, docs)
         records = dict(zip(rows.ids, docs, strict=True))
         if len(records) < len(docs):
             report_duplicate_ids(rows, docs)
         return records
-
-
-def _distinct_id_types(records: list[Record]) -> list[IdType]:
-    """Return the types that the records' `_id` values have, in the order of their first use."""
-    types: list[IdType] = [id_type_of(record.get("_id")) for record in records]
-    return list(dict.fromkeys(types))
 
 
 def _keep_spelling(value: Any) -> Any:

@@ -3,7 +3,7 @@
 A row is a value, in any format, that will be a record unless a later step drops or rejects it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import compress, repeat
 from typing import Any
 
@@ -52,7 +52,10 @@ class Rows:
         self._original_numbers: list[int] = []
 
     def add(self, container: Any, parent: Parent, *, by_key: bool, first_position: int = 0) -> None:
-        """Add a row for each item of a list. A dict is one row or, with `by_key`, a row for each entry."""
+        """Add a row for each item of a list. A dict is one row or, with `by_key`, a row for each entry.
+
+        The new rows' positions count up from `first_position`.
+        """
         if by_key and is_mapping(container):
             self.keys += container
             self.values += container.values()
@@ -63,13 +66,6 @@ class Rows:
         added = len(self.values) - len(self.parents)
         self.positions += range(first_position, first_position + added)
         self.parents += repeat(parent, added)
-
-    def as_parents(self) -> Iterator[Parent]:
-        """Yield each row as the parent of the rows that the next step of `records` finds in it."""
-        for value, key, position, parent in zip(
-            self.values, self.keys, self.positions, self.parents, strict=True
-        ):
-            yield Parent(value, key, position, parent, parent.root, parent.file)
 
     def evaluate(self, code: ProblemCode, step: Expression) -> list[Any]:
         """Return an expression's result for each row. Failures are handled as in `map_step`."""
@@ -106,16 +102,8 @@ class Rows:
         """Remove each row whose result is DROPPED from every column, and return the other results."""
         kept = [result is not DROPPED for result in results]
         self._original_numbers = self._original_numbers or list(range(1, len(kept) + 1))
-        for column in (
-            self.values,
-            self.keys,
-            self.positions,
-            self.parents,
-            self.ids,
-            self.lines,
-            self.deferred_errors,
-            self._original_numbers,
-        ):
+        found_in_file = (self.values, self.keys, self.positions, self.parents, self.lines)
+        for column in (*found_in_file, self.ids, self.deferred_errors, self._original_numbers):
             column[:] = list[Any](compress(column, kept))
         return list(compress(results, kept))
 
@@ -146,13 +134,14 @@ class Rows:
         line = self.lines[index] if self.lines else None
         if code in RECORD_CODES:
             record = self.ids[index]
-            marks = ids = [record]
+            row_keys = ids = [record]
         else:
             record = None if line else self.describe_row(index)
             ids = []
-            marks = [f"{self.keys[index]} {self.serialise_bad_row(self.values[index])!r}"]
-        failure = make_problem(code, cause, line, record, field=field, row_keys=marks, ids=ids, detail=detail)
-        self.problem_tally.add(failure)
+            row_keys = [f"{self.keys[index]} {self.serialise_bad_row(self.values[index])!r}"]
+        self.problem_tally.add(
+            make_problem(code, cause, line, record, field=field, row_keys=row_keys, ids=ids, detail=detail)
+        )
 
 
 class RowLocator:
@@ -203,7 +192,12 @@ class RowLocator:
                 raise FileError("no-records", cause, detail=shorten(str(container)))
         if not found_any:
             return None
-        return self._descend(list(rows.as_parents()), level + 1, content) if levels_below else rows
+        if not levels_below:
+            return rows
+        # Each row is the parent of the rows that the next step finds in it.
+        columns = zip(rows.values, rows.keys, rows.positions, rows.parents, strict=True)
+        parents = [Parent(value, key, index, up, up.root, up.file) for value, key, index, up in columns]
+        return self._descend(parents, level + 1, content)
 
     def explain_no_rows(self, content: FileContent) -> ParsedFile:
         """Return the result for a file without rows, with a hint at what `records` may have meant."""

@@ -1,45 +1,119 @@
-"""The smaller steps of a mapping: `set`, `rename`, `required`, the check of Extended JSON, and `merge`.
+"""A mapping's smaller steps: `where`, `set`, `rename`, `required`, the Extended JSON check, and `merge`.
 
 No step changes the record that it is given, since records can share values through YAML aliases.
 """
 
-from collections.abc import Iterable, Mapping
-from functools import partial, reduce
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial, reduce
 from typing import Any
 
-from ...shared.records.extended_json import MalformedWrapperError, is_wrapper, parse_wrapper
+from ...shared.records import extended_json
+from ...shared.records.extended_json import convert_wrappers, is_wrapper, parse_wrapper, to_plain_json
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.paths import assign_field, compile_paths, iter_field_values, split_at_difference
+from ...shared.records.settings import FieldTypes
 from ...shared.records.storable import decode
 from ...shared.text import shorten
-from ..config.expressions import Expression, Parent
+from ..config.expressions import Expression, Parent, compile_expression, top_level_fields
+from ..config.jmespath_query import ComparisonError
+from ..config.schema import Collection
 from ..problems import RecordError
+from .coercion import TypeCoercer
+from .name_checks import UnmatchedFields, find_unmatched_fields
+from .rows import DROPPED, Rows
 
 
-def set_fields(
-    expressions: Mapping[str, Expression],
-    record: Record,
-    key: str | None,
-    position: int,
-    parent: Parent,
-    *,
-    keep_nulls: bool,
-) -> Record:
-    """Return a copy of the record with each field of `set` given its expression's value.
+def _coerce_extended_json(coercer: TypeCoercer, record: Record) -> Record:
+    """Return a copy of the record with its `types`, and plain numbers and text for its Extended JSON."""
+    return coercer(convert_wrappers(record, _to_comparable))
 
-    Each expression sees the fields that were set before it. Without `keep_nulls`, a null isn't set, since in
-    a layer it would delete the field.
+
+def _to_comparable(wrapper: Any) -> Any:
+    """Return a wrapper as plain JSON. A decimal becomes a float, as a `decimal` field does in `where`."""
+    return float(str(parse_wrapper(wrapper))) if "$numberDecimal" in wrapper else to_plain_json(wrapper)
+
+
+class WhereFilter:
+    """A mapping's `where` expression, compiled. It sees fields with their `types`, but changes no record."""
+
+    def __init__(self, text: str, config: Collection) -> None:
+        self._expression = compile_expression(text)
+        read_fields = top_level_fields(text)
+        # Whether the expression reads a field that `set` makes, and so must run after `set`.
+        self.reads_set_fields = any(field.partition(".")[0] in read_fields for field in config.set)
+        # The fields that the expression reads, or none if `check_names` is off.
+        self.named_fields = {field: ["where"] for field in read_fields if config.check_names}
+        self._read_paths = compile_paths(*self.named_fields)
+        # The expression sees typed values, since in a table even `false` is text.
+        compared_types: FieldTypes = {
+            field: "float" if field_type == "decimal" else field_type
+            for field, field_type in config.types.items()
+            if field in read_fields or field.partition(".")[0] in read_fields
+        }
+        self._coercer_for = cache(partial(TypeCoercer, compared_types, config))
+
+    def __call__(self, rows: Rows, delimiter: str | None, *, extended: bool) -> UnmatchedFields:
+        """Remove the rows that fail the condition, and return the fields that it reads and no row had.
+
+        A row whose fields are mistyped or respelled can't be tested. It stays, with a deferred error, until
+        it has an id, so that the problem holds only that entity. `delimiter` is the table's, if the rows come
+        from one, and `extended` says that they may hold Extended JSON.
+        """
+        unmatched = find_unmatched_fields(rows.values, self.named_fields) if rows.values else {}
+        coercer = self._coercer_for(delimiter)
+        coerce = partial(_coerce_extended_json, coercer) if extended else coercer
+        outcomes = rows.evaluate("expression", partial(self._test_row, coerce))
+        rows.deferred_errors = rows.remove_dropped(outcomes)
+        return unmatched
+
+    def _test_row(
+        self, coerce: Callable[..., Record], record: Record, key: str | None, position: int, parent: Parent
+    ) -> Any:
+        """Return None to keep the row, DROPPED to drop it, or else the RecordError that is to be deferred."""
+        try:
+            self._refuse_respelling(record)
+            typed_record = coerce(record)
+        except RecordError as error:
+            return error
+        try:
+            result = self._expression(typed_record, key, position, parent)
+        except ComparisonError as error:
+            cause = f"{error}; text is compared as a number once it is in `types`"
+            raise RecordError(cause, detail=error.detail) from None
+        # In JMESPath, the number 0 counts as true.
+        return None if result or (not isinstance(result, bool) and result == 0) else DROPPED
+
+    def _refuse_respelling(self, record: Record) -> None:
+        """Raise RecordError if the record has one of the expression's fields only in another spelling."""
+        if self._read_paths.rules_out_respellings(record):
+            return
+        for field, is_beside_original in self._read_paths.find_respellings(record):
+            if not is_beside_original:
+                suspicion = "looks like a respelling of one that `where` reads; `rename` it"
+                raise RecordError(f"has a field `{shorten(field)}` that {suspicion}", code="respelled")
+
+
+def compile_set(config: Collection) -> Expression:
+    """Return the `set` step, which gives a copy of a record with each field set to its expression's value.
+
+    Each expression sees the fields that were set before it. With `merge`, a null isn't set, since in a layer
+    it would delete the field.
     """
-    record = dict(record)
-    for field, expression in expressions.items():
-        value = expression(record, key, position, parent)
-        if value is None and not keep_nulls:
-            continue
-        if "." in field:
-            record = _assign_field(record, field, value)
-        else:
-            record[field] = value
-    return record
+    expressions = {field: compile_expression(text) for field, text in config.set.items()}
+
+    def set_fields(record: Record, key: str | None, position: int, parent: Parent) -> Record:
+        record = dict(record)
+        for field, expression in expressions.items():
+            value = expression(record, key, position, parent)
+            if value is None and config.merge:
+                continue
+            if "." in field:
+                record = _assign_field(record, field, value)
+            else:
+                record[field] = value
+        return record
+
+    return set_fields
 
 
 def _assign_field(record: Record, field: str, value: Any) -> Record:
@@ -90,9 +164,8 @@ def _put_renamed_value(record: Record, field: str, value: Any) -> Record:
     if existing and _is_blank(value):
         return record
     if existing and existing != [value]:
-        raise RecordError(
-            f"has `{field}` already, with another value than `rename` would give it; rename that too"
-        )
+        cause = f"has `{field}` already, with another value than `rename` would give it; rename that too"
+        raise RecordError(cause)
     if "." not in field:
         return record | {field: value}
     record = _assign_field(record, field, value)
@@ -119,20 +192,17 @@ class ExtendedJsonCheck:
     Afterwards, `seen_any` says whether any record had a valid Extended JSON value, such as `{"$oid": ...}`.
     """
 
-    def __init__(self) -> None:
-        self.seen_any = False
+    seen_any = False
 
     def __call__(self, record: Record) -> Record:
         for field, value in record.items():
             try:
                 if isinstance(value, (dict, list)):
                     self._check_value(value)
-            except MalformedWrapperError as error:
-                raise RecordError(
-                    f"field `{shorten(field)}` has a malformed `{error}`; mend it, or set "
-                    "`extended_json: false` if it is ordinary data",
-                    field=field,
-                ) from None
+            except extended_json.MalformedWrapperError as error:
+                cause = f"field `{shorten(field)}` has a malformed `{error}`"
+                advice = "mend it, or set `extended_json: false` if it is ordinary data"
+                raise RecordError(f"{cause}; {advice}", field=field) from None
         return record
 
     def _check_value(self, value: Any) -> None:

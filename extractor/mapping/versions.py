@@ -178,9 +178,7 @@ class IncrementalMapper:
         if has_repeats or not records.keys().isdisjoint(new_id_set - old_id_set):
             return None  # Two records share an id.
 
-        changed = {
-            entity_id: doc for entity_id, doc in parsed.records.items() if records.get(entity_id) != doc
-        }
+        changed = {name: doc for name, doc in parsed.records.items() if records.get(name) != doc}
         removed = [*(old_id_set - new_id_set)]
         records |= changed
         for entity_id in removed:
@@ -198,12 +196,8 @@ def _format_to_split(mapper: Mapper, path: str) -> Format | None:
     `encoding`, nor of any `records` but a single top-level key.
     """
     config = mapper.config
-    if (
-        not mapper.records_are_independent
-        or config.merge
-        or config.encoding
-        or (config.records and not mapper.records_key)
-    ):
+    has_deep_records = config.records and not mapper.records_key
+    if not mapper.records_are_independent or config.merge or config.encoding or has_deep_records:
         return None
     name = config.format or detect_format(path)
     return FORMATS[name] if name else None
