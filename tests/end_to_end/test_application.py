@@ -8,10 +8,11 @@ import pytest
 from bson import ObjectId, json_util
 from bson.raw_bson import RawBSONDocument
 
+from support.databases import compared_drift
 from support.examples import lay_out
 from support.project import finish
 from support.tools import tool
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 
 
 def test_an_application_on_beanie_loses_nothing(project, mongo):
@@ -114,7 +115,7 @@ def test_extended_json_gives_what_mongoimport_gives(project, repo, mongo, ids, l
         import_changelogs(project.changelogs, mongo.url)
         theirs = mongoimport(mongo, f"theirs{version}", text, *["--jsonArray"] * (layout == "array"))
         assert len(theirs) == len(listed) and exactly(mongo, "items") == theirs
-    assert verify_store(project.changelogs, mongo.url).drift == {}
+    assert compared_drift(project.changelogs, mongo.url) == {}
     assert mongoimport(mongo, "exported", project.run("export", "items", "--format", "ejson").out) == theirs
     assert mongo.db.items_history.count_documents({"doc.oid": ObjectId(VALUES["oid"]["$oid"])}) == 2 * len(
         listed

@@ -8,13 +8,13 @@ import yaml
 from bson import json_util
 
 from support import databases
-from support.databases import records
+from support.databases import compared_drift, records
 from support.examples import lay_out
 from support.logs import publish
 from support.project import ROOT
 from support.signaller import signalling
 from tagledger.extractor import redact
-from tagledger.importer import import_changelogs, store_status, verify_store
+from tagledger.importer import import_changelogs, store_status
 
 FROZEN = ROOT / "tests/frozen"
 FORMAT_1_KEYS = """
@@ -109,6 +109,7 @@ def test_wait_reads_its_problems_although_they_have_no_codes(frozen, database):
 def test_the_database_opens_goes_on_and_equals_a_replay(frozen, old, new_database, kind):
     replayed = new_database(kind)
     frozen.run("verify", "--db", old.url)
+    assert compared_drift(frozen.changelogs, old.url) == {}
     frozen.run("wait", "--db", old.url, "--source", "shop", "--timeout", "0")
     assert import_changelogs(frozen.changelogs, old.url).written == 0
     for until in (2, None):
@@ -131,7 +132,7 @@ def test_the_applications_writes_are_safe_there_too(frozen, old, killed_at):
     old.put(
         "teas", replaced := {name: value for name, value in tea.items() if name != "_origin"} | {"views": 1}
     )
-    assert verify_store(frozen.changelogs, old.url).drift == {}
+    assert compared_drift(frozen.changelogs, old.url) == {}
     publish(frozen.changelogs, {"1": {"pages": 1}, "2": {}}, collection="books")
     if killed_at:
         arguments = ["import", "--db", old.url, "--batch-size", "1", "--lease-seconds", "1"]
@@ -143,7 +144,7 @@ def test_the_applications_writes_are_safe_there_too(frozen, old, killed_at):
             copy,
         )
         assert old.documents("teas")["longjing"].items() >= replaced.items()
-        assert verify_store(frozen.changelogs, old.url).drift == {}
+        assert compared_drift(frozen.changelogs, old.url) == {}
 
 
 @pytest.mark.parametrize("imported_since", [False, True])

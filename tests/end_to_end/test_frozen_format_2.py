@@ -14,10 +14,10 @@ import yaml
 from bson import Binary, Decimal128, ObjectId
 
 from support.checkpoints import checkpoints
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.frozen import FROZEN, GROWER, SHOP, format_2_releases, tea, thaw
 from support.keys import Key
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 
 FOLDER = FROZEN / "format2"
 KEY = FOLDER / "key.pub"
@@ -82,7 +82,7 @@ def test_the_log_has_its_entities_and_problems(frozen, with_checkpoint):
 
 
 def test_the_database_verifies_and_equals_a_fresh_import(frozen, old, new_database, kind):
-    assert verify_store(frozen.changelogs, old.url).drift == {}
+    assert compared_drift(frozen.changelogs, old.url) == {}
     result = import_changelogs(frozen.changelogs, old.url, trust=KEY)
     assert (result.written, result.reconciled) == (0, False)
     fresh = new_database(kind)
@@ -111,6 +111,6 @@ def test_both_go_on_under_a_new_key(frozen, old, kind):
     assert sorted(teas) == [native(kind, number) for number in (1, 4, 5)]
     assert (str(teas[native(kind, 1)]["price"]), teas[native(kind, 1)]["views"]) == ("8.00", 41)
     assert records(old, "rates") == {"eur": {"id": "eur", "rate": 1}}
-    assert verify_store(frozen.changelogs, old.url).drift == {}
+    assert compared_drift(frozen.changelogs, old.url) == {}
     import_changelogs(frozen.changelogs, old.url, unpin=["bank"])
     assert records(old, "rates") == ENTITIES["rates"]

@@ -8,10 +8,10 @@ import shutil
 
 import pytest
 
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.frozen import FROZEN, interrupted_releases, thaw
 from support.project import items
-from tagledger.importer import import_changelogs, store_status, verify_store
+from tagledger.importer import import_changelogs, store_status
 
 FOLDER = FROZEN / "interrupted"
 
@@ -59,4 +59,4 @@ def test_it_goes_on_with_no_manual_step(project, new_database, kind, importer_fi
     assert numbers(old) == dict.fromkeys("acd", 1) | {"t": 4}
     assert without_origin_ids(old) == without_origin_ids(fresh)
     assert old.indexes("items") == fresh.indexes("items")
-    assert verify_store(project.changelogs, old.url).drift == {}
+    assert compared_drift(project.changelogs, old.url) == {}

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 from support.cluster import Cluster
-from support.databases import records
+from support.databases import compared_drift, records
 from support.examples import lay_out
 from support.manifests import job_spec, rendered, workloads
 from support.project import ROOT, finish, items
 from support.runbooks import follow, steps
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs, store_status
 from tagledger.shared import copy_log
 from tagledger.shared.log.chain import Log
 
@@ -81,8 +81,9 @@ def test_a_lost_volume(released, repo, s3, backup):
     follow(released, restoring, bucket, expect=3 if backup == "behind" else 0)
     if backup == "behind":
         follow(released, switching)
-    status = verify_store(released.changelogs, db)
-    assert (status.pending_runs, status.drift, list(released.entities())) == (0, {}, ["a", "b", "c"])
+    status = store_status(released.changelogs, db)
+    drift = compared_drift(released.changelogs, db)
+    assert (status.pending_runs, drift, list(released.entities())) == (0, {}, ["a", "b", "c"])
 
 
 def test_the_first_steps_with_a_bucket(released, s3, mongo):

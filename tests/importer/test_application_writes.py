@@ -9,14 +9,13 @@ import threading
 import pytest
 
 from support import checkpoints
-from support.databases import records
+from support.databases import compared_drift, records
 from support.logs import numbered, publish, without
 from support.signaller import signalling
 from tagledger.extractor import compact, redact
 from tagledger.importer import (
     import_changelogs,
     store_status,
-    verify_store,
     wait_for_import,
     wait_for_import_async,
     watch_imports,
@@ -36,7 +35,7 @@ def apply(log, database):
         if entities is not None:
             publish(log, entities, **settings or {})
         result = import_changelogs(log, database.url, **options)
-        assert verify_store(log, database.url).drift == {}
+        assert compared_drift(log, database.url) == {}
         return result
 
     return imported
@@ -68,7 +67,7 @@ def test_a_field_is_ours_even_if_only_a_checkpoint_knows_of_it(log, database, ap
         publish(log, {"a": {"n": 1}})
     apply()
     database.add("items", "a", old=2, views=1)
-    assert verify_store(log, database.url).drift == {"items": {"altered": ["a"]}}
+    assert compared_drift(log, database.url) == {"items": {"altered": ["a"]}}
     apply({"a": {"n": 2}})
     assert records(database) == {"a": {"n": 2, "views": 1}}
 

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from support.databases import Mongo, records
+from support.databases import Mongo, compared_drift, records
 from support.logs import numbered, publish
 from support.project import finish
 from support.servers import Server, replica_set, sharded_cluster
 from support.signaller import signalling, wait_until_stopped
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs, store_status
 
 
 def frozen_import(project, database, moment, *options):
@@ -63,8 +63,8 @@ def test_an_importer_frozen_past_its_lease_leaves_nothing_stale(project, databas
     assert records(database) == numbered(30, n=2)
     if kind == "standalone":  # It may have noted a doubt.
         import_changelogs(log, database.url)
-    status = verify_store(log, database.url)
-    assert (status.drift, status.position.run, status.position.interrupted) == ({}, 2, False)
+    drift, status = compared_drift(log, database.url), store_status(log, database.url)
+    assert (drift, status.position.run, status.position.interrupted) == ({}, 2, False)
 
 
 def test_a_reader_never_sees_half_of_a_small_import(project, new_database):
@@ -104,7 +104,7 @@ def test_a_primary_that_steps_down_and_one_that_is_killed(project, tmp_path):
             else:
                 primary.admin("replSetStepDown", 5, secondaryCatchUpPeriodSecs=4)
             woken(frozen)
-            assert verify_store(project.changelogs, database.url).drift == {}
+            assert compared_drift(project.changelogs, database.url) == {}
         assert (len(records(database)), len(database.documents("items_history"))) == (60, 100)
 
 

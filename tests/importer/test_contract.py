@@ -5,10 +5,10 @@ import shutil
 import pytest
 from msgspec import structs
 
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.logs import numbered, publish, without
 from support.project import items
-from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
+from tagledger.importer import import_changelogs, store_status, wait_for_import
 from tagledger.importer.stores.connect import open_store
 from tagledger.importer.stores.writes import PLAIN_ROW_LAYOUT, Origin, Write, entity_layout
 from tagledger.shared import LogError, OperationError, RefusedError, UsageError
@@ -120,7 +120,7 @@ def test_another_chain_needs_its_heads_digest(log, database, apply):
         {"b": {"n": 1}, "c": {}},
         {"items", "_tagledger_revisions"},
     )
-    assert verify_store(log, database.url).drift == {}
+    assert compared_drift(log, database.url) == {}
 
 
 def test_until_stops_inside_a_run_and_going_back_needs_reconcile(project, repo, database, apply):
@@ -178,7 +178,7 @@ def test_whatever_the_extractor_publishes_survives_an_insert_an_update_and_verif
         assert apply().written == len(AWKWARD)
         for name in AWKWARD.keys() - {"ref"} if version == 1 else ():
             database.add("items", name, views=1)
-        assert verify_store(log, database.url).drift == {}
+        assert compared_drift(log, database.url) == {}
     stored = records(database)
     assert [stored[name].pop("views") for name in AWKWARD if name != "ref"] == [1] * (len(AWKWARD) - 1)
     assert stored["own"] == {"_source_id": 7, "_source_source_origin": "there", "_source_origin": 1, "v": 2}
@@ -312,7 +312,7 @@ def test_several_logs_feed_one_database_but_share_no_collection(tmp_path, databa
     second = publish(tmp_path / "b", {"x": {}}, name="b", collection="two")
     for folder in (first, second, first):
         import_changelogs(folder, database.url, reconcile=True)
-    assert [verify_store(folder, database.url).drift for folder in (first, second)] == [{}, {}]
+    assert [compared_drift(folder, database.url) for folder in (first, second)] == [{}, {}]
     publish(second, {"y": {}}, collection="one")
     with pytest.raises(RefusedError, match="belongs to the log `a`"):
         import_changelogs(second, database.url)
@@ -342,7 +342,7 @@ def test_a_collection_that_is_renamed_by_letter_case_and_back(project, repo, dat
             sources={"data": repo}, collections={name: {"files": "*", "id": "id", "history": True}}
         ).extract(prune=True)
         apply()
-        assert verify_store(project.changelogs, database.url).drift == {}
+        assert compared_drift(project.changelogs, database.url) == {}
     assert list(records(database, "Items")) == ["a"]
 
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.logs import numbered, publish, without
 from support.signaller import seeded_moments, signalling
 from tagledger.importer import import_changelogs, store_status
@@ -85,6 +85,7 @@ def test_an_approval_outlives_a_kill(project, mongo, approval):
     kill_import(project, mongo, "mongo.before-batch#3", *words)
     project.run("import", "--db", mongo.url)
     project.run("verify", "--db", mongo.url)
+    assert (compared_drift(log, mongo.url), records(mongo)) == ({}, project.entities())
 
 
 def test_an_interruption_does_not_weaken_the_guard(project, mongo):

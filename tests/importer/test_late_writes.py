@@ -2,10 +2,10 @@
 
 import pytest
 
-from support.databases import records
+from support.databases import compared_drift, records
 from support.logs import numbered, publish, without
 from support.proxy import Proxy, writing_to
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 
 OFF = {"max_removed": "off"}
 # What the database has, what the delayed batch does, and what the next import does.
@@ -39,7 +39,7 @@ def test_a_late_batch_changes_nothing(project, mongo, story, ending):
         import_changelogs(publish(log, after, **OFF), mongo.url)
         proxy.deliver()
     assert records(mongo) == project.entities()
-    assert verify_store(log, mongo.url).drift == {}
+    assert compared_drift(log, mongo.url) == {}
 
 
 @pytest.mark.parametrize("ending", ["timeout", "kill"])

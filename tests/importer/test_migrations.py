@@ -4,12 +4,12 @@ import signal
 
 import pytest
 
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.frozen import FROZEN, thaw
 from support.logs import publish
 from support.signaller import signalling
 from tagledger.extractor import compact, redact
-from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
+from tagledger.importer import import_changelogs, store_status, wait_for_import
 from tagledger.shared import LogError, RefusedError
 
 POSITIONS = "_tagledger_positions"
@@ -37,7 +37,7 @@ def test_reading_changes_nothing_and_an_idle_import_upgrades(database):
     before = contents(old, bookkeeping=True)
     assert store_status(log, old.url).missing == {}
     assert import_changelogs(log, old.url, dry_run=True).idle
-    verify_store(log, old.url)
+    assert compared_drift(log, old.url) == {}
     assert contents(old, bookkeeping=True) == before
 
     assert import_changelogs(log, old.url).idle

@@ -6,11 +6,12 @@ import pytest
 from bson import Decimal128
 from pymongo import MongoClient
 
+from support.databases import compared_drift
 from support.logs import numbered, publish
 from support.project import items
 from support.servers import Server, free_port
 from tagledger.extractor import record
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import OperationError, RefusedError, UsageError
 
 
@@ -32,7 +33,7 @@ def test_types_are_native_and_a_change_of_them_reconciles(project, repo, mongo):
         [{"price": Decimal128("1.10")}],
     )
     assert stored["b"]["day"] == "soon", "a held entity is older than its type"
-    assert verify_store(project.changelogs, mongo.url).drift == {}
+    assert compared_drift(project.changelogs, mongo.url) == {}
 
 
 def test_a_held_entity_that_a_new_index_cannot_cover_does_not_block_the_import(project, repo, mongo):
@@ -208,7 +209,7 @@ def test_a_collation_is_refused_only_where_two_ids_clash(project, database, monk
     assert database.documents("items") == before
     import_changelogs(publish(log, {"A": None}, history=True), database.url)
     assert sorted(database.documents("items")) == list("abcd")
-    assert verify_store(log, database.url).drift == {}
+    assert compared_drift(log, database.url) == {}
 
 
 def test_only_a_passing_fault_is_left_to_the_next_import(project, mongo):

@@ -6,11 +6,11 @@ from uuid import UUID
 import pytest
 from bson import Binary, ObjectId
 
-from support.databases import records
+from support.databases import compared_drift, records
 from support.logs import numbered, publish
 from support.signaller import signalling
 from tagledger.extractor import compact, record, redact
-from tagledger.importer import import_changelogs, store_status, verify_store
+from tagledger.importer import import_changelogs, store_status
 from tagledger.importer.stores.mongo import store as mongo_store
 
 A_UUID, AN_OID = UUID("8f14e45f-ceea-467f-a8d5-5c3f1b2d9a01"), ObjectId("65a1b2c3d4e5f60718293a4b")
@@ -25,7 +25,7 @@ IDS = {
 def synced(project, database, **options):
     project.extract()
     result = import_changelogs(project.changelogs, database.url, **options)
-    assert verify_store(project.changelogs, database.url).drift == {}
+    assert compared_drift(project.changelogs, database.url) == {}
     return result
 
 
@@ -64,7 +64,7 @@ def test_native_ids_are_compared_page_by_page(project, mongo, monkeypatch):
     mongo.db.items.insert_many([{"_id": 0.5}, {"_id": "1"}, {"_id": Binary(b"x", 4)}, {"_id": {"a": 1}}])
     mongo.delete("items", 2)
     assert store_status(log, mongo.url).missing == {"items": 1}
-    assert verify_store(log, mongo.url).drift == {"items": {"missing": ["2"]}}
+    assert compared_drift(log, mongo.url) == {"items": {"missing": ["2"]}}
 
 
 @pytest.mark.parametrize("killed", [False, pytest.param(True, marks=pytest.mark.soak)])
@@ -109,7 +109,7 @@ def test_a_pin_that_outlives_its_past_keeps_native_values_and_its_fields(project
     import_changelogs(project.changelogs, database.url)
     del before["secret"]
     assert (records(database), before["n"]) == ({key: before}, 1)
-    assert verify_store(project.changelogs, database.url).drift == {}
+    assert compared_drift(project.changelogs, database.url) == {}
 
 
 INDEXES = [

@@ -4,13 +4,13 @@ import signal
 
 import pytest
 
-from support.databases import contents, records
+from support.databases import compared_drift, contents, records
 from support.logs import numbered, publish, without
 from support.project import Project, items
 from support.repos import Repo
 from support.signaller import signalling
 from tagledger.extractor import compact, rebuild, redact
-from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
+from tagledger.importer import import_changelogs, store_status, wait_for_import
 from tagledger.shared import OperationError, RefusedError, UsageError
 
 
@@ -41,7 +41,7 @@ class Two(Project):
 
     def bring(self, database, **options):
         result = import_changelogs(self.changelogs, database.url, **options)
-        assert verify_store(self.changelogs, database.url).drift == {}
+        assert compared_drift(self.changelogs, database.url) == {}
         return result
 
 

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from support.databases import records
+from support.databases import compared_drift, records
 from support.project import Project, items
 from support.repos import Repo
 from tagledger.extractor import compact, rebuild
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 
 # The source that leaves and the one that stays, in both alphabetical orders.
 both_orders = pytest.mark.parametrize(("old", "new"), [("old", "new"), ("former", "latter")])
@@ -37,7 +37,7 @@ class Catalogue(Project):
 
     def imported(self, *pins):
         import_changelogs(self.changelogs, self.database.url, pin=pins)
-        assert verify_store(self.changelogs, self.database.url).drift == {}
+        assert compared_drift(self.changelogs, self.database.url) == {}
         return {name: record["by"] for name, record in records(self.database).items()}
 
     def logged(self):

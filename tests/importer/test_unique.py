@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.databases import records
+from support.databases import compared_drift, records
 from support.logs import publish
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import OperationError
 
 
@@ -32,7 +32,7 @@ def indexed(project, database):
 def test_values_pass_from_one_document_to_another(project, indexed, changes, batch_size):
     import_changelogs(publish(project.changelogs, changes), indexed.url, batch_size=batch_size)
     assert records(indexed) == project.entities()
-    assert verify_store(project.changelogs, indexed.url).drift == {}
+    assert compared_drift(project.changelogs, indexed.url) == {}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_true_clash_names_the_index_and_both_ids(project, indexed, changes, re
         import_changelogs(publish(project.changelogs, changes), indexed.url)
     assert records(indexed).items() >= coded(a="1", b="2", c="3").items()
     import_changelogs(publish(project.changelogs, {refused: {"code": "8"}}), indexed.url)
-    assert verify_store(project.changelogs, indexed.url).drift == {}
+    assert compared_drift(project.changelogs, indexed.url) == {}
 
 
 assignments = st.lists(st.sampled_from("abcdef"), unique=True).flatmap(

@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.checkpoints import HARMS, checkpoints, forced, harm, in_miniature
-from support.databases import Sqlite, contents
+from support.databases import Sqlite, compared_drift, contents
 from support.logs import numbered, publish, rewrite
 from support.project import Project, items
 from support.signaller import seeded_moments, signalling
 from tagledger.extractor import record
 from tagledger.extractor.readers import waiting
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import UsageError, read_entities
 from tagledger.shared.log.chain import Log
 from tagledger.shared.log.folder import Folder
@@ -126,7 +126,7 @@ def test_old_runs_are_not_read_and_old_checkpoints_go(tmp_path, remote):
     folder = Watched(tmp_path / "log", remote)
     assert import_changelogs(folder, database.url, until="head").idle
     assert folder.files == {"00000210.yaml"} and (not remote or folder.listed < 30)
-    assert verify_store(folder, database.url).drift == {}
+    assert compared_drift(folder, database.url) == {}
 
 
 @pytest.mark.parametrize("kind", HARMS)
@@ -229,7 +229,7 @@ def test_memory_does_not_follow_the_size_of_the_records(tmp_path, monkeypatch):
     for work in (
         lambda: project.extract(workers=1).total("insert"),
         lambda: import_changelogs(project.changelogs, url, batch_size=100).written,
-        lambda: verify_store(project.changelogs, url).drift or 6000,
+        lambda: compared_drift(project.changelogs, url) or 6000,
         lambda: sum(1 for _ in CollectionRecords(Log(project.changelogs), "items")),
     ):
         tracemalloc.start()

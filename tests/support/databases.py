@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from bson import DBRef
 from pymongo import MongoClient
 
+from tagledger.importer import verify_store
+
 
 class Mongo:
     def __init__(self, server_url):
@@ -140,3 +142,11 @@ def contents(database, *, bookkeeping=False):
     return {
         name: found for name in names if name != "_tagledger_leases" and (found := database.documents(name))
     }
+
+
+def compared_drift(changelogs, url):
+    """The drift that `verify_store` finds. Its own is also empty when it had nothing to compare."""
+    status = verify_store(changelogs, url)
+    assert not status.superseded, "nothing was compared: the log has replaced the database's past"
+    assert status.position.run > 0, "nothing was compared: the log is empty, or was never imported"
+    return status.drift

@@ -7,13 +7,13 @@ import shutil
 import pytest
 
 from support.checkpoints import checkpoints, forced
-from support.databases import Sqlite, contents, records
+from support.databases import Sqlite, compared_drift, contents, records
 from support.keys import Key
 from support.logs import numbered, publish, without
 from support.project import ROOT, Project, finish, items
 from support.repos import Repo
 from tagledger.extractor import compact
-from tagledger.importer import import_changelogs, store_status, verify_store, wait_for_import
+from tagledger.importer import import_changelogs, store_status, wait_for_import
 from tagledger.shared import LogError, RefusedError, UsageError, copy_log, read_entities
 from tagledger.shared.log.chain import Log
 from tagledger.shared.queries.history import read_history
@@ -63,7 +63,7 @@ def test_it_changes_no_answer_and_no_document(released, database):
         released.problems(),
         contents(database),
     )
-    assert verify_store(released.changelogs, database.url).drift == {}
+    assert compared_drift(released.changelogs, database.url) == {}
     assert wait_for_import(database.url, "data@v1", timeout=0)
     assert released.extract().changelog is None and compact(released.changelogs).idle
     assert "packed into that one" in released.run("export", "items", "--at", "run:2", expect=2).err
@@ -152,7 +152,8 @@ def test_a_log_and_a_database_of_the_first_release(project):
     project.run("compact", "--yes")
     assert (project.run("diff", "run:0", "--json").json, project.problems()) == before
     project.run("import")
-    assert project.run("verify", "--db", "sqlite:///tagledger.db", "--json", expect=None).json["drift"] == {}
+    assert project.run("verify", "--db", "sqlite:///tagledger.db", "--json").json["drift"] == {}
+    assert compared_drift(project.changelogs, f"sqlite:///{project.path}/tagledger.db") == {}
 
 
 def test_a_point_before_a_prune_keeps_its_collection(released, database):

@@ -7,12 +7,12 @@ import signal
 import pytest
 
 from support.checkpoints import forced
-from support.databases import Sqlite, contents, records
+from support.databases import Sqlite, compared_drift, contents, records
 from support.logs import publish
 from support.project import finish, items
 from support.signaller import seeded_moments, signalling, wait_until_stopped
 from tagledger.extractor import compact, record, redact
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import OperationError, read_entities
 from tagledger.shared.log.chain import Log
 
@@ -51,7 +51,7 @@ def test_killed_anywhere(released, command, count):
         released.run(*COMMANDS[command], program=signalling("KILL", moment), expect=-signal.SIGKILL)
         assert story() in (old, new), moment
         import_changelogs(released.changelogs, database.url)
-        assert verify_store(released.changelogs, database.url).drift == {}, moment
+        assert compared_drift(released.changelogs, database.url) == {}, moment
         if story() == old:
             released.run(*COMMANDS[command])
         assert story() == new, moment

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.databases import Sqlite, contents, records
+from support.databases import Sqlite, compared_drift, contents, records
 from support.logs import publish
 from support.project import Project, items
 from support.repos import Repo
 from tagledger.extractor import rebuild
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import UsageError
 
 
@@ -42,7 +42,7 @@ def test_an_edited_mapping_a_new_collection_and_a_late_backport_get_their_past(p
             )
     assert project.changes_in_any_run() == fresh.changes_in_any_run()
     assert import_changelogs(project.changelogs, database.url).removed == 0
-    assert verify_store(project.changelogs, database.url).drift == {}
+    assert compared_drift(project.changelogs, database.url) == {}
     assert (len(database.documents("items_history")), project.extract().changelog) == (7, None)
 
 

@@ -5,11 +5,11 @@ import sqlite3
 import pytest
 
 from support.checkpoints import forced
-from support.databases import Sqlite, contents, records
+from support.databases import Sqlite, compared_drift, contents, records
 from support.logs import numbered, publish, rewrite
 from support.project import items
 from tagledger.extractor import compact, rebuild, record, redact
-from tagledger.importer import import_changelogs, verify_store
+from tagledger.importer import import_changelogs
 from tagledger.shared import UsageError, read_entities
 
 SECRET = "hunter2-0f9e8d7c"
@@ -81,7 +81,7 @@ def test_a_field_leaves_no_byte_behind_and_does_not_come_back(leaked, repo, data
     for step in (lambda: None, lambda: rebuild(leaked.config, cache=leaked.cache)):
         step()
         import_changelogs(leaked.changelogs, database.url)
-        assert is_clean() and verify_store(leaked.changelogs, database.url).drift == {}
+        assert is_clean() and compared_drift(leaked.changelogs, database.url) == {}
 
 
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
