@@ -57,7 +57,8 @@ def test_log_lists_runs_and_revisions_newest_first(history):
         (1, ["v2", "v1"]),
     ]
     assert runs[1]["revisions"][0]["collections"] == {"items": {"update": 1, "move": 1, "remove": 1}}
-    assert "v1" not in history.run("log", "-n", "2").out
+    newest = history.run("log", "-n", "2").out
+    assert "v2" in newest and "v1" not in newest
 
 
 def test_show_gives_old_and_new_by_nested_path(history):
@@ -159,7 +160,8 @@ def on_terminal(project, *arguments, **environment):
 def test_colour_and_the_pager_are_for_terminals(history):
     assert "\x1b[" not in history.run("show", "v2").out
     assert "\x1b[32m" in on_terminal(history, "show", "v2")
-    assert "\x1b[" not in on_terminal(history, "show", "v2", NO_COLOR="1")
+    plain = on_terminal(history, "show", "v2", NO_COLOR="1")
+    assert "deep.x" in plain and "\x1b[" not in plain
     assert on_terminal(history, "log", PAGER="sed s/^/paged:/").startswith("paged:")
 
 
@@ -187,7 +189,7 @@ def test_escapes_and_markup_in_data_print_as_text(project, repo, command):
         project, *command.replace("nope", HOSTILE).split(" ", 1 if "nope" in command else -1), NO_COLOR="1"
     )
     assert not {"\x1b", "\x07", "\x9b"} & set(output)
-    assert "[bold red]text[/]" in output or command == "log"
+    assert ("v1.0+" if command == "log" else "[bold red]text[/]") in output
 
 
 @pytest.mark.parametrize("command", ["show", "export items"])

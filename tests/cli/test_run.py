@@ -114,9 +114,11 @@ def test_the_textfile_keeps_the_last_success_through_a_failure(ready, repo):
         good["tagledger_pending_runs", None],
     ) == (20, 1, 0)
     rules = yaml.safe_load((ROOT / "k8s/alerts.yaml").read_text())["groups"][0]["rules"]
-    assert {name for rule in rules for name in re.findall(r"tagledger_\w+", rule["expr"])} <= {
-        name for name, _ in good
-    }
+    assert (
+        set()
+        < {name for rule in rules for name in re.findall(r"tagledger_\w+", rule["expr"])}
+        <= {name for name, _ in good}
+    )
     repo.commit({"a.json": []}, "v2")
     ready.run("sync", "--metrics", "m.prom", expect=4)
     bad = samples((ready.path / "m.prom").read_text())
@@ -157,12 +159,12 @@ def test_newer_tags_that_are_left_out_show_in_the_status_and_the_metrics(project
     assert "data has tags newer than v1.0.0 that are left out: v2.0.0-rc1" in project.run("status").out
 
 
-def pushed_groups(project, *runs):
+def pushed_groups(project, *runs, codes):
     """The Pushgateway groups that these runs push to, as sets of labels."""
     paths = []
     with serving(lambda request, _: (paths.append(request.path) or 200, {}, b"")) as host:
-        for arguments in runs:
-            project.run(*arguments.split(), "--metrics", f"http://{host}", expect=None)
+        for arguments, code in zip(runs, codes, strict=True):
+            project.run(*arguments.split(), "--metrics", f"http://{host}", expect=code)
     pairs = [zip(parts[4::2], parts[5::2], strict=True) for parts in (path.split("/") for path in paths)]
     return [
         {
@@ -181,11 +183,11 @@ def test_importers_of_two_databases_keep_their_own_metrics(ready):
         f"import --db mongodb://u:hunter2@{down}?serverSelectionTimeoutMS=50",
     ]
     names = [f"sqlite:///{ready.path}/a.db", f"mongodb://{down}"]
-    assert pushed_groups(ready, *runs) == [
+    assert pushed_groups(ready, *runs, codes=[0, 1]) == [
         {"log": "default", "command": "import", "database": n} for n in names
     ]
-    for arguments in (*runs, *runs):
-        ready.run(*arguments.split(), "--metrics", "m.prom", expect=None)
+    for arguments, code in zip(runs * 2, [0, 1] * 2, strict=True):
+        ready.run(*arguments.split(), "--metrics", "m.prom", expect=code)
     families = {
         family.name: family for family in text_string_to_metric_families((ready.path / "m.prom").read_text())
     }
@@ -198,9 +200,11 @@ def test_a_run_that_fails_early_never_guesses_its_log(project, repo):
     project.write_config(
         name="rules", sources={"data": repo}, collections={"items": {"files": "*"}}
     ).extract()
-    assert pushed_groups(project, "import --db postgres://x") == [{"log": "rules", "command": "import"}]
+    assert pushed_groups(project, "import --db postgres://x", codes=[2]) == [
+        {"log": "rules", "command": "import"}
+    ]
     project.config.write_text("name: [")
-    assert pushed_groups(project, "extract --changelogs changelogs", "extract") == [
+    assert pushed_groups(project, "extract --changelogs changelogs", "extract", codes=[2, 2]) == [
         {"log": "rules", "command": "extract"},
         {"command": "extract"},
     ]

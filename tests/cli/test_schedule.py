@@ -43,19 +43,20 @@ def test_a_time_zone():
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "said"),
     [
-        ["sync", "--cron", "0 0 30 2 *"],
-        ["sync", "--cron", "* * * *"],
-        ["sync"],
-        ["log", "--every", "1"],
-        ["sync", "--every", "soon"],
-        ["sync", "--every", "1", "--dbb", "x"],
-        ["sync", "--every", "1", "--timezone", "Berlin"],
+        (["sync", "--cron", "0 0 30 2 *"], "bad day-of-month"),
+        (["sync", "--cron", "* * * *"], "takes five fields"),
+        (["sync"], "either --cron or --every"),
+        (["log", "--every", "1"], "Name the command"),
+        (["sync", "--every", "soon"], "not `soon`"),
+        (["sync", "--every", "1", "--dbb", "x"], "--dbb"),
+        (["sync", "--every", "1", "--timezone", "Berlin"], "is no time zone"),
     ],
 )
-def test_a_wrong_schedule_is_refused_at_once(project, arguments):
-    assert project.run("schedule", *arguments, expect=2).err.count("\n") == 1
+def test_a_wrong_schedule_is_refused_at_once(project, arguments, said):
+    message = project.run("schedule", *arguments, expect=2).err
+    assert message.count("\n") == 1 and said in message
 
 
 def test_a_failed_run_does_not_stop_the_next(project):

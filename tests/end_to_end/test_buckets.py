@@ -24,7 +24,7 @@ def test_every_command_says_of_a_bucket_what_it_says_of_a_folder_and_only_extrac
     with store.relayed() as requests:
         for command in READING:
             on_bucket = project.start(*command.split(), "--changelogs", url)
-            assert project.run(*command.split()).out == finish(on_bucket).out
+            assert project.run(*command.split()).out == finish(on_bucket).out != ""
         for command in ("import", "status --check", "verify --db sqlite:///tagledger.db", "report", "sync"):
             project.run(*command.split(), env={"TAGLEDGER_CHANGELOGS": url})
     assert {request.command for request in requests} == {"GET"}

@@ -27,9 +27,11 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
 def test_console_examples_print_what_they_show(project, mongo, page):
     lay_out(project, "catalogue")
-    for command, shown in re.findall(
+    examples = re.findall(
         r"^\$ tagledger (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE
-    ):
+    )
+    assert examples
+    for command, shown in examples:
         assert shown in project.run(*shlex.split(command.replace("mongodb://localhost/shop", mongo.url))).out
 
 
@@ -78,6 +80,7 @@ def test_every_config_key_format_key_and_python_name_is_documented():
         for kind in (*vars(model).values(), codec._Line, settings.Settings)
         if isinstance(kind, type) and hasattr(kind, "__struct_fields__") and kind is not model.Change
     ]
+    assert model.Header in structs
     assert (
         undocumented(
             "changelog-format.md", {key for kind in structs for key in kind.__struct_encode_fields__}
@@ -88,13 +91,16 @@ def test_every_config_key_format_key_and_python_name_is_documented():
 
 
 def test_links_lead_somewhere():
+    anchors = []
     for path in PAGES.values():
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
             linked = path.parent / target if target else path
             assert linked.exists(), linked
             if anchor:
+                anchors.append(anchor)
                 titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+    assert anchors
 
 
 def test_the_tutorial_shows_the_examples_config():

@@ -36,6 +36,8 @@ def test_the_data_arrives_and_so_does_a_new_tag(project, repo, mongo, variant, j
 
 
 def test_the_bucket_overlays_have_no_volume_and_the_importers_nothing_that_writes():
+    assert "ersistentVolumeClaim" in str(rendered("base"))
+    assert "bucket-writer" in str(rendered("overlays/bucket"))
     assert "ersistentVolumeClaim" not in str(rendered("overlays/bucket"))
     assert list(workloads(rendered("overlays/importer"))) == ["tagledger-import"]
     assert "bucket-writer" not in str(rendered("overlays/importer"))

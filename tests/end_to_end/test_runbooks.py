@@ -111,6 +111,7 @@ def test_a_leaked_secret(project, repo, s3):
     repo.commit({"a.json": items("a", token="hunter2-secret")}, "v1").commit({"a.json": items("a")}, "v2")
     project.configure(history=True).run("sync")
     copy_log(project.changelogs, f"{(bucket := s3.new_url())}/backup")
+    assert b"hunter2" in (project.path / "tagledger.db").read_bytes()
     follow(project, *steps("operations.md", "A leaked secret"), bucket)
     backup = Log(f"{bucket}/backup").storage
     kept = [block for name in backup.names() for block in backup.read(name, 0, 10**6)]

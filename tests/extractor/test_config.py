@@ -64,5 +64,6 @@ def test_the_schema_takes_every_config_in_the_project_and_refuses_a_typo(project
     for path in configs:
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
         load_config(path)
+    jsonschema.validate(yaml.safe_load(VALID), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(VALID.replace("files", "fiels")), schema)

@@ -98,7 +98,7 @@ def test_a_run_that_looked_before_another_published_does_not_roll_back(pending, 
 
 def test_extractors_started_together_write_one_changelog(pending):
     codes = [finish(process, None).code for process in [pending.start("extract") for _ in range(3)]]
-    assert 0 in codes
+    assert 0 in codes and set(codes) <= {0, 1}
     assert (pending.revisions(), len(pending.files())) == (["v1", "v2", "v3"], 2)
 
 

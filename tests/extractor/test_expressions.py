@@ -200,6 +200,9 @@ def parse(path, content): return ROWS.values()
 def test_references_compare_as_ids_do(project, mapped, files):
     mapped(files, references={"next": "items"})
     assert project.run("verify", "--json").json["dangling"] == []
+    project.repo.commit({"b.json": items("z", next=1.1)}, "v2")
+    project.extract()
+    assert len(project.run("verify", "--json", expect=5).json["dangling"]) == 1
 
 
 @pytest.mark.parametrize(("index", "said"), [("a.b", "plain name"), ("x.*", "can't be indexed")])
@@ -212,6 +215,7 @@ def test_a_change_line_can_have_a_key_that_this_release_does_not_know(project, m
     mapped({"a.json": items("a")})
     (path,) = project.changelogs.glob("*.yaml")
     rewrite(path, lambda data: data.replace(b'{"id":"a"}}', b'{"id":"a"},"revision":"x"}'))
+    assert b'{"id":"a"},"revision":"x"}' in path.read_bytes()
     assert read_entities(project.changelogs, "items") == {"a": {"id": "a"}}
 
 
@@ -257,7 +261,8 @@ def test_code_that_jmespath_lacks_is_refused_unless_it_names_a_column(keys):
     with pytest.raises(UsageError, match="is neither a field nor valid JMESPath"):
         Sandbox(config).release({"a.json": items("a", n=7)})
     columns = dict.fromkeys(["n > 5", "n = 5", "true", "5", "n * 2"], 1)
-    assert Sandbox(config).release({"a.json": items("a", **columns)}).entities["items"]["a"].get("x", 1) == 1
+    found = Sandbox(config).release({"a.json": items("a", **columns)}).entities["items"]["a"]
+    assert found.get("x") == (1 if "set" in keys else None)
 
 
 def test_a_reference_to_no_collection_is_noted():

@@ -112,7 +112,9 @@ def test_a_broken_cache_mends_itself(project, repo, damage):
     (cache,) = project.cache.glob("git/*.git")
     if damage == "lock":
         (cache / "shallow.lock").touch()
-        for ref in cache.glob("refs/kept/*"):
+        refs = list(cache.glob("refs/kept/*"))
+        assert refs
+        for ref in refs:
             ref.write_text("cut")
     elif damage == "head":
         (cache / "HEAD").unlink()

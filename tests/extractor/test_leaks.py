@@ -10,9 +10,11 @@ from tagledger.shared import UsageError
 SECRET = "S3CRET"
 
 
-def written(project):
+def written(project, *, anything=True):
     names = ("changelogs/*.yaml", "summary.json", "report.html", "tagledger.db")
-    return b"".join(path.read_bytes() for name in names for path in project.path.glob(name)).decode("latin-1")
+    data = b"".join(path.read_bytes() for name in names for path in project.path.glob(name))
+    assert bool(data) == anything
+    return data.decode("latin-1")
 
 
 @pytest.mark.parametrize("users", [{"ann": {"n": "1", "password": SECRET}}, [{"n": "1", "password": SECRET}]])
@@ -38,7 +40,7 @@ def test_a_slip_in_ignore_is_refused_whichever_sources_are_read(project, repo, h
         project.run("extract", "--source", "other")
     outcome = project.run("extract", *(["--source", "data"] if how == "alone" else []), expect=2)
     assert "Did you mean `password`" in outcome.err
-    assert SECRET not in written(project)
+    assert SECRET not in written(project, anything=how == "after another source")
 
 
 def test_a_slip_in_ignore_is_refused_when_its_field_arrives_later(project, repo):

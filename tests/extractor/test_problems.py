@@ -171,7 +171,7 @@ def test_strict_refuses_new_and_old_errors(project, repo):
     assert "b.json" in project.configure().run("extract", "--strict", expect=4).err
     assert list(project.changelogs.glob("*.yaml*")) == []
     project.extract()
-    with pytest.raises(RefusedError):
+    with pytest.raises(RefusedError, match="--strict"):
         project.extract(strict=True)
 
 
@@ -245,6 +245,7 @@ def test_a_folder_that_moves_and_breaks_gives_each_id_one_holder(project, repo):
         {f"old/{n}.json": None for n in range(200)} | {f"new/{n}.json": {"key": n} for n in range(200)}, "v2"
     )
     assert project.configure(files="*/*.json").extract().held == {"items": 200}
+    assert len(project.problems()) == 200
     assert all(problem.file == f"new/{''.join(problem.ids)}.json" for problem in project.problems())
 
 

@@ -38,11 +38,12 @@ def test_what_git_sets_for_its_own_hooks_does_not_reach_the_cache(project, repo)
 def test_git_never_asks_for_a_password(project, repo, variable):
     (ask := project.path / "ask").write_text(f"#!/bin/sh\ntouch {project.path}/asked\n")
     ask.chmod(0o755)
-    with serving(git_behind("token", project.path)) as host:
+    respond, refused = git_behind("token", project.path), []
+    with serving(lambda request, body: refused.append(request.path) or respond(request, body)) as host:
         project.configure({"url": f"http://{host}/data.git"}).run(
             "extract", env={variable: str(ask)}, expect=1
         )
-    assert not (project.path / "asked").exists()
+    assert refused and not (project.path / "asked").exists()
 
 
 TRICKLE = """import os, select, subprocess, sys

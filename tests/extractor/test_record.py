@@ -114,10 +114,10 @@ def test_order_and_actions_are_kept_across_collections(project):
 
 
 def test_an_exception_publishes_nothing(project):
-    with pytest.raises(KeyError), record(project.changelogs) as run:
+    with pytest.raises(KeyError, match="our own"), record(project.changelogs) as run:
         things = run.repository("items")
         things.save({"id": "a"})
-        raise KeyError
+        raise KeyError("our own")
     assert list(project.changelogs.glob("*.yaml*")) == []
     with pytest.raises(UsageError, match="has ended"):
         things.save({"id": "b"})

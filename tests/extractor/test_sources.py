@@ -71,7 +71,7 @@ def test_a_collection_that_returns_catches_up(project, repo):
     for number, collections in enumerate([both, {"items": MAPPING}, both], 1):
         repo.commit({f"{number}.json": items(number)}, f"v{number}")
         project.write_config(sources={"data": repo}, collections=collections).extract()
-    assert project.entities("more") == project.entities()
+    assert project.entities("more") == project.entities() != {}
 
 
 def test_a_losing_source_returns_even_while_it_is_unreachable(project, pair):
@@ -120,6 +120,7 @@ def test_the_pool_starts_only_for_large_runs_and_changes_nothing(project, repo, 
     project.configure(parse="pids:parse").run("extract", "--workers", "2", expect=5)
     assert len(list(project.path.glob("pids.py.*"))) == processes
     parallel = project.changes(), project.problems()
+    assert all(parallel)
     shutil.rmtree(project.changelogs)
     project.run("extract", "--workers", "1", expect=5)
     assert (project.changes(), project.problems()) == parallel

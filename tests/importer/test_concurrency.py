@@ -59,7 +59,7 @@ def test_an_importer_frozen_past_its_lease_leaves_nothing_stale(project, databas
     frozen = frozen_import(project, database, moment, "--batch-size", "10", "--lease-seconds", "1")
     publish(log, numbered(30, n=2))
     import_changelogs(log, database.url)
-    assert woken(frozen, expect=1).err
+    assert "lost its lease" in woken(frozen, expect=1).err
     assert records(database) == numbered(30, n=2)
     if kind == "standalone":  # It may have noted a doubt.
         import_changelogs(log, database.url)
@@ -87,6 +87,7 @@ def test_a_reader_never_sees_half_of_a_small_import(project, new_database):
         with database.client.start_session(snapshot=True) as session:
             assert database.db.one.count_documents({"n": 3}, session=session) in (0, 5000)
     finish(running)
+    assert versions() == [[3], [2]]
 
 
 def test_a_primary_that_steps_down_and_one_that_is_killed(project, tmp_path):
@@ -153,7 +154,7 @@ def test_neither_of_two_batches_in_flight_outlives_the_lease(project, database, 
         frozen = frozen_import(project, database, "mongo.before-batch#2", *arguments[3:])
     import_changelogs(publish(log, numbered(4000, n=2)), database.url)
     if signal_name == "STOP":
-        assert woken(frozen, expect=1).err
+        assert "lost its lease" in woken(frozen, expect=1).err
     assert records(database) == numbered(4000, n=2)
 
 

@@ -265,7 +265,7 @@ def test_max_removed(log, database, apply, limit, had, most, reconcile):
     publish(log, without(most), max_removed=limit)
     publish(log, without(most + 1), max_removed=limit)
     assert apply(until=Log(log).runs - 1, dry_run=True, reconcile=reconcile).removed == most
-    with pytest.raises(RefusedError):
+    with pytest.raises(RefusedError, match=f"would remove {most + 1} "):
         apply(reconcile=reconcile)
     assert apply(allow_removals=True, reconcile=reconcile).removed == most + 1
 

@@ -88,7 +88,8 @@ def test_a_database_that_is_down(project):
 )
 def test_a_wrong_url_is_a_usage_error_without_the_password(project, url):
     publish(project.changelogs, {"a": {}})
-    assert "hunter2" not in project.run("import", env={"TAGLEDGER_DB": url}, expect=2).err
+    message = project.run("import", env={"TAGLEDGER_DB": url}, expect=2).err
+    assert "mongodb://" in message and "hunter2" not in message
 
 
 def test_a_wrong_password_and_a_read_only_user(project, tmp_path):
@@ -136,9 +137,10 @@ def test_awkward_secrets_stay_out_of_messages(project, url):
     url = (
         url.format(f"127.0.0.1:{free_port()}") + ("&" if "?" in url else "?") + "serverSelectionTimeoutMS=100"
     )
-    for arguments in (["--db", url], [url]):
-        outcome = project.run("import", *arguments, "--json", expect=None)
-        assert (bool(outcome.code), "hunter2" in outcome.out + outcome.err) == (True, False)
+    for arguments, code, said in ((["--db", url], 1, "127.0.0.1"), ([url], 2, "extra argument")):
+        outcome = project.run("import", *arguments, "--json", expect=code)
+        shown = outcome.out + outcome.err
+        assert (said in shown, "hunter2" in shown) == (True, False)
 
 
 def test_compressors_that_are_not_installed_are_passed_over(project, mongo):

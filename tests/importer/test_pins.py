@@ -271,11 +271,13 @@ def test_history_has_nothing_from_after_the_pin(tmp_path, database):
     two.bring(database, pin="rules@v1")
     two.release("rules", 2, {"both/x.json": items("k", v="unapproved")})
     two.release("shop", 2, {"both/x.json": items("n")}).bring(database)
-    assert "unapproved" not in str(database.documents("both_history"))
+    history = database.documents("both_history")
+    assert history and "unapproved" not in str(history)
     compact(two.release("rules", 3).changelogs, before="rules@v3")
     two.bring(database)
     assert two.bring(database).idle and records(database, "both")["k"] == {"id": "k", "v": 1}
-    assert "unapproved" not in str(database.documents("both_history"))
+    history = database.documents("both_history")
+    assert history and "unapproved" not in str(history)
 
 
 @pytest.mark.parametrize("command", ["compact", "rebuild"])

@@ -88,7 +88,8 @@ def test_one_bad_record_does_not_block_but_a_broken_file_does(project, repo, wai
         repo.commit(good, "v1")
     repo.commit({"c.json": items("c", "d", n=1)} | files, "v2")
     project.configure(types={"n": "int"})
-    assert (waited("data@v2") == ["Ready"]) == ready
+    (answer,) = waited("data@v2")
+    assert (answer == "Ready", ".json" in answer) == (ready, not ready)
     assert first or waited("data@v1", "data", "") == ["Ready"] * 3
 
 
@@ -104,7 +105,8 @@ def test_a_file_that_breaks_counts_by_the_records_that_it_had(project, repo, wai
     repo.commit({"one.json": items("a"), "two.json": items(*at_first)}, "v1")
     repo.commit({"two.json": items("b", "c")}, "v2").commit({broken: "{"}, "v3")
     project.configure()
-    assert (waited("data@v3") == ["Ready"]) == ready
+    (answer,) = waited("data@v3")
+    assert (answer == "Ready", broken in answer) == (ready, not ready)
 
 
 @pytest.mark.parametrize("kind", ["sqlite"])
@@ -171,7 +173,7 @@ def test_more_errors_than_a_position_keeps(project, repo, waited):
     broken = {f"{number}.json": "{" for number in range(250)}
     repo.commit(broken | {"a.json": items("a", "b")}, "v1")
     project.configure()
-    assert waited("data@v1") != ["Ready"]
+    assert ".json" in waited("data@v1")[0]
     repo.commit(dict.fromkeys(sorted(broken)[:-1]), "v2")
     assert "99.json" in waited("data@v2")[0]
     repo.commit({"99.json": None}, "v3")

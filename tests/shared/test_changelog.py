@@ -72,7 +72,8 @@ def test_a_newest_file_that_is_still_arriving_is_a_reason_to_retry(project):
         with pytest.raises(OperationError, match=f"{path.name} is still arriving"):
             read_entities(project.changelogs, "items")
     for command in ("import", "status", "verify"):
-        assert "backup" not in project.run(command, expect=1).err
+        message = project.run(command, expect=1).err
+        assert "still arriving" in message and "backup" not in message
     os.utime(path, (0, 0))
     assert "backup" in project.run("import", expect=3).err
 

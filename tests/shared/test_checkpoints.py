@@ -83,7 +83,8 @@ def test_every_question_has_the_same_answer_with_and_without(tmp_path_factory, s
             project.repo.commit(tree, tag)
             with forced(then == "checkpoint"):
                 assert then == "no run" or project.extract().changelog
-        assert {verdict for _, verdict in verify_checkpoints(Log(project.changelogs))} <= {"sound"}
+        verdicts = {verdict for _, verdict in verify_checkpoints(Log(project.changelogs))}
+        assert verdicts == {"sound" for _, then in steps if then == "checkpoint"}
         if kind:
             harm(project.changelogs, kind, seed)
         with_them = answers(project.changelogs, tags)

@@ -75,6 +75,7 @@ def test_it_agrees_with_diff_export_and_history(project, monkeypatch, seed):
             assert build_versions(
                 listings.list_entity_changes(index, "items", entity_id, cut)
             ) == read_history(log, "items", entity_id, point)
+    assert records
 
 
 def test_each_release_has_a_name_of_its_own_also_where_one_repeats(tmp_path):

@@ -66,7 +66,7 @@ def test_open_problems_are_converted_wherever_they_are_stored(carried):
         "loses.json": (False, None),
         "typed.json": (False, None),
     }
-    shown = carried.run("problems", "--json", expect=None).json["problems"]
+    shown = carried.run("problems", "--json").json["problems"]
     assert [problem["code"] for problem in shown] == [None] * 5
     carried.run("verify")
 

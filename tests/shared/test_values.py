@@ -77,7 +77,7 @@ def test_the_compound_index_check_agrees_with_mongodb(mongo, fields, record, fit
         if fits:
             attempt(dict(record))
         else:
-            with pytest.raises(refusal):
+            with pytest.raises(refusal, match=r"both lists|parallel arrays"):
                 attempt(dict(record))
 
 

@@ -20,8 +20,10 @@ def job_spec(resource):
 
 
 def workloads(resources):
-    return {
+    found = {
         item["metadata"]["name"]: item
         for item in resources
         if item["kind"] in ("CronJob", "Job", "Deployment")
     }
+    assert found, "the manifests have no workload"
+    return found

@@ -141,7 +141,8 @@ def test_a_move_says_where_from_and_links_go_to_the_git_host(ledger, site, page)
     follow(page, "text=See it now")
     assert "Removed at shop@v5" in page.inner_text("#removed")
     assert "gitlab.example.com/acme/parts/-/commit/" in site.get("release", at="parts@v3")[1]
-    assert not re.search("s3cret|git.example.com", site.get("release", at="odd@rel/1.0")[1])
+    status, text = site.get("release", at="odd@rel/1.0")
+    assert status == 200 and not re.search("s3cret|git.example.com", text)
 
 
 def test_problems_agree_with_the_command_and_lead_to_what_they_hold(ledger, site, page):

@@ -90,7 +90,8 @@ def test_it_follows_new_runs_and_forgets_a_replaced_log(project):
         other.rename(project.changelogs)
         until(site, "3 entities", "search", q="gone")
         assert "0 entities" in site.get("search", q="secret")[1]
-        assert "secret" not in site.get("entity", collection="items", id="a")[1]
+        shown = site.get("entity", collection="items", id="a")[1]
+        assert "gone" in shown and "secret" not in shown
 
 
 def test_a_redacted_value_is_shown_no_more_and_a_folded_release_is_no_point(project, repo):

@@ -148,5 +148,5 @@ def test_the_log_is_the_same_as_without(project, repo, monkeypatch, workers):
     project.configure({"follow": "commits"}, files="*").extract(workers=workers)
     monkeypatch.setattr(parsing, "LEAST_BYTES", 10**9)
     plain.extract(workers=1)
-    assert project.changes() == plain.changes()
+    assert project.changes() == plain.changes() != []
     assert project.problems(closed_too=True) == plain.problems(closed_too=True) != []

@@ -137,7 +137,7 @@ def test_another_chain_is_still_refused(tmp_path, runs):
         publish(tmp_path / "other", {"x": {"n": number}})
     import_changelogs(tmp_path / "other", url := Sqlite(tmp_path).url)
     compact(publish(publish(tmp_path / "log", {"a": {}}), {"b": {}}))
-    with pytest.raises(LogError):
+    with pytest.raises(LogError, match="--replace-log"):
         import_changelogs(tmp_path / "log", url)
     with pytest.raises(LogError, match="another log"):
         copy_log(tmp_path / "log", tmp_path / "other")

@@ -74,6 +74,7 @@ def test_an_idle_extract_finishes_the_deleting(released):
 @pytest.mark.parametrize("moment", ["import.before-scrub#1", "import.after-scrub#1"])
 def test_an_import_killed_before_it_has_cleared_the_free_pages(released, moment):
     released.run("import")
+    assert b"hunter2" in (released.path / "tagledger.db").read_bytes()
     released.run(*COMMANDS["redact"])
     released.run("import", program=signalling("KILL", moment), expect=-signal.SIGKILL)
     released.run("import", program=signalling("KILL", "import.after-scrub#1"), expect=-signal.SIGKILL)
@@ -83,6 +84,7 @@ def test_an_import_killed_before_it_has_cleared_the_free_pages(released, moment)
 @pytest.mark.parametrize("moment", ["import.before-plan#1", "import.before-write#1"])
 def test_an_importer_meanwhile_ends_at_the_old_log_or_retries(released, new_database, mongo, moment):
     import_changelogs(released.changelogs, (old := new_database("standalone")).url)
+    assert "hunter2" in repr(contents(old))
     importer = released.start("import", "--db", mongo.url, program=signalling("STOP", moment))
     wait_until_stopped(importer)
     redact(released.changelogs, "items", fields=["token"], cache=released.cache)

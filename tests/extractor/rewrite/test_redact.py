@@ -54,6 +54,7 @@ def leaked(project, repo):
 def test_a_field_leaves_no_byte_behind_and_does_not_come_back(leaked, repo, database):
     for run in (1, 2, 4):
         import_changelogs(leaked.changelogs, database.url, until=run)
+    assert SECRET in repr(contents(database)) and list(leaked.cache.glob("git/*.git"))
     outcome = leaked.run("redact", "items", "--field", "login.token", "--field", "pin", "--yes")
     assert "can't reach git itself, backups" in outcome.err and SECRET not in outcome.out + outcome.err
     assert os.listdir(leaked.cache / "git") == [
@@ -93,6 +94,7 @@ def test_sqlites_free_pages_are_cleared(tmp_path, journal):
         f"PRAGMA journal_mode = {journal}; PRAGMA secure_delete = OFF; "
         "CREATE TABLE mine AS SELECT * FROM items; DROP TABLE mine"
     )
+    assert database.path.name in files_with(tmp_path, SECRET)
     redact(log, "items", fields=["token"], cache=tmp_path / "cache")
     import_changelogs(log, database.url)
     assert files_with(tmp_path, SECRET) == []
@@ -106,6 +108,7 @@ def test_an_id_that_is_personal_data_is_not_kept_either(project, repo, database)
         repo.commit({path: content, "people/b.json": {"id": "b"}}, f"v{number}")
         project.extract()
     import_changelogs(project.changelogs, database.url)
+    assert files_with(project.changelogs, PERSON) and PERSON in repr(contents(database))
     assert redact(project.changelogs, "items", ids=[PERSON], cache=project.cache).findings == []
     assert import_changelogs(project.changelogs, database.url).removed == 1
     for number, content in enumerate([{"id": PERSON, "age": 37}, {"id": PERSON, "age": "old"}, "["], 4):
@@ -143,6 +146,7 @@ def test_a_field_of_one_entity_and_what_handlers_and_programs_save(project, repo
 def test_each_layer_of_a_merged_entity(project, repo):
     repo.commit({"a.json": items("a", "a", token=SECRET), "b.json": items("a", n=1)}, "v1")
     project.configure(merge=True).extract()
+    assert files_with(project.changelogs, SECRET)
     redact(project.changelogs, "items", fields=["token"], cache=project.cache)
     repo.commit({"b.json": items("a", n=2, token=SECRET)}, "v2")
     project.extract()
