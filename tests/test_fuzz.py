@@ -1,14 +1,13 @@
 """The project's own parsers end in a result or a clear error. Longer: pytest --hypothesis-profile fuzz"""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from support.logs import publish
+from support.logs import publish, rewrite
 from support.strategies import values
 from support.workbooks import ods, xlsx
 from tagledger.extractor import config_from
@@ -219,6 +218,9 @@ def test_any_tags_have_one_order(names, chance):
 
 
 @given(made_of("1", "12", "000", "2024", ",", ".", "-", "/", " ", "e", "Jan", "T", ":", "+", "Z", "pm"))
+@example("1,000.12")
+@example("12 Jan 2024")
+@example("2024-12-12T12:12Z")
 def test_any_number_or_date_is_read_or_refused(text):
     with suppress(ValueError):
         number = spellings.normalise_number(text, None, whole=False, commas_likely=False)
@@ -258,13 +260,15 @@ def test_any_point_resolves_or_is_refused(log, text):
 
 @given(st.data())
 def test_a_changelog_rewritten_with_a_fitting_digest_is_read_or_refused(log, tmp_path, data):
-    body = (log / "00000001.yaml").read_bytes().rpartition(b"digest:")[0]
-    start = data.draw(st.integers(0, len(body) - 1))
+    (path := tmp_path / "00000001.yaml").write_bytes(body := (log / "00000001.yaml").read_bytes())
+    # If the digests didn't fit, every edit would be refused unread.
+    rewrite(path, lambda whole: whole.replace(b'"n":1', b'"n":2'))
+    assert read_entities(tmp_path, "items") == {"a": {"n": 2}, "b": {}}
+    start = data.draw(st.integers(0, body.rindex(b"\nbody: ")))
     patch = data.draw(made_of("\n", "---\n", "- ", "changes:", "null", "[]", '"', "{", "}", "9", "\r"))
     body = body[:start] + patch.encode() + body[start + data.draw(st.integers(0, 30)) :]
-    (tmp_path / "00000001.yaml").write_bytes(
-        body + b'digest: "sha256:%s"\n' % hashlib.sha256(body).hexdigest().encode()
-    )
+    assume(body.count(b"\n---\n") >= 2)  # The digests need a header and a trailer.
+    rewrite(path, lambda _: body)
     (tmp_path / "db").unlink(missing_ok=True)
     with suppress(TagledgerError):
         assert len(read_entities(tmp_path, "items")) <= 2
