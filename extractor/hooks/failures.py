@@ -42,11 +42,8 @@ def describe_exception(error: BaseException) -> tuple[str, str]:
     """
     if isinstance(error, Interruption | KeyboardInterrupt):
         raise error
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", *_TAGLEDGER_FOLDERS))
-    ]
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if not frame.filename.startswith(("<", *_TAGLEDGER_FOLDERS))]
     user_frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
     cause = f"raised {type(error).__name__}"
     if user_frames or (frames and not isinstance(error, SyntaxError)):

@@ -1,25 +1,52 @@
-"""Imports the hooks that a config names as `module:name`, and imports them again when their code changes."""
+"""Imports the hooks that a config names as `module:name`, and imports them again when their code changes.
 
+A hook's code is its module, and all that this imports from beside the config or from installed packages. That
+code is found and hashed without being run.
+"""
+
+import ast
 import hashlib
 import importlib
+import os
+import re
 import sys
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...shared.errors import UsageError
 from ...shared.memory import ProcessState
 from ...shared.text import did_you_mean
 from ..digest import EXTRACTION_RULES_VERSION, digest_of
-from .dependencies import Dependency, find_dependencies
 from .failures import describe_exception
 
-# This records the state of each module or package at the time that this process imported it.
-_imported: dict[str, Dependency] = {}
+# The packages that come with tagledger or with Python hold none of the user's business rules.
+_OUR_PACKAGES = {"__main__", "tagledger", "pydantic", "pydantic_core", "msgspec", "typing_extensions"}
+_IGNORED_PACKAGES = _OUR_PACKAGES | sys.stdlib_module_names
+_IMPORT_STATEMENT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
+_IGNORED_FOLDERS = {"__pycache__", "tests"}
+# A larger file of a package, such as a compiled library, is hashed by its name and size alone.
+_MAX_HASHED_BYTES = 1_000_000
+
+
+class _Dependency(NamedTuple):
+    """A module beside the config, or an installed package, with the digest of its content."""
+
+    path: str
+    digest: bytes
+    # For an installed package, these are the top-level packages that it imports.
+    imports: frozenset[str] = frozenset()
+
+
+# A local module is keyed by its dotted name, and an installed package by its top-level name.
+_Dependencies = dict[str, _Dependency]
+
+# This has each module or package as it was when this process imported it.
+_imported: _Dependencies = {}
 # These are the configs' folders that were put on `sys.path`. Loading a hook first takes them off again.
 _added_to_sys_path: set[str] = set()
 
@@ -41,13 +68,13 @@ def load_hook(spec: str, folder: Path) -> Hook:
     ProcessState.ran_hooks = True
     sys.path[:] = [entry for entry in sys.path if entry not in _added_to_sys_path]
     importlib.invalidate_caches()
-    local, installed = find_dependencies(module_name, folder)
+    local, installed = _find_dependencies(module_name, folder)
     _unload_changed(local, installed)
     with _prefer_local_modules(folder, {name.partition(".")[0] for name in local}):
         search_path = list(sys.path)
         module = _import_hook_module(module_name, spec, folder)
         if sys.path != search_path:  # The module extended `sys.path`, so more of its imports can be found.
-            installed = find_dependencies(module_name, folder).installed
+            _, installed = _find_dependencies(module_name, folder)
             _imported.update(installed)
     if not hasattr(module, name):
         raise UsageError(f"The hook `{spec}` doesn't exist in its module.{did_you_mean(name, dir(module))}")
@@ -69,7 +96,7 @@ def load_handler(spec: str, folder: Path) -> Hook:
     return Hook(hook.target, digest_of(EXTRACTION_RULES_VERSION, spec, hook.fingerprint))
 
 
-def _unload_changed(local: dict[str, Dependency], installed: dict[str, Dependency]) -> None:
+def _unload_changed(local: _Dependencies, installed: _Dependencies) -> None:
     """Remove outdated modules from `sys.modules`, so that the next import runs their current code.
 
     This matters to a program that extracts more than once. If any dependency changed, the hook's local
@@ -102,19 +129,15 @@ def _prefer_local_modules(folder: Path, names: set[str]) -> Generator[None]:
     The folder stays on `sys.path` afterwards.
     """
     other_paths = [entry for entry in sys.path if Path(entry).absolute() != folder]
-    clashing = {
-        name
-        for name in names
-        if name in sys.stdlib_module_names or _is_module(PathFinder.find_spec(name, other_paths))
-    }
+    # A bare folder, which is a namespace package, has no origin and doesn't count as a library.
+    libraries = {name for name in names if getattr(PathFinder.find_spec(name, other_paths), "origin", None)}
+    clashing = libraries | (names & sys.stdlib_module_names)
 
     class LocalFinder:
         """An import finder that looks for the clashing names in the config's folder."""
 
         @staticmethod
-        def find_spec(
-            name: str, path: Sequence[str] | None, target: ModuleType | None = None
-        ) -> ModuleSpec | None:
+        def find_spec(name: str, path: object, target: object = None) -> ModuleSpec | None:
             return PathFinder.find_spec(name, [str(folder)]) if name in clashing else None
 
     if str(folder) not in sys.path:  # It goes last, so that no file of the user's shadows a library.
@@ -129,11 +152,6 @@ def _prefer_local_modules(folder: Path, names: set[str]) -> Generator[None]:
         for name in _loaded_modules_of(clashing):
             del sys.modules[name]
         sys.modules.update(displaced)
-
-
-def _is_module(spec: ModuleSpec | None) -> bool:
-    """Return whether a real module was found. A bare folder, which is a namespace package, doesn't count."""
-    return bool(spec and spec.origin)
 
 
 def _import_hook_module(module_name: str, spec: str, folder: Path) -> object:
@@ -152,3 +170,118 @@ def _import_hook_module(module_name: str, spec: str, folder: Path) -> object:
         raise UsageError(f"Importing the hook `{spec}` {failure}. Mend the module.") from None
     finally:
         sys.dont_write_bytecode = previous
+
+
+def _find_dependencies(module_name: str, folder: Path) -> tuple[_Dependencies, _Dependencies]:
+    """Return the local modules and the installed packages that make up a module and all that it imports.
+
+    A module is local if it is in the config's `folder`. The digest of a local package also covers the
+    data files under it.
+    """
+    local: _Dependencies = {}
+    other_packages: set[str] = set()
+    own_package = module_name.partition(".")[0]
+    pending = [module_name]
+    while pending:
+        name = pending.pop()
+        top_level = name.partition(".")[0]
+        if not name or name in local or (top_level != own_package and _is_reserved(top_level)):
+            continue
+        stem = name.replace(".", "/")
+        path = next(filter(Path.is_file, (folder / f"{stem}/__init__.py", folder / f"{stem}.py")), None)
+        if path is None:
+            other_packages.add(top_level)
+            continue
+        code = path.read_bytes()
+        hasher = hashlib.sha256(code)
+        parent = name.rpartition(".")[0]
+        is_package = path.name == "__init__.py"
+        if is_package:
+            for file in _files_under(str(path.parent)):
+                if not file.endswith(".py"):
+                    hasher.update(_bytes_to_hash(file, str(path.parent)))
+        local[name] = _Dependency(str(path), hasher.digest())
+        pending += [parent, *_parse_imports(code, name if is_package else parent)]
+    return local, _hash_packages(other_packages - {name.partition(".")[0] for name in local})
+
+
+def _hash_packages(names: set[str]) -> _Dependencies:
+    """Hash the named installed packages, with their data files, and the packages that they import in turn."""
+    installed: _Dependencies = {}
+    visited = set(_IGNORED_PACKAGES)
+    while names := names - visited:
+        name = names.pop()
+        visited.add(name)
+        roots = _package_roots(name)
+        hasher = hashlib.sha256()
+        imports: set[str] = set()
+        for root in roots:
+            for path in _files_under(root):
+                data = _bytes_to_hash(path, root)
+                hasher.update(data)
+                if path.endswith(".py"):
+                    imports.update(_scan_imported_packages(data))
+        if roots:
+            installed[name] = _Dependency(roots[0], hasher.digest(), frozenset(imports))
+        names |= imports
+    return installed
+
+
+def _is_reserved(name: str) -> bool:
+    """Return whether a top-level name belongs to Python or tagledger, even if a local file has that name.
+
+    As anywhere in Python, a file can stand in for a standard module only until that module has been imported.
+    """
+    return name in _IGNORED_PACKAGES and (name in sys.modules or name not in sys.stdlib_module_names)
+
+
+def _bytes_to_hash(path: str, root: str) -> bytes:
+    """Return a file's path below `root` and its size, followed by its content unless the file is large."""
+    size = os.path.getsize(path)
+    heading = os.fsencode(f"{path.removeprefix(root)} {size}\n")
+    return heading + Path(path).read_bytes() if size <= _MAX_HASHED_BYTES else heading
+
+
+def _package_roots(name: str) -> list[str]:
+    """Return the folders of an installed package, the file of a plain module, or nothing if it is missing."""
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return []
+    return list(spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+
+
+def _files_under(root: str) -> Iterator[str]:
+    """Yield `root` if it is a file, or else its files in a fixed order, without tests and hidden folders."""
+    if os.path.isfile(root):
+        yield root
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if name not in _IGNORED_FOLDERS and name[0] != ".")
+        yield from filter(os.path.isfile, (os.path.join(folder, name) for name in sorted(files)))
+
+
+def _scan_imported_packages(code: bytes) -> Iterator[str]:
+    """Yield the top-level packages that the code imports.
+
+    A regular expression finds them, since parsing a whole library would take seconds.
+    """
+    for module, listed in _IMPORT_STATEMENT.findall(code):
+        yield from (name.decode() for name in re.findall(rb"(?:^|,)\s*(\w+)", module or listed))
+
+
+def _parse_imports(code: bytes, package: str) -> Iterator[str]:
+    """Yield the dotted name of every module that the code may import. Relative imports start at `package`.
+
+    `from a import b` gives both `a` and `a.b`, since `b` may be a module.
+    """
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        return  # The error is reported when the module is imported.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            base = f"{above}.{node.module or ''}".strip(".")
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

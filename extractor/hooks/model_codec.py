@@ -32,7 +32,8 @@ class DumpedInstance(NamedTuple):
 class ModelCodec(ModelInfo):
     """A converter between the instances of a user's model and records.
 
-    Handlers and `record()` programs use `dump` and `load`. A mapping with `model` uses `normalise`.
+    Handlers and `record()` programs use `dump` and `load`. A mapping with `model` uses `normalise`. The facts
+    about fields, such as `_text_fields`, are gathered and explained in `ModelInfo`.
     """
 
     def __init__(self, model: Any) -> None:
@@ -87,7 +88,8 @@ class ModelCodec(ModelInfo):
         try:
             self.load(encode(record))
         except ValidationError as error:
-            # An excluded field, or a default of None, is the model's own doing.
+            # These two errors are no fault of the instance: an excluded field is missing, and a default of
+            # None need not fit its field's type.
             if any(item["type"] != "missing" and item["input"] is not None for item in error.errors()):
                 causes, _ = describe_invalid_fields(error)
                 raise UnstorableError(f"it is no valid {self.name}: {causes}") from None
@@ -101,9 +103,8 @@ class ModelCodec(ModelInfo):
         kind: Any = instance.value.__class__
         for base in (base for base in kind.__mro__[1:] if base in self._declared_classes):
             for name, info in fields_of(kind).items():
-                if name not in fields_of(base) and stored_name(name, info) not in instance.dumped:
-                    if info.exclude or getattr(info, "exclude_if", None):
-                        continue
+                is_lost = name not in fields_of(base) and stored_name(name, info) not in instance.dumped
+                if is_lost and not info.exclude and not getattr(info, "exclude_if", None):
                     place = f"field `{'.'.join(map(str, instance.path))}`" if instance.path else "it"
                     raise UnstorableError(
                         f"{place} is a {kind.__name__}, whose `{name}` would be lost since the model says "
@@ -160,7 +161,7 @@ class ModelCodec(ModelInfo):
         return self._adapter.validate_json(data, by_alias=True, by_name=True)
 
     def prepare(self, record: Record, *, cells: bool) -> Record:
-        """Return a record from a file as the model should see it, with what only the file can tell.
+        """Return a record from a file, adjusted so that the model reads its decimals and blanks correctly.
 
         A number in a decimal field becomes the text that was written. With `cells`, the record is a row of a
         table, and its blank cells become missing values.

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, TypeGuard, Union, get_args, get_orig
 from uuid import UUID
 
 import pydantic
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from ...shared.errors import UsageError
@@ -40,13 +41,11 @@ _MAX_FIELDS = 5000
 
 def is_model(kind: Any) -> TypeGuard[type[Any]]:
     """Return whether a value is a pydantic model class or a dataclass."""
-    return isinstance(kind, type) and (
-        pydantic.BaseModel in kind.__mro__ or hasattr(kind, "__dataclass_fields__")
-    )
+    return isinstance(kind, type) and (BaseModel in kind.__mro__ or hasattr(kind, "__dataclass_fields__"))
 
 
 def model_classes(annotation: Any) -> tuple[type[Any], ...]:
-    """Return the classes of a model or of a union of models. Return none for any other annotation."""
+    """Return the classes of a model or of a union of models. Any other annotation gives an empty tuple."""
     annotation = getattr(annotation, "__value__", annotation)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
@@ -119,17 +118,16 @@ class ModelInfo:
                 f"`{getattr(model, '__name__', model)}` is no model. Use a pydantic model, a dataclass, or a "
                 "union of them."
             )
-        self.name = " | ".join(kind.__name__ for kind in self.classes)
+        self.name = " | ".join(cls.__name__ for cls in self.classes)
         # These are the top-level fields of all the classes, by their names in Python.
-        self.top_level_fields = {
-            name: info for kind in self.classes for name, info in fields_of(kind).items()
-        }
+        self.top_level_fields = {name: info for cls in self.classes for name, info in fields_of(cls).items()}
         # These are all the fields that the model declares, at any depth.
         self.fields: set[str] = set()
         # This is true if some field has a `scalar_factory`.
         self.has_factories = False
-        extra_modes = {_pydantic_config(kind).get("extra") for kind in self.classes}
+        extra_modes = {_pydantic_config(cls).get("extra") for cls in self.classes}
         self.forbids_extra = "forbid" in extra_modes
+        # This is true if some value can be anything, as under `Any` or in an extra field.
         self._has_untyped_values = "allow" in extra_modes
         self._has_sets = False
         # A field whose annotation is a union can be in several of these collections.
@@ -137,11 +135,11 @@ class ModelInfo:
         self._text_fields: set[str] = set()  # They accept any string.
         self._keyword_fields: set[str] = set()  # They accept some strings, as a Literal or an Enum does.
         self._non_text_fields: set[str] = set()  # They accept numbers, bools, or one of the `types`.
-        self._int_fields: set[str] = set()
-        self._naive_fields: set[str] = set()  # They accept datetimes without a zone.
+        self._scalars: set[tuple[str, type]] = set()  # This pairs each field with each class that it accepts.
         self._secret_fields: list[str] = []
-        self._declared_classes: set[type] = set()
-        # For each field that holds a model, this gives the Python name of each alias that is only written.
+        self._declared_classes: set[type] = set()  # These are the model classes at any depth.
+        # A serialization alias is written, but not accepted on reading. For each field that holds a model,
+        # this maps such aliases back to their names in Python.
         self._python_names: dict[str, dict[str, str]] = {}
         self._fields_left = _MAX_FIELDS
         self._inspect(model, "", ())
@@ -159,7 +157,8 @@ class ModelInfo:
             if kinds == ["decimal"]:
                 self._decimal_fields.append(field)
             elif kinds in (["date"], ["datetime"]):
-                self.date_fields[field] = "naive" if field in self._naive_fields else kinds[0]
+                is_naive = (field, pydantic.NaiveDatetime) in self._scalars
+                self.date_fields[field] = "naive" if is_naive else kinds[0]
 
     def implied_id_type(self, id_fields: Sequence[str]) -> IdType | None:
         """Return the `id_type` that the model implies, given the fields that the id is made from.
@@ -176,7 +175,7 @@ class ModelInfo:
         takes_text = "_id" in self._text_fields | self._keyword_fields
         if takes_text or len(id_fields) != 1 or id_fields[0] not in names:
             return None
-        kind = self.types.get("_id", "int" if "_id" in self._int_fields else None)
+        kind = self.types.get("_id", "int" if ("_id", int) in self._scalars else None)
         return kind if kind in ("int", "uuid", "objectid") else None
 
     def _inspect(self, annotation: Any, field: str, enclosing: tuple[type, ...]) -> None:
@@ -223,11 +222,8 @@ class ModelInfo:
             self._non_text_fields.add(field)
         else:
             self._keyword_fields.add(field)
-        if scalar is int:
-            self._int_fields.add(field)
-        elif scalar is pydantic.NaiveDatetime:
-            self._naive_fields.add(field)
-        elif scalar in (pydantic.SecretStr, pydantic.SecretBytes):
+        self._scalars.add((field, scalar))
+        if scalar in (pydantic.SecretStr, pydantic.SecretBytes):
             self._secret_fields.append(field)
 
     def _inspect_fields(self, model: type, field: str, enclosing: tuple[type, ...]) -> None:

@@ -1,22 +1,24 @@
-"""Finds the collections that a group of files could give, judged by the group's sample."""
+"""Finds the collections that a group of files could give, and their likely ids, from the group's sample."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import combinations, islice
+from typing import Any, NamedTuple
 
+from ...shared.records.extended_json import is_wrapper, to_plain_json
 from ...shared.records.fields import Record, is_list, is_mapping
+from ...shared.records.storable import MAX_ID_BYTES
+from ..config.expressions import field_expression
 from ..config.load import safe_name
 from ..formats.base import scalar_to_text
 from . import shapes
 from .file_roles import file_name, folder_of
 from .groups import Group, is_keyed_by_name
-from .ids import BY_CONTENT, BY_POSITION, IdParts, field_ids, file_id, is_rule_list
 from .sampling import SampledFile
-from .shapes import Container, RecordsLocation, leaves, most
+from .shapes import Container, Location, leaves, most, quote_key
 
 # A list is the bulk of a group's files when it has over this share of their values, and on average over this
 # many items in each file.
@@ -32,11 +34,39 @@ MAX_MEASURED_RECORDS = 200
 MAX_MEASURED_VALUES = 500
 # A longer record counts as this long. It has prose or geometry, which doesn't make it more important.
 MAX_RECORD_CHARACTERS = 1000
-# Copies are recognised by this many values of each record, if they have a letter this near their start.
-MAX_COMPARED_VALUES = 30
-WORD_START_CHARACTERS = 20
 
 _VAGUE_NAMES = frozenset(("records", "data", "db", "src", "source", "lib", "index", "all", "content", "list"))
+
+# A field's rank is the position of the first of these patterns that its name matches. A lower rank is a
+# likelier id, and a name that matches none has the highest.
+_ID_NAMES = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?i)(.*\.)?[@_]?id",
+        r"(?i)@?(uuid|guid|key|slug|sku|isbn|code|identifier)",
+        r"(?i:(.*[\W_])?(id|code|iso|alpha)[-_ ]?\d*([\W_].*)?)|.*[a-z](Id|ID|Code)",
+        r"(?i)@?(name|title|value|regexp?|pattern)",
+        r"(?i).*name.*",
+    )
+]
+# Ranks below this one are the names of true ids. Other fields may only happen to be unique.
+_FIRST_DOUBTFUL_RANK = 3
+_PATTERN_FIELD = re.compile(r"(?i)regexp?|pattern|match")
+# A value looks like an id unless it has spaces, or starts with a sign as the coordinates +4230+00131 do.
+_LIKE_AN_ID = re.compile(r"\d+|[^\s+-]\S*")
+# Only this many fields are considered at all, and only the best few of them as parts of a compound id.
+MAX_COMPARED_FIELDS = 40
+MAX_COMBINED_FIELDS = 7
+MAX_ID_PARTS = 3
+# A field with this share of distinct values is likely an id that needs a second part now and then.
+NEARLY_UNIQUE_SHARE = 0.9
+
+# These are the expressions of a mapping's `id`.
+IdParts = list[str]
+
+# These two ids are the last resort, for records without a unique field.
+BY_CONTENT = "hash(@)"
+BY_POSITION = "$index"
 
 
 @dataclass
@@ -44,11 +74,12 @@ class Candidate:
     """A possible collection: the records at one location in each file of a group."""
 
     group: Group
-    location: RecordsLocation
+    location: Location
     # These are the records of the group's sample. An item that is no dict appears as `{"value": item}`.
     records: list[Record]
     # This has the key of each record if they come from lookup tables, and is empty otherwise.
     keys: list[str]
+    # This is true if each file is itself one record, and false if the files hold lists or lookup tables.
     one_record_per_file: bool = False
 
     @property
@@ -70,17 +101,25 @@ class Candidate:
 
     @cached_property
     def words(self) -> set[str]:
-        """The keys and first values that contain letters. A copy in another format has the same words."""
+        """The keys, and each record's first values, that have a letter near their start.
+
+        A copy in another format has the same words.
+        """
         texts = [*self.keys]
         for record in self.records:
-            texts += (scalar_to_text(value) or "" for _, value in islice(leaves(record), MAX_COMPARED_VALUES))
-        return {text for text in texts if any(map(str.isalpha, text[:WORD_START_CHARACTERS]))}
+            texts += (scalar_to_text(value) or "" for _, value in islice(leaves(record), 30))
+        return {text for text in texts if any(map(str.isalpha, text[:20]))}
 
     @cached_property
     def needs_position(self) -> bool:
-        """Whether the mapping should add `position`: the records' order matters, and the name is free."""
-        is_listed = not self.one_record_per_file and not self.location.keyed
-        return is_listed and is_rule_list(self.records) and not any("position" in r for r in self.records)
+        """Whether the mapping should add a `position` field, which no record has yet.
+
+        It should for a list of rules, which all have a field such as `regex`: the first match wins there.
+        """
+        if self.one_record_per_file or self.location.keyed or any("position" in r for r in self.records):
+            return False
+        pattern_fields = filter(_PATTERN_FIELD.fullmatch, self.records[0])
+        return any(all(field in record for record in self.records) for field in pattern_fields)
 
     @cached_property
     def non_record_keys(self) -> list[str]:
@@ -122,16 +161,16 @@ class Candidate:
         choices = [(self.location.path, tuple(parts)) for parts in self._possible_ids()]
         if self.one_record_per_file and not self.location.path:
             # A file outside the sample may hold a list, and `[@]` makes that one record too.
-            choices.append(("[@]", tuple(file_id(self.group.paths))))
+            choices.append(("[@]", tuple(_file_id(self.group.paths))))
         for records, parts in dict.fromkeys(choices):
             keys = {"records": records, "id": parts[0] if len(parts) == 1 else list(parts), **common}
             yield {key: value for key, value in keys.items() if value}
 
     def _possible_ids(self) -> list[IdParts]:
         """Return the ids to try, the likeliest first. The last one tells any records apart."""
-        of_file = file_id(self.group.paths)
+        of_file = _file_id(self.group.paths)
         if self.one_record_per_file:
-            return [*islice(field_ids(self.records, id_names_only=True), 1), of_file, ["$path"]]
+            return [*islice(_field_ids(self.records, id_names_only=True), 1), of_file, ["$path"]]
         # Among several files, an id that is unique only within its file needs the file's id in front.
         prefix = of_file if len(self.group.paths) > 1 else []
         if self.location.keyed:
@@ -150,14 +189,14 @@ class Candidate:
         # The same record twice is one entity, unless its position is part of it.
         distinct = self.records if self.needs_position else _distinct(self.records)
         if not prefix:
-            return list(islice(field_ids(distinct), 2))
+            return list(islice(_field_ids(distinct), 2))
         ids: list[IdParts] = []
         # A bare value, or a record that several files list, belongs to each file and so needs the prefix.
         if len(distinct) == len(self.records) and [*self.records[0]] != ["value"]:
-            ids += islice(field_ids(distinct), 1)
+            ids += islice(_field_ids(distinct), 1)
         longest = max((_list_at(file.document, self.location.keys) for file in self.group.sample), key=len)
         if longest:
-            ids += ([*prefix, *parts] for parts in islice(field_ids(_distinct(longest)), 2))
+            ids += ([*prefix, *parts] for parts in islice(_field_ids(_distinct(longest)), 2))
         return ids
 
 
@@ -169,15 +208,15 @@ def find_candidates(group: Group) -> list[Candidate]:
     """
     documents = [file.document for file in group.sample]
     dicts = [document for document in documents if is_mapping(document)]
-    top = RecordsLocation()
+    is_xml = group.options.format == "xml"
     containers: list[Container] = []
     for document in documents:
-        containers += shapes.find_containers(document, top, lookup_tables=group.options.format != "xml")
+        containers += shapes.find_containers(document, Location(), lookup_tables=not is_xml)
     listed = _collect(group, containers)
     if len(group.paths) == 1 and listed:
         return listed[:MAX_CANDIDATES_PER_FILE]
     if len(group.paths) == 1 or most(is_keyed_by_name, group.sample):
-        return _collect(group, ((RecordsLocation(keyed=True), document) for document in dicts))
+        return _collect(group, ((Location(keyed=True), document) for document in dicts))
     if most(shapes.holds_many_records, documents):
         return [candidate for candidate in listed if not candidate.location.path][:1]
 
@@ -189,9 +228,8 @@ def find_candidates(group: Group) -> list[Candidate]:
             if _is_bulk(candidate, all_values):
                 return [candidate]
     if not files.location.path:
-        for inner in _collect(
-            group, (c for record in files.records for c in shapes.find_inner_lists(record))
-        ):
+        inner_lists = (container for record in files.records for container in shapes.find_inner_lists(record))
+        for inner in _collect(group, inner_lists):
             if len(inner.records) >= MIN_INNER_LIST_ITEMS * len(documents) and _is_bulk(inner, all_values):
                 return [files, inner]
     return [files]
@@ -207,8 +245,8 @@ def _is_bulk(candidate: Candidate, all_values: int) -> bool:
 
 def _collect(group: Group, containers: Iterable[Container]) -> list[Candidate]:
     """Join the containers at each location into one candidate. The one with the most records comes first."""
-    records: defaultdict[RecordsLocation, list[Record]] = defaultdict(list)
-    keys: defaultdict[RecordsLocation, list[str]] = defaultdict(list)
+    records: defaultdict[Location, list[Record]] = defaultdict(list)
+    keys: defaultdict[Location, list[str]] = defaultdict(list)
     for location, container in containers:
         records[location] += map(_as_record, container.values() if location.keyed else container)
         if location.keyed:
@@ -241,7 +279,7 @@ def _one_record_per_file(group: Group, documents: list[Record]) -> Candidate:
 
     In XML, the record is the element inside the root and any further elements that only wrap it.
     """
-    location = RecordsLocation()
+    location = Location()
     while group.options.format == "xml":
         children = {name for document in documents for name in document if name[0] not in "@#"}
         name = next(iter(children), "")
@@ -257,7 +295,7 @@ def _one_record_per_file(group: Group, documents: list[Record]) -> Candidate:
 def _have_unique_field(records: list[Record]) -> bool:
     """Return whether one top-level field tells the records apart. Mere wrappers of a list have none."""
     scalars = [{key: value for key, value in r.items() if isinstance(value, str | int)} for r in records]
-    return len(next(field_ids(scalars), ())) == 1
+    return len(next(_field_ids(scalars), ())) == 1
 
 
 def _contains_own_name(file: SampledFile) -> bool:
@@ -267,3 +305,111 @@ def _contains_own_name(file: SampledFile) -> bool:
     stem = file_name(file.path).rpartition(".")[0]
     without_lists = {key: value for key, value in file.document.items() if not is_list(value)}
     return any(value == stem and field.count(".") <= 1 for field, value in leaves(without_lists))
+
+
+class _Column(NamedTuple):
+    """One field across all the records: the rank of its name, and its value in each record as text."""
+
+    rank: int
+    values: list[str]
+
+
+def _field_ids(records: list[Record], *, id_names_only: bool = False) -> Iterator[IdParts]:
+    """Yield ids made from fields, under which no two of the records are the same.
+
+    Single fields come first, then a field with a fallback (`slug || title`), then combinations of fields.
+    With `id_names_only`, only single fields with a name such as `id` or `code` are yielded.
+    """
+    columns = _columns(records)
+    distinct = {field: len(set(column.values)) for field, column in columns.items()}
+
+    def preference(field: str) -> tuple[int, bool, bool]:
+        """Order fields by name, then by whether they are nearly unique, then by the look of a value."""
+        rank, values = columns[field]
+        often_repeats = distinct[field] < NEARLY_UNIQUE_SHARE * len(records)
+        return rank, often_repeats, not _LIKE_AN_ID.fullmatch(values[0])
+
+    fields = sorted(columns, key=preference)
+    unique = [field for field in fields if distinct[field] == len(records)]
+    if id_names_only:
+        yield from ([field] for field in unique if columns[field].rank < _FIRST_DOUBTFUL_RANK)
+        return
+    yield from ([field] for field in unique)
+    for field in fields[:MAX_COMBINED_FIELDS]:
+        if field == quote_key(field):
+            yield from _ids_with_fallback(records, field, columns[field].values)
+    partly_unique = [field for field in fields if 1 < distinct[field] < len(records)][:MAX_COMBINED_FIELDS]
+    for count in range(2, MAX_ID_PARTS + 1):
+        for parts in combinations(partly_unique, count):
+            if len(set(zip(*(columns[field].values for field in parts), strict=True))) == len(records):
+                yield list(parts)
+
+
+def _ids_with_fallback(records: list[Record], fallback: str, values: list[str]) -> Iterator[IdParts]:
+    """Yield ids such as `slug || title`, for an id field that only some records have.
+
+    `fallback` is the field that identifies the other records, and `values` has its value in every record.
+    """
+    for key in sorted(key for key in set[str]().union(*records) if _rank((key,)) < _FIRST_DOUBTFUL_RANK):
+        ids = [record.get(key) or value for record, value in zip(records, values, strict=True)]
+        if all(isinstance(value, str) for value in ids) and len(set(ids)) == len(records):
+            yield [f"{quote_key(key)} || {fallback}"]
+
+
+def _columns(records: list[Record]) -> dict[str, _Column]:
+    """Return the fields that could be part of an id, each under the expression that reads it.
+
+    Such a field has a scalar in every record that is neither blank nor a bool. Fractions are measurements,
+    unless the field is named like an id. A field that is too long is left out, but a long pattern is hashed.
+    """
+    columns: dict[str, _Column] = {}
+    for keys in sorted(_field_paths(records[0]), key=_rank)[:MAX_COMPARED_FIELDS]:
+        values = [_value_at(record, keys) for record in records]
+        texts = [(scalar_to_text(value) or "").strip() for value in values]
+        column = _Column(_rank(keys), texts)
+        is_measurement = column.rank == len(_ID_NAMES) and any(map(_is_fraction, texts))
+        if all(texts) and not is_measurement and not any(isinstance(value, bool) for value in values):
+            path = ".".join(map(quote_key, keys))
+            if max(len(text.encode(errors="replace")) for text in texts) * MAX_ID_PARTS < MAX_ID_BYTES:
+                columns[field_expression(keys[0]) if len(keys) == 1 else path] = column
+            elif _PATTERN_FIELD.fullmatch(keys[-1]):
+                columns[f"hash({path})"] = column
+    return columns
+
+
+def _is_fraction(text: str) -> bool:
+    return "." in text and text.lstrip("-+").replace(".", "", 1).isdigit()
+
+
+def _field_paths(record: Record) -> Iterator[tuple[str, ...]]:
+    """Yield the keys that lead to each field of the top two levels, except the `body` of a Markdown file."""
+    for key, value in record.items():
+        if is_mapping(value) and not is_wrapper(value):
+            yield from ((key, inner) for inner in value)
+        elif key and key != "body":
+            yield (key,)
+
+
+def _rank(keys: tuple[str, ...]) -> int:
+    """Return how much a field's name looks like an id's, from 0 for `id` upwards."""
+    name = ".".join(keys)
+    return next((rank for rank, names in enumerate(_ID_NAMES) if names.fullmatch(name)), len(_ID_NAMES))
+
+
+def _value_at(value: Any, keys: tuple[str, ...]) -> Any:
+    """Return the value that the keys lead to, or None. Extended JSON such as `{"$oid": ...}` is unwrapped."""
+    for key in keys:
+        value = value.get(key) if is_mapping(value) else None
+    return to_plain_json(value) if is_wrapper(value) else value
+
+
+def _file_id(paths: list[str]) -> IdParts:
+    """Return the shortest id that tells the files apart: their stem, their folder, both, or their path."""
+    names = [("", *path.rsplit("/", 2))[-2:] for path in paths]
+    pairs = [(folder, name.rpartition(".")[0] or name) for folder, name in names]
+    stems = {stem for _, stem in pairs}
+    if len(stems) == len(paths):
+        return ["$stem"]
+    if all(folder for folder, _ in pairs) and len(set(pairs)) == len(paths):
+        return ["$dir"] if len(stems) == 1 else ["$dir", "$stem"]
+    return ["$path"]

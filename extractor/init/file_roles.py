@@ -31,9 +31,8 @@ _VARIANT_SUFFIX = re.compile(r"(?i)[-_.](min|minified|generated|old|bak|backup|d
 _PAPERWORK = (
     r"(readme|licen[cs]e|unlicense|copying|copyright|notice|changelog|changes|history|news|release[-_]notes"
     r"|contributing|contributors|authors|maintainers|owners|codeowners|credits|thanks|security|citation|todo"
-    r"|owners_aliases|security_contacts"
-    r"|code[-_]of[-_]conduct|funding|version|install|cname|_index)([-_.][a-z]{2}([-_][a-z]{2})?)?"
-    r"(\.(md|txt|cff))?"
+    r"|owners_aliases|security_contacts|code[-_]of[-_]conduct|funding|version|install|cname|_index)"
+    r"([-_.][a-z]{2}([-_][a-z]{2})?)?(\.(md|txt|cff))?"
 )
 _TOOL_CONFIG = (
     r"(package|package-lock|npm-shrinkwrap|composer|bower|deno|lerna|nx|turbo|biome|renovate|[jt]sconfig.*"
@@ -45,6 +44,7 @@ _TOOL_CONFIG = (
     r"|(.*[-_])?(requirements|constraints)([-_].*)?\.txt|(robots|cmakelists|runtime)\.txt"
     r"|(make|docker|rake|gem|pip|proc|just|jenkins|vagrant|brew)file|gradlew|configure|_redirects|_headers"
 )
+# Only its name gives such a file away, since its content may well look like the data beside it.
 _TEMPLATE_OR_SCHEMA = re.compile(
     r"(?i)(.*[-_.])?(schema|template)\.\w+|_*(schema|example|sample|template|test)([-_.].*)?|.*\.example\.\w+"
 )
@@ -58,7 +58,6 @@ _INDEX_FILE = re.compile(r"(?i)_*(index|all|manifest|meta|metadata|summary|defau
 # These words are in too many repositories' names to say anything about a file.
 _COMMON_WORDS = frozenset(("data", "json", "yaml", "list", "open", "repo", "awesome", "database"))
 _DATA_FOLDERS = frozenset(("data", "db", "database", "dataset", "datasets"))
-_MIN_STEM_LENGTH = 4
 
 
 def extension(path: str) -> str:
@@ -80,7 +79,7 @@ def may_be_data(path: str) -> bool:
     return not (
         extension(path) in _CODE_AND_MEDIA
         or is_non_data_folder(folder_of(path))
-        or _is_named_like_template(path)
+        or _TEMPLATE_OR_SCHEMA.fullmatch(file_name(path))
         or _HOUSEKEEPING.fullmatch(file_name(path))
     )
 
@@ -89,14 +88,6 @@ def may_be_data(path: str) -> bool:
 def is_non_data_folder(folder: str) -> bool:
     """Return whether a folder or any parent is hidden, or is for tests, examples or vendored code."""
     return any(map(_NO_DATA_FOLDER.fullmatch, folder.split("/")))
-
-
-def _is_named_like_template(path: str) -> bool:
-    """Return whether a file is named like a template, an example or a schema.
-
-    The content of such a file may well look like the data beside it.
-    """
-    return bool(_TEMPLATE_OR_SCHEMA.fullmatch(file_name(path)))
 
 
 def is_named_like_index(path: str) -> bool:
@@ -111,7 +102,7 @@ def is_template(path: str, values: list[str]) -> bool:
     at least half of the file's text `values` must be placeholders such as `TODO`.
     """
     placeholders = sum(bool(_PLACEHOLDER.fullmatch(value)) for value in values)
-    names = filter(_is_named_like_template, path.split("/"))
+    names = filter(_TEMPLATE_OR_SCHEMA.fullmatch, path.split("/"))
     return any(_SURE_TEMPLATE.fullmatch(name) or placeholders * 2 >= len(values) for name in names)
 
 
@@ -153,4 +144,4 @@ def is_named_like_repository(name: str, repository: str) -> bool:
     """
     words = set(re.findall("[a-z]+", name.lower())) - _COMMON_WORDS
     stems = (re.sub("(ies|y|s)$", "", word) for word in words)
-    return any(len(stem) >= _MIN_STEM_LENGTH and stem in repository.lower() for stem in stems)
+    return any(len(stem) >= 4 and stem in repository.lower() for stem in stems)

@@ -28,7 +28,7 @@ Fields = frozenset[str]
 T = TypeVar("T")
 
 
-class RecordsLocation(NamedTuple):
+class Location(NamedTuple):
     """The location of records in a document. The default is the whole document."""
 
     # This is the JMESPath for the mapping's `records`.
@@ -38,14 +38,14 @@ class RecordsLocation(NamedTuple):
     # These are the keys that lead from the top of the document to the records.
     keys: tuple[str, ...] = ()
 
-    def child(self, key: str) -> "RecordsLocation":
+    def child(self, key: str) -> "Location":
         """Return the location under one key of the dict at this location."""
         path = f"{self.path}.{quote_key(key)}" if self.path else quote_key(key)
-        return RecordsLocation(path, keys=(*self.keys, key))
+        return Location(path, keys=(*self.keys, key))
 
 
 # A container is a list of records or a lookup table, together with its location.
-Container = tuple[RecordsLocation, Any]
+Container = tuple[Location, Any]
 
 
 def quote_key(key: str) -> str:
@@ -113,7 +113,7 @@ def signature(document: Any) -> Fields:
     return frozenset(document) if is_mapping(document) else Fields()
 
 
-def find_containers(value: Any, location: RecordsLocation, *, lookup_tables: bool) -> Iterator[Container]:
+def find_containers(value: Any, location: Location, *, lookup_tables: bool) -> Iterator[Container]:
     """Yield the outermost lists and lookup tables in the value at `location`.
 
     `lookup_tables` is false for XML, since the names of elements are never ids.
@@ -132,12 +132,12 @@ def find_inner_lists(record: Record) -> Iterator[Container]:
     """Yield each list of dicts in a record, and the lists inside its items, such as `regions[].cities[]`."""
     for key, items in record.items():
         if not _NO_RECORDS_KEY.fullmatch(key) and is_list(items) and items and all(map(is_mapping, items)):
-            outer = RecordsLocation().child(key)
+            outer = Location().child(key)
             yield outer, items
             for item in items:
                 for inner, inner_items in find_inner_lists(item):
                     path = f"{outer.path}[].{inner.path.removesuffix('[]')}[]"
-                    yield RecordsLocation(path, keys=(key, *inner.keys)), inner_items
+                    yield Location(path, keys=(key, *inner.keys)), inner_items
 
 
 def leaves(value: Any, field: str = "") -> Iterator[tuple[str, Any]]:

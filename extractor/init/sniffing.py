@@ -26,8 +26,6 @@ NEARLY_ALL = 0.9
 MIN_ROWS = 3
 # A column of words up to this long, all of one length and case, holds codes such as `de` or `USD`.
 MAX_CODE_LENGTH = 4
-# The pattern of a cell is made from this many characters at its start.
-PATTERN_CHARACTERS = 80
 
 _COMMENT_PREFIXES = ("#", "//", ";", "!")
 _FORMAT_OPENINGS: dict[FormatName, re.Pattern[str]] = {
@@ -90,10 +88,6 @@ class _TextTable(NamedTuple):
     delimiter: str
     rows: list[list[str]]
 
-    @property
-    def width(self) -> int:
-        return max(map(len, self.rows), default=0)
-
 
 def guess_read_options(path: str, data: bytes) -> Iterator[ReadOptions]:
     """Yield the ways to read a file, the likeliest first. Prose, code and binary files give none."""
@@ -105,7 +99,7 @@ def guess_read_options(path: str, data: bytes) -> Iterator[ReadOptions]:
     text = data[:SNIFFED_BYTES].decode("utf-16" if has_utf16_bom else "utf-8-sig", errors="replace")
     encoding = None if has_utf16_bom or _is_utf8(data) else FALLBACK_ENCODING
     if by_extension in ("csv", "tsv"):
-        head = _FileHead.of(text)
+        head = _read_head(text)
         yield _table_options(by_extension, _split_known_table(head.lines), head)._replace(encoding=encoding)
     elif by_extension and by_extension != "lines":
         yield ReadOptions(by_extension, encoding)
@@ -142,15 +136,15 @@ class _FileHead(NamedTuple):
     # This is the comment just above the first of the lines, which may name a table's columns.
     last_comment: str
 
-    @classmethod
-    def of(cls, text: str) -> "_FileHead":
-        lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
-        if len(text) > SNIFFED_BYTES // 2 and len(lines) > 1:
-            lines.pop()  # The last line may have been cut short.
-        prefix = next((mark for mark in _COMMENT_PREFIXES if lines and lines[0].startswith(mark)), None)
-        kept = [line for line in lines if not (prefix and line.startswith(prefix))]
-        above = lines[lines.index(kept[0]) - 1].removeprefix(prefix) if prefix and kept else ""
-        return cls(kept[:SNIFFED_ROWS], prefix, above)
+
+def _read_head(text: str) -> _FileHead:
+    lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
+    if len(text) > SNIFFED_BYTES // 2 and len(lines) > 1:
+        lines.pop()  # The last line may have been cut short.
+    prefix = next((mark for mark in _COMMENT_PREFIXES if lines and lines[0].startswith(mark)), None)
+    kept = [line for line in lines if not (prefix and line.startswith(prefix))]
+    above = lines[lines.index(kept[0]) - 1].removeprefix(prefix) if prefix and kept else ""
+    return _FileHead(kept[:SNIFFED_ROWS], prefix, above)
 
 
 def _guess_from_content(text: str) -> Iterator[ReadOptions]:
@@ -158,7 +152,7 @@ def _guess_from_content(text: str) -> Iterator[ReadOptions]:
     for name, opening in _FORMAT_OPENINGS.items():
         if opening.match(text):
             yield ReadOptions(name)
-    head = _FileHead.of(text)
+    head = _read_head(text)
     if table := _detect_table(head.lines):
         yield _table_options("tsv" if table.delimiter == "\t" else "csv", table, head)
     elif head.lines and sum(map(_is_list_item, head.lines)) >= NEARLY_ALL * len(head.lines):
@@ -218,7 +212,7 @@ def has_header(rows: list[list[str]]) -> bool:
     """Return whether the first row names the columns.
 
     Each column votes: a heading breaks the pattern of the cells below it, as `price` does above numbers,
-    while data fits. If the votes don't show a header, it takes a usual heading such as `name`.
+    while data fits. If the votes are no majority for a header, the row needs a usual heading such as `name`.
     """
     first, *others = ([cell.strip() for cell in row] for row in rows or [[]])
     others = [row for row in others if row != first]
@@ -226,9 +220,7 @@ def has_header(rows: list[list[str]]) -> bool:
     # A cell that recurs in its own column is data.
     if any(column.count(cell) > 1 for cell, column in zip(first, columns, strict=True)):
         return False
-    votes = [
-        _header_vote(cell, column) for cell, column in zip(first, columns, strict=True) if cell and column
-    ]
+    votes = [_vote(cell, column) for cell, column in zip(first, columns, strict=True) if cell and column]
     if sum(votes) > 0 or sum(map(_is_year_heading, first, columns)) > 1:
         return True
     if any(map(_NEVER_A_NAME.fullmatch, first)):
@@ -244,7 +236,7 @@ def _is_year_heading(cell: str, column: list[str]) -> bool:
     return bool(_YEAR.fullmatch(cell)) and years_below * 2 < len(column)
 
 
-def _header_vote(cell: str, column: list[str]) -> int:
+def _vote(cell: str, column: list[str]) -> int:
     """Return 1 if a first cell looks like the heading of the cells below it, -1 if like data, and else 0."""
     if cell in column:
         return -1
@@ -266,13 +258,13 @@ def _header_vote(cell: str, column: list[str]) -> int:
 
 
 def _cell_pattern(cell: str) -> str:
-    """Return a cell with each run of digits, capitals or other letters reduced to `9`, `A` or `a`.
+    """Return a cell's start, with each run of digits, capitals or other letters reduced to `9`, `A` or `a`.
 
     `AB-12` gives `A-9`, and any number gives `9`.
     """
     if re.fullmatch(r"[-+]?[\d.,]*\d", cell):
         return "9"
-    return re.sub(r"(.)\1+", r"\1", "".join(map(_character_class, cell[:PATTERN_CHARACTERS])))
+    return re.sub(r"(.)\1+", r"\1", "".join(map(_character_class, cell[:80])))
 
 
 def _character_class(character: str) -> str:
@@ -289,6 +281,7 @@ def _column_names(table: _TextTable, comment_above: str) -> tuple[str, ...]:
     They come from the comment above the first row if that has a name for each, and are otherwise numbered.
     """
     names = [name.strip() for name in comment_above.split(table.delimiter)]
-    if len(set(names)) == len(names) == table.width > 1 and all(map(_COLUMN_NAME.fullmatch, names)):
+    width = max(map(len, table.rows), default=0)
+    if len(set(names)) == len(names) == width > 1 and all(map(_COLUMN_NAME.fullmatch, names)):
         return tuple(names)
-    return tuple(f"column_{number}" for number in range(1, table.width + 1))
+    return tuple(f"column_{number}" for number in range(1, width + 1))

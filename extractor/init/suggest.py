@@ -14,19 +14,15 @@ from ...shared.records.settings import check_collection_name
 from ...shared.text import escape_controls, format_list, pluralize, shorten
 from .. import formats
 from ..run.extract import default_cache
-from .candidates import Candidate, find_candidates
+from .candidates import BY_CONTENT, BY_POSITION, Candidate, find_candidates
 from .file_roles import is_auxiliary
 from .groups import find_groups
-from .ids import is_unstable_id
 from .ranking import RankedCandidate, rank_candidates
-from .sampling import MAX_FILE_BYTES, Sampler
-from .snapshot import Snapshot, choose_snapshots
+from .sampling import MAX_FILE_BYTES, Sampler, Snapshot, choose_snapshots
 from .trial import TrialResult, try_candidate
 
 # A warning is given for at most this many files of each kind of trouble.
 MAX_NOTED_FILES = 5
-# A collection's field names are gathered from this many records.
-RECORDS_FOR_FIELDS = 100
 
 # Such text needs no quotes in YAML.
 _PLAIN_SCALAR = re.compile(
@@ -45,6 +41,7 @@ class SuggestedCollection:
     entities: int
     # This counts the files that `files` excludes because they can't be mapped.
     problems: int
+    # These are the field names of the first records.
     fields: list[str]
     # This holds one entity's record under its id.
     sample: Record
@@ -99,7 +96,7 @@ def _suggest_for(snapshot: Snapshot, notes: list[str]) -> Suggestion:
             notes += _warnings(name, candidate, trial)
             if trial.failure:
                 failures.append(trial.failure.rstrip("."))
-        fields = [*{field: None for record in candidate.records[:RECORDS_FOR_FIELDS] for field in record}]
+        fields = [*{field: None for record in candidate.records[:100] for field in record}]
         reason = why_lesser or trial.failure
         problems = len(trial.left_out)
         item = SuggestedCollection(name, trial.keys, trial.entities, problems, fields, trial.sample, reason)
@@ -125,7 +122,8 @@ def _warnings(name: str, candidate: Candidate, trial: TrialResult) -> list[str]:
         notes = [f"Left out of `{name}`: {cause}." for cause in causes[:MAX_NOTED_FILES]]
     if candidate.group.options.columns[:1] == ("column_1",):
         notes.append(f"`{name}` seems to have no header row. Name its `columns`, or drop them if it has one.")
-    if not trial.failure and is_unstable_id(trial.keys["id"]):
+    last_id_part = trial.keys["id"][-1] if is_list(trial.keys["id"]) else trial.keys["id"]
+    if not trial.failure and last_id_part in (BY_CONTENT, BY_POSITION):
         notes.append(f"`{name}` has no unique field, so an edit can change a record's id. Check `id`.")
     return notes
 
@@ -191,14 +189,10 @@ def starter_config(suggestion: Suggestion, url: str, log: str | None = None) -> 
     for item in suggestion.collections:
         count = f"{pluralize(item.entities, 'entity', 'entities')} at {short_revision(suggestion.revision)}"
         fields = format_list([shorten(name, 30) for name in item.fields], 6)
-        lines += [
-            _comment(f"{count}. Fields: {fields}"),
-            *(f"  {line}" for line in _collection_lines(item)),
-            "",
-        ]
+        lines += [_comment(f"{count}. Fields: {fields}"), *_collection_lines(item, "  "), ""]
     for item in suggestion.lesser:
         about = f"Left out, with about {pluralize(item.entities, 'entity', 'entities')}: {item.reason}"
-        lines += [_comment(f"# {about}"), *(f"  # {line}" for line in _collection_lines(item)), ""]
+        lines += [_comment(f"# {about}"), *_collection_lines(item, "  # "), ""]
     return "\n".join(lines)
 
 
@@ -222,6 +216,7 @@ def _comment(text: str) -> str:
     return "  # " + _escape_unprintable(escape_controls(text))
 
 
-def _collection_lines(item: SuggestedCollection) -> list[str]:
-    """Return the YAML lines for a collection's name and keys."""
-    return [f"{_to_yaml(item.name)}:", *(f"  {key}: {_to_yaml(value)}" for key, value in item.keys.items())]
+def _collection_lines(item: SuggestedCollection, prefix: str) -> list[str]:
+    """Return the YAML lines for a collection's name and keys, each starting with `prefix`."""
+    keys = (f"{prefix}  {key}: {_to_yaml(value)}" for key, value in item.keys.items())
+    return [f"{prefix}{_to_yaml(item.name)}:", *keys]

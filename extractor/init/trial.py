@@ -2,36 +2,88 @@
 
 Trying the newest revision is enough. Only errors that stay open fail a run, and an error in an older revision
 closes when its file is mended.
+
+The trial also infers the keys that keep values as their files have them: `types`, and for XML `texts` and
+`lists`.
 """
 
+import math
+import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ...shared.errors import UnstorableError
-from ...shared.records.fields import Record
+from ...shared.records.fields import Record, is_list, is_mapping
+from ...shared.records.settings import MAX_FIELD_CHARACTERS
 from ...shared.records.storable import make_storable
 from ...shared.text import format_list
 from ..config.expressions import File
 from ..config.schema import Collection
-from ..formats.base import FileContent
+from ..formats.base import FileContent, SpelledNumber
+from ..formats.xml import PARAGRAPHS
 from ..mapping.mapper import Mapper
 from ..mapping.parsed import ParsedFile
 from ..mapping.rows import RowLocator
 from ..problems import FileError
 from .candidates import Candidate
-from .groups import escape_glob
+from .groups import escape_glob, select_files
 from .sampling import SampledFile, Sampler
-from .selection import select_files
 from .sniffing import ReadOptions
-from .type_inference import LossyNumberFinder, with_xml_options
 
 # If a mapping fails on more files than this, the mapping is at fault and not the files.
 MAX_BAD_FILES = 20
 # A candidate also fails if more files than this must be excluded, counting those that can't be parsed.
 MAX_EXCLUSIONS = 200
+# At most this many fields get an entry in `types`.
+MAX_TYPED_FIELDS = 30
+
+# A field with such a name holds a quantity, for which 1.50 and 1.5 are the same.
+_QUANTITY = re.compile(r"(?i)(.*[._])?(lat|latitude|lon|lng|long|longitude|price|amount|score|weight|cvss.*)")
+# Only keys without these special characters are followed, since a dotted field is built from them.
+_PLAIN_KEY = re.compile(r"[^.*\\]+")
+_INT64 = range(-(2**63), 2**63)
+
+
+class _LossyFields:
+    """A collector of the fields that must be typed `string`, because a number would lose what was written.
+
+    Examples are the version 1.10, which would become 1.1, and an integer too large to store.
+    """
+
+    def __init__(self, *, unquoted_text: bool) -> None:
+        """Start empty. `unquoted_text` is for formats such as YAML, where 1.10 may be meant as text."""
+        self._unquoted_text = unquoted_text
+        self._lossy: set[str] = set()
+        self._dict_fields: set[str] = set()
+
+    def scan(self, value: Any, field: str = "") -> None:
+        """Note the lossy numbers in a value, at any depth. `field` is the value's dotted field."""
+        if isinstance(value, str):
+            return
+        if is_mapping(value):
+            self._dict_fields.add(field)
+            for key, item in value.items():
+                if not isinstance(item, str) and _PLAIN_KEY.fullmatch(key):
+                    self.scan(item, f"{field}.{key}" if field else key)
+        elif is_list(value):
+            for item in value:
+                self.scan(item, field)
+        elif _is_unstorable(value) or (self._unquoted_text and _loses_spelling(value, field)):
+            self._lossy.add(field)
+
+    def config_keys(self) -> Record:
+        """Return the mapping's `types` key for the fields found so far, or an empty dict if there are none.
+
+        A field that holds a dict in some record is left out, since it can't be a string.
+        """
+        fields = [name for name in self._lossy - self._dict_fields if len(name) <= MAX_FIELD_CHARACTERS]
+        shallow_first = sorted(fields, key=lambda field: (field.count("."), field))
+        return {"types": dict.fromkeys(shallow_first[:MAX_TYPED_FIELDS], "string")} if fields else {}
 
 
 @dataclass
@@ -44,7 +96,7 @@ class TrialResult:
     sample: Record = field(default_factory=Record)
     # This gives, by path, the reason why `files` excludes a file that couldn't be mapped.
     left_out: dict[str, str] = field(default_factory=dict[str, str])
-    # This says why the collection can't sync with exit 0. It is empty if the collection can.
+    # This says why the collection can't sync without errors. It is empty if the collection can.
     failure: str = ""
 
 
@@ -90,37 +142,32 @@ def try_candidate(candidate: Candidate, sampler: Sampler, *, all_files: bool) ->
     group = candidate.group
     options = group.options
     if options.format == "xml":
-        options = with_xml_options(options, candidate.records)
+        options = _with_xml_options(options, candidate.records)
     if all_files:
         globs, paths = select_files(group, sampler)
     else:
         globs, paths = group.globs, [file.path for file in group.sample]
-    numbers = LossyNumberFinder(unquoted_text=options.format in ("yaml", "markdown"))
-    numbers.scan(candidate.records)
+    lossy = _LossyFields(unquoted_text=options.format in ("yaml", "markdown"))
+    lossy.scan(candidate.records)
     common = {"files": _one_or_many(globs), **options.config_keys(paths)}
-    attempts = [_Attempt(common | keys | numbers.config_keys()) for keys in candidate.mappings()]
-    left_out = _map_files(attempts, sampler, paths, options, numbers)
+    attempts = [_Attempt(common | keys | lossy.config_keys()) for keys in candidate.mappings()]
+    left_out = _map_files(attempts, sampler, paths, options, lossy)
     best = min(attempts, key=lambda attempt: len(attempt.bad_files))
     left_out |= best.bad_files
     # Files outside the sample may have shown more fields that need a type.
-    keys = best.keys | numbers.config_keys()
+    keys = best.keys | lossy.config_keys()
     if len(best.bad_files) > MAX_BAD_FILES or len(left_out) > MAX_EXCLUSIONS or not best.digests:
         causes = [f"{path} {cause}" for path, cause in left_out.items()] or ["it has no records"]
         return TrialResult(keys, candidate.estimated_entities, failure=format_list(causes, 1))
     keys["files"] = _one_or_many([*globs, *(f"!{escape_glob(path)}" for path in left_out)])
-    return TrialResult(
-        keys, len(best.digests) if all_files else candidate.estimated_entities, best.sample, left_out
-    )
+    entities = len(best.digests) if all_files else candidate.estimated_entities
+    return TrialResult(keys, entities, best.sample, left_out)
 
 
 def _map_files(
-    attempts: list[_Attempt],
-    sampler: Sampler,
-    paths: list[str],
-    options: ReadOptions,
-    numbers: LossyNumberFinder,
+    attempts: list[_Attempt], sampler: Sampler, paths: list[str], options: ReadOptions, lossy: _LossyFields
 ) -> dict[str, str]:
-    """Parse each file once, and give it to every attempt and to `numbers`.
+    """Parse each file once, and give it to every attempt and to `lossy`.
 
     Return the files that no mapping could use, each with the cause.
     """
@@ -140,7 +187,7 @@ def _map_files(
                 attempt.map_file(path, given)
             with suppress(FileError):  # The attempts have already noted this error.
                 rows = locator.find_rows(File("", "", path), content)
-                numbers.scan(rows and rows.values)
+                lossy.scan(rows and rows.values)
     return unusable
 
 
@@ -159,3 +206,47 @@ def _first_error(parsed: ParsedFile) -> str:
     except UnstorableError as error:
         return f"has a record that can't be stored: {error}"
     return ""
+
+
+def _is_unstorable(value: object) -> bool:
+    """Return whether a value is NaN, infinite, or an integer beyond 64 bits."""
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    return isinstance(value, int) and int(value) not in _INT64
+
+
+def _loses_spelling(value: object, field: str) -> bool:
+    """Return whether a number such as 1.10 or 008 would change its spelling, and is no quantity."""
+    return isinstance(value, SpelledNumber) and value.text != str(value) and not _QUANTITY.fullmatch(field)
+
+
+def _with_xml_options(options: ReadOptions, records: list[Record]) -> ReadOptions:
+    """Return the options with `texts` and `lists` filled in from a sample of XML records.
+
+    `texts` gets the elements that hold prose. `lists` gets the elements that repeat in some places but not in
+    others, so that they have the same type everywhere.
+    """
+    texts: set[str] = set()
+    repeats: defaultdict[str, set[bool]] = defaultdict(set)
+
+    def visit(element: Record) -> None:
+        for name, value in element.items():
+            if name.startswith(("@", "#")):
+                continue
+            repeats[name].add(is_list(value))
+            for child in value if is_list(value) else [value]:
+                if is_mapping(child) and _is_prose(child):
+                    texts.add(name)
+                elif is_mapping(child):
+                    visit(child)
+
+    for record in records:
+        visit(record)
+    lists = sorted(name for name, seen in repeats.items() if len(seen) > 1)
+    return options._replace(texts=tuple(sorted(texts)), lists=tuple(lists))
+
+
+def _is_prose(element: Record) -> bool:
+    """Return whether an element has paragraphs, or mixes text with child elements."""
+    children = [name for name in element if not name.startswith(("@", "#"))]
+    return any(name in PARAGRAPHS for name in children) or bool(children and "#text" in element)

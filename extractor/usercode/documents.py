@@ -1,4 +1,4 @@
-"""Converting a document from a database back into an instance of the user's model."""
+"""Converts a document from a database back into an instance of the user's model."""
 
 from base64 import urlsafe_b64encode
 from collections.abc import Mapping
@@ -13,8 +13,6 @@ from ...shared.records.paths import compile_paths
 from ..hooks.model_codec import model_codec
 
 Model = TypeVar("Model")
-
-_UUID_SUBTYPE = 4
 
 
 @overload
@@ -59,7 +57,7 @@ def _bson_to_json(value: Any, datetime_kind: str = "datetime") -> Any:
         by_kind = {"date": moment.date(), "naive": moment.replace(tzinfo=None), "datetime": moment}
         return by_kind[datetime_kind].isoformat()
     if isinstance(value, bytes):
-        is_uuid = getattr(value, "subtype", 0) == _UUID_SUBTYPE
+        is_uuid = getattr(value, "subtype", 0) == 4  # This is the subtype of BSON binaries for UUIDs.
         return str(UUID(bytes=bytes(value))) if is_uuid else urlsafe_b64encode(value).decode()
     if value is None or type(value) in (str, int, float, bool):
         return value

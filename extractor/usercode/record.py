@@ -70,12 +70,11 @@ def _require_unique(state: State, edits: list[Edit]) -> None:
     Only each entity's last edit counts, so that a program can swap two values.
     """
     for collection in dict.fromkeys(edit.collection for edit in edits):
-        values = UniqueIndexes(collection, state.settings)
-        if values.indexes:
+        unique = UniqueIndexes(collection, state.settings)
+        if unique.indexes:
             docs = {edit.id: edit.doc for edit in edits if edit.collection == collection}
-            for entity_id, clash in (
-                UniqueConstraint(state.entities(collection), values).find_violations(docs).items()
-            ):
+            violations = UniqueConstraint(state.entities(collection), unique).find_violations(docs)
+            for entity_id, clash in violations.items():
                 raise UnstorableError(f"In `{collection}`, `{entity_id}` {clash}. {_UNIQUE_ADVICE}")
 
 
@@ -115,11 +114,11 @@ def record(
     name = name and check_name(name)
     signer = Signer.of(signing_key, trust)
     with next_run(storage, name, cache_folder, dry_run=dry_run, signer=signer) as (state, writer):
-        revision_head = RevisionHeader(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
+        header = RevisionHeader(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
         workspace = Workspace(state, "program", partial(_EditedRecords, state))
         with closing(Run(workspace, writer.result)) as run:
             yield run
-        state.begin_revision(revision_head)
+        state.begin_revision(header)
         place = Place(source)
         previous_settings = dict(state.settings)
         edits = workspace.take_edits(writer.result)

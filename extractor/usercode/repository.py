@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import RLock
 from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 import msgspec
@@ -13,15 +14,7 @@ from ...shared.records.constraints import CollectionConstraints
 from ...shared.records.fields import Record, is_list, is_mapping
 from ...shared.records.native_types import ID_TYPE_DESCRIPTIONS, normalise_id
 from ...shared.records.paths import compile_paths
-from ...shared.records.settings import (
-    IdType,
-    Index,
-    Settings,
-    WriterKind,
-    as_type_list,
-    check_collection_name,
-    check_settings,
-)
+from ...shared.records.settings import Index, Settings, as_type_list, check_collection_name, check_settings
 from ...shared.records.storable import check_id, decode, encode, encode_from_code, make_storable
 from ...shared.text import did_you_mean
 from ..hooks.model_codec import ModelCodec, model_codec
@@ -31,6 +24,8 @@ from ..state.result import ExtractResult
 from .workspace import Workspace
 
 Model = TypeVar("Model")
+# An id is given as the name of a field, as a list of such names, or as a function of the entity.
+IdSpec = str | Sequence[str] | Callable[[Model], Any]
 
 # This holds the name that `Run.action` has set for the current thread or task.
 _current_action: ContextVar[str] = ContextVar("action", default="")
@@ -74,41 +69,28 @@ class Run:
 
     A run and its repositories are safe to use from several threads. They work only until the handler
     returns, or the `with record()` block ends.
+
+    Attributes:
+        result: The counts of changes and the changelog's path, complete once the `with` block has ended.
     """
 
     def __init__(self, workspace: Workspace, result: ExtractResult) -> None:
-        self._workspace = workspace
-        self._result = result
+        self.result = result
         self._session = _Session(workspace)
-
-    @property
-    def result(self) -> ExtractResult:
-        """The counts of changes and the changelog's path, complete once the `with` block has ended."""
-        return self._result
 
     @overload
     def repository(  # pyright: ignore[reportOverlappingOverload]
-        self,
-        name: str,
-        model: type[dict[Any, Any]] = dict,
-        *,
-        id: str | Sequence[str] | Callable[[Record], Any] = "id",
-        **settings: Any,
+        self, name: str, model: type[dict[Any, Any]] = dict, *, id: IdSpec[Record] = "id", **settings: Any
     ) -> Repository[Record]: ...
 
     @overload
     def repository(
-        self,
-        name: str,
-        model: type[Model],
-        *,
-        id: str | Sequence[str] | Callable[[Model], Any] = "id",
-        **settings: Any,
+        self, name: str, model: type[Model], *, id: IdSpec[Model] = "id", **settings: Any
     ) -> Repository[Model]: ...
 
     @overload
     def repository(
-        self, name: str, model: Any, *, id: str | Sequence[str] | Callable[[Any], Any] = "id", **settings: Any
+        self, name: str, model: Any, *, id: IdSpec[Any] = "id", **settings: Any
     ) -> Repository[Any]: ...
 
     def repository(self, name: str, model: Any = dict, *, id: Any = "id", **settings: Any) -> Repository[Any]:
@@ -125,10 +107,8 @@ class Run:
         if id_type:
             settings = {"id_type": id_type} | settings
         with self._session:
-            recorded = self._workspace.settings_of(check_collection_name(name))
-            declared = _merge_settings(self._workspace.writer, recorded, codec, settings)
-            self._workspace.declare(name, declared)
-            return _RecordingRepository(self._session, name, codec, _make_id_reader(id, codec), declared)
+            declared = _declare_settings(self._session.workspace, name, codec, settings)
+            return _RecordingRepository(self._session, name, codec, id, declared)
 
     @contextmanager
     def action(self, name: str) -> Generator[None]:
@@ -149,13 +129,13 @@ class Run:
 class _Session:
     """The state that a run's repositories share.
 
-    As a context manager, it holds the workspace's lock, and raises UsageError if the run has ended.
+    As a context manager, it holds the run's lock, and raises UsageError if the run has ended.
     """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.closed = False
-        self._lock = workspace.lock
+        self._lock = RLock()
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -171,32 +151,26 @@ class _RecordingRepository(Generic[Model]):
     """The `Repository` that a `Run` returns, which turns saves and deletes into edits of the workspace.
 
     `name` is the collection's name. `codec` converts between the user's model and records, and is None for
-    a repository of dicts. `read_id` returns an entity's id as the user would give it.
+    a repository of dicts. `id` is a function that returns an entity's id, or a list of the id's fields.
     """
 
     def __init__(
-        self,
-        session: _Session,
-        name: str,
-        codec: ModelCodec | None,
-        read_id: Callable[[Any], Any],
-        settings: Settings,
+        self, session: _Session, name: str, codec: ModelCodec | None, id: Any, settings: Settings
     ) -> None:
         self._session = session
         self._name = name
         self._codec = codec
-        self._read_id = read_id
-        self._fit = CollectionConstraints(settings)
-        self._id_type: IdType = settings.id_type
-        self._bytes_fields = [
-            field for field, kind in settings.types.items() if "binary" in as_type_list(kind)
-        ]
+        self._read_id = _make_id_reader(id, codec)
+        self._constraints = CollectionConstraints(settings)
+        self._settings = settings
+        self._bytes_fields = [key for key, kind in settings.types.items() if "binary" in as_type_list(kind)]
         self._workspace = session.workspace
         self._collection = session.workspace.get_collection(name)
 
     def save(self, entity: Model, /) -> None:
-        if not isinstance(entity, self._codec.classes if self._codec else Mapping):
-            expected = self._codec.name if self._codec else "dict"
+        codec = self._codec
+        if not isinstance(entity, codec.classes if codec else Mapping):
+            expected = codec.name if codec else "dict"
             raise UnstorableError(f"`{self._name}` holds {expected}s, not {type(entity).__name__}s.")
         entity_id = _format_id(self._read_id(entity))
         if entity_id is None:
@@ -204,27 +178,22 @@ class _RecordingRepository(Generic[Model]):
                 f"Can't save to `{self._name}`: the id is missing, blank, a list or a mapping."
             )
         try:
-            canonical_id = normalise_id(entity_id, self._id_type)
+            id_type = self._settings.id_type
+            canonical_id = normalise_id(entity_id, id_type)
             if canonical_id is None:
-                raise UnstorableError(
-                    f"the id is not {ID_TYPE_DESCRIPTIONS[self._id_type]}, as `id_type` asks"
-                )
+                raise UnstorableError(f"the id is not {ID_TYPE_DESCRIPTIONS[id_type]}, as `id_type` asks")
             entity_id = canonical_id
             doc = make_storable(self._encode(entity))
-            if self._fit.has_checks:
-                self._fit.check(doc)
+            if self._constraints.has_checks:
+                self._constraints.check(doc)
         except UnstorableError as error:
             raise UnstorableError(f"Can't save `{entity_id}` to `{self._name}`: {error}.") from None
         with self._session:
             self._workspace.save_counts[self._name] += 1
-            if self._codec and self._codec.has_factories:
+            if codec and codec.has_factories:
                 # A fresh value from a default factory such as `uuid4` must not count as a change.
                 previous = self._workspace.last_saved(self._name, entity_id)
-                if (
-                    previous
-                    and previous != doc
-                    and self._codec.equals_ignoring_volatile_defaults(entity, previous)
-                ):
+                if previous and previous != doc and codec.equals_ignoring_volatile_defaults(entity, previous):
                     doc = make_storable(previous)
             self._workspace.edit(self._name, entity_id, doc, _current_action.get())
 
@@ -248,7 +217,7 @@ class _RecordingRepository(Generic[Model]):
                 f"`{self._name}` was given a whole entity in place of its id. Pass the id alone."
             )
         text = _format_id(id) or ""
-        return text if text in self._collection.docs else normalise_id(text, self._id_type) or text
+        return text if text in self._collection.docs else normalise_id(text, self._settings.id_type) or text
 
     def delete(self, id: Any, /) -> None:
         with self._session:
@@ -262,21 +231,17 @@ class _RecordingRepository(Generic[Model]):
         # Dates and decimals in a dict come back as text, so they are compared as text.
         wanted: Record = equals if self._codec else decode(encode(equals))
         readers = {field: _make_field_reader(field, self._codec) for field in wanted}
+        docs = self._collection.docs
         with self._session:
-            id_sets = [
-                self._collection.find_candidates(
-                    self._codec, field, lambda doc, read=read: read(self._load(doc)), wanted[field]
-                )
-                for field, read in readers.items()
-            ]
-            smallest = min(id_sets, key=len, default=self._collection.docs)
-            docs = [self._collection.docs[id] for id in sorted(smallest) if all(id in ids for ids in id_sets)]
+            id_sets: list[set[str]] = []
+            for field, read in readers.items():
+                index = self._collection.index(self._codec, field)
+                id_sets.append(index.find(docs, lambda doc, read=read: read(self._load(doc)), wanted[field]))
+            smallest = min(id_sets, key=len, default=docs)
+            candidates = [docs[id] for id in sorted(smallest) if all(id in ids for ids in id_sets)]
         # The indexes can give too many candidates, so each is compared with the wanted values.
-        return [
-            entity
-            for entity in map(self._load, map(bytes, docs))
-            if all(read(entity) == wanted[field] for field, read in readers.items())
-        ]
+        entities = map(self._load, map(bytes, candidates))
+        return [item for item in entities if all(read(item) == wanted[key] for key, read in readers.items())]
 
     def all(self) -> list[Model]:
         return self.find()
@@ -326,9 +291,8 @@ def _make_field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], 
     if codec is None:
         return lambda record: record.get(field)
     fields = codec.top_level_fields
-    name = next(
-        (name for name, info in fields.items() if field in (info.alias, stored_name(name, info))), field
-    )
+    aliased = (name for name, info in fields.items() if field in (info.alias, stored_name(name, info)))
+    name = next(aliased, field)
     if name not in fields and not any(hasattr(kind, name) for kind in codec.classes):
         hint = did_you_mean(field, fields) or f" It has: {', '.join(fields)}."
         raise UsageError(f"{codec.name} has no field `{field}`.{hint}")
@@ -348,26 +312,24 @@ def _parse_index(given: Any) -> Any:
     return msgspec.convert(keys | {"fields": [fields] if isinstance(fields, str) else fields}, Index).log_form
 
 
-def _merge_settings(
-    writer: WriterKind, recorded: Settings | None, codec: ModelCodec | None, given: Record
-) -> Settings:
-    """Return a collection's validated settings: the `recorded` settings, overridden by the `given` keywords.
+def _declare_settings(workspace: Workspace, name: str, codec: ModelCodec | None, given: Record) -> Settings:
+    """Validate, declare and return a collection's settings: the recorded ones, overridden by those `given`.
 
     The types that the model implies replace the recorded types of its fields, but yield to given `types`.
     """
+    recorded = workspace.settings_of(check_collection_name(name))
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
     if unknown := min(given.keys() - set(known), default=None):
         raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")
-    keys: Record = msgspec.structs.asdict(recorded or Settings()) | given | {"writer": writer}
+    keys: Record = msgspec.structs.asdict(recorded or Settings()) | given | {"writer": workspace.writer}
     if codec:
-        overrides = {
-            field: kind
-            for field, kind in keys["types"].items()
-            if "types" in given or field not in codec.fields
-        }
-        keys["types"] = codec.types | overrides
+        replaced = set[str]() if "types" in given else codec.fields
+        kept = {field: kind for field, kind in keys["types"].items() if field not in replaced}
+        keys["types"] = codec.types | kept
     try:
         keys["indexes"] = list(map(_parse_index, keys["indexes"]))
-        return check_settings(msgspec.convert(keys, Settings))
+        settings = check_settings(msgspec.convert(keys, Settings))
     except msgspec.ValidationError as error:
         raise UsageError(f"A repository's settings are wrong: {error}.") from None
+    workspace.declare(name, settings)
+    return settings

@@ -1,10 +1,8 @@
 """The buffer for what a handler or a `record()` program saves and deletes.
 
 Edits stay apart from the extractor's state until they are taken out, so that they can be rolled back.
-Throughout this module, a `doc` is a record's canonical JSON, held in memory or in a temporary file.
 """
 
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, MutableMapping
 from contextlib import contextmanager
@@ -16,6 +14,9 @@ from ...shared.records.settings import Settings, WriterKind
 from ...shared.records.storable import Storable
 from ..state.entities import State, StorableDoc
 from ..state.result import ExtractResult
+
+# These are the records of one collection, by id.
+Docs = MutableMapping[str, StorableDoc]
 
 # All values that can't be hashed share this key in a field's index.
 _UNHASHABLE = object()
@@ -46,15 +47,17 @@ class _FieldIndex:
         self._key_by_id: dict[str, Hashable] = {}
         self._ids_by_key: defaultdict[Hashable, set[str]] = defaultdict(set)
 
-    def find(
-        self, docs: MutableMapping[str, StorableDoc], read: Callable[[bytes], Any], value: Any
-    ) -> set[str]:
-        """Bring the index up to date with `docs`, and return the ids whose field has the key of `value`."""
+    def find(self, docs: Docs, read: Callable[[bytes], Any], value: Any) -> set[str]:
+        """Bring the index up to date with `docs`, and return the ids whose field may equal `value`.
+
+        `read` returns the field's value in a record. The caller must not change the returned set.
+        """
         for entity_id in list(self.stale_ids):
             if entity_id in self._key_by_id:
                 self._ids_by_key[self._key_by_id.pop(entity_id)].discard(entity_id)
             if entity_id in docs:
-                self._key_by_id[entity_id] = key = _index_key(read(bytes(docs[entity_id])))
+                key = _index_key(read(bytes(docs[entity_id])))
+                self._key_by_id[entity_id] = key
                 self._ids_by_key[key].add(entity_id)
             self.stale_ids.remove(entity_id)
         return self._ids_by_key.get(_index_key(value), set())
@@ -74,7 +77,7 @@ def _index_key(value: Any) -> Hashable:
 class WorkspaceCollection:
     """The records of one collection as user code sees them, with the indexes that `Repository.find` uses."""
 
-    def __init__(self, docs: MutableMapping[str, StorableDoc]) -> None:
+    def __init__(self, docs: Docs) -> None:
         self.docs = docs
         self._indexes: dict[str, _FieldIndex] = {}
 
@@ -87,30 +90,21 @@ class WorkspaceCollection:
         for index in self._indexes.values():
             index.stale_ids.add(entity_id)
 
-    def find_candidates(
-        self, model: object, field: str, read: Callable[[bytes], Any], value: Any
-    ) -> set[str]:
-        """Return the ids of the records whose field may equal `value`. The caller must not change the set.
-
-        `read` returns the field's value in a record, as `model` sees it. The field's index is built on
-        first use, and again when the model is another than before.
-        """
+    def index(self, model: object, field: str) -> _FieldIndex:
+        """Return the index of a field as `model` reads it. It is built anew for another model than before."""
         if field not in self._indexes or self._indexes[field].model is not model:
             self._indexes[field] = _FieldIndex(model, self.docs)
-        return self._indexes[field].find(self.docs, read, value)
+        return self._indexes[field]
 
 
 class Workspace:
     """The collections of a handler or a program, with the edits and settings that the state doesn't have yet.
 
-    `writer` says which of the two kinds of user code writes. `load_docs` returns the records, by id, with
-    which the named collection starts. Repositories hold `lock` while they use the workspace.
+    `writer` is `handler` or `program`. `load_docs` returns the records, by id, with
+    which the named collection starts.
     """
 
-    def __init__(
-        self, state: State, writer: WriterKind, load_docs: Callable[[str], MutableMapping[str, StorableDoc]]
-    ) -> None:
-        self.lock = threading.RLock()
+    def __init__(self, state: State, writer: WriterKind, load_docs: Callable[[str], Docs]) -> None:
         self.writer: WriterKind = writer
         # The number of saves to each collection, which includes the saves that changed nothing.
         self.save_counts: Counter[str] = Counter()
