@@ -139,7 +139,11 @@ class Comparison:
         values["source"] = only.source
 
         def build_query(singles_from: str, others_from: str, condition: str = "1") -> str:
-            """Return a query for each difference's `seq`, collection, id, and old and new version's `seq`."""
+            """Return a query for each difference's `seq`, collection, id, and old and new version's `seq`.
+
+            The arguments are the FROM clauses for the single changes and for the other differences, and a
+            further condition for both.
+            """
             singles = f"""SELECT seq, collection, id, {"seq, prev" if self._backwards else "prev, seq"}
                 FROM {singles_from} WHERE {in_collections} AND op IN ({str([*map(self._orient, ops)])[1:-1]})
                 AND {self._is_single} AND {self._sql_source_filter(only.source, single=True)}
@@ -155,11 +159,10 @@ class Comparison:
         with self._index.lock:
             self._fill_net_changes()
             if only.text:
-                joins = (
-                    f"words CROSS JOIN {name} ON seq = words.rowid" for name in ("changes", "net_changes")
-                )
+                join = "words CROSS JOIN {} ON seq = words.rowid"
                 span = f"words.rowid BETWEEN {0 if self._has_exclusions else self._low} AND {self._high}"
-                query = build_query(*joins, condition=f"words MATCH :words AND {span}")
+                matches = f"words MATCH :words AND {span}"
+                query = build_query(join.format("changes"), join.format("net_changes"), matches)
                 rows = query_matching_page(self._index, query, values, order, window, only.text)
             else:
                 index_hint = "INDEXED BY by_id" if window.sort == "id" else "NOT INDEXED"

@@ -1,25 +1,98 @@
-"""Computes the net difference between two points of the log, entity by entity."""
+"""Computes the net difference between two points of the log, entity by entity and field by field."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
-from msgspec import Raw, Struct
+import msgspec
+from msgspec import UNSET, Raw, Struct
 
 from ..errors import UsageError
 from ..format.model import OPS, Change, Counts, Op, Point, classify_change
 from ..log.chain import Log
-from ..records.fields import Record
+from ..records.fields import Record, is_list, is_mapping
 from ..records.spool import Spool
 from ..records.storable import decode
 from ..state.fold import Fold
 from ..state.points import PointResolver
 from ..state.restore import EntityKey, fold_at, read_last_changes
 from ..text import did_you_mean
-from .deltas import FieldDelta, diff_fields
 
+# The dict keys and list indexes that lead to a value in a record.
+KeyPath = tuple[str | int, ...]
 _LastChanges = dict[EntityKey, Change]
+
+# Aligning lists takes quadratic time at worst. Longer ones are compared position by position.
+_MAX_ALIGNED_ITEMS = 1000
+_to_json = msgspec.json.Encoder(order="sorted").encode
+
+
+class FieldDelta(Struct):
+    """One field's old and new value. `old` is unset if the field was added, and `new` if it was removed."""
+
+    field: str
+    old: Any = UNSET
+    new: Any = UNSET
+
+
+def format_key_path(path: KeyPath) -> str:
+    """Return the path as text such as `support.chrome[0].version`, quoting keys that would be misread."""
+    text = ""
+    for key in path:
+        if isinstance(key, int):
+            text += f"[{key}]"
+        elif re.search(r"[.[]|^$", key):
+            text += f".{_to_json(key).decode()}"
+        else:
+            text += f".{key}"
+    return text.removeprefix(".")
+
+
+def is_same_value(old: Any, new: Any) -> bool:
+    """Return whether two values are the same in JSON, where 1, 1.0 and true differ, unlike in Python."""
+    return old == new and (old is UNSET or isinstance(old, str) or _to_json(old) == _to_json(new))
+
+
+def diff_fields(old: Any, new: Any, path: KeyPath = ()) -> Iterator[FieldDelta]:
+    """Yield a delta for each innermost field that differs. `path` leads to the two values.
+
+    Lists are aligned first, so that an inserted item doesn't make every later item differ.
+    """
+    if is_same_value(old, new):
+        return
+    if is_mapping(old) and is_mapping(new):
+        for key in sorted(old.keys() | new.keys()):
+            yield from diff_fields(old.get(key, UNSET), new.get(key, UNSET), (*path, key))
+    elif is_list(old) and is_list(new):
+        for old_span, new_span in _differing_spans(old, new):
+            for old_index, new_index in zip_longest(old_span, new_span):
+                if new_index is None:
+                    yield from diff_fields(old[old_index], UNSET, (*path, old_index))
+                else:
+                    old_item = UNSET if old_index is None else old[old_index]
+                    yield from diff_fields(old_item, new[new_index], (*path, new_index))
+    else:
+        yield FieldDelta(format_key_path(path), old, new)
+
+
+def _differing_spans(old: list[Any], new: list[Any]) -> list[tuple[range, range]]:
+    """Align two lists, and return each stretch that differs as its indexes in `old` and in `new`."""
+    if max(len(old), len(new)) > _MAX_ALIGNED_ITEMS:
+        return [(range(len(old)), range(len(new)))]
+    edits = SequenceMatcher(None, [*map(_to_json, old)], [*map(_to_json, new)]).get_opcodes()
+    return [(range(a, b), range(c, d)) for kind, a, b, c, d in edits if kind != "equal"]
+
+
+def iter_leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Yield the path and value of each field that holds no further fields. A list counts as one value."""
+    if is_mapping(value) and (value or not path):
+        for key, item in value.items():
+            yield from iter_leaves(item, (*path, key))
+    else:
+        yield path, value
 
 
 class Filters(Struct, frozen=True):
@@ -61,7 +134,7 @@ class Difference(NamedTuple):
     # The entity's last change at each point, or None where the entity doesn't exist.
     before: Change | None
     after: Change | None
-    # The name that business logic gave to the last change at the second point, if any.
+    # The name that a handler or program gave to the last change at the second point, if any.
     action: str
 
     @property
@@ -131,9 +204,7 @@ def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference
     # A date that excludes revisions is no prefix of the log, so both states have to be read in full.
     filters.check(log)
     folds = points.fold(first), points.fold(second)
-    before, after = (
-        _by_key(chain(fold.live_changes(use_spool=True), fold.recent_changes())) for fold in folds
-    )
+    before, after = (_by_key(chain(at.live_changes(use_spool=True), at.recent_changes())) for at in folds)
     _require_ids(filters, before | after, lambda: ())
     return _compare_states(before, filter(filters.matches_entity, before | after), after, filters)
 

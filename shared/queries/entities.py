@@ -19,7 +19,7 @@ from ..records.storable import decode, decode_top_level
 from ..state.points import PointResolver
 from ..state.restore import fold_at
 from ..text import did_you_mean, shorten
-from .deltas import iter_leaves
+from .diff import iter_leaves
 
 # These patterns match the keys that can hold an entity's name. The first is preferred.
 _NAMING_KEYS = (
@@ -76,15 +76,15 @@ def resolve_field_options(options: list[str], records: CollectionRecords, collec
             named += map(str.strip, option.split(","))
     for field in named:
         if records and not exists(field):
+            # The suggestions are the top two levels and the innermost fields of the first records.
             known = {
                 ".".join(map(str, path[:depth]))
                 for record in islice(records, 2000)
                 for path, _ in iter_leaves(record)
                 for depth in (1, 2, 9)
             }
-            raise UsageError(
-                f"No entity of `{collection}` has the field `{field}`.{did_you_mean(field, known)}"
-            )
+            hint = did_you_mean(field, known)
+            raise UsageError(f"No entity of `{collection}` has the field `{field}`.{hint}")
     return list(dict.fromkeys(["_id", *named]))
 
 

@@ -86,14 +86,13 @@ class BackgroundIndexer:
 
         If indexing has failed, this raises that error.
         """
+        end = outline.head.end
         with self._progress:
-            self._progress.wait_for(
-                lambda: self.failure or self.index.end >= outline.head.end, patience_seconds
-            )
+            self._progress.wait_for(lambda: self.failure or self.index.end >= end, patience_seconds)
         if failure := self.failure:
             self.failure_reported = True
             raise failure
-        return self.index.end >= outline.head.end
+        return self.index.end >= end
 
 
 class LogView(NamedTuple):

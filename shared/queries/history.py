@@ -1,17 +1,66 @@
-"""Follows one entity through time: its versions, and the revision behind each of its fields."""
+"""Looks back through a log: at its runs, at an entity's versions, and at the revision behind each field."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from ..errors import UsageError
-from ..format.model import Change
+from ..format.model import Change, Counts, RevisionHeader
 from ..log.chain import Log
 from ..records.storable import decode
 from ..state.points import PointResolver
-from ..state.restore import read_entity_changes
+from ..state.restore import read_entity_changes, read_revisions_newest_first
 from ..text import did_you_mean
-from .deltas import KeyPath, format_key_path, is_same_value, iter_leaves
-from .diff import Difference, compare_versions
+from .diff import Difference, Filters, KeyPath, compare_versions, format_key_path, is_same_value, iter_leaves
+
+
+class ListedRun(NamedTuple):
+    """One run, as `tagledger log` shows it."""
+
+    run: int
+    # The changelog's file name.
+    changelog: str
+    created: str
+    digest: str
+    # The run's changes by operation, whatever the filters.
+    summary: Counts
+    # The number of the run's revisions, whatever the filters.
+    revision_count: int
+    # The revisions that pass the filters, newest first.
+    revisions: list[RevisionHeader]
+    # The command that made the changelog a base, if one did.
+    base: str | None
+
+
+def list_runs(log: Log, filters: Filters, limit: int | None = None) -> list[ListedRun]:
+    """Return the runs with their revisions that pass the filters on collections and sources, newest first.
+
+    `limit` is the most revisions to list. Each revision's counts are cut down to the wanted collections.
+    """
+    filters.check(log)
+    wanted, sources = filters.collections, filters.sources
+    by_run: dict[int, list[RevisionHeader]] = {}
+    listed = 0
+    for point, revision in read_revisions_newest_first(log):
+        counts = {name: ops for name, ops in revision.counts.items() if not wanted or name in wanted}
+        if (not sources or revision.source in sources) and (counts or not wanted):
+            by_run.setdefault(point.run, []).append(structs.replace(revision, counts=counts))
+            listed += 1
+            if listed == limit:
+                break
+    if not (wanted or sources or limit):  # Also list the runs that hold nothing but new settings.
+        by_run = {run: by_run.get(run, []) for run in range(log.runs, log.first - 1, -1)}
+    return [_describe_run(log, run, revisions) for run, revisions in by_run.items()]
+
+
+def _describe_run(log: Log, run: int, listed: list[RevisionHeader]) -> ListedRun:
+    changelog = log.changelog(run)
+    header, trailer = changelog.header, changelog.trailer
+    base = header.base and header.base.command
+    return ListedRun(
+        run, changelog.name, header.created, trailer.digest, trailer.summary, trailer.revisions, listed, base
+    )
 
 
 class EntityVersion(NamedTuple):
@@ -53,9 +102,8 @@ def read_history(log: Log, collection: str, entity_id: str, at: str | None = Non
     versions = build_versions(read_entity_changes(log, (collection, entity_id), *points.resolve_cut(at)))
     if not versions:
         known = points.fold(at, [collection]).entities[collection].all_ids()
-        hint = (
-            did_you_mean(entity_id, known) or f" `tagledger export {collection} --fields _id` lists the ids."
-        )
+        hint = did_you_mean(entity_id, known)
+        hint = hint or f" `tagledger export {collection} --fields _id` lists the ids."
         raise UsageError(f"`{collection}` has never had the id `{entity_id}`.{hint}")
     return versions
 

@@ -14,9 +14,9 @@ from typing import Any
 from ..errors import OperationError
 from ..format.model import START, Change, Op, Place, Point, RevisionHeader
 from ..log.chain import Log
-from ..state.entry import LedgerEntry, OpenProblem, update_open_problems
+from ..state.ledger import OpenProblem
 from .entities import find_display_name
-from .problems import ProblemHistory
+from .status import ProblemHistory, close_problems
 
 # This is `classify_change` in SQL: the operation that leads from the row `old` to the row `new`, or NULL if
 # they are the same. A missing row and a removal both have no digest.
@@ -92,7 +92,7 @@ class ChangeIndex:
         self.compared_cuts: object = None
         self._open_problems: dict[str, OpenProblem] = {}
         # The header and run of each revision, by its `Point.number`.
-        self._heads: dict[int, tuple[RevisionHeader, int]] = {}
+        self._headers: dict[int, tuple[RevisionHeader, int]] = {}
         # Every point in order and, at the same index, the highest `seq` up to that point.
         self._points = [START]
         self._last_seqs = [0]
@@ -124,15 +124,12 @@ class ChangeIndex:
         After a failure the index is unusable.
         """
         for section in log.sections(self.end):
-            self._heads[section.point.number] = section.revision, section.point.run
+            self._headers[section.point.number] = section.revision, section.point.run
             for batch in section.batches():
                 self._add(section.point, batch)
             self._last_seqs.append(self.change_count)
             self._points.append(section.point)
-            closed = update_open_problems(self._open_problems, LedgerEntry.from_section(section))
-            self.closed_problems += [
-                ProblemHistory.from_open_problem(problem, section.revision) for problem in closed
-            ]
+            self.closed_problems += close_problems(self._open_problems, section)
         if self.end == START:
             # Most pages walk `by_id`, so read it into SQLite's cache in place of the last records.
             self.query("SELECT count(id) FROM changes INDEXED BY by_id")
@@ -143,17 +140,7 @@ class ChangeIndex:
         docs = [(seq, bytes(change.doc)) for seq, change in enumerate(batch, self.change_count + 1)]
         number = point.number
         rows = [
-            (
-                seq,
-                number,
-                c.op,
-                c.collection,
-                c.id,
-                find_display_name(doc),
-                *c.place,
-                c.action,
-                _hash_doc(doc),
-            )
+            (seq, number, c.op, c.collection, c.id, find_display_name(doc), *c.place, c.action, _hash(doc))
             for (seq, doc), c in zip(docs, batch, strict=True)
         ]
         with self._transaction() as database:
@@ -171,7 +158,7 @@ class ChangeIndex:
         """Count the changes between two points by collection and operation, from the revisions' headers."""
         counts = Counter[tuple[str, Op]]()
         for point in self._points[bisect_right(self._points, start) : bisect_right(self._points, end)]:
-            for name, by_op in self._heads[point.number][0].counts.items():
+            for name, by_op in self._headers[point.number][0].counts.items():
                 for op, count in by_op.items():
                     counts[name, op] += count
         return counts
@@ -183,17 +170,15 @@ class ChangeIndex:
 
     def load(self, seqs: Sequence[int]) -> Iterator[Change]:
         """Yield the changes with these sequence numbers, in the given order."""
-        for op, collection, entity_id, source, tag, file, doc, action, point in self.query(
-            """SELECT op, collection, changes.id, source, tag, file, doc, action, point
-            FROM json_each(:seqs) CROSS JOIN changes ON changes.seq = value JOIN docs USING (seq)""",
-            {"seqs": str(list(seqs))},
-        ):
-            yield Change(
-                op, collection, entity_id, Place(source, tag, file), doc, action, *self._heads[point]
-            )
+        query = """SELECT op, collection, changes.id, source, tag, file, doc, action, point
+            FROM json_each(:seqs) CROSS JOIN changes ON changes.seq = value JOIN docs USING (seq)"""
+        rows = self.query(query, {"seqs": str(list(seqs))})
+        for op, collection, entity_id, source, tag, file, doc, action, point in rows:
+            place = Place(source, tag, file)
+            yield Change(op, collection, entity_id, place, doc, action, *self._headers[point])
 
 
-def _hash_doc(doc: bytes) -> int | None:
+def _hash(doc: bytes) -> int | None:
     """Return a hash for comparing records, or None for a removal's empty doc.
 
     Python's own hash differs from process to process, but the index doesn't outlive its process.

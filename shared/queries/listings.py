@@ -8,6 +8,8 @@ from .index import ChangeIndex
 from .outline import Cut
 
 T = TypeVar("T")
+# The values of a query's named parameters.
+_Values = Mapping[str, object]
 
 # A search stops at this many matches, so that a word which every record has costs no more than a rare one.
 MOST_MATCHES = 5000
@@ -27,14 +29,13 @@ class PageWindow(NamedTuple):
     descending: bool = False
 
 
-class Listing(Generic[T]):
+class Listing(NamedTuple, Generic[T]):
     """One page of a list: its `items`, and the `total` number of items on all pages."""
 
-    def __init__(self, items: Sequence[T], total: int, *, capped: bool = False) -> None:
-        self.items = items
-        self.total = total
-        # Whether there are more matches than were looked at.
-        self.capped = capped
+    items: Sequence[T]
+    total: int
+    # Whether there are more matches than were looked at.
+    capped: bool = False
 
 
 def paginate(everything: Sequence[T], window: PageWindow, *, capped: bool = False) -> Listing[T]:
@@ -80,12 +81,7 @@ def _sql_order_by(columns: Sequence[str], descending: bool) -> str:
 
 
 def query_page(
-    index: ChangeIndex,
-    query: str,
-    values: Mapping[str, object],
-    order: Sequence[str],
-    window: PageWindow,
-    total: int,
+    index: ChangeIndex, query: str, values: _Values, order: list[str], window: PageWindow, total: int
 ) -> Listing[Any]:
     """Run a query that has `total` rows, sorted by the columns in `order`, and return the requested page.
 
@@ -102,20 +98,14 @@ def query_page(
 
 
 def query_matching_page(
-    index: ChangeIndex,
-    query: str,
-    values: Mapping[str, object],
-    order: Sequence[str],
-    window: PageWindow,
-    text: str,
+    index: ChangeIndex, query: str, values: _Values, order: list[str], window: PageWindow, text: str
 ) -> Listing[Any]:
     """Search for `text` with a query that has the parameter `:words`, and return the requested page of rows.
 
     At most MOST_MATCHES rows are looked at.
     """
-    query = (
-        f"SELECT * FROM ({query} {_sql_match_limit()}) AS changes {_sql_order_by(order, window.descending)}"
-    )
+    order_by = _sql_order_by(order, window.descending)
+    query = f"SELECT * FROM ({query} {_sql_match_limit()}) AS changes {order_by}"
     rows: list[Any] = []
     for words in _fts_queries(text):
         if len(rows) < MOST_MATCHES:
@@ -167,9 +157,8 @@ def list_entities(
     if cut.excluded:
         # `size` can be wrong: an excluded revision may have inserted what another source then updated.
         size = index.query(f"SELECT count(*) FROM changes INDEXED BY by_id {where}", values)[0][0]
-    return _load_changes(
-        index, query_page(index, f"SELECT seq FROM changes {index_hint} {where}", values, order, window, size)
-    )
+    query = f"SELECT seq FROM changes {index_hint} {where}"
+    return _load_changes(index, query_page(index, query, values, order, window, size))
 
 
 def list_entity_changes(index: ChangeIndex, collection: str, entity_id: str, cut: Cut) -> list[Change]:

@@ -1,7 +1,7 @@
 """Reads the outline of a log for the browser and the report: everything but the changes."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from threading import Lock
 from typing import NamedTuple
@@ -13,8 +13,7 @@ from ..state.points import PointResolver
 from ..state.restore import read_revisions
 from ..text import did_you_mean, format_list
 from .entities import CollectionRecords
-from .problems import read_problem_histories
-from .status import read_log_status
+from .status import read_log_status, read_problem_histories
 
 _REPOSITORIES_COLLECTION = "repositories"
 
@@ -37,6 +36,7 @@ class Release(NamedTuple):
     """A revision as the browser and the report show it, with a name and the totals of its changes."""
 
     point: Point
+    # The revision's header. It has nothing to do with the log's head.
     head: RevisionHeader
     # A POINT that names only this revision. It is empty if `compact` folded the revision, which is then no
     # point of the log.
@@ -116,14 +116,15 @@ class LogOutline:
         self.releases = _build_releases(list(read_revisions(log)))
         self.open_problems = read_problem_histories(log) if self.status.trailer.open else []
         # The releases of each source, in the log's order.
-        self.sources: dict[str, list[Release]] = defaultdict(list)
-        for release in self.releases:
-            self.sources[release.head.source].append(release)
-        self.sources = dict(sorted(self.sources.items()))
+        self.sources: dict[str, list[Release]] = {}
+        for release in sorted(self.releases, key=lambda release: release.head.source):
+            self.sources.setdefault(release.head.source, []).append(release)
         # This includes collections that have left the config.
         self.collections = sorted({*log.collections(), *count_entities(self.releases)})
         self.source_urls = _read_source_urls(log)
-        self._by_name = {release.name: release for release in self.releases if release.name}
+        # Each release that has a name can also be found by its number.
+        named = [release for release in self.releases if release.name]
+        self._by_name = {name: each for each in named for name in (each.name, _numbered_name(each.point))}
         self._by_head = {_revision_key(release.head): release for release in self.releases}
         self._points = PointResolver(log)
         # The resolver reads from the log, which serves one thread at a time.
@@ -133,18 +134,11 @@ class LogOutline:
         """Return the release for a revision's header, such as a change's, or None if the log has none."""
         return self._by_head.get(_revision_key(head))
 
-    def _find_release(self, text: str) -> Release | None:
-        if text.startswith("revision:"):
-            for release in self.releases:
-                if release.name and _numbered_name(release.point) == text:
-                    return release
-        return self._by_name.get(text)
-
     def resolve_cut(self, text: str | None) -> Cut:
         """Return the cut that a POINT or a release's name stands for. None stands for the head."""
         if text is None:
             return self.head
-        if release := self._find_release(text):
+        if release := self._by_name.get(text):
             return Cut(release.point)
         with self._lock:
             end, excluded = self._points.resolve_cut(text)
@@ -152,7 +146,7 @@ class LogOutline:
 
     def span(self, text: str) -> tuple[Cut, Cut]:
         """Return the cuts just before and just after the named run or revision."""
-        if release := self._find_release(text):
+        if release := self._by_name.get(text):
             return release.span
         with self._lock:
             start, end = self._points.span(text)
@@ -160,18 +154,13 @@ class LogOutline:
 
     def releases_within(self, end: Cut, start: Cut | None = None) -> list[Release]:
         """Return the releases that `end` includes and `start` doesn't, in the log's order."""
-        return [
-            release
-            for release in self.releases
-            if end.includes(release.point) and not (start and start.includes(release.point))
-        ]
+        included = [release for release in self.releases if end.includes(release.point)]
+        return [release for release in included if not start.includes(release.point)] if start else included
 
     def require(self, *, collection: str = "", source: str = "") -> None:
         """Raise UsageError if the log has no such collection or source. An empty name is not checked."""
-        for kind, name, known in (
-            ("collection", collection, self.collections),
-            ("source", source, self.sources),
-        ):
+        checks = (("collection", collection, self.collections), ("source", source, self.sources))
+        for kind, name, known in checks:
             if name and name not in known:
                 hint = did_you_mean(name, known) or f" It has: {format_list(known) or 'none yet'}."
                 raise UsageError(f"The log has no {kind} `{name}`.{hint}")
@@ -184,6 +173,5 @@ def _read_source_urls(log: Log) -> dict[str, object]:
     # The built-in collection has one entity for each source. One with more entities is the user's own.
     if log.head and log.head.trailer.entities.get(_REPOSITORIES_COLLECTION, 0) > len(log.cursors):
         return {}
-    return {
-        name: record.get("url") for name, record in CollectionRecords(log, _REPOSITORIES_COLLECTION).items()
-    }
+    records = CollectionRecords(log, _REPOSITORIES_COLLECTION)
+    return {name: record.get("url") for name, record in records.items()}

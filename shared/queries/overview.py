@@ -71,22 +71,18 @@ def build_overview(log: Log, recent: int, first: str | None = None, second: str 
     newest = sorted((release for release in releases if release.size), key=date_sort_key, reverse=True)
     for release in newest:
         if recent:
-            shares[release.point] = share = min(recent, release.size)
-            recent -= share
+            shares[release.point] = min(recent, release.size)
+            recent -= shares[release.point]
     excerpted = _read_excerpts(log, shares) if shares else {}
-    return Overview(
-        outline,
-        None
-        if first is None
-        else RangeSummary(first, second, count_differences(diff(log, first, second, Filters()))),
-        releases,
-        outline.releases_within(end),
-        [
-            Excerpt(release, excerpted[release.point][::-1], release.size - shares[release.point])
-            for release in newest[: len(shares)]
-        ],
-        sum(release.size for release in releases) - sum(shares.values()),
-    )
+    excerpts = [
+        Excerpt(release, excerpted[release.point][::-1], release.size - shares[release.point])
+        for release in newest[: len(shares)]
+    ]
+    summary = None
+    if first is not None:
+        summary = RangeSummary(first, second, count_differences(diff(log, first, second, Filters())))
+    omitted = sum(release.size for release in releases) - sum(shares.values())
+    return Overview(outline, summary, releases, outline.releases_within(end), excerpts, omitted)
 
 
 def _read_excerpts(log: Log, shares: dict[Point, int]) -> dict[Point, list[tuple[Change, Difference]]]:
@@ -145,10 +141,10 @@ def _choose_periods(first: date, last: date) -> tuple[str, list[date]]:
 
 
 def _effective_days(releases: Sequence[Release], last_day: str) -> Iterator[tuple[str, Release]]:
-    """Yield each release with the first day that includes it when used as a POINT, `last_day` at the latest.
+    """Yield the day from which each release counts, which is `last_day` at the latest, with the release.
 
-    That can be before the release's own date, since a revision brings along all that its source had before
-    it.
+    It is the first day that, as a POINT, includes the release. That can be before the release's own date,
+    since a day that includes a revision also includes all that its source had before it.
     """
     # Going backwards, these hold the earliest day of the later revisions: by source, and over all sources.
     by_source: dict[str, str] = {}
@@ -176,9 +172,8 @@ def build_timeline(shown: Sequence[Release], all_so_far: Sequence[Release] = ())
     dates = [release.head.date[:10] for release in shown]
     unit, ends = _choose_periods(date.fromisoformat(min(dates)), date.fromisoformat(max(dates)))
     days = [end.isoformat() for end in ends]
-    changes = {
-        source: [Counter[Op]() for _ in days] for source in sorted({release.head.source for release in shown})
-    }
+    sources = sorted({release.head.source for release in shown})
+    changes = {source: [Counter[Op]() for _ in days] for source in sources}
     for day, release in zip(dates, shown, strict=True):
         changes[release.head.source][bisect_left(days, day)].update(release.counts)
     growth: dict[str, list[int]] = {}

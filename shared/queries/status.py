@@ -1,12 +1,17 @@
-"""Reads where a log stands from the headers and trailers of its changelogs, without reading any change."""
+"""Reads where a log stands, and the history of its problems, without reading any change."""
 
+from collections import defaultdict
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from ..format.model import Trailer
+from ..format.claims import NotedClaims, place_of
+from ..format.model import MAX_LISTED_IDS, Place, Problem, RevisionHeader, Trailer
 from ..log.chain import Log
+from ..log.changelog import Section
+from ..state.ledger import LedgerEntry, OpenProblem, update_open_problems
+from ..state.restore import read_head_ledger
 
 
 class LogStatus(Struct, frozen=True):
@@ -30,9 +35,8 @@ class LogStatus(Struct, frozen=True):
     @property
     def skipped_tags(self) -> dict[str, list[str]]:
         """For each source that has any, the tags that are newer than its cursor but were not selected."""
-        return {
-            name: cursor.skipped_tags for name, cursor in self.trailer.sources.items() if cursor.skipped_tags
-        }
+        cursors = self.trailer.sources
+        return {name: cursor.skipped_tags for name, cursor in cursors.items() if cursor.skipped_tags}
 
     def as_json(self) -> dict[str, Any]:
         trailer = self.trailer
@@ -75,6 +79,82 @@ def read_log_status(log: Log) -> LogStatus:
     if log.head is None:
         return LogStatus(str(log), 0, Trailer({}, 0))
     header = log.head.header
-    return LogStatus(
-        str(log), log.runs, log.head.trailer, header.log, header.created, log.changelog(log.first).digest
-    )
+    first_digest = log.changelog(log.first).digest
+    return LogStatus(str(log), log.runs, log.head.trailer, header.log, header.created, first_digest)
+
+
+class ProblemHistory(Struct):
+    """A problem, with when it opened, which entities it holds, and whether it has been mended."""
+
+    problem: Problem
+    # The revision and run that first recorded the problem.
+    opened: RevisionHeader
+    run: int
+    # The time at which that run was made. From then on, the problem has held entities.
+    recorded: str
+    # The ids of the entities that the problem still holds.
+    held: list[str]
+    # The revision that mended the problem, or None while it is open.
+    closed: RevisionHeader | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        stored = zip(Problem.__struct_encode_fields__, structs.astuple(self.problem), strict=True)
+        fields = {key: value or None for key, value in stored}
+        del fields["marks"], fields["detail"]
+        return fields | {
+            "examples": self.problem.examples,
+            "ids": self.problem.ids,
+            "held": self.held,
+            "run": self.run,
+            "commit": self.opened.commit,
+            "since": self.opened.date,
+            "recorded": self.recorded,
+            "open": self.closed is None,
+            "resolved": self.closed and {"revision": self.closed.revision, "date": self.closed.date},
+        }
+
+
+def _start_history(opened: OpenProblem, closed: RevisionHeader | None = None) -> ProblemHistory:
+    """Make a history that lists no held ids."""
+    return ProblemHistory(opened.problem, opened.revision, opened.run, opened.recorded_at, [], closed)
+
+
+def close_problems(open_problems: dict[str, OpenProblem], section: Section) -> list[ProblemHistory]:
+    """Apply a revision to `open_problems`, and return the histories of the problems that it mends."""
+    closed = update_open_problems(open_problems, LedgerEntry.from_section(section))
+    return [_start_history(problem, section.revision) for problem in closed]
+
+
+def read_problem_histories(log: Log, *, closed_too: bool = False) -> list[ProblemHistory]:
+    """Return the open problems, in the order in which they opened.
+
+    With `closed_too`, the mended problems come before them. Finding those reads the whole log.
+    """
+    open_problems, claims = read_head_ledger(log).findings()
+    still_open = [*map(_start_history, open_problems.values())]
+    _fill_in_held(still_open, claims)
+    if not closed_too:
+        return still_open
+    open_so_far: dict[str, OpenProblem] = {}
+    closed = [history for section in log.sections() for history in close_problems(open_so_far, section)]
+    return closed + still_open
+
+
+def _fill_in_held(histories: list[ProblemHistory], claims: NotedClaims) -> None:
+    """Set each history's `held` to the ids that the problem lists and that its place still holds.
+
+    An id counts for only the first problem that lists it. A problem whose list was cut off at MAX_LISTED_IDS
+    also gets the remaining ids that its place holds.
+    """
+    held: defaultdict[tuple[str, Place], dict[str, None]] = defaultdict(dict)
+    for collection, entity_id, places in claims.held():
+        for place in places:
+            held[collection, place][entity_id] = None
+    for history in histories:
+        held_here = held[history.problem.collection, place_of(history.problem)]
+        history.held = [entity_id for entity_id in history.problem.ids if entity_id in held_here]
+        for entity_id in history.held:
+            del held_here[entity_id]
+    for history in histories:
+        if len(history.problem.ids) == MAX_LISTED_IDS:
+            history.held += held.pop((history.problem.collection, place_of(history.problem)), ())

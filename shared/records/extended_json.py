@@ -55,9 +55,8 @@ def _load_bson() -> tuple[Any, Any]:
     """Import bson on first use, and return the module and the options for parsing wrappers."""
     bson: Any = import_module("bson")
     json_util: Any = import_module("bson.json_util")
-    return bson, json_util.JSONOptions(
-        tz_aware=True, datetime_conversion=bson.DatetimeConversion.DATETIME_AUTO
-    )
+    conversion = bson.DatetimeConversion.DATETIME_AUTO
+    return bson, json_util.JSONOptions(tz_aware=True, datetime_conversion=conversion)
 
 
 def parse_wrapper(wrapper: Record) -> Any:

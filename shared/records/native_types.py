@@ -8,7 +8,7 @@ import re
 from base64 import b64decode
 from collections.abc import Callable
 from datetime import UTC, datetime
-from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation, Overflow
+from decimal import Context, DecimalException, Inexact, InvalidOperation, Overflow
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
@@ -19,6 +19,8 @@ from .settings import FieldType, FieldTypes, IdType, as_type_list
 
 # The types to try, in order, for each dotted field that holds native values.
 NativeFields = dict[str, list[FieldType]]
+# A function that turns a result of `parse_native` into the form that a caller needs.
+Adapter = Callable[[object], object]
 
 NATIVE_TYPES = frozenset(("decimal", "date", "datetime", "uuid", "objectid", "binary"))
 ID_TYPE_DESCRIPTIONS: dict[IdType, str] = {
@@ -41,6 +43,9 @@ class ObjectIdText(str):
 
     It stands in for the real class, so that checking an id needn't load bson.
     """
+
+
+_ID_CLASSES: dict[FieldType, Callable[[str], object]] = {"int": int, "uuid": UUID, "objectid": ObjectIdText}
 
 
 def is_object_id_class(cls: type) -> bool:
@@ -77,36 +82,20 @@ def decode_base64(text: str) -> bytes:
     return b64decode(bare + "=" * (-len(bare) % 4), altchars="-_", validate=True)
 
 
-def select_native_fields(types: FieldTypes) -> NativeFields:
+def native_fields_of(types: FieldTypes) -> NativeFields:
     """Return the fields of a `types` setting that allow a native type, each with all of its types."""
     declared: NativeFields = {field: as_type_list(field_type) for field, field_type in types.items()}
-    return {
-        field: field_types
-        for field, field_types in declared.items()
-        if NATIVE_TYPES.intersection(field_types)
-    }
+    return {field: allowed for field, allowed in declared.items() if NATIVE_TYPES.intersection(allowed)}
 
 
 def parse_native(text: str, field_type: FieldType) -> object | None:
     """Return the native value that `text` stands for, or None if BSON has no such value of that type."""
-    if field_type == "binary":
-        try:
-            return decode_base64(text)
-        except ValueError:
-            return None
     if field_type == "int" or field_type == "uuid" or field_type == "objectid":
         normalised = normalise_id(text, field_type)
         return normalised and _ID_CLASSES[field_type](normalised)
-    return _parse_decimal_or_date(text, field_type)
-
-
-_ID_CLASSES: dict[FieldType, Callable[[str], object]] = {"int": int, "uuid": UUID, "objectid": ObjectIdText}
-
-
-@lru_cache(20_000)
-def _parse_decimal_or_date(text: str, field_type: FieldType) -> datetime | Decimal | None:
-    """Return a decimal that fits Decimal128 or a datetime in UTC, or None if the text is not of the type."""
     try:
+        if field_type == "binary":
+            return decode_base64(text)
         if field_type == "decimal":
             number = _DECIMAL128.create_decimal(text)
             return number if number.is_finite() else None
@@ -118,17 +107,13 @@ def _parse_decimal_or_date(text: str, field_type: FieldType) -> datetime | Decim
     return None
 
 
-def make_record_converter(
-    fields: NativeFields, wrap: Callable[[object], object]
-) -> Callable[[Record], Record]:
+def make_record_converter(fields: NativeFields, adapt: Adapter) -> Callable[[Record], Record]:
     """Return a function that copies a record with the text in `fields` parsed into native values.
 
-    `wrap` turns each parsed value into the form that the caller needs. Text that doesn't parse stays text,
-    since a held entity can be older than its field's type.
+    Text that doesn't parse stays text, since a held entity can be older than its field's type.
     """
     steps = [
-        (compile_paths(field).transform, _make_value_converter(field_types, wrap))
-        for field, field_types in fields.items()
+        (compile_paths(field).transform, make_converter(types, adapt)) for field, types in fields.items()
     ]
 
     def convert_record(record: Record) -> Record:
@@ -139,17 +124,18 @@ def make_record_converter(
     return convert_record
 
 
-def _make_value_converter(
-    field_types: list[FieldType], wrap: Callable[[object], object]
-) -> Callable[[Any], Any]:
-    """Return a function that parses a text, or each text in a list, as the first of the types that fits."""
+def make_converter(field_types: list[FieldType], adapt: Adapter) -> Callable[[Any], Any]:
+    """Return a function that parses a text, or each text in a list, as the first of the types that fits.
+
+    Anything else stays as it is. The function caches its results, since values such as dates repeat.
+    """
 
     @lru_cache(0 if "binary" in field_types else _MAX_CACHED_TEXTS)
     def from_text(text: str) -> object:
         for field_type in field_types:
             value = parse_native(text, field_type)
             if value is not None:
-                return wrap(value)
+                return adapt(value)
         return text
 
     def convert(value: Any) -> Any:

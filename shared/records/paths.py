@@ -14,6 +14,8 @@ from .fields import Record, is_list, is_mapping
 
 WILDCARD = "*"
 
+_Respellings = Iterator[tuple[str, bool]]
+
 _SEPARATORS = re.compile(r"[-_.\s]")
 _MAX_CACHED_KEYS = 10_000
 
@@ -117,12 +119,10 @@ class FieldPaths:
                     copy[key] = child.transform(value[key], edit) if child else edit(value[key])
             return copy
         if is_list(value):
+            inner = self._item_paths
             if not self._matches_every_key:
-                return [self._item_paths.transform(item, edit) for item in value]
-            return [
-                self._item_paths.transform(item, edit) if _is_container(item) else edit(item)
-                for item in value
-            ]
+                return [inner.transform(item, edit) for item in value]
+            return [inner.transform(item, edit) if _is_container(item) else edit(item) for item in value]
         return value
 
     def find(self, value: Any) -> list[Any]:
@@ -170,26 +170,22 @@ class FieldPaths:
         """Return True if the record's top-level keys show that it has no respelling. False proves nothing."""
         return self._safe_keys.issuperset(record)
 
-    def find_respellings(
-        self, value: Any, prefix: str = "", *, below_respelling: bool = False
-    ) -> Iterator[tuple[str, bool]]:
+    def find_respellings(self, value: Any, prefix: str = "", respelled: bool = False) -> _Respellings:
         """Yield each respelling in the value, and whether the path's own spelling stands beside it.
 
         A respelling is a field that a path would name but for letter case or separators, as `Password` and
         `pass_word` are for `password`. The other arguments serve the recursion: `prefix` is the dotted way to
-        `value`, and `below_respelling` says that a key on that way was respelled.
+        `value`, and `respelled` says that a key on that way was respelled.
         """
         if is_list(value):
             for item in filter(_is_container, value):
-                yield from self._item_paths.find_respellings(item, prefix, below_respelling=below_respelling)
+                yield from self._item_paths.find_respellings(item, prefix, respelled)
         elif is_mapping(value):
             for key in value:
-                if key not in self._safe_keys or (below_respelling and key in self._paths):
-                    yield from self._find_respellings_at(value, key, prefix, below_respelling)
+                if key not in self._safe_keys or (respelled and key in self._paths):
+                    yield from self._find_respellings_at(value, key, prefix, respelled)
 
-    def _find_respellings_at(
-        self, parent: Record, key: str, prefix: str, below_respelling: bool
-    ) -> Iterator[tuple[str, bool]]:
+    def _find_respellings_at(self, parent: Record, key: str, prefix: str, respelled: bool) -> _Respellings:
         """Yield the respellings at or below one key of `parent`."""
         # `name` is the key as a path spells it.
         if key in self._named_keys:
@@ -200,12 +196,10 @@ class FieldPaths:
             if len(self._safe_keys) < _MAX_CACHED_KEYS:
                 self._safe_keys.add(key)
         elif self._ends_at(name):
-            if below_respelling or name != key:
+            if respelled or name != key:
                 yield prefix + key, name != key and name in parent
         elif child := self._child(name):
-            yield from child.find_respellings(
-                parent[key], f"{prefix}{key}.", below_respelling=below_respelling or name != key
-            )
+            yield from child.find_respellings(parent[key], f"{prefix}{key}.", respelled or name != key)
 
     def find_parallel_lists(self, value: Any) -> list[str]:
         """Return the dotted names of the lists that the paths run into side by side.

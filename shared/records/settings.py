@@ -81,10 +81,8 @@ def history_collection_name(collection: str) -> str:
 
 def stored_collection_names(collections: Mapping[str, Settings]) -> list[str]:
     """Return the names of the database collections that these settings fill, including those for history."""
-    return [
-        *collections,
-        *(history_collection_name(name) for name, settings in collections.items() if settings.history),
-    ]
+    histories = [history_collection_name(name) for name, settings in collections.items() if settings.history]
+    return [*collections, *histories]
 
 
 def check_name(name: str) -> str:

@@ -7,13 +7,7 @@ from msgspec import Struct
 
 from .extended_json import to_plain_json
 from .fields import Record
-from .native_types import (
-    NATIVE_TYPES,
-    NativeFields,
-    make_record_converter,
-    normalise_id,
-    select_native_fields,
-)
+from .native_types import NATIVE_TYPES, NativeFields, make_record_converter, native_fields_of, normalise_id
 from .settings import IdType, Settings
 
 
@@ -31,7 +25,7 @@ class DocumentShape(Struct, frozen=True, dict=True):
 
     @cached_property
     def converter(self) -> Callable[[Callable[[object], object]], Callable[[Record], Record]]:
-        """`make_record_converter` for this shape's fields, cached by its remaining argument, `wrap`."""
+        """`make_record_converter` for this shape's fields, cached by its remaining argument, `adapt`."""
         return cache(partial(make_record_converter, self.natives))
 
 
@@ -40,7 +34,7 @@ def build_document_shape(name: str, collections: Mapping[str, Settings]) -> Docu
     settings = collections.get(name, Settings())
     natives: NativeFields = {
         field: [field_type for field_type in field_types if field_type in NATIVE_TYPES]
-        for field, field_types in select_native_fields(settings.types).items()
+        for field, field_types in native_fields_of(settings.types).items()
     }
     for field, target in settings.references.items():
         if target in collections and collections[target].id_type != "string":

@@ -32,7 +32,9 @@ class TemporaryBytes:
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
-        self.size = self._flushed = 0
+        self.size = 0
+        # The bytes before this offset have left the write buffer, and can be read.
+        self._flushed = 0
 
     @cached_property
     def _file(self) -> IO[bytes]:
@@ -134,9 +136,7 @@ class Spool:
         self._free_memory += size
 
     def keep(self, data: Doc) -> Doc:
-        """Return a doc that the caller may hold on to: `data` while the budget lasts, and then a spooled
-        copy.
-        """
+        """Return a doc that the caller may hold on to: `data` while the budget lasts, or a spooled copy."""
         return data if isinstance(data, SpooledDoc) or self.try_reserve(len(data)) else self.write(data)
 
     def write(self, data: bytes) -> SpooledDoc:

@@ -186,9 +186,8 @@ def make_storable(data: bytes) -> Storable:
 def escape_for_yaml(json: bytes) -> bytes:
     """Escape the characters that JSON may hold raw, but that YAML readers refuse or alter."""
     # The pattern is slow, so it first sees only the few bytes that could be part of a match.
-    if (json.isascii() and 0x7F not in json) or not _UNSAFE_IN_YAML.search(
-        json.translate(None, _PLAIN_ASCII)
-    ):
+    is_plain = json.isascii() and 0x7F not in json
+    if is_plain or not _UNSAFE_IN_YAML.search(json.translate(None, _PLAIN_ASCII)):
         return json
     return _UNSAFE_IN_YAML.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), json)
 

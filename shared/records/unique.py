@@ -27,9 +27,8 @@ class UniqueKey(NamedTuple):
     @property
     def digest(self) -> bytes:
         """A short hash that is the same for equal keys. Checkpoints store it, so it must never change."""
-        return blake2b(
-            ascii((self.fields, _normalise_for_digest(self.values))).encode(), digest_size=8
-        ).digest()
+        text = ascii((self.fields, _normalise_for_digest(self.values)))
+        return blake2b(text.encode(), digest_size=8).digest()
 
 
 def _normalise_for_digest(value: object) -> object:
@@ -62,9 +61,7 @@ class UniqueIndexes:
         if self.shape.extended:
             record = convert_wrappers(record, _wrapper_to_comparable)
         record = self.shape.converter(_native_to_comparable)(record)
-        return {
-            UniqueKey(fields, values) for fields in self.indexes for values in _index_keys(record, fields)
-        }
+        return {UniqueKey(fields, key) for fields in self.indexes for key in _index_keys(record, fields)}
 
 
 def _wrapper_to_comparable(wrapper: Record) -> object:
@@ -104,9 +101,8 @@ def _expand_paths(value: Any, paths: list[list[str]]) -> list[tuple[Any, ...]]:
     list take their values from the same item. A path that leads nowhere gives `_MISSING`.
     """
     if is_list(value):
-        return [row for item in value for row in _expand_paths(item, paths)] or [
-            tuple(_MISSING if path else () for path in paths)
-        ]
+        item_rows = [row for item in value for row in _expand_paths(item, paths)]
+        return item_rows or [tuple(_MISSING if path else () for path in paths)]
     if not is_mapping(value):
         return [tuple(_MISSING if path else value for path in paths)]
     # The paths are grouped by their first key, or under None if they end here. The rows are all
@@ -114,12 +110,12 @@ def _expand_paths(value: Any, paths: list[list[str]]) -> list[tuple[Any, ...]]:
     groups: dict[str | None, list[int]] = {}
     for column, path in enumerate(paths):
         groups.setdefault(path[0] if path else None, []).append(column)
-    parts = [
-        [(_to_hashable(value),)]
-        if key is None
-        else _expand_paths(value.get(key, _MISSING), [paths[column][1:] for column in columns])
-        for key, columns in groups.items()
-    ]
+    parts: list[list[tuple[Any, ...]]] = []
+    for key, columns in groups.items():
+        if key is None:
+            parts.append([(_to_hashable(value),)])
+        else:
+            parts.append(_expand_paths(value.get(key, _MISSING), [paths[column][1:] for column in columns]))
     order = [column for columns in groups.values() for column in columns]
     rows = (dict(zip(order, sum(row, ()), strict=True)) for row in product(*parts))
     return [tuple(row[column] for column in range(len(paths))) for row in rows]

@@ -30,8 +30,6 @@ TableRow = tuple[int, ...]
 # The table of ids has this in place of a page number for an entity that was removed.
 NO_PAGE = -1
 
-encode_page = msgspec.msgpack.Encoder().encode
-
 
 class PagedTable(Struct, Generic[Key]):
     """A sorted dict that is cut into pages, so that a look-up fetches only one of them."""
@@ -78,13 +76,18 @@ class TableOfContents(Struct, tag="checkpoint-2"):
     entities: list[Page]
     collections: dict[str, CollectionIndex]
 
+    def all_pages(self) -> list[Page]:
+        """Return every page, in the order in which the file has them."""
+        pages = [self.summary, self.problems, self.claims, self.tags, *self.revisions, *self.entities]
+        for index in self.collections.values():
+            pages += index.ids.pages + index.places.pages + index.unique_keys.pages
+        return sorted(set(pages))
 
-_EMPTY_INDEX = CollectionIndex()
 
 _RevisionPage = list[tuple[Point, RevisionHeader]]
 
 # An entity page is a list of revisions and a list of groups. A revision keeps only the first six fields of
-# its `RevisionHead`.
+# its `RevisionHeader`.
 _Revision = tuple[str, str, str | None, str, RevisionKind | None, str]
 # The changes of a group share a revision (as an index into that list), run, op, collection, place and action.
 _GroupHeader = tuple[int, int, Op, str, Place, str]
@@ -97,7 +100,7 @@ _get_doc = attrgetter("doc")
 _decode_groups = msgspec.msgpack.Decoder(tuple[list[_Revision], list[_Group]]).decode
 
 
-def encode_entity_page(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str, Place, list[str]]]]:
+def encode_entities(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str, Place, list[str]]]]:
     """Return the bytes of a page with these changes, and the collection, place and ids of each group in it.
 
     Consecutive changes that differ only in id and record form a group, which stores the other fields once.
@@ -113,16 +116,17 @@ def encode_entity_page(changes: Iterable[Change]) -> tuple[bytes, list[tuple[str
         members = list(similar)
         ids.extend(map(_get_id, members))
         docs.extend(map(bytes, map(_get_doc, members)))
-    return encode_page((list(revisions), groups)), [(header[3], header[4], ids) for header, ids, _ in groups]
+    data = msgspec.msgpack.encode((list(revisions), groups))
+    return data, [(header[3], header[4], ids) for header, ids, _ in groups]
 
 
-def _decode_entity_page(data: bytes) -> Iterator[list[Change]]:
+def _decode_entities(data: bytes) -> Iterator[list[Change]]:
     """Yield the changes of a page, in groups that share their collection and place."""
     revisions, groups = _decode_groups(data)
-    heads = [RevisionHeader(*revision) for revision in revisions]
-    for (head_number, run, op, collection, place, action), ids, docs in groups:
+    headers = [RevisionHeader(*revision) for revision in revisions]
+    for (number, run, op, collection, place, action), ids, docs in groups:
         front = (repeat(op), repeat(intern(collection)), ids, repeat(place))
-        yield list(map(Change, *front, docs, repeat(action), repeat(heads[head_number]), repeat(run)))
+        yield list(map(Change, *front, docs, repeat(action), repeat(headers[number]), repeat(run)))
 
 
 def decode_contents(data: bytes | None) -> TableOfContents | None:
@@ -177,25 +181,26 @@ class Checkpoint:
         self._rebuild = rebuild
         # Each of these takes a collection's name, and returns the reader of one of its tables.
         self.ids = cache(self._id_table)
-        self._places = cache(self._place_table)
-        self._unique_keys = cache(self._unique_key_table)
+        self.places = cache(self._place_table)
+        self.unique_keys = cache(self._unique_key_table)
         # These cache the entity pages that look-ups have fetched: their numbers, and their entities by
         # collection and id, and by collection and place.
         self._loaded_pages: set[int] = set()
         self._by_id: defaultdict[str, dict[str, Change]] = defaultdict(dict)
         self._by_place: defaultdict[tuple[str, Place], list[Change]] = defaultdict(list)
 
-    def _index(self, collection: str) -> CollectionIndex:
-        return self.contents.collections.get(collection, _EMPTY_INDEX)
+    def index(self, collection: str) -> CollectionIndex:
+        """Return the collection's index, which is empty if the checkpoint lacks the collection."""
+        return self.contents.collections.get(collection) or CollectionIndex()
 
     def _id_table(self, collection: str) -> _TableReader[str]:
-        return _TableReader(self, self._index(collection).ids, dict[str, TableRow])
+        return _TableReader(self, self.index(collection).ids, dict[str, TableRow])
 
     def _place_table(self, collection: str) -> _TableReader[Place]:
-        return _TableReader(self, self._index(collection).places, dict[Place, TableRow])
+        return _TableReader(self, self.index(collection).places, dict[Place, TableRow])
 
     def _unique_key_table(self, collection: str) -> _TableReader[bytes]:
-        return _TableReader(self, self._index(collection).unique_keys, dict[bytes, TableRow])
+        return _TableReader(self, self.index(collection).unique_keys, dict[bytes, TableRow])
 
     def read(self, pages: Sequence[Page]) -> Iterator[bytes]:
         """Yield the verified bytes of each page. If one is damaged, rebuild the checkpoint and go on.
@@ -229,22 +234,17 @@ class Checkpoint:
         for data in self.read(self.contents.revisions[::-1]):
             yield from reversed(msgspec.msgpack.decode(data, type=_RevisionPage))
 
-    def groups(self, collection: str | None = None, *, use_spool: bool = False) -> Iterator[list[Change]]:
-        """Yield all live entities, or one collection's, in groups that share their collection and place.
-
-        With `use_spool`, the records count against the spool's memory budget, and spill to its file.
-        """
-        if collection is None:
-            return self._read_groups(range(len(self.contents.entities)), None, use_spool=use_spool)
-        return self._read_groups(self._index(collection).pages, collection, use_spool=use_spool)
-
-    def _read_groups(
-        self, numbers: Sequence[int], collection: str | None, *, use_spool: bool
+    def groups(
+        self, numbers: Sequence[int], collection: str | None = None, *, use_spool: bool = False
     ) -> Iterator[list[Change]]:
-        """Yield the groups on the entity pages with these numbers: all, or only those of `collection`."""
+        """Yield the entities on the pages with these numbers, in groups that share a collection and a place.
+
+        With `collection`, the other collections are left out. With `use_spool`, the records count against the
+        spool's memory budget, and spill to its file.
+        """
         for data in self.read([self.contents.entities[number] for number in numbers]):
             spills = use_spool and not self._spool.try_reserve(len(data))
-            for group in _decode_entity_page(data):
+            for group in _decode_entities(data):
                 if collection in (None, group[0].collection):
                     if spills:
                         for change in group:
@@ -266,28 +266,15 @@ class Checkpoint:
 
     def entities_at(self, collection: str, place: Place) -> Sequence[Change]:
         """Return the collection's live entities that come from this place."""
-        self._load(self._places(collection).get(place) or ())
+        self._load(self.places(collection).get(place) or ())
         return self._by_place.get((collection, place), ())
-
-    def has_unique_keys(self, collection: str, rules: bytes) -> bool:
-        """Return whether the collection's unique keys were stored under these `UniqueIndexes.rules`."""
-        return self._index(collection).unique_rules == rules
-
-    def groups_near_keys(self, collection: str, digests: Iterable[bytes]) -> Iterator[list[Change]]:
-        """Yield the collection's entities on each page where an entity has one of these unique keys."""
-        pages = {page for digest in digests for page in self._unique_keys(collection).get(digest) or ()}
-        return self._read_groups(sorted(pages), collection, use_spool=False)
-
-    def places_from(self, collection: str, first: Place) -> Iterator[Place]:
-        """Yield the places that the collection's entities come from, in order, starting at `first`."""
-        return self._places(collection).keys_from(first)
 
     def _load(self, numbers: TableRow) -> None:
         """Add the entity pages with these numbers to the cache, unless they are in it."""
         missing = [number for number in numbers if number not in self._loaded_pages]
         if not missing:
             return
-        for group in self._read_groups(missing, None, use_spool=True):
+        for group in self.groups(missing, use_spool=True):
             self._by_id[group[0].collection] |= {change.id: change for change in group}
             self._by_place[group[0].collection, group[0].place] += group
         self._loaded_pages.update(missing)

@@ -3,19 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any
-
-from msgspec import Struct, structs
 
 from ..errors import LogError, TagledgerError, UsageError
 from ..log.address import Address, open_storage
 from ..log.chain import CHANGELOG_NAME, Log, checkpoint_run
 from ..log.changelog import Changelog, changelog_name
-from ..log.pages import Page, PageError, PageFile
+from ..log.pages import PageError, PageFile
 from ..log.signing import TrustedKeys, require_trusted
 from ..log.storage import Storage, StrPath
 from ..progress import Progress, no_progress
-from ..records.fields import is_list, is_mapping
 from ..text import pluralize, short_digest
 from .checkpoint import decode_contents
 
@@ -67,14 +63,14 @@ class _LogCopier:
         self._log = log
         self._target = target
         self._result = result
-        self._target_names = set(target.names() or ())
+        # The names of the files that the target had before the copy.
+        self._present = set(target.names() or ())
 
     def run(self, progress: Progress) -> None:
         """Check that the target holds the same log, copy what it lacks, and delete its outdated files."""
         log = self._log
-        missing = [
-            run for run in range(log.first, log.runs + 1) if changelog_name(run) not in self._target_names
-        ]
+        notes = self._result.notes
+        missing = [run for run in range(log.first, log.runs + 1) if changelog_name(run) not in self._present]
         self._require_compatible_base()
         self._require_same_chain(set(missing))
         log.verify_runs(missing)
@@ -84,25 +80,22 @@ class _LogCopier:
             progress("copying", done, len(missing))
             changelog = log.changelog(run)
             self._publish(changelog.name, changelog.blocks())
-        if changelog_name(log.runs + 1) in self._target_names:
-            self._result.notes.append(
-                f"{self._target.locate()} goes on past run {log.runs}, where {log} ends."
-            )
+        if changelog_name(log.runs + 1) in self._present:
+            notes.append(f"{self._target.locate()} goes on past run {log.runs}, where {log} ends.")
         elif missing and not self._result.dry_run:
             self._delete_old_checkpoints()
         if log.first > 1 and not self._result.dry_run:
             deleted = Log(self._target).clear_superseded()
             if deleted:
-                self._result.notes.append(f"Deleted {pluralize(len(deleted), 'superseded file')} there.")
+                notes.append(f"Deleted {pluralize(len(deleted), 'superseded file')} there.")
 
     def _require_compatible_base(self) -> None:
-        """Raise LogError if the target has a newer base, or has changelogs that the log's base doesn't
-        supersede.
+        """Raise LogError if the target has a newer base, or old changelogs of another log.
 
         The target's changelogs from before the base will be deleted, so they must be part of this log's past.
         """
         log = self._log
-        target_runs = sorted(int(name[:8]) for name in self._target_names if CHANGELOG_NAME.fullmatch(name))
+        target_runs = sorted(int(name[:8]) for name in self._present if CHANGELOG_NAME.fullmatch(name))
         newest = max(target_runs, default=0)
         if newest > log.runs and Changelog(self._target, newest).trailer.first > log.runs:
             raise LogError(
@@ -117,8 +110,7 @@ class _LogCopier:
             )
 
     def _require_same_chain(self, missing: set[int]) -> None:
-        """Raise LogError unless the changelogs that the target has, all but the `missing` runs, are this
-        log's.
+        """Raise LogError unless the target's changelogs are this log's. It lacks the `missing` runs.
 
         Only the last file of each unbroken stretch is compared, since its digest covers the files before it.
         """
@@ -127,7 +119,7 @@ class _LogCopier:
         for run in sorted(boundaries - missing - {log.first - 1}):
             self._require_digest(Changelog(self._target, run).digest, run, changelog_name(run))
         after = changelog_name(log.runs + 1)
-        if log.runs in missing and after in self._target_names:
+        if log.runs in missing and after in self._present:
             self._require_digest(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
 
     def _require_digest(self, digest: str | None, run: int, target_name: str) -> None:
@@ -143,7 +135,7 @@ class _LogCopier:
     def _copy_checkpoint(self) -> None:
         """Copy the log's current checkpoint if the target lacks it. A damaged one only gets a note."""
         file = self._log.checkpoint
-        if file and file.ref.file not in self._target_names:
+        if file and file.ref.file not in self._present:
             try:
                 self._publish(file.ref.file, _read_verified_checkpoint(file))
             except PageError:
@@ -168,7 +160,7 @@ class _LogCopier:
 
     def _delete_old_checkpoints(self) -> None:
         """Delete the target's checkpoints that the copied log no longer keeps, ignoring failures."""
-        for name in self._target_names.difference(self._log.checkpoint_files):
+        for name in self._present.difference(self._log.checkpoint_files):
             if 0 < checkpoint_run(name) <= self._log.runs:
                 with suppress(OSError, TagledgerError):
                     self._target.delete(name)
@@ -179,18 +171,5 @@ def _read_verified_checkpoint(file: PageFile) -> Iterator[bytes]:
     contents = decode_contents(file.contents)
     if file.contents is None or contents is None:
         raise PageError
-    yield from file.read(sorted(set(_pages_in(contents))))
+    yield from file.read(contents.all_pages())
     yield file.contents
-
-
-def _pages_in(part: Any) -> Iterator[Page]:
-    """Yield every `Page` in a table of contents, or in a part of one, at any depth."""
-    if isinstance(part, Page):
-        yield part
-    elif isinstance(part, Struct):
-        yield from _pages_in(list(structs.astuple(part)))
-    elif is_mapping(part):
-        yield from _pages_in(list(part.values()))
-    elif is_list(part):
-        for item in part:
-            yield from _pages_in(item)

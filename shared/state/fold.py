@@ -10,10 +10,10 @@ from ..format.model import Change, Place
 from ..log.changelog import Section
 from ..records.spool import Spool
 from .checkpoint import Checkpoint
-from .entry import LedgerEntry, SupplyTracker
-from .ledger import Ledger
+from .ledger import Ledger, LedgerEntry, SupplyTracker
 
-# Superseded changes are dropped from memory once they take this much, and about as much as the others.
+# Superseded changes are dropped from memory once they take this much, and at least half as much as the
+# bookkeeping for all changes, which is estimated at `_BYTES_PER_CHANGE` each.
 _MIN_WASTED_BYTES = 8_000_000
 _BYTES_PER_CHANGE = 50
 
@@ -53,7 +53,8 @@ class FoldedCollection:
         """
         recent = self.recent
         if self._checkpoint:
-            for group in self._checkpoint.groups(self._name, use_spool=use_spool):
+            pages = self._checkpoint.index(self._name).pages
+            for group in self._checkpoint.groups(pages, self._name, use_spool=use_spool):
                 yield from (change for change in group if change.id not in recent) if recent else group
         yield from (change for change in recent.values() if change.op != "remove")
 
@@ -66,7 +67,7 @@ class FoldedCollection:
 
     def has_unique_keys(self, rules: bytes) -> bool:
         """Return whether the checkpoint can find entities by unique key under these `UniqueIndexes.rules`."""
-        return self._checkpoint is not None and self._checkpoint.has_unique_keys(self._name, rules)
+        return self._checkpoint is not None and self._checkpoint.index(self._name).unique_rules == rules
 
     def unchanged_near_keys(self, digests: Iterable[bytes]) -> Iterator[Change]:
         """Yield the checkpoint's entities that may have these unique keys, and haven't changed since.
@@ -74,14 +75,16 @@ class FoldedCollection:
         Whole pages are read, so the entities that have the keys come with their neighbours.
         """
         if self._checkpoint:
-            for group in self._checkpoint.groups_near_keys(self._name, digests):
+            table = self._checkpoint.unique_keys(self._name)
+            pages = {page for digest in digests for page in table.get(digest) or ()}
+            for group in self._checkpoint.groups(sorted(pages), self._name):
                 yield from (change for change in group if change.id not in self.recent)
 
     def checkpointed_places(self, source: str, tag: str | None) -> Iterator[Place]:
         """Yield the checkpoint's places in this source and tag, in order. None stands for every tag."""
         if not self._checkpoint:
             return iter(())
-        places = self._checkpoint.places_from(self._name, Place(source, tag or ""))
+        places = self._checkpoint.places(self._name).keys_from(Place(source, tag or ""))
         return takewhile(lambda place: place.source == source and tag in (None, place.tag), places)
 
     def all_ids(self) -> Iterator[str]:
@@ -125,14 +128,13 @@ class Fold:
         keep = self.spool.keep
         add = self.add
         for section in sections:
+            tracker = None
             if collections is None:
                 entry = LedgerEntry.from_section(section)
                 self.ledger.entries.append(entry)
                 tracker = SupplyTracker(entry)
             elif section.revision.counts.keys().isdisjoint(collections):
                 continue
-            else:
-                tracker = None
             for batch in section.batches():
                 if tracker:
                     tracker.observe(batch)
@@ -156,10 +158,8 @@ class Fold:
             size = len(old.doc) if type(old.doc) is bytes else 0
             self.spool.release(size)
             self._wasted_bytes += size + _BYTES_PER_CHANGE
-            if (
-                self._wasted_bytes > _MIN_WASTED_BYTES
-                and self._wasted_bytes > len(self._order) * _BYTES_PER_CHANGE / 2
-            ):
+            wasted = self._wasted_bytes
+            if wasted > _MIN_WASTED_BYTES and wasted > len(self._order) * _BYTES_PER_CHANGE / 2:
                 self._drop_superseded()
 
     def _drop_superseded(self) -> None:
@@ -181,7 +181,8 @@ class Fold:
         A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
         """
         if self.checkpoint:
-            for group in self.checkpoint.groups(use_spool=use_spool):
+            pages = range(len(self.checkpoint.contents.entities))
+            for group in self.checkpoint.groups(pages, use_spool=use_spool):
                 recent = self.entities[group[0].collection].recent
                 yield from [change for change in group if change.id not in recent] if recent else group
         yield from (change for change in self.recent_changes() if change.op != "remove")

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 
-import msgspec
+from msgspec import json, msgpack
 
 from ..failpoints import failpoint
 from ..format.model import Change, Place, Point
@@ -15,16 +15,7 @@ from ..log.pages import PageWriter
 from ..memory import batched
 from ..records.settings import Settings
 from ..records.unique import UniqueIndexes
-from .checkpoint import (
-    NO_PAGE,
-    CollectionIndex,
-    Key,
-    PagedTable,
-    TableOfContents,
-    TableRow,
-    encode_entity_page,
-    encode_page,
-)
+from .checkpoint import NO_PAGE, CollectionIndex, Key, PagedTable, TableOfContents, TableRow, encode_entities
 from .fold import Fold
 
 # A page is small enough to fetch for one entity, and large enough to keep the table of contents short.
@@ -50,7 +41,7 @@ def _write_table(writer: PageWriter, rows: Iterable[tuple[Key, TableRow | list[i
     table = PagedTable[Key]()
     for batch in batched(rows, ITEMS_PER_PAGE):
         table.first_keys.append(batch[0][0])
-        table.pages.append(writer.add(encode_page(dict(batch))))
+        table.pages.append(writer.add(msgpack.encode(dict(batch))))
     return table
 
 
@@ -72,12 +63,8 @@ def _runs_by_id(fold: Fold, collection: str) -> Iterator[tuple[str, TableRow]]:
                 since = (*earlier.get(entity_id, ()), recent[entity_id].run) if entity_id in recent else ()
                 yield entity_id, old_rows.get(entity_id, ())[1:] + since
     for entity_id in islice(changed, merged, None):
-        yield (
-            entity_id,
-            (*earlier[entity_id], recent[entity_id].run)
-            if entity_id in earlier
-            else (recent[entity_id].run,),
-        )
+        run = recent[entity_id].run
+        yield entity_id, (*earlier[entity_id], run) if entity_id in earlier else (run,)
 
 
 def _id_rows(
@@ -111,20 +98,13 @@ def write_checkpoint_pages(
 
     The fold must stand at `point`, where the collections have these settings.
     """
-    open_problems, claim_book = fold.ledger.findings()
-    summary = fold.ledger.summary()
-    contents = TableOfContents(
-        point,
-        summary=writer.add(msgspec.json.encode(summary)),
-        problems=writer.add(msgspec.json.encode(open_problems)),
-        claims=writer.add(msgspec.json.encode(list(claim_book.notes()))),
-        tags=writer.add(msgspec.json.encode(fold.ledger.tags())),
-        revisions=[
-            writer.add(encode_page(batch)) for batch in batched(fold.ledger.revisions(), ITEMS_PER_PAGE)
-        ],
-        entities=[],
-        collections={},
-    )
+    ledger = fold.ledger
+    open_problems, claims = ledger.findings()
+    summary = ledger.summary()
+    ledger_parts = (summary, open_problems, list(claims.notes()), ledger.tags())
+    summary_page, problems_page, claims_page, tags_page = map(writer.add, map(json.encode, ledger_parts))
+    revisions = [writer.add(msgpack.encode(rows)) for rows in batched(ledger.revisions(), ITEMS_PER_PAGE)]
+    contents = TableOfContents(point, summary_page, problems_page, claims_page, tags_page, revisions, [], {})
     # The rows of each collection's tables are gathered while the entity pages are written.
     live_ids: defaultdict[str, list[str]] = defaultdict(list)
     id_pages: defaultdict[str, list[int]] = defaultdict(list)
@@ -133,7 +113,7 @@ def write_checkpoint_pages(
     unique = {name: UniqueIndexes(name, collections) for name in collections}
     unique = {name: indexes for name, indexes in unique.items() if indexes.rules}
     for number, changes in enumerate(_split_into_pages(fold.live_changes())):
-        data, groups = encode_entity_page(changes)
+        data, groups = encode_entities(changes)
         contents.entities.append(writer.add(data))
         if unique:
             for change in changes:
@@ -154,4 +134,4 @@ def write_checkpoint_pages(
             _write_table(writer, _unique_key_rows(key_pages.pop(name, []))),
             unique[name].rules if name in unique else b"",
         )
-    return encode_page(contents)
+    return msgpack.encode(contents)

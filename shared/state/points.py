@@ -65,7 +65,7 @@ class PointResolver:
         """
         if text is None:
             return self._log.end, set()
-        kind, end = self._match(f"run:{text}" if isinstance(text, int) else text)
+        kind, end = self._match(text)
         limit = _parse_date_limit(str(text).removeprefix("date:")) if kind == "date" else None
         if limit is None:
             if kind != "run":
@@ -73,14 +73,9 @@ class PointResolver:
             return end, set()
         before = {point: head for point, head in self.revisions.items() if point <= end}
         # At the date, each source stands at its last revision that is old enough.
-        stands_at = {
-            head.source: point for point, head in before.items() if head.date <= limit and not head.kind
-        }
-        excluded = {
-            point
-            for point, head in before.items()
-            if head.date > limit and point > stands_at.get(head.source, START)
-        }
+        stands_at = {head.source: at for at, head in before.items() if head.date <= limit and not head.kind}
+        too_new = (point for point, head in before.items() if head.date > limit)
+        excluded = {point for point in too_new if point > stands_at.get(before[point].source, START)}
         for point in (end, *excluded):
             self._require_unfolded(point, f"`{text}`")
         return end, excluded
@@ -126,12 +121,10 @@ class PointResolver:
 
         For a date, the point also lies before every revision that is newer than the date.
         """
-        if isinstance(text, int):
-            text = f"run:{text}"
         kind, end = self._match(text)
         if kind == "run":
             return Point(end.run, 0)
-        limit = _parse_date_limit(text.removeprefix("date:")) if kind == "date" else None
+        limit = _parse_date_limit(str(text).removeprefix("date:")) if kind == "date" else None
         newer = (point for point, revision in self.revisions.items() if limit and revision.date > limit)
         first = min(end, next(newer, end))
         return Point(first.run, first.revisions - 1)
@@ -143,11 +136,13 @@ class PointResolver:
             self._require_unfolded(end, f"`{text}`")
         return Point(end.run, 0 if kind == "run" else end.revisions - 1), end
 
-    def _match(self, text: str) -> tuple[str, Point]:
+    def _match(self, text: str | int) -> tuple[str, Point]:
         """Return the kind of the POINT and the point at which it ends.
 
         Without a prefix such as `tag:`, every kind is tried, and those that match must agree.
         """
+        if isinstance(text, int):
+            text = f"run:{text}"
         kind, _, name = text.partition(":")
         if text.lower() == "head":
             return "run", self._log.end
@@ -193,11 +188,9 @@ class PointResolver:
             commit = "" if revision.rereads else revision.commit or ""
             return source in ("", revision.source) and commit.startswith(prefix)
 
-        commits = {str(revision.commit)[:16] for revision in self.revisions.values() if matches(revision)}
+        commits = sorted({str(head.commit)[:16] for head in self.revisions.values() if matches(head)})
         if len(commits) > 1:
-            raise UsageError(
-                f"`{text}` starts several commits ({format_list(sorted(commits))}). Write more of it."
-            )
+            raise UsageError(f"`{text}` starts several commits ({format_list(commits)}). Write more of it.")
         return self._find_last(matches)
 
     def _find_date(self, text: str) -> Point | None:
@@ -214,13 +207,12 @@ class PointResolver:
 
     def _suggest(self, name: str) -> str:
         """Return a sentence, with a leading space, that helps a user whose POINT matched nothing."""
-        if not self.revisions:
+        headers = self.revisions.values()
+        if not headers:
             return " The log is empty."
         if name.isdecimal() and int(name[:9]) < self._log.first:
             return f" The runs before {self._log.first} were packed into that one, so name a tag or a date."
         if _DAY.match(name):
-            return f" Its first revision is dated {min(head.date for head in self.revisions.values())}."
-        tags = [
-            head.label if "@" in name else head.revision for head in self.revisions.values() if head.is_tag
-        ]
+            return f" Its first revision is dated {min(head.date for head in headers)}."
+        tags = [head.label if "@" in name else head.revision for head in headers if head.is_tag]
         return did_you_mean(name, tags) or " `tagledger log` lists them."

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
 from itertools import chain
 
 from ..format.model import START, Change, Point, RevisionHeader
@@ -11,9 +10,8 @@ from ..log.changelog import Section
 from ..log.pages import PageWriter
 from ..records.spool import Spool, TemporaryBytes
 from .checkpoint import Checkpoint, decode_contents
-from .entry import LedgerEntry
 from .fold import Fold
-from .ledger import Ledger
+from .ledger import Ledger, LedgerEntry
 from .packing import write_checkpoint_pages
 
 # An entity's collection and id.
@@ -27,12 +25,6 @@ def rebuild_checkpoint_pages(log: Log, run: int, writer: PageWriter) -> bytes:
     return write_checkpoint_pages(fold, point, log.collections(point), writer)
 
 
-def _rebuild_in_temporary_file(log: Log, run: int) -> TemporaryBytes:
-    file = TemporaryBytes()
-    rebuild_checkpoint_pages(log, run, PageWriter(file.write))
-    return file
-
-
 def open_checkpoint(log: Log, until: Point | None = None, spool: Spool | None = None) -> Checkpoint | None:
     """Open the log's current checkpoint. Return None if there is no usable one, or it lies after `until`."""
     file = log.checkpoint
@@ -41,9 +33,13 @@ def open_checkpoint(log: Log, until: Point | None = None, spool: Spool | None = 
     contents = decode_contents(file.contents)
     if contents is None or (until and until < contents.point):
         return None
-    return Checkpoint(
-        file, contents, spool or Spool(), partial(_rebuild_in_temporary_file, log, file.ref.run)
-    )
+
+    def rebuild() -> TemporaryBytes:
+        replacement = TemporaryBytes()
+        rebuild_checkpoint_pages(log, file.ref.run, PageWriter(replacement.write))
+        return replacement
+
+    return Checkpoint(file, contents, spool or Spool(), rebuild)
 
 
 def _sections_after(log: Log, checkpoint: Checkpoint | None, until: Point | None = None) -> Iterator[Section]:
@@ -126,7 +122,8 @@ def read_last_changes(log: Log, keys: Collection[EntityKey], point: Point) -> di
                 checkpointed[key] = change
         sections = log.sections(checkpoint.point, point)
     else:
-        # The checkpoint is too new, but it knows the last run before the point's that changed each entity.
+        # The checkpoint is too new, but it lists the runs that changed each entity. It is enough to read the
+        # last of those that comes before the point's run, and the point's run itself.
         runs = {point.run} if point.revisions else set[int]()
         for key in keys:
             changed_in = checkpoint.runs_that_changed(*key)

@@ -1,12 +1,34 @@
-"""The summary of a log: counts, open errors, and the status of each source.
+"""Defines a log's summary: its counts, its open errors, its field names, and the status of each source.
 
-A database stores the summary with its position, so that commands such as `wait` need no log.
+A database stores the summary with its position, so that commands such as `wait` need no log. The field names
+tell the importer which top-level fields of a document are its own, and which are the application's.
 """
 
-from msgspec import Struct, field
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+from msgspec import Raw, Struct, field, structs
+
+from ..format.model import Change
+from ..records.storable import decode_top_level
 
 # The top-level fields that each collection's records have ever had, or None if they are too many to list.
 FieldNames = dict[str, list[str] | None]
+
+# Every import reads the summary that is stored with the position, so that summary has to stay small.
+_MAX_STORED_ERRORS = 200
+# Beyond this size, a collection's names become None. Keys that are really data never stop coming, and a
+# database's position, which stores the names, has to stay small.
+_MAX_CHARACTERS = 100_000
+_CHARACTERS_AROUND_A_NAME = 3
+# A decoder searches a struct's fields one by one, so with more fields than this a dict is faster.
+_MAX_STRUCT_FIELDS = 64
+_BATCH_SIZE = 2000
 
 
 class OpenError(Struct, frozen=True, omit_defaults=True):
@@ -55,3 +77,83 @@ class Summary(Struct, omit_defaults=True):
     errors: dict[str, OpenError] = field(default_factory=dict[str, OpenError])
     # Whether some open errors were left out, since there were too many.
     errors_truncated: bool = field(default=False, name="abridged")
+
+
+def truncate_errors(summary: Summary) -> Summary:
+    """Return the summary with no more errors than a position may store.
+
+    The errors about unreadable files and lost fields are the first to be kept.
+    """
+    if len(summary.errors) <= _MAX_STORED_ERRORS:
+        return summary
+    errors = summary.errors
+    keys = sorted(errors, key=lambda key: not (errors[key].is_unreadable or errors[key].lost_field))
+    kept = {key: errors[key] for key in keys[:_MAX_STORED_ERRORS]}
+    return structs.replace(summary, errors=kept, errors_truncated=True)
+
+
+def _is_within_limit(names: set[str]) -> bool:
+    return sum(map(len, names)) + _CHARACTERS_AROUND_A_NAME * len(names) <= _MAX_CHARACTERS
+
+
+def merge_field_names(*parts: FieldNames) -> FieldNames:
+    """Return the union of the parts by collection, with None for a collection that has too many names.
+
+    The result is the same whatever the order of the parts, and however the names are split among them.
+    """
+    merged: FieldNames = {}
+    for collection in sorted({collection for part in parts for collection in part}):
+        lists = [part[collection] for part in parts if collection in part]
+        names = {name for listed in lists for name in listed or ()}
+        merged[collection] = sorted(names) if None not in lists and _is_within_limit(names) else None
+    return merged
+
+
+@lru_cache(1024)
+def _make_strict_decoder(names: frozenset[str]) -> Callable[[bytes], object]:
+    """Return a function that raises ValueError if a record's JSON has a top-level field outside `names`.
+
+    It is several times as fast as decoding to a dict. If a struct can't have one of these names, the function
+    raises for every record that has a field.
+    """
+    json_names = {f"f{number}": name for number, name in enumerate(sorted(names))}
+    fields = [(field, Raw, None) for field in json_names]
+    with suppress(ValueError):  # A name has a quote, a backslash or a control character.
+        struct = msgspec.defstruct("Known", fields, rename=json_names, forbid_unknown_fields=True, gc=False)
+        return msgspec.json.Decoder(struct).decode
+    return _make_strict_decoder(frozenset[str]())
+
+
+class FieldNameCollector:
+    """Collects the top-level field names of the records in the changes that it is shown."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, frozenset[str] | None] = {}
+
+    @property
+    def names(self) -> FieldNames:
+        """The sorted names so far by collection, with None for a collection that has too many."""
+        return {name: None if known is None else sorted(known) for name, known in self._names.items()}
+
+    def observe(self, changes: Sequence[Change]) -> None:
+        """Add the field names of these changes' records."""
+        for start in range(0, len(changes), _BATCH_SIZE):
+            for collection, group in groupby(changes[start : start + _BATCH_SIZE], attrgetter("collection")):
+                self._add_names(collection, group)
+
+    def _add_names(self, collection: str, changes: Iterable[Change]) -> None:
+        known = self._names.setdefault(collection, frozenset())
+        if known is None:
+            return
+        docs = [change.doc for change in changes if change.doc]
+        if 0 < len(known) <= _MAX_STRUCT_FIELDS:
+            # Most batches bring no new name. A deque of length 0 runs through an iterator at C speed.
+            try:
+                deque(map(_make_strict_decoder(known), map(bytes, docs)), 0)
+                return
+            except ValueError:
+                pass
+        names: set[str] = set()
+        deque(map(names.update, map(decode_top_level, map(bytes, docs))), 0)
+        if not known.issuperset(names):
+            self._names[collection] = known.union(names) if _is_within_limit(names.union(known)) else None

@@ -20,9 +20,9 @@ from .restore import rebuild_checkpoint_pages
 
 # Opening and verifying a changelog costs about as much as reading this many bytes of one.
 _BYTES_PER_FILE = 20_000
-# A checkpoint is due once the changelogs since the last reach both this size and the share below.
+# A checkpoint is due once the changelogs since the last one reach both this size and this share of that
+# checkpoint's size. The share is small, since many runs read those changelogs for each that writes a new one.
 _MIN_BYTES = 2_000_000
-# Every cold run reads the changelogs since the checkpoint, but only one in many writes the next.
 _SHARE_OF_CHECKPOINT = 1 / 20
 # It is due after this many runs at the latest, so that the files since the last two checkpoints fit in one
 # page of a bucket's listing.
@@ -53,23 +53,17 @@ def write_checkpoint_if_due(
         # Two extractors can work on the same run, and only one of them publishes it.
         name = f"checkpoint-{point.run:08}-{os.urandom(4).hex()}.bin"
         try:
-            return _write_checkpoint(log, fold, point, collections, name)
+            file = log.storage.create(name)
+            try:
+                writer = PageWriter(file.write)
+                ref = writer.finish(write_checkpoint_pages(fold, point, collections, writer), name, point.run)
+                file.commit()
+            finally:
+                file.discard()
+            return ref
         except OperationError as error:
             logging.getLogger("tagledger").warning("No checkpoint was written, which costs time. %s", error)
     return fold.checkpoint.file.ref if fold.checkpoint else None
-
-
-def _write_checkpoint(
-    log: Log, fold: Fold, point: Point, collections: Mapping[str, Settings], name: str
-) -> CheckpointRef:
-    file = log.storage.create(name)
-    try:
-        writer = PageWriter(file.write)
-        note = writer.finish(write_checkpoint_pages(fold, point, collections, writer), name, point.run)
-        file.commit()
-    finally:
-        file.discard()
-    return note
 
 
 def delete_old_checkpoints(log: Log, current: CheckpointRef | None) -> None:
@@ -78,7 +72,7 @@ def delete_old_checkpoints(log: Log, current: CheckpointRef | None) -> None:
     Call this once the run after `log` is published. Readers may still be using the checkpoint that `log`
     names, so it stays for one more run.
     """
-    kept = {note.file for note in (current, log.checkpoint and log.checkpoint.ref) if note}
+    kept = {ref.file for ref in (current, log.checkpoint and log.checkpoint.ref) if ref}
     for name in log.checkpoint_files:
         if name not in kept and checkpoint_run(name) <= log.runs + 1:
             with suppress(OSError, TagledgerError):
@@ -96,25 +90,25 @@ def verify_checkpoints(log: Log) -> Iterator[tuple[str, CheckpointVerdict]]:
     """
     for name in log.checkpoint_files:
         run = checkpoint_run(name)
-        note = log.changelog(run).trailer.checkpoint if log.first <= run <= log.runs else None
+        ref = log.changelog(run).trailer.checkpoint if log.first <= run <= log.runs else None
         with suppress(FileNotFoundError):  # An extractor has just deleted it.
-            yield name, _verify_checkpoint(log, note) if note and note.file == name else "unused"
+            yield name, _verify_checkpoint(log, ref) if ref and ref.file == name else "unused"
 
 
-def _verify_checkpoint(log: Log, note: CheckpointRef) -> CheckpointVerdict:
+def _verify_checkpoint(log: Log, ref: CheckpointRef) -> CheckpointVerdict:
     actual = hashlib.sha256()
-    for block in log.storage.read(note.file, 0, note.size + 1):
+    for block in log.storage.read(ref.file, 0, ref.size + 1):
         actual.update(block)
-    contents = PageFile(log.storage, note).contents
+    contents = PageFile(log.storage, ref).contents
     if contents is None:
         return "damaged"
     if decode_contents(contents) is None:
         return "unused"
     expected = hashlib.sha256()
     writer = PageWriter(expected.update)
-    if writer.finish(rebuild_checkpoint_pages(log, note.run, writer), note.file, note.run) != note:
+    if writer.finish(rebuild_checkpoint_pages(log, ref.run, writer), ref.file, ref.run) != ref:
         raise LogError(
-            f"{log.storage.locate(note.file)} disagrees with the changelogs, although {log.locate(note.run)} "
+            f"{log.storage.locate(ref.file)} disagrees with the changelogs, although {log.locate(ref.run)} "
             "vouches for it. Delete it, and run `tagledger import --reconcile` on each database."
         )
     return "sound" if actual.digest() == expected.digest() else "damaged"
