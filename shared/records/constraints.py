@@ -79,9 +79,7 @@ class CollectionConstraints:
         record = decode(doc)
         for field in self._geo_fields:
             for value in compile_paths(field).find(record):
-                try:
-                    _check_geo_value(to_plain_json(value))
-                except _GeometryError as error:
+                if error := find_geometry_error(to_plain_json(value)):
                     cause = f"{error}, so its 2dsphere index can't take it; mend it, or make it null"
                     refuse_field([field], cause)
         for field, field_type, convert in self._native_types:
@@ -109,15 +107,22 @@ class _GeometryError(Exception):
     """A value is no valid geometry. The message continues a sentence that starts with the field's name."""
 
 
-def _check_geo_value(value: Any) -> None:
-    """Raise _GeometryError unless a 2dsphere index accepts the value."""
-    if is_list(value) and value and isinstance(value[0], int | float):
-        _parse_position(value)
-    elif is_list(value):
-        for item in value:
-            _check_geometry(item)
-    elif value is not None:
-        _check_geometry(value)
+def find_geometry_error(value: Any) -> str | None:
+    """Return why a 2dsphere index would refuse the value, or None if the index accepts it.
+
+    The reason continues a sentence that starts with the field's name, such as "has edges that cross".
+    """
+    try:
+        if is_list(value) and value and isinstance(value[0], int | float):
+            _parse_position(value)
+        elif is_list(value):
+            for item in value:
+                _check_geometry(item)
+        elif value is not None:
+            _check_geometry(value)
+    except _GeometryError as error:
+        return str(error)
+    return None
 
 
 def _check_geometry(value: Any) -> None:

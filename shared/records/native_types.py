@@ -112,9 +112,7 @@ def make_record_converter(fields: NativeFields, adapt: Adapter) -> Callable[[Rec
 
     Text that doesn't parse stays text, since a held entity can be older than its field's type.
     """
-    steps = [
-        (compile_paths(field).transform, make_converter(types, adapt)) for field, types in fields.items()
-    ]
+    steps = [(compile_paths(name).transform, make_converter(types, adapt)) for name, types in fields.items()]
 
     def convert_record(record: Record) -> Record:
         for transform, convert in steps:

@@ -84,6 +84,7 @@ class TableOfContents(Struct, tag="checkpoint-2"):
         return sorted(set(pages))
 
 
+# A revision page is a list of points and headers.
 _RevisionPage = list[tuple[Point, RevisionHeader]]
 
 # An entity page is a list of revisions and a list of groups. A revision keeps only the first six fields of

@@ -69,7 +69,7 @@ class PointResolver:
         limit = _parse_date_limit(str(text).removeprefix("date:")) if kind == "date" else None
         if limit is None:
             if kind != "run":
-                self.require_own_content(end)
+                self._require_own_content(end)
             return end, set()
         before = {point: head for point, head in self.revisions.items() if point <= end}
         # At the date, each source stands at its last revision that is old enough.
@@ -80,7 +80,7 @@ class PointResolver:
             self._require_unfolded(point, f"`{text}`")
         return end, excluded
 
-    def require_own_content(self, point: Point) -> None:
+    def _require_own_content(self, point: Point) -> None:
         """Raise UsageError unless the state at the point has the content of the revision that ends there.
 
         It doesn't if that revision was folded, or was recorded without moving its source, as a late tag is.

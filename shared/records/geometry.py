@@ -1,0 +1,2 @@
+# MOVED
+from .constraints import find_geometry_error as find_geometry_error
