@@ -78,7 +78,7 @@ class Reader(Protocol):
     name: str
 
     def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
-        """Return the steps that this reader will read, each with the files to parse. The state stays."""
+        """Return the steps to read, each with the files to parse. This must not change the state."""
         ...
 
     def read(self, step: Step, results: TaskResults) -> Callable[[], None]:

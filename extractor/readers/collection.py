@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
+from ...shared.errors import UnstorableError
 from ...shared.format.model import Place, ReaderState
-from ...shared.format.resolver import MergeRule
+from ...shared.format.resolver import MergeError, MergeRule, ResolutionRules
 from ...shared.records.settings import IdType, Settings
+from ...shared.records.storable import Storable
 from ...shared.text import did_you_mean
 from ..config.load import config_error_at
 from ..config.schema import Config, ConfigKeyError
 from ..mapping.mapper import Mapper, infer_settings
 from ..mapping.name_checks import UnmatchedFields, check_field_names, intersect_unmatched
 from ..mapping.parsed import ParsedFile
+from ..problems import RecordError
 from ..state.claims import CollectionClaims
 from ..state.entities import State
 from ..state.uniqueness import describe_new_index_violation
@@ -31,7 +34,7 @@ class MappedCollection:
         self._state = state
         self._previous_settings = previous_settings
         self._is_new_mapping = not self._successful_reader_states()
-        # Whether this run has read a source in which the mapping, as it is now, had never found records.
+        # Whether this run had a first read: one of a source in which this mapping had never found records.
         self._had_first_read = False
         # The fields that the mapping names and that no record of this run has. None before the first record.
         self._unmatched: UnmatchedFields | None = None
@@ -71,9 +74,10 @@ class MappedCollection:
     def check(self) -> list[str]:
         """Check the mapping against the files that were read, and return notes on likely mistakes.
 
-        A mistake that would do harm, in an index or a field name, raises KeyedError instead.
+        A mistake that would do harm, in an index or a field name, raises ConfigKeyError instead.
         """
         name = self.mapper.name
+        key = f"collections.{name}"
         if self._unindexable_cause:
             raise ConfigKeyError(("collections", name, "indexes"), f"{self._unindexable_cause}.")
         if clash := describe_new_index_violation(self._state, name, self._previous_settings):
@@ -86,18 +90,16 @@ class MappedCollection:
         }
         notes = check_field_names(name, self.mapper.config, never_seen, first_read=self._had_first_read)
         if self._is_new_mapping and not self._state.entity_count(name):
-            notes.append(f"collections.{name}: the mapping gives no entity.")
+            notes.append(f"{key}: the mapping gives no entity.")
         known = self._state.settings
         notes += [
-            f"collections.{name}.references: there is no collection `{target}`.{did_you_mean(target, known)}"
+            f"{key}.references: there is no collection `{target}`.{did_you_mean(target, known)}"
             for target in self.mapper.config.references.values()
             if self._is_new_mapping and target not in known
         ]
         id_type = self._state.settings[name].id_type
         if self._id_types - {id_type} and (id_type, self._id_types) != ("string", {"int"}):
-            notes.append(
-                f"collections.{name}: `_id` has several types. Those that are no {id_type} become text."
-            )
+            notes.append(f"{key}: `_id` has several types. Those that are no {id_type} become text.")
         return notes
 
 
@@ -130,7 +132,7 @@ class RunCollections:
         """Build a collection's claims from the state. With `pruning`, `on_missing: keep` keeps nothing."""
         if name not in self.mapped:
             with_handler = {source for source, config in self._config.sources.items() if config.handler}
-            return CollectionClaims(self._state, name, preferred_sources=with_handler)
+            return CollectionClaims(self._state, name, ResolutionRules(preferred_sources=with_handler))
         mapper = self.mapped[name].mapper
         source_ranks = {source: rank for rank, source in enumerate(mapper.sources)}
 
@@ -138,12 +140,14 @@ class RunCollections:
         def layer_rank(place: Place) -> tuple[int, int, Place]:
             return source_ranks.get(place.source, -1), mapper.files.rank(place.file), place
 
-        return CollectionClaims(
-            self._state,
-            name,
-            keep_missing=mapper.config.on_missing == "keep" and not pruning,
-            preferred_sources=source_ranks,
-            merge_rule=MergeRule(layer_rank, mapper.pipeline.build_merged_record)
-            if mapper.config.merge
-            else None,
-        )
+        def combine(docs: list[bytes]) -> Storable:
+            try:
+                return mapper.pipeline.build_merged_record(docs)
+            except RecordError as error:
+                raise MergeError(str(error), error.detail) from None
+            except UnstorableError as error:
+                raise MergeError(str(error)) from None
+
+        merge = MergeRule(layer_rank, combine) if mapper.config.merge else None
+        keep_missing = mapper.config.on_missing == "keep" and not pruning
+        return CollectionClaims(self._state, name, ResolutionRules(source_ranks, merge, keep_missing))

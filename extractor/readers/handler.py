@@ -9,13 +9,14 @@ from operator import attrgetter
 
 from ...shared.errors import UsageError
 from ...shared.format.model import HANDLER_READER, Place, Problem, ReaderState, short_revision
+from ...shared.format.resolver import StorableDoc
 from ...shared.text import format_list
 from ..digest import digest_of
 from ..hooks.failures import describe_exception
 from ..hooks.load import Hook
 from ..problems import make_problem
 from ..state.claims import CollectionClaims
-from ..state.entities import State, StorableDoc
+from ..state.entities import State
 from ..trees import SYMLINK, BlobReader, Commit, TreeDiff, TreeError, apply_diff
 from ..usercode.repository import Run
 from ..usercode.revision import Revision
@@ -39,7 +40,7 @@ class HandlerReader:
     def __init__(
         self, hook: Hook, context: ReadContext, mapped_collections: Collection[str], cleanup: ExitStack
     ) -> None:
-        """`mapped_collections` are those that read this source by a mapping. `cleanup` closes what opens."""
+        """`mapped_collections` read this source by a mapping. The blob reader closes with `cleanup`."""
         self._hook = hook
         self._context = context
         self._place = Place(context.source)
@@ -48,11 +49,10 @@ class HandlerReader:
         self._cleanup = cleanup
         self._last_state = context.last_reader_state(self.name)
         self._reader_state = self._last_state or ReaderState("", found_records=False)
+        route = context.route
         # A digest of the revisions so far. If the last run saved another, the source's history has changed.
-        self._history_digest = reduce(
-            _extend_digest, context.route.behind, digest_of(context.route.selection_key)
-        )
-        self._ahead = set(context.route.ahead)
+        self._history_digest = reduce(_extend_digest, route.behind, digest_of(route.selection_key))
+        self._ahead = set(route.ahead)
         self._workspace = Workspace(context.state, "handler", self._load_saved_records)
         # Whether the handler restarts in this run, which includes its very first run.
         self._restarts = True
@@ -99,7 +99,10 @@ class HandlerReader:
         return {step: [] for step in calls}
 
     def _find_resume_point(self) -> tuple[Commit | None, list[Commit]] | None:
-        """Return the last good revision, if any, and the failed ones since. Return None to restart."""
+        """Return the last good revision, if any, with the later revisions at which the handler failed.
+
+        Return None if the handler can't resume, and has to restart.
+        """
         last, route = self._last_state, self._context.route
         if not (last and route.current and last.found_records_with(self._hook.fingerprint)):
             return None
@@ -144,10 +147,7 @@ class HandlerReader:
     def _apply_to_tree(self, difference: TreeDiff) -> None:
         """Move the handler's view of the files on by one commit. Symbolic links are left out."""
         self._touched = {path: self._tree.get(path) for path in difference} | self._touched
-        files = {
-            path: None if content_id == SYMLINK else content_id for path, content_id in difference.items()
-        }
-        apply_diff(self._tree, files)
+        apply_diff(self._tree, {path: None if blob == SYMLINK else blob for path, blob in difference.items()})
 
     def _mark_good(self, commit: Commit) -> None:
         self._last_good = commit.name
@@ -169,9 +169,8 @@ class HandlerReader:
         """Call the handler for one commit, and return a problem if it raised. An error of git propagates."""
         context = self._context
         changed = [path for path, content_id in self._touched.items() if self._tree.get(path) != content_id]
-        revision = Revision(
-            context.source, commit, self._tree, changed if self._last_good else None, self._contents
-        )
+        since_last_good = changed if self._last_good else None
+        revision = Revision(context.source, commit, self._tree, since_last_good, self._contents)
         try:
             with self._workspace.transaction(), closing(Run(self._workspace, context.result)) as run:
                 _refuse_async_or_generator(self._hook.target(revision, run))
@@ -185,9 +184,10 @@ class HandlerReader:
         return None
 
     def _record(self, step: Step, failure: Problem | None) -> None:
-        """Open or close the handler's problem, and record what it saved unless a restart has fallen short.
+        """Open or close the handler's problem, and record what the handler saved.
 
-        `failure` is the problem from the step's last call, if that raised.
+        Nothing that a restart saved is recorded until it has reached one of the `_restart_targets`. `failure`
+        is the problem from the step's last call, if that raised.
         """
         state = self._context.state
         key = _problem_key(self._context.source)
@@ -219,10 +219,8 @@ class HandlerReader:
             for name in _handler_collections(context.state, self._mapped_collections):
                 collections.append(name)
                 claims = context.claims(name)
-                if (
-                    stale := claims.records_at(self._place).keys()
-                    - self._workspace.get_collection(name).docs.keys()
-                ):
+                saved_again = self._workspace.get_collection(name).docs
+                if stale := claims.records_at(self._place).keys() - saved_again.keys():
                     claims.save({self._place: dict.fromkeys(sorted(stale))})
         for name in dict.fromkeys(collections):
             context.claims(name).report_disputes()
@@ -236,9 +234,8 @@ class HandlerReader:
         context = self._context
         if self._failed_revisions and self._failed_revisions[-1] != context.route.newest.name:
             skipped = format_list([*map(short_revision, self._failed_revisions)])
-            context.result.notes.append(
-                f"{context.source}: its handler raised at {skipped}, and went on without"
-            )
+            note = f"{context.source}: its handler raised at {skipped}, and went on without"
+            context.result.notes.append(note)
 
     def reader_state(self, *, finished: bool) -> ReaderState:
         return self._reader_state
@@ -264,11 +261,8 @@ def _handler_collections(state: State, mapped_collections: Collection[str]) -> l
 
     They include a collection that a mapping of other sources has taken over since.
     """
-    return [
-        name
-        for name, settings in state.settings.items()
-        if settings.writer != "program" and name not in mapped_collections
-    ]
+    unmapped = [name for name in state.settings if name not in mapped_collections]
+    return [name for name in unmapped if state.settings[name].writer != "program"]
 
 
 def _extend_digest(history_digest: str, commit: Commit) -> str:
@@ -305,6 +299,5 @@ def _refuse_async_or_generator(returned: object) -> None:
     if isawaitable(returned) or isgenerator(returned) or isasyncgen(returned):
         if iscoroutine(returned):
             returned.close()
-        raise UsageError(
-            f"it returned a {type(returned).__name__}, which nothing runs; make it a plain function"
-        )
+        kind = type(returned).__name__
+        raise UsageError(f"it returned a {kind}, which nothing runs; make it a plain function")

@@ -20,7 +20,7 @@ class MovedFileDetector:
     A placeholder is an unreadable file with a `moved` problem, and has the glob as its path. Like any new
     unreadable file, it holds the entities of the files that the same revision deletes.
 
-    `full` says that `files` has all of the mapping's files, and not only those that changed. `known_files`
+    `full` says that `files` has all of the mapping's files, and not only those that changed. `known`
     are the files that had claims or problems before the revision.
     """
 
@@ -33,36 +33,30 @@ class MovedFileDetector:
     def recheck(self, tag: str, files: ParsedFiles, *, full: bool) -> ParsedFiles:
         """Return the updates to the placeholders of earlier revisions.
 
-        A placeholder is deleted once its glob matches a file again. A full read deletes whatever it isn't
-        given, so there the placeholder is repeated, unless the globs now match or exclude the similar file.
+        A placeholder is deleted once its glob matches a file again. A full read deletes every file that it
+        isn't given, so it gets the placeholder again, unless the globs now match or exclude the similar file.
         """
         placeholders: ParsedFiles = {}
         for pattern, glob in self._globs.by_expanded_glob.items():
-            for open_problem in self._claims.problems.at(Place(self._source, tag, pattern)):
-                if open_problem.code != "moved":
+            for problem in self._claims.problems.at(Place(self._source, tag, pattern)):
+                if problem.code != "moved":
                     continue
                 if any(parsed and glob.matches(path) for path, parsed in files.items()):
                     # This is None, unless the pattern has no wildcard and so is the file's own path.
                     placeholders[pattern] = files.get(pattern)
-                elif full and self._is_unmatched(open_problem.field):
-                    placeholders[pattern] = _make_placeholder(open_problem.field)
+                elif full and self._is_unmatched(problem.field):
+                    placeholders[pattern] = _make_placeholder(problem.field)
         return placeholders
 
     def detect(
-        self,
-        known_files: TrackedFiles,
-        files: ParsedFiles,
-        commit: Commit,
-        previous: Commit | None,
-        *,
-        full: bool,
+        self, known: TrackedFiles, files: ParsedFiles, commit: Commit, previous: Commit | None, *, full: bool
     ) -> ParsedFiles:
         """Return a placeholder for each glob that loses its last file in `commit`, if a similar file exists.
 
         `previous` is the revision before `commit`, if that is known.
         """
-        candidates = known_files if full else files
-        deleted = [path for path in candidates if files.get(path) is None and path in known_files]
+        candidates = known if full else files
+        deleted = [path for path in candidates if files.get(path) is None and path in known]
         if not deleted:
             return {}
         placeholders: ParsedFiles = {}
@@ -70,19 +64,19 @@ class MovedFileDetector:
             lost = [path for path in deleted if glob.matches(path)]
             remaining = (path for path, parsed in files.items() if parsed)
             if not full:
-                remaining = chain(remaining, (path for path in known_files if path not in files))
+                remaining = chain(remaining, (path for path in known if path not in files))
             if not lost or any(map(glob.matches, remaining)):
                 continue
             if similar := self._find_similar_file(glob, lost, commit, previous):
                 placeholders[pattern] = _make_placeholder(similar)
         return placeholders
 
-    def detect_mistyped_globs(self, known_files: TrackedFiles, files: ParsedFiles) -> ParsedFiles:
+    def detect_mistyped_globs(self, known: TrackedFiles, files: ParsedFiles) -> ParsedFiles:
         """Return a placeholder for each glob of an edited mapping that seems to have a mistyped folder.
 
         Such a glob matches no file, but its last part matches the name of a known file that no glob reaches.
         """
-        dropped = sorted(path for path in known_files if path not in files and self._is_unmatched(path))
+        dropped = sorted(path for path in known if path not in files and self._is_unmatched(path))
         if not dropped:
             return {}
         placeholders: ParsedFiles = {}
@@ -100,9 +94,10 @@ class MovedFileDetector:
     def _find_similar_file(
         self, glob: Globs, lost: list[str], commit: Commit, previous: Commit | None
     ) -> str | None:
-        """Return an unmatched file with the name of a lost file, else a new one with its stem or extension.
+        """Return a file that no glob reaches, and that resembles one of the `lost` files.
 
-        Return None if there is no such file, or if the glob still matches a file of the commit after all.
+        A file of the same name comes first, and then a new file with the same stem or extension. Return None
+        if there is no such file, or if the glob still matches a file of the commit after all.
         """
         paths = self._walker.all_paths(commit)
         if any(glob.matches(path) and self._globs.matches(path) for path in paths):

@@ -34,7 +34,7 @@ class ParseTask(NamedTuple):
 
     mapper: Mapper
     file: File
-    # The id of the file's content, such as a git blob id, or `LINK` for a symbolic link.
+    # The id of the file's content, such as a git blob id, or `SYMLINK` for a symbolic link.
     content_id: str
 
     @property
@@ -94,9 +94,8 @@ def parse_files(
 def _refuse_link_or_oversize(task: ParseTask, sizes: Mapping[str, int]) -> ParsedFile | None:
     """Return the result for a file that must not be read, which says why, or None for any other file."""
     if task.content_id == SYMLINK:
-        return ParsedFile(
-            no_records_cause="is a symbolic link, which is not followed; point `files` at its target"
-        )
+        cause = "is a symbolic link, which is not followed; point `files` at its target"
+        return ParsedFile(no_records_cause=cause)
     size = sizes[task.content_id]
     if size > task.mapper.max_bytes:
         limit = task.mapper.config.max_file_mb

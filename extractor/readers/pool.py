@@ -19,7 +19,7 @@ from ..mapping.parsed import ParsedFile
 from ..trees import Trees
 from .parsing import DeltaAssembler, ParsedOrDelta, ParseTask, parse_files
 
-# Work is counted in bytes of JSON, which are read at roughly 100 MB a second. A task's cost is its work.
+# Work, or cost, is counted in bytes of JSON, which are read at roughly 100 MB a second.
 _WORK_PER_FILE = 3_000
 _LEAST_WORK_PER_BATCH = 500_000
 _MOST_WORK_PER_BATCH = 8_000_000
@@ -68,8 +68,8 @@ def _parse_in_pool(
     """Fork workers, divide the tasks among them, and yield each task with its parsed file, in order.
 
     Each worker sends its results in batches through a pipe of its own, which blocks a worker that is too far
-    ahead. concurrent.futures would pass every result through a thread that competes with recording for the
-    GIL.
+    ahead. `concurrent.futures` isn't used, since it passes every result through a thread that would compete
+    with recording for the GIL.
     """
     import multiprocessing
 

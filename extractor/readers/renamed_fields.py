@@ -27,7 +27,7 @@ from ..mapping.parsed import ParsedFile
 from ..problems import ProblemAggregator, make_problem, make_record_problem
 from ..state.entities import State
 
-# A rare field can leave its last few records for good reason. The importer's guard draws the same line.
+# A field that no more entities than this have lost may just be rare. The importer's guard agrees.
 _FEW_ENTITIES = 10
 
 # Each key of a value, with the keys below it.
@@ -78,24 +78,22 @@ def _keep_keys(value: Any, keys: _KeyTree) -> Any:
     return value
 
 
-def reject_lookalikes(
-    parsed: ParsedFile, named_fields: NamedFields, entities: FoldedCollection
-) -> ParsedFile:
+def reject_lookalikes(parsed: ParsedFile, named: NamedFields, entities: FoldedCollection) -> ParsedFile:
     """Return the file with a `respelled` problem in place of each record that has a new lookalike field.
 
     A lookalike is a field whose name resembles one in `ignore`. It is new if an existing entity would gain
     it, and then every record of the file that has it is rejected. The mapper can't do this check, since only
-    the entities show whether the field was always there.
+    the entities show whether the field was always there. `named` are the fields that the mapping names.
     """
     replacements = [
         suggestion
         for field, suggestion in (parsed.unmatched_fields or {}).items()
-        if suggestion and "ignore" in named_fields.get(field, ())
+        if suggestion and "ignore" in named.get(field, ())
     ]
     for field in (*replacements, *parsed.lookalikes):
         find_values = compile_paths(field).find
         key = field.rpartition(".")[2].encode()
-        # Looking for the key in the bytes saves decoding most records. Other keys may be escaped there.
+        # Looking for the key in the bytes saves decoding most records, unless JSON may have escaped the key.
         ids = [
             entity_id
             for entity_id, doc in parsed.records.items()
@@ -104,9 +102,7 @@ def reject_lookalikes(
         old_docs = (entities[entity_id].doc for entity_id in ids if entity_id in entities)
         if any(not find_values(decode(bytes(doc))) for doc in old_docs):
             error = respelling_error(field)
-            rejections = (
-                make_record_problem("respelled", entity_id, str(error), error.detail) for entity_id in ids
-            )
+            rejections = (make_record_problem("respelled", each, str(error), error.detail) for each in ids)
             problems = ProblemAggregator([*parsed.problems, *rejections]).problems()
             records = dict(parsed.records.items())
             for entity_id in ids:
@@ -117,10 +113,9 @@ def reject_lookalikes(
 
 def resolve_missing_fields(state: State, collection: str, source: str, keep: Container[str] = ()) -> None:
     """Close a source's `missing-field` problems in a collection, except those about the fields in `keep`."""
-    for open_problem in state.problems_of(collection):
-        is_match = open_problem.code == "missing-field" and open_problem.source == source
-        if is_match and open_problem.field not in keep:
-            state.resolve_problem(open_problem.key)
+    for problem in state.problems_of(collection):
+        if problem.code == "missing-field" and problem.source == source and problem.field not in keep:
+            state.resolve_problem(problem.key)
 
 
 class MissingFieldDetector:
@@ -149,14 +144,13 @@ class MissingFieldDetector:
         """
         if full:
             resolve_missing_fields(self._state, self._collection, self._source, keep=self._watched)
-        with_records: list[ParsedFile] = []
-        if self._watched:
-            with_records = [
-                file for file in files if file and file.records and file.unmatched_fields is not None
-            ]
-        missing: UnmatchedFields = (
-            reduce(intersect_unmatched, (file.unmatched_fields or {} for file in with_records), None) or {}
-        )
+        if not self._watched:
+            yield
+            return
+        with_records = [file for file in files if file and file.records and file.unmatched_fields is not None]
+        missing: UnmatchedFields = {}
+        if with_records:
+            missing = reduce(intersect_unmatched, (file.unmatched_fields or {} for file in with_records))
         old_docs = [] if missing.keys().isdisjoint(self._watched) else self._docs_to_be_changed(with_records)
         yield
         if not with_records:
@@ -218,10 +212,9 @@ class MissingFieldDetector:
                 f"{pluralize(len(lost), 'entity has', 'entities have')} lost it.{hint} "
                 "Mend the config, or the files"
             )
-            new_problem = structs.replace(make_problem("missing-field", cause, field=field), count=len(lost))
-            self._state.report_problem(
-                self._problem_key(field), new_problem, Place(self._source), self._collection
-            )
+            place = Place(self._source)
+            problem = structs.replace(make_problem("missing-field", cause, field=field), count=len(lost))
+            self._state.report_problem(self._problem_key(field), problem, place, self._collection)
 
 
 def _has_value(doc: Doc, field: str) -> bool:

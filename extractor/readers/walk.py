@@ -57,7 +57,10 @@ class TreeWalker:
     """Lists and compares a source's trees, and caches the answers so that its readers share the work."""
 
     def __init__(self, trees: Trees, folders: Iterable[str], mapping_count: int = 1) -> None:
-        """`folders` must contain every file that any reader wants, since `diff` may leave out the rest."""
+        """`folders` must contain every file that any reader wants, since `diff` may leave out the rest.
+
+        `mapping_count` is the number of mappings that will match their globs against the diffs.
+        """
         self.trees = trees
         self._folders = set(folders)
         self._indexed = mapping_count > _MAX_MAPPINGS_WITHOUT_INDEX

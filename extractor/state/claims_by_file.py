@@ -62,29 +62,3 @@ class ClaimsByFile(dict[Place, dict[str, ClaimValue]]):
         for place in self._entities.checkpointed_places(source, tag):
             if place.file not in files_by_tag[place.tag]:
                 yield place
-
-
-class TrackedFiles:
-    """A live view of the paths of one source and tag that have claims or open problems.
-
-    Testing for a path loads only that file's claims, while iterating loads those of every file.
-    """
-
-    def __init__(
-        self, claims_by_file: ClaimsByFile, problem_places: Container[Place], source: str, tag: str
-    ) -> None:
-        self._claims_by_file = claims_by_file
-        self._problem_places = problem_places
-        self._source = source
-        self._tag = tag
-
-    def __contains__(self, file: str) -> bool:
-        place = Place(self._source, self._tag, file)
-        return bool(self._claims_by_file[place]) or place in self._problem_places
-
-    def __iter__(self) -> Iterator[str]:
-        places = self._claims_by_file.places(self._source, self._tag)
-        return (place.file for place in places if place.file in self)
-
-    def __bool__(self) -> bool:
-        return any(True for _ in self)

@@ -12,7 +12,7 @@ from typing import cast
 from msgspec import structs
 
 from ...shared.format.claims import place_of
-from ...shared.format.model import Change, Claim, Place, Problem
+from ...shared.format.model import Change, Claim, ClaimNote, Place, Problem
 from ...shared.format.resolver import (
     ClaimValue,
     CompetingClaims,
@@ -26,8 +26,8 @@ from ...shared.records.spool import Doc
 from ...shared.records.unique import UniqueIndexes
 from ..problems import make_record_problem, make_shared_id_problem
 from .claims_by_file import ClaimsByFile
-from .disputes import Disputes
 from .entities import State
+from .open_problems import Disputes
 from .uniqueness import UniqueConstraint, UniqueViolation
 
 # For an id with more claims than this, the claims stay indexed in memory, and the log gets only those that
@@ -79,7 +79,7 @@ class ConflictResolver:
         self._collection = collection
         self._rules = rules
         self._entities = state.entities(collection)
-        # The claims as last recorded, by id. An id whose only claim is its entity's own record has no entry.
+        # The claims as last noted, by id. An id whose only claim is its entity's own record has no entry.
         self._noted = state.noted_claims(collection)
         # The current claims, including those that aren't resolved yet.
         self.claims_by_file = ClaimsByFile(self._entities, self._noted)
@@ -94,8 +94,8 @@ class ConflictResolver:
         # one, doesn't take the shortcut for a single claim.
         self._further_places: defaultdict[str, list[Place]] = defaultdict(list)
         self._constraint: UniqueConstraint | None = None
-        # The ids whose record a unique index keeps out, each with the record's place. They are tried again
-        # whenever anything is resolved.
+        # The blocked ids, each with its record's place: those that a unique index keeps out, and those that
+        # an earlier run couldn't merge. They are tried again whenever anything is resolved.
         self._blocked: dict[str, Place] = {}
         # The pending ids that the latest check of the unique indexes refused.
         self._violations: dict[str, UniqueViolation] = {}
@@ -114,16 +114,14 @@ class ConflictResolver:
                 self._kept_ids[self._entities[entity_id].place[:2]].add(entity_id)
             elif len(claims) > 1 and not self._has_layers(entity_id) and entity_id not in self._blocked:
                 # These claims were recorded without `merge`, even if the config has it now.
-                resolution = resolve_claims(
-                    self._recorded_claims(entity_id), rules_without_merge, entity_exists=True
-                )
+                resolution = resolve_claims(self._gather(entity_id), rules_without_merge, entity_exists=True)
                 self.disputes.restore(entity_id, resolution.disputed_at)
 
     def _has_layers(self, entity_id: str) -> bool:
         """Return whether the noted claims to an id, of which there must be some, were recorded as layers."""
         return next(iter(self._noted[entity_id].values())).layer
 
-    def tags_kept_no_longer(self, source: str) -> set[str]:
+    def tags_with_kept_ids_to_drop(self, source: str) -> set[str]:
         """Return the source's tags that have kept entities although `on_missing: keep` no longer applies."""
         if self._rules.keep_missing:
             return set()
@@ -143,10 +141,11 @@ class ConflictResolver:
     def reconsider(self, source: str, tag: str, files: Iterable[str]) -> None:
         """Make pending the ids of these files whose outcome depends on the rules, and any kept ids to drop.
 
-        A full read calls this, since the config may have changed although the claims haven't.
+        A full read calls this, since the config may have changed although the claims haven't. Ids are
+        resolved in the order in which they become pending, so that order must not depend on a set's.
         """
         if self._noted or self._rules.merge:
-            for file in files:
+            for file in sorted(files):
                 place = Place(source, tag, file)
                 ids = self.claims_by_file[place].keys()
                 for entity_id in sorted(ids if self._rules.merge else ids & self._noted.keys()):
@@ -156,7 +155,10 @@ class ConflictResolver:
                 self._pending.setdefault(entity_id, self._entities[entity_id].place)
 
     def resolve_pending(self, action: str = "") -> None:
-        """Resolve every pending id, and record the outcome in the state. `action` labels the changes."""
+        """Resolve every pending id, and record the outcome in the state. `action` labels the changes.
+
+        Nearly every id has a single claim, so that case is recognised without gathering the claims.
+        """
         self._check_unique_indexes()
         put, collection, get_entity = self._state.put, self._collection, self._entities.get
         noted, further_places, claims_by_file = self._noted, self._further_places, self.claims_by_file
@@ -187,23 +189,19 @@ class ConflictResolver:
                 self._record_uncontested(entity_id, resolution, place, value, action)
         further_places.clear()
 
-    # Gathering the claims to an id
+    def _gather(self, entity_id: str, changed_places: Iterable[Place] = ()) -> CompetingClaims:
+        """Return the claims to an id as of when it was last resolved, updated at the `changed_places`.
 
-    def _recorded_claims(self, entity_id: str) -> CompetingClaims:
-        """Return the claims to an id as of the last time that it was resolved."""
-        if cached := self._cached_claims.get(entity_id):
-            return cached
-        claims = CompetingClaims()
-        if entity_id in self._noted:
-            for place, claim in self._noted[entity_id].items():
-                claims.set(place, decode_claim(claim, merging=bool(self._rules.merge)))
-        elif entity := self._entities.get(entity_id):
-            claims.set(entity.place, cast("ClaimValue", entity.doc))
-        return claims
-
-    def _current_claims(self, entity_id: str, changed_places: list[Place]) -> CompetingClaims:
-        """Return the claims to a pending id. If they are cached, this updates the cached object."""
-        claims = self._recorded_claims(entity_id)
+        If the id's claims are cached, this updates and returns the cached object.
+        """
+        claims = self._cached_claims.get(entity_id)
+        if claims is None:
+            claims = CompetingClaims()
+            if entity_id in self._noted:
+                for place, claim in self._noted[entity_id].items():
+                    claims.set(place, decode_claim(claim, merging=bool(self._rules.merge)))
+            elif entity := self._entities.get(entity_id):
+                claims.set(entity.place, cast("ClaimValue", entity.doc))
         for place in changed_places:
             claims.set(place, self.claims_by_file[place].get(entity_id))
         return claims
@@ -220,9 +218,7 @@ class ConflictResolver:
                 self._further_places.setdefault(entity_id, [])
         self._violations = {}
         if constraint:
-            proposed = {
-                entity_id: self._proposed_doc(entity_id, place) for entity_id, place in self._pending.items()
-            }
+            proposed = {entity_id: self._proposed_doc(entity_id) for entity_id in self._pending}
             self._violations = constraint.find_violations(proposed)
         for entity_id in self._violations:
             self._further_places.setdefault(entity_id, [])
@@ -236,18 +232,19 @@ class ConflictResolver:
         if settings is None or not any(index.unique for index in settings.all_indexes):
             self._constraint = None
         else:
-            values = UniqueIndexes(self._collection, self._state.settings)
-            if self._constraint is None or self._constraint.unique_values.rules != values.rules:
-                self._constraint = UniqueConstraint(self._entities, values)
+            indexes = UniqueIndexes(self._collection, self._state.settings)
+            if self._constraint is None or self._constraint.indexes.rules != indexes.rules:
+                self._constraint = UniqueConstraint(self._entities, indexes)
         return self._constraint
 
-    def _proposed_doc(self, entity_id: str, place: Place) -> Doc | None:
+    def _proposed_doc(self, entity_id: str) -> Doc | None:
         """Return the record that a pending id would end up with if no index refused it, or None for none."""
+        place = self._pending[entity_id]
         entity, value = self._entities.get(entity_id), self.claims_by_file[place].get(entity_id)
         may_have_rivals = entity or entity_id in self._further_places or entity_id in self._noted
         if isinstance(value, Doc) and not may_have_rivals and not self._rules.merge:
             return value  # A lone record always wins.
-        claims = self._current_claims(entity_id, [place, *self._further_places.get(entity_id, ())])
+        claims = self._gather(entity_id, [place, *self._further_places.get(entity_id, ())])
         resolution = resolve_claims(claims, self._rules, entity_exists=entity is not None)
         if resolution.winner:
             return resolution.winner[1]
@@ -262,7 +259,7 @@ class ConflictResolver:
             # Once the entity has changed, it no longer tells what its old place supplies.
             self.claims_by_file.load(entity.place)
         changed_places = [place, *self._further_places.get(entity_id, ())]
-        claims = self._current_claims(entity_id, changed_places)
+        claims = self._gather(entity_id, changed_places)
         resolution = resolve_claims(claims, self._rules, entity_exists=entity is not None)
         for void_place in resolution.void_holds:
             del self.claims_by_file[void_place][entity_id]
@@ -274,18 +271,25 @@ class ConflictResolver:
             return
         was_blocked = self._blocked.pop(entity_id, None)
         self.disputes.update(entity_id, resolution.disputed_at)
-        if resolution.layers:
-            self._record_layers(entity_id, claims, resolution, action)
-        elif len(claims.by_place) > 1:
-            # The recorded claims of a blocked id have a hold that must go, so they are all noted again.
-            self._record_rivals(
-                entity_id, claims, resolution, None if was_blocked else changed_places, action
-            )
-        else:
+        if len(claims.by_place) <= 1 and not resolution.layers:
             only_place = next(iter(claims.by_place), place)
-            self._record_uncontested(
-                entity_id, resolution, only_place, claims.by_place.get(only_place), action
-            )
+            value = claims.by_place.get(only_place)
+            self._record_uncontested(entity_id, resolution, only_place, value, action)
+            return
+        if resolution.winner:
+            winning_place, doc = resolution.winner
+            self._state.put(self._collection, entity_id, doc, winning_place, action)
+        if resolution.layers:
+            self._note_layers(entity_id, claims, resolution)
+            return
+        if len(claims.by_place) > _FEW_CLAIMS:
+            self._cached_claims[entity_id] = claims
+        # The noted claims of an id that was blocked have a hold that must go, so they are all noted again.
+        if self._can_amend(entity_id, as_layers=False) and not was_blocked:
+            current = {place: encode_claim(place, claims.by_place.get(place)) for place in changed_places}
+            self._amend_claims(entity_id, current)
+        else:
+            self._state.note_claims(self._collection, entity_id, _encode_claims(claims, resolution, None))
 
     def _record_uncontested(
         self, entity_id: str, resolution: Resolution, place: Place, value: ClaimValue | None, action: str
@@ -303,40 +307,13 @@ class ConflictResolver:
             self._state.remove(self._collection, entity_id, action)
         self._state.note_claims(self._collection, entity_id, claims_to_note)
 
-    def _record_rivals(
-        self,
-        entity_id: str,
-        claims: CompetingClaims,
-        resolution: Resolution,
-        changed_places: list[Place] | None,
-        action: str,
-    ) -> None:
-        """Record the outcome for an id with several claims and no `merge`.
-
-        A long list of claims is amended at the `changed_places`. With None, the whole list is noted.
-        """
-        if resolution.winner:
-            place, doc = resolution.winner
-            self._state.put(self._collection, entity_id, doc, place, action)
-        if len(claims.by_place) > _FEW_CLAIMS:
-            self._cached_claims[entity_id] = claims
-        if changed_places and self._can_amend(entity_id, as_layers=False):
-            current = {place: encode_claim(place, claims.by_place.get(place)) for place in changed_places}
-            self._amend_claims(entity_id, current)
-        else:
-            self._state.note_claims(self._collection, entity_id, _encode_claims(claims, resolution, None))
-
-    def _record_layers(
-        self, entity_id: str, claims: CompetingClaims, resolution: Resolution, action: str
-    ) -> None:
-        """Record the outcome for an id of a collection with `merge`."""
-        if resolution.winner:
-            place, doc = resolution.winner
-            self._state.put(self._collection, entity_id, doc, place, action)
-            if len(resolution.layers) == 1 and claims.by_place[place] == doc:
-                # The entity equals its only layer, which is the ordinary case and needs no noted claims.
-                self._state.note_claims(self._collection, entity_id, None)
-                return
+    def _note_layers(self, entity_id: str, claims: CompetingClaims, resolution: Resolution) -> None:
+        """Note the claims to an id of a collection with `merge`."""
+        winner = resolution.winner
+        if winner and len(resolution.layers) == 1 and claims.by_place[winner[0]] == winner[1]:
+            # The entity equals its only layer, and so needs no claim note.
+            self._state.note_claims(self._collection, entity_id, None)
+            return
         layers = _encode_claims(claims, resolution, rejected_at=resolution.disputed_at)
         if self._can_amend(entity_id, as_layers=True):
             withdrawn = {place: encode_claim(place, None) for place in self._noted[entity_id]}
@@ -356,17 +333,18 @@ class ConflictResolver:
         self.disputes.update(entity_id, place)
 
     def _can_amend(self, entity_id: str, *, as_layers: bool) -> bool:
-        """Return whether the id's noted claims are many, and are layers exactly if the new claims are."""
+        """Return whether a note may list only the claims that changed.
+
+        That needs many noted claims, of the same kind as the new ones: layers or not, as `as_layers` says.
+        """
         return len(self._noted.get(entity_id, ())) > _FEW_CLAIMS and self._has_layers(entity_id) == as_layers
 
     def _amend_claims(self, entity_id: str, current: Mapping[Place, Claim]) -> None:
         """Record those of the `current` claims that differ from the noted claims at their places."""
         noted = self._noted[entity_id]
-        changed = [
-            claim for place, claim in current.items() if claim != noted.get(place, encode_claim(place, None))
-        ]
+        changed = [claim for at, claim in current.items() if claim != noted.get(at, encode_claim(at, None))]
         if changed:
-            self._state.amend_claims(self._collection, entity_id, changed)
+            self._state.add_note(ClaimNote(self._collection, entity_id, changed, amends=True))
 
     def _describe_dispute(self, entity_id: str, name_rivals: bool) -> Problem | None:
         """Return the problem of a disputed id: a taken unique value, a failed merge, or different records.
@@ -378,13 +356,12 @@ class ConflictResolver:
             return problem if entity_id in self._entities else structs.replace(problem, ids=[])
         rivals: list[str] = []
         if self._rules.merge or name_rivals:
-            claims = self._recorded_claims(entity_id)
+            claims = self._gather(entity_id)
             resolution = resolve_claims(claims, self._rules, entity_exists=True)
+            if error := resolution.merge_error:
+                return make_record_problem("bad-merge", entity_id, f"once merged, {error}", error.detail)
             if self._rules.merge:
-                error = resolution.merge_error
-                return error and make_record_problem(
-                    "bad-merge", entity_id, f"once merged, {error}", error.detail
-                )
+                return None
             for source in sorted(resolution.top_sources):
                 rivals += map(_describe_place, claims.record_places[source])
         by_handler = self._state.settings[self._collection].writer == "handler"

@@ -41,7 +41,7 @@ class State:
     at once, and is also collected until the ChangelogWriter calls `take_revision`.
 
     Nothing else in the extractor creates a Change, and the state accepts only storable records, so every
-    store can hold what the log has. Callers must not modify the objects that the state returns.
+    store can hold what the log has. Callers must not modify the dicts that the state has or returns.
     """
 
     def __init__(self, fold: Fold, run: int, head: Changelog | None, redactions: list[Redaction]) -> None:
@@ -55,13 +55,15 @@ class State:
         # For each collection that has redactions, the object that applies them.
         self.redactors = make_redactors(redactions)
         self._run = run
-        self._settings = dict(head.collections if head else {})
-        self._cursors = dict(head.trailer.sources if head else {})
+        # The settings of each collection, and the cursor of each source.
+        self.settings = dict(head.collections if head else {})
+        self.cursors = dict(head.trailer.sources if head else {})
         self._sizes = Counter(head.trailer.entities if head else {})
         # During a `rebuild`, the number of entities that each collection has in the log being replaced.
         self.entity_counts_before_rebuild: Mapping[str, int] = {}
         still_open, self._claims = fold.ledger.findings()
-        self._problems: dict[str, Problem] = {}
+        # The open problems, by key.
+        self.problems: dict[str, Problem] = {}
         # The keys of each collection's problems. A key stays here after its problem is resolved.
         self._problem_keys: defaultdict[str, set[str]] = defaultdict(set)
         for opening in still_open.values():
@@ -72,25 +74,11 @@ class State:
         self._changes: list[Change] = []
         self._findings = Findings()
         # The keys of the problems that this run has opened or made worse.
-        self._new_problems: set[str] = set()
+        self.new_problems: set[str] = set()
+        # By problem key, what `problem_detail` returns.
         self._details: dict[str, str] = {}
 
     # Reading
-
-    @property
-    def settings(self) -> Mapping[str, Settings]:
-        """The settings of each collection."""
-        return self._settings
-
-    @property
-    def cursors(self) -> Mapping[str, Cursor]:
-        """The cursor of each source."""
-        return self._cursors
-
-    @property
-    def problems(self) -> Mapping[str, Problem]:
-        """The open problems, by key."""
-        return self._problems
 
     def tags(self, source: str) -> KnownTags:
         """Return the recorded tags of a source that weren't deleted since, each with its commit and date."""
@@ -113,7 +101,6 @@ class State:
         return self._fold.entities[collection]
 
     def entity_count(self, collection: str) -> int:
-        """Return the number of entities in a collection."""
         return self._sizes[collection]
 
     def noted_claims(self, collection: str) -> Mapping[str, ClaimsByPlace]:
@@ -126,16 +113,12 @@ class State:
     def problems_of(self, collection: str) -> list[Problem]:
         """Return a collection's open problems, sorted by key."""
         keys = sorted(self._problem_keys[collection])
-        return [self._problems[key] for key in keys if key in self._problems]
+        return [self.problems[key] for key in keys if key in self.problems]
 
     def count_held(self, collection: str) -> int:
         """Return how many of a collection's entities are held at their last good value."""
         entities, noted = self.entities(collection), self.noted_claims(collection)
         return sum(is_held(claims) and entity_id in entities for entity_id, claims in noted.items())
-
-    def is_new_problem(self, key: str) -> bool:
-        """Return whether this run has opened the problem with this key, or made it worse."""
-        return key in self._new_problems
 
     def problem_detail(self, key: str) -> str:
         """Return the text about a problem that is kept out of the log, since it may quote a secret.
@@ -147,13 +130,13 @@ class State:
     # Recording
 
     def _open(self, problem: Problem) -> None:
-        self._problems[problem.key] = problem
+        self.problems[problem.key] = problem
         self._problem_keys[problem.collection].add(problem.key)
 
     def check_settings(self, declared: Mapping[str, Settings]) -> None:
         """Raise UsageError if the settings give a collection a second writer, or a name that clashes."""
         for collection, settings in declared.items():
-            old = self._settings.get(collection, settings)
+            old = self.settings.get(collection, settings)
             if not self._may_take_over(collection, old.writer, settings.writer):
                 advice = "Choose another name"
                 if old.writer != "program":
@@ -162,7 +145,7 @@ class State:
                     f"The collection `{collection}` is written by {_WRITER_NAMES[old.writer]}, and a "
                     f"collection has one writer. {advice}."
                 )
-        check_distinct_names({**self._settings, **declared})
+        check_distinct_names({**self.settings, **declared})
 
     def add_redactions(self, redactions: list[Redaction]) -> None:
         """Add redactions. They reach only later records, so call this before their collections are read."""
@@ -172,7 +155,7 @@ class State:
     def declare_settings(self, declared: Mapping[str, Settings]) -> None:
         """Add or replace the settings of some collections. Raise UsageError as `check_settings` does."""
         self.check_settings(declared)
-        self._settings.update(declared)
+        self.settings.update(declared)
 
     def _may_take_over(self, collection: str, old: WriterKind, new: WriterKind) -> bool:
         """Return whether a collection may pass from one kind of writer to another.
@@ -187,14 +170,14 @@ class State:
     def forget_if_empty(self, collection: str) -> None:
         """Drop a collection's settings, and so the collection itself, if it has no entities."""
         if not self._sizes[collection]:
-            self._settings.pop(collection, None)
+            self.settings.pop(collection, None)
 
     def move_cursor(self, source: str, cursor: Cursor | None) -> None:
         """Set where a source stands. None forgets the source."""
         if cursor:
-            self._cursors[source] = cursor
+            self.cursors[source] = cursor
         else:
-            del self._cursors[source]
+            del self.cursors[source]
 
     def begin_revision(self, revision: RevisionHeader) -> None:
         """Start a revision. The changes and findings that follow are recorded under it."""
@@ -206,7 +189,7 @@ class State:
         self._changes = []
         self._findings = Findings()
         # A problem that opened and closed within the revision is not reported.
-        findings.problems = [problem for problem in findings.problems if problem.key in self._problems]
+        findings.problems = [problem for problem in findings.problems if problem.key in self.problems]
         update_known_tags(self._tags, self._revision)
         return self._revision, changes, findings
 
@@ -231,9 +214,8 @@ class State:
         """Record the removal of an entity, if it exists."""
         if old := self._fold.entities[collection].get(entity_id):
             self._sizes[collection] -= 1
-            change = Change(
-                "remove", collection, entity_id, Place(old.owner), b"", action, self._revision, self._run
-            )
+            place = Place(old.owner)
+            change = Change("remove", collection, entity_id, place, b"", action, self._revision, self._run)
             self._changes.append(change)
             self._fold.add(change)
 
@@ -254,7 +236,7 @@ class State:
             self._open(problem)
             self._findings.problems.append(problem)
         for note in findings.claims:
-            self._add_note(note)
+            self.add_note(note)
 
     def spool_if_needed(self, doc: Storable) -> StorableDoc:
         """Return a record in a form to keep: as it is while memory has room, and otherwise in the spool."""
@@ -263,9 +245,9 @@ class State:
     def note_claims(self, collection: str, entity_id: str, claims: list[Claim] | None) -> None:
         """Record all the claims to an id, unless the same are recorded already.
 
-        None stands for the ordinary case, in which an entity's own record is the only claim, and an empty
-        list for a kept entity. Consecutive calls with the very same list share one note, which keeps the log
-        small when a broken file holds many ids.
+        None says that the entity's own record is the only claim, and an empty list that the entity is
+        kept. Consecutive calls with the very same list share one note, which keeps the log small
+        when a broken file holds many ids.
         """
         noted = self._claims.of_collection(collection).get(entity_id)
         old_claims = None if noted is None else [*noted.values()]
@@ -277,13 +259,10 @@ class State:
             last_note.more_ids.append(entity_id)
             self._claims.copy_claims(collection, last_note.id, entity_id)
         else:
-            self._add_note(ClaimNote(collection, entity_id, claims))
+            self.add_note(ClaimNote(collection, entity_id, claims))
 
-    def amend_claims(self, collection: str, entity_id: str, changed: list[Claim]) -> None:
-        """Record the claims to an id that changed, and leave its claims from other places as they are."""
-        self._add_note(ClaimNote(collection, entity_id, changed, amends=True))
-
-    def _add_note(self, note: ClaimNote) -> None:
+    def add_note(self, note: ClaimNote) -> None:
+        """Record a claim note as it is."""
         self._findings.claims.append(note)
         self._claims.apply(note)
 
@@ -295,15 +274,15 @@ class State:
         An open problem is recorded again only if it changed, and keeps the revision at which it opened. With
         `worse` it counts as new all the same, and takes the current revision.
         """
-        old = self._problems.get(key)
+        old = self.problems.get(key)
         if old and not worse:
             revision = old.revision
         else:
-            self._new_problems.add(key)
+            self.new_problems.add(key)
             revision = self._revision.revision
-            if place.source != self._revision.source and place.source in self._cursors:
+            if place.source != self._revision.source and place.source in self.cursors:
                 # One source's revision can cause a problem in another's file. That source dates it.
-                revision = self._cursors[place.source].revision
+                revision = self.cursors[place.source].revision
         self._details[key] = problem.detail
         problem = structs.replace(
             problem, key=key, revision=revision, collection=collection, detail="", **place._asdict()
@@ -314,5 +293,5 @@ class State:
 
     def resolve_problem(self, key: str) -> None:
         """Close the problem with this key, if it is open."""
-        if self._problems.pop(key, None):
+        if self.problems.pop(key, None):
             self._findings.resolved.append(key)

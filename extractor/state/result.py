@@ -57,13 +57,11 @@ class ExtractResult:
     def raise_if_errors_open(self) -> None:
         """Raise RefusedError if any error is open, as `--strict` demands."""
         if errors := self.open.get("error"):
-            listed = [
-                self.describe_problem(problem) for problem in self.first_open if problem.severity == "error"
-            ]
+            listed = [problem for problem in self.first_open if problem.severity == "error"]
             raise RefusedError(
                 f"--strict: {pluralize(errors, 'open error')}, so nothing was published. "
                 "Mend the files, or run without --strict to publish the rest.",
-                listed[:5],
+                [*map(self.describe_problem, listed[:5])],
             )
 
     def total(self, count: str) -> int:

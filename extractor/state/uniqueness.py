@@ -1,6 +1,7 @@
 """Enforcing unique indexes before a change reaches the log, so that no database has to refuse it.
 
-A unique value belongs to the entity that has it. Another record with that value is refused until it is free.
+A unique value belongs to the entity that has it, its holder. Another record with that value is refused until
+the value is free. This has nothing to do with the holds among claims.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,11 +32,9 @@ class UniqueViolation(NamedTuple):
         return f"has the same `{', '.join(self.fields)}` as `{shorten(self.holder)}`, under a unique index"
 
 
-def _values_with_ids(
-    entities: Iterable[Change], unique_values: UniqueIndexes
-) -> Iterator[tuple[UniqueKey, str]]:
+def _values_with_ids(entities: Iterable[Change], indexes: UniqueIndexes) -> Iterator[tuple[UniqueKey, str]]:
     """Yield each unique value of each entity, with the entity's id."""
-    return ((value, entity.id) for entity in entities for value in unique_values(entity.doc))
+    return ((value, entity.id) for entity in entities for value in indexes(entity.doc))
 
 
 def describe_new_index_violation(state: State, collection: str, before: Mapping[str, Settings]) -> str | None:
@@ -44,11 +43,11 @@ def describe_new_index_violation(state: State, collection: str, before: Mapping[
     It looks only if the collection's unique indexes differ from those in the settings `before`. This check is
     needed because a UniqueConstraint judges only changes, and not the entities that were there already.
     """
-    unique_values = UniqueIndexes(collection, state.settings)
-    if collection not in before or unique_values.rules in (b"", UniqueIndexes(collection, before).rules):
+    indexes = UniqueIndexes(collection, state.settings)
+    if collection not in before or indexes.rules in (b"", UniqueIndexes(collection, before).rules):
         return None
     holders: dict[UniqueKey, str] = {}
-    for value, entity_id in _values_with_ids(state.entities(collection).live_changes(), unique_values):
+    for value, entity_id in _values_with_ids(state.entities(collection).live_changes(), indexes):
         holder = holders.setdefault(value, entity_id)
         if holder != entity_id:
             return f"`{shorten(entity_id)}` {UniqueViolation(value.fields, holder)}"
@@ -61,9 +60,9 @@ class UniqueConstraint:
     It remembers which entity holds each value, so it must be asked about every change before that is made.
     """
 
-    def __init__(self, entities: FoldedCollection, unique_values: UniqueIndexes) -> None:
+    def __init__(self, entities: FoldedCollection, indexes: UniqueIndexes) -> None:
         self._entities = entities
-        self.unique_values = unique_values
+        self.indexes = indexes
         # The id of the entity that holds each value. Nothing is loaded until some entity's values change.
         self._holders: dict[UniqueKey, str] = {}
         self._has_loaded_holders = False
@@ -79,8 +78,8 @@ class UniqueConstraint:
         changes: dict[str, _ValueChange] = {}
         for entity_id, doc in proposed_docs.items():
             entity = self._entities.get(entity_id)
-            old_values = self.unique_values(entity.doc) if entity else set[UniqueKey]()
-            new_values = self.unique_values(doc) if doc else set[UniqueKey]()
+            old_values = self.indexes(entity.doc) if entity else set[UniqueKey]()
+            new_values = self.indexes(doc) if doc else set[UniqueKey]()
             self._holders.update(dict.fromkeys(old_values, entity_id))
             if new_values != old_values:
                 changes[entity_id] = old_values, new_values
@@ -100,18 +99,18 @@ class UniqueConstraint:
         first call reads every entity.
         """
         entities, holders = self._entities, self._holders
-        has_value_index = entities.has_unique_keys(self.unique_values.rules)
+        has_value_index = entities.has_unique_keys(self.indexes.rules)
         if not self._has_loaded_holders:
             self._has_loaded_holders = True
             recent = (change for change in entities.recent.values() if change.op != "remove")
             unindexed = recent if has_value_index else entities.live_changes()
-            holders.update(_values_with_ids(unindexed, self.unique_values))
+            holders.update(_values_with_ids(unindexed, self.indexes))
         if has_value_index:
             unknown = {value for _, wanted in changes.values() for value in wanted if value not in holders}
             unknown -= self._searched
             self._searched |= unknown
             possible_holders = entities.unchanged_near_keys(value.digest for value in unknown)
-            for value, entity_id in _values_with_ids(possible_holders, self.unique_values):
+            for value, entity_id in _values_with_ids(possible_holders, self.indexes):
                 if value in unknown:
                     holders[value] = entity_id
 

@@ -63,7 +63,7 @@ def next_run(
 
 
 def _require_not_superseded(log: Log, draft: Draft) -> None:
-    """Delete a newly published changelog and raise NameTakenError, if a base had superseded its run before.
+    """Raise NameTakenError, and delete the new changelog, if a base has already superseded its run.
 
     While a writer is stalled, another can publish the same run, and a base can then supersede and delete that
     file. The stalled writer finds the name free, but its changelog is no part of the log.
@@ -80,7 +80,7 @@ def _require_not_superseded(log: Log, draft: Draft) -> None:
 def _cursor_essentials(cursors: dict[str, Cursor]) -> object:
     """Return the parts of the cursors whose change deserves a changelog even if nothing else has changed.
 
-    Unless they are recorded, every run would read the source in full, or `status` would be wrong.
+    If such a change weren't recorded, every run would read the source in full, or `status` would be wrong.
     """
     return {source: (cursor.reader_states, cursor.skipped_tags) for source, cursor in cursors.items()}
 
@@ -127,10 +127,9 @@ class ChangelogWriter:
         """Return the draft, created at first use so that its header has the settings known by then."""
         if self._draft is None:
             parent = self.log.head.digest if self.log.head else None
-            settings = self._pruned | dict(self._state.settings)
-            header = Header(
-                FORMAT, self._log_name, self.log.runs + 1, timestamp(), parent, settings, self._base
-            )
+            settings = self._pruned | self._state.settings
+            run = self.log.runs + 1
+            header = Header(FORMAT, self._log_name, run, timestamp(), parent, settings, self._base)
             self._draft = Draft(self.log.storage, header, self._signer)
         return self._draft
 
@@ -165,19 +164,17 @@ class ChangelogWriter:
         """Count a revision's new problems in the result. A problem counts once each time that it opens."""
         self._counted_problems.difference_update(findings.resolved)
         for problem in findings.problems:
-            if self._state.is_new_problem(problem.key) and problem.key not in self._counted_problems:
+            if problem.key in self._state.new_problems and problem.key not in self._counted_problems:
                 self._counted_problems.add(problem.key)
                 self.result.collections[problem.collection]["problems"] += 1
 
     def build_trailer(self) -> Trailer:
         """Return the trailer that describes the current state, and bring the result up to date with it."""
         state, result = self._state, self.result
-        is_new = state.is_new_problem
+        new = state.new_problems
         # Errors come before warnings, and within each the new problems come first.
-        problems = sorted(
-            state.problems.values(), key=lambda problem: (problem.severity, not is_new(problem.key))
-        )
-        result.new_errors = sum(problem.severity == "error" and is_new(problem.key) for problem in problems)
+        problems = sorted(state.problems.values(), key=lambda each: (each.severity, each.key not in new))
+        result.new_errors = sum(problem.severity == "error" and problem.key in new for problem in problems)
         held_counts = {name: state.count_held(name) for name in state.settings}
         first_open = problems[:_MAX_PROBLEMS_IN_TRAILER]
         trailer = Trailer(

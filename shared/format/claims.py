@@ -1,7 +1,7 @@
 """Replaying the claim notes of a log, to learn the current claims to each id.
 
-The log notes an id's claims only when they are more than the ordinary case, in which the entity's own place
-supplies its record and no other place has a claim.
+In the ordinary case, an entity's own place supplies its record and no other place has a claim. The log notes
+an id's claims in every other case.
 """
 
 from collections import defaultdict
@@ -53,7 +53,7 @@ class NotedClaims:
                 else:
                     claims.pop(place_of(claim), None)
         else:
-            # The ids can share one dict: only a long list of claims is amended, and only a short one shared.
+            # Sharing the dict is safe: only long lists of claims are amended, and their notes have one id.
             shared = {place_of(claim): claim for claim in note.claims}
             by_id |= dict.fromkeys((note.id, *note.more_ids), shared)
 
