@@ -113,12 +113,14 @@ class MongoStore:
         self, collection: str, id_range: Document, query: Document, fields: Document | None
     ) -> Iterator[tuple[Any, bytes]]:
         """Yield the `_id` and raw BSON of each match, in order. Each page is a query that can be retried."""
-        while page := self._retrying(partial(self._page, collection, {"_id": id_range} | query, fields)):
+        while True:
+            in_range = {"$and": [{"_id": id_range}, query]}
+            page = self._retrying(partial(self._page, collection, in_range, fields))
             yield from page
-            last_id = page[-1][0]
-            if last_id == id_range.get("$lte"):
+            if not page or page[-1][0] == id_range.get("$lte"):
                 return
-            id_range = {name: bound for name, bound in id_range.items() if name != "$gte"} | {"$gt": last_id}
+            id_range = {name: bound for name, bound in id_range.items() if name != "$gte"}
+            id_range["$gt"] = page[-1][0]
 
     def _page(self, collection: str, query: Document, fields: Document | None) -> list[tuple[Any, bytes]]:
         # A negative limit asks for one reply and no cursor. Without a batch size, that has 101 documents.

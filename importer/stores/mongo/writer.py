@@ -4,7 +4,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
@@ -140,6 +140,8 @@ class MongoWriter:
 
         def wait_until_at_most(count: int) -> None:
             while len(in_flight) > count:
+                if isinstance(in_flight[0].exception(), ValueTakenError):
+                    wait(in_flight)  # The import goes on in another order, so no lane may be told to stop.
                 in_flight[0].result()
                 in_flight.popleft()
                 unconfirmed.popleft()

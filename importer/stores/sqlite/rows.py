@@ -27,6 +27,10 @@ def _origin_key(key: str) -> str:
 ORIGIN_LOG = _origin_key("log")
 ORIGIN_SOURCE = _origin_key("source")
 ORIGIN_ID = _origin_key("id")
+ORIGIN_WITH_TEXT_ID = (
+    f"CASE WHEN typeof({ORIGIN_ID}) IN ('integer', 'real') "
+    f"THEN json_set(_origin, '$.id', CAST({ORIGIN_ID} AS TEXT)) ELSE _origin END"
+)
 # json_extract can cut a text at its first NUL, so a row with such an id is never taken for a copy.
 IS_NO_COPY = f"(coalesce({ORIGIN_ID}, _id) = _id OR instr(CAST(_id AS BLOB), x'00'))"
 IS_UNMARKED = "_origin IS NULL"

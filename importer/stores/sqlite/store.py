@@ -15,7 +15,15 @@ from ..base import POSITIONS, CollectionFingerprint, Document, Obstacle, StoredD
 from ..writes import Write
 from . import rows
 from .file import SqliteFile
-from .rows import ENCODED_ROW, IS_NO_COPY, IS_UNMARKED, ORIGIN_ID, ORIGIN_LOG, ORIGIN_SOURCE
+from .rows import (
+    ENCODED_ROW,
+    IS_NO_COPY,
+    IS_UNMARKED,
+    ORIGIN_ID,
+    ORIGIN_LOG,
+    ORIGIN_SOURCE,
+    ORIGIN_WITH_TEXT_ID,
+)
 from .writer import SqliteWriter
 
 _ADVICE = {
@@ -70,7 +78,7 @@ class SqliteStore:
     def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
         if self.file.select_value("1", collection, "LIMIT 1") is None:
             return {}
-        found = self.file.select_by_ids("_id, _origin", collection, ids)
+        found = self.file.select_by_ids(f"_id, {ORIGIN_WITH_TEXT_ID}", collection, ids)
         return {row_id: rows.decode_column(origin) for row_id, origin in found}
 
     def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
@@ -90,14 +98,15 @@ class SqliteStore:
         for field, value in where.items():
             expression = ORIGIN_LOG if field == "_origin.log" else rows.field_expression(field)
             conditions[f"{expression} = ?"] = value
-        rest = f"WHERE {' AND '.join(conditions)} ORDER BY _id"
+        rest = f"WHERE typeof(_id) = 'text' AND {' AND '.join(conditions)} ORDER BY _id"
         return iter(self.file.select(f"_id, {ENCODED_ROW}", collection, rest, [*conditions.values()]))
 
     def count(self, collection: str, log: str) -> Counter[str]:
         if self._flaw(collection):
             return Counter()
         rest = f"WHERE {ORIGIN_LOG} = ? AND {IS_NO_COPY} GROUP BY 1"
-        return Counter(dict(self.file.select(f"{ORIGIN_SOURCE}, count(*)", collection, rest, [log])))
+        groups = self.file.select(f"{ORIGIN_SOURCE}, count(*)", collection, rest, [log])
+        return Counter({str(source): number for source, number in groups})
 
     def fingerprint(self, collection: str) -> CollectionFingerprint:
         newest = None
