@@ -43,7 +43,7 @@ Document = dict[str, Any]
 
 
 class StoredDocument(NamedTuple):
-    """A document as a store has it. `id` is its `_id` as text, and `id_type` the type of that `_id`."""
+    """A document as `scan` finds it: its `_id` as text, the type of that `_id`, and its encoded bytes."""
 
     id: str
     id_type: IdType
@@ -69,7 +69,7 @@ class Obstacle(NamedTuple):
     collection: str
     # The rest of a sentence that begins with the collection, such as "is a view".
     cause: str
-    # Set if the cause is a collation: different ids that it takes for the same.
+    # If the cause is a collation, these are different ids that it treats as equal.
     equal_ids: Sequence[str] = ()
 
 
@@ -107,7 +107,7 @@ class Writer(Protocol):
     ) -> list[tuple[Index, str]]:
         """Drop the importer's indexes that aren't wanted. With `build`, also create those that are missing.
 
-        The result lists each index that the documents or the application's indexes don't allow, with why.
+        Return each index that couldn't be built, with the reason, such as two documents that share a value.
         """
         ...
 
@@ -170,7 +170,7 @@ class Store(Protocol):
     ) -> Iterator[tuple[str, bytes]]:
         """Yield the id and bytes of each row whose dotted fields equal `where`, in the order of the ids.
 
-        Only text ids with `after < id <= until` count.
+        A row is a stored document of any kind. Only text ids with `after < id <= until` count.
         """
         ...
 

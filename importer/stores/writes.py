@@ -76,7 +76,7 @@ class Write(Struct, gc=False):
     doc: Doc = b""
     origin: Origin | None = None
     layout: Layout = PLAIN_ROW_LAYOUT
-    # An encoded document that this one succeeds. The application's fields are copied from it.
+    # The encoded document that was removed to make way for this one. The application's fields come from it.
     predecessor: bytes = b""
 
     @property

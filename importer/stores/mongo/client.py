@@ -19,6 +19,9 @@ from ..base import Document
 T = TypeVar("T")
 
 RETRY_SECONDS = 90
+# The server's error codes that more than one module acts on.
+FAILED_VALIDATION = 121
+TOO_LARGE_FOR_CACHE = 388
 DUPLICATE_KEY = 11000
 BAD_GEOMETRY = 16755
 # The URL's own options win over these.
@@ -53,13 +56,13 @@ _TRANSIENT_CODES = {
     13436: "NotPrimaryOrSecondary",
 }
 _ADVICE = {
-    13: "Give the user the readWrite role on this database.",
-    18: "Check the user, the password and `authSource` in the URL.",
-    121: (
+    13: "Give the user the readWrite role on this database.",  # Unauthorized
+    18: "Check the user, the password and `authSource` in the URL.",  # AuthenticationFailed
+    FAILED_VALIDATION: (
         "The collection's validator must allow the record, with `_id` and `_origin`. Mend one of them, "
         "then retry."
     ),
-    388: "Give the server a larger cache, or the collection fewer indexes on lists.",
+    TOO_LARGE_FOR_CACHE: "Give the server a larger cache, or the collection fewer indexes on lists.",
     DUPLICATE_KEY: "The id is taken by a document that isn't ours. Retry, to see what can be adopted.",
 }
 _ADVICE_IF_TRANSIENT = "The next import finishes the job."
@@ -157,7 +160,8 @@ class Connection:
         cause = shorten(
             self._redacted(detail.get("errmsg") or error).partition(" to execute command")[0], 300
         )
-        if rejected := detail.get("errInfo", {}).get("failingDocumentId"):
+        rejected = detail.get("errInfo", {}).get("failingDocumentId")
+        if rejected:
             cause += f" (`{shorten(str(rejected))}` in `{detail.get('collection', '?')}`)"
         general_advice = _ADVICE_IF_TRANSIENT if _is_transient(error) else _ADVICE_IF_PERMANENT
         advice = _ADVICE.get(detail.get("code", 0), general_advice)

@@ -15,9 +15,10 @@ from .client import first_error
 from .documents import key_of, update_for
 from .fence import WriteOptions, has_transactions
 
-# From this many writes on, two shortcuts pay. A plain insert is several times as fast as an upsert, but can't
-# carry a standalone's deadline. An update by `_id` alone is over twice as fast as one that also matches the
-# owner, but needs a query for other owners' documents first.
+# There are two shortcuts, which are worth their cost in a batch of at least this many writes:
+# - A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
+# - An update by `_id` alone is over twice as fast as one that also matches the owner, but needs a query for
+#   other owners' documents first.
 WRITES_WORTH_SHORTCUTS = 200
 # A batch that turns from one collection to another more often than this goes as one command, if it can.
 _MOST_COMMANDS = 20
@@ -97,7 +98,8 @@ class BatchSender:
         reply = self._db.command(command, session=session)
         if "writeErrors" in reply:
             raise errors.BulkWriteError(reply)
-        if failure := reply.get("writeConcernError"):
+        failure = reply.get("writeConcernError")
+        if failure:
             raise errors.WriteConcernError(failure.get("errmsg"), failure.get("code"), failure)
 
     def _has_no_other_owner(self, collection: str, batch: Batch, session: ClientSession) -> bool:
@@ -129,6 +131,7 @@ def _operation(
     query = {"_id": key_of(write, data), **owner}
     if write.mode == "remove":
         return DeleteOne(query, namespace=namespace)
-    if update := update_for(write, data, variables):
+    update = update_for(write, data, variables)
+    if update:
         return UpdateOne(query, update, upsert=True, namespace=namespace)
     return ReplaceOne[RawBSONDocument](query, RawBSONDocument(data), upsert=True, namespace=namespace)

@@ -68,8 +68,8 @@ class Fence:
     def update_fence_document(self, update: Document, options: WriteOptions) -> None:
         """Update the lane's fence document, or raise OperationError if it has another holder's token."""
         collection, key = self._lease.fence_of(self._lane)
-        mine = key | {"token": self._lease.token}
-        result = self._db[collection].update_one(mine, update, session=options.session, let=options.let)
+        if_held = key | {"token": self._lease.token}
+        result = self._db[collection].update_one(if_held, update, session=options.session, let=options.let)
         if not result.matched_count:
             raise self._lease.lost_error()
 
@@ -88,7 +88,7 @@ class Fence:
                 self.update_fence_document({"$inc": {"batches": 1}}, options)
                 action(options)
             except errors.NetworkTimeout:
-                self._stop_at_server()  # Or the abort would queue behind it.
+                self._stop_at_server()  # Otherwise the abort would wait behind the unanswered command.
                 raise
 
     def _before_deadline(self, action: Action) -> None:
@@ -100,7 +100,8 @@ class Fence:
         window = min(lease.seconds, self._connection.timeout_seconds or lease.seconds)
         deadline = lease.require() + timedelta(seconds=window)
         void_at = time.monotonic() + window
-        # The server works this unused variable out for each write, and after the deadline the root fails.
+        # The server evaluates this unused variable for each write. After the deadline it is the square root
+        # of a negative number, which fails the write.
         let = {"timely": {"$sqrt": {"$subtract": [deadline, "$$NOW"]}}}
         try:
             action(WriteOptions(self._session, let))

@@ -77,7 +77,10 @@ class Lease:
         """Take the lease, waiting long enough to outlast a dead holder. Raise if a live one keeps it."""
         started = time.monotonic()
         patience = None
-        while not (lease := self._connection.retrying(lambda: self._try_acquire(sessions))):
+        while True:
+            lease = self._connection.retrying(lambda: self._try_acquire(sessions))
+            if lease:
+                break
             other = self._connection.retrying(lambda: self._db[LEASES].find_one({"_id": self.log})) or {}
             if patience is None:
                 patience = other.get("seconds", self.seconds) + _GRACE_SECONDS
@@ -90,7 +93,8 @@ class Lease:
             time.sleep(_POLL_SECONDS)
         self.token = lease["token"]
         # A dead or frozen holder's open transaction would block us until the server's own limit.
-        if previous := [lease[f"previous_{name}"] for name in _SESSIONS if lease.get(f"previous_{name}")]:
+        previous = [lease[f"previous_{name}"] for name in _SESSIONS if lease.get(f"previous_{name}")]
+        if previous:
             with suppress(PyMongoError):
                 self._db.client.admin.command("killSessions", previous)
 
@@ -102,7 +106,8 @@ class Lease:
         fences = [
             self._db[name].find_one(key, {"token": 1}) for name, key in map(self.fence_of, range(LANES))
         ]
-        # The token also passes those of the fences, in case somebody has deleted the lease's document.
+        # The new token must exceed the fences' too, in case somebody has deleted the lease's document.
+        fence_tokens = [fence.get("token") for fence in fences if fence]
         free = {
             "_id": self.log,
             "$or": [{"holder": self._holder}, {"$expr": {"$lte": ["$expires", "$$NOW"]}}],
@@ -111,9 +116,7 @@ class Lease:
             "holder": {"$literal": self._holder},
             "seconds": self.seconds,
             "expires": self._expiry,
-            "token": {
-                "$add": [{"$max": ["$token", 0, *(fence.get("token") for fence in fences if fence)]}, 1]
-            },
+            "token": {"$add": [{"$max": ["$token", 0, *fence_tokens]}, 1]},
         }
         for name, session in zip(_SESSIONS, sessions, strict=True):
             taken |= {f"previous_{name}": f"${name}", name: {"$literal": session}}
@@ -141,9 +144,10 @@ class Lease:
 
     def require(self) -> datetime:
         """Extend the lease and return the server's time. Raise OperationError if the lease is lost."""
-        if now := self._connection.retrying(self.renew):
-            return now
-        raise self.lost_error()
+        now = self._connection.retrying(self.renew)
+        if now is None:
+            raise self.lost_error()
+        return now
 
     def _keep_alive(self, stop: threading.Event) -> None:
         while not stop.wait(self.seconds / 4):

@@ -10,9 +10,8 @@ from ....shared.records.storable import decode
 from ...limits import MAX_BATCH_INDEX_KEYS, MAX_BATCH_WRITES
 from ..base import Document
 from ..writes import Batch, Write
-from .client import first_error
+from .client import TOO_LARGE_FOR_CACHE, first_error
 
-TOO_LARGE_FOR_CACHE = 388
 _TIMEOUTS = {50: "MaxTimeMSExpired", 262: "ExceededTimeLimit", 290: "TransactionExceededLifetimeLimitSeconds"}
 # A server that is short of cache gives these errors. An election or a write of the application's gives them
 # too, but seldom twice in a row.
@@ -60,7 +59,8 @@ class BatchSizer:
             return piece
         keys = 0
         for number, (write, _) in enumerate(piece):
-            if indexes := self._indexes.get(write.collection):
+            indexes = self._indexes.get(write.collection)
+            if indexes:
                 keys += _index_keys(write, indexes)
                 if keys > MAX_BATCH_INDEX_KEYS and number:
                     return piece[:number]

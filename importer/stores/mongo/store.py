@@ -153,8 +153,10 @@ class MongoStore:
                 yield Obstacle(name, "is a time-series collection, which has no key")
             elif options.get("capped"):
                 yield Obstacle(name, "is capped, so it would drop documents")
-            elif "collation" in options and (equal_ids := self._equal_ids(name, writes)):
-                yield Obstacle(name, f"has the collation `{options['collation']['locale']}`", equal_ids)
+            elif "collation" in options:
+                equal_ids = self._equal_ids(name, writes)
+                if equal_ids:
+                    yield Obstacle(name, f"has the collation `{options['collation']['locale']}`", equal_ids)
 
     def _equal_ids(self, collection: str, writes: Sequence[Write]) -> list[str]:
         """Return one set of different ids, at least one of them new, that the collection's collation equates.
@@ -167,8 +169,9 @@ class MongoStore:
             return []
         # The lookup follows the collation too, so it finds the stored ids that equal a new one.
         parts = list(_in_parts(dict.fromkeys([*self.get_origins(collection, new_ids, "string"), *new_ids])))
-        pairs = (one + other for one, other in combinations(parts, 2))
-        for ids in pairs if len(parts) > 1 else parts:
+        # Each part must meet each other in some command. A single part is sent alone.
+        for pair in combinations(parts, min(2, len(parts))):
+            ids = [entity_id for part in pair for entity_id in part]
             pipeline: list[Document] = [
                 {"$limit": 1},
                 {"$facet": {"row": [{"$count": "n"}]}},  # This gives one row, also for an empty collection.

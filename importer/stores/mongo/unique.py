@@ -50,15 +50,15 @@ class UniqueIndex(NamedTuple):
 
     def written_fields(self, write: Write) -> list[str]:
         """Return those of the index's fields that the write sets. The rest are the application's."""
-        ours = write.layout.owned_fields
-        return [field for field, _ in self.spec["key"] if ours is None or field.partition(".")[0] in ours]
+        owned = write.layout.owned_fields
+        return [field for field, _ in self.spec["key"] if owned is None or field.partition(".")[0] in owned]
 
     def holders(self, batch: Batch) -> list[Any]:
         """Ask the server for the ids of other documents that now have values which these writes need."""
         clauses: list[Document] = []
         for write, data in batch:
-            ours = self.written_fields(write)
-            values = {field: found for field, found in self._values(data).items() if field in ours}
+            written = self.written_fields(write)
+            values = {field: found for field, found in self._values(data).items() if field in written}
             if any(values.values()) or (values and not self.spec.get("sparse")):
                 matches = [_matching(field, found or [None]) for field, found in values.items()]
                 clauses.append(
@@ -121,8 +121,8 @@ class UniqueValueOrdering:
         self._connection = connection
         self._db = db
         self._indexes: dict[str, dict[str, UniqueIndex]] = {}
-        # The writes of temporary values so far, and whether no validator has refused one.
         self._temporary_writes: list[Write] = []
+        # This turns false once a collection's validator has refused a temporary value.
         self._allows_temporary_values = True
 
     def reorder(self, writes: list[Write]) -> list[Write] | None:
@@ -151,10 +151,10 @@ class UniqueValueOrdering:
         record = decode(bytes(write.doc))
         for index in self._indexes[write.collection].values():
             # One changed field is enough to free a value of a compound index.
-            if field := next((name for name in index.written_fields(write) if name != "_id"), None):
-                is_number = any(
-                    isinstance(value, int | float) for value in compile_paths(field).find_flattened(record)
-                )
+            field = next((name for name in index.written_fields(write) if name != "_id"), None)
+            if field:
+                values = compile_paths(field).find_flattened(record)
+                is_number = any(isinstance(value, int | float) for value in values)
                 temporary = -getrandbits(62) if is_number else f"{getrandbits(96):024x}"
                 with suppress(TypeError):
                     record = assign_field(record, field, temporary)

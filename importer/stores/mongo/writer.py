@@ -19,20 +19,26 @@ from ....shared.records.settings import Index
 from ...limits import MAX_BATCH_WRITES
 from ..base import IMPORTS, UNCERTAIN_WRITES, Document, ValueTakenError
 from ..writes import Batch, in_batches
-from .client import BAD_GEOMETRY, DUPLICATE_KEY, Connection, first_error
+from .client import (
+    BAD_GEOMETRY,
+    DUPLICATE_KEY,
+    FAILED_VALIDATION,
+    TOO_LARGE_FOR_CACHE,
+    Connection,
+    first_error,
+)
 from .commands import WRITES_WORTH_SHORTCUTS, BatchSender
 from .documents import encode_document
 from .fence import Fence, WriteOptions, has_transactions
 from .indexes import IndexManager, is_geospatial
 from .lease import Lease
-from .sizing import TOO_LARGE_FOR_CACHE, BatchSizer
+from .sizing import BatchSizer
 from .unique import UniqueValueOrdering, unique_indexes
 
 # A position keeps these values as JSON text, since their own keys can hold dots and dollars.
 POSITION_KEYS_AS_TEXT = ("collections", "summary", "tallies", "fields", "changed", "erased")
 
 _NAMESPACE_EXISTS = 48
-_FAILED_VALIDATION = 121
 _WRITES_WORTH_A_LANE = 1000
 # The first reordering uses temporary values, and the second removals, in case a validator refuses those.
 _MOST_REORDERINGS = 2
@@ -101,7 +107,7 @@ class MongoWriter:
             self._server_process = process
 
     def _create_collections(self, collections: Sequence[str]) -> None:
-        """Create those that don't exist. A transaction that spans shards can't do that by itself."""
+        """Create the missing collections. A transaction that spans shards can't do that by itself."""
         if self._existing_collections is None:
             self._existing_collections = set(self._connection.retrying(self._db.list_collection_names))
         for name in collections:
@@ -168,15 +174,14 @@ class MongoWriter:
     def _collection_if_order_is_free(self, batch: Batch) -> str | None:
         """Return the batch's collection if the batch may land before or after a similar one, else None.
 
-        That takes a large batch for one unconstrained collection. It can have no removal, since a removal may
-        be making way for a later write.
+        Such a batch is large, and writes to one collection that has no index which could refuse a write. It
+        has no removal, since a removal may be making way for a later write.
         """
         name = batch[0][0].collection
         if len(batch) < _WRITES_WORTH_A_LANE or name in self._constrained:
             return None
-        return (
-            name if all(write.collection == name and write.mode != "remove" for write, _ in batch) else None
-        )
+        is_free = all(write.collection == name and write.mode != "remove" for write, _ in batch)
+        return name if is_free else None
 
     def _commit(self, fence: Fence, batch: Batch) -> None:
         """Write the whole batch, in as many pieces as the server needs, and retry transient faults."""
@@ -199,7 +204,7 @@ class MongoWriter:
                 return 0
             if code == BAD_GEOMETRY and self._indexes.drop_geospatial(piece[place][0].collection):
                 return 0
-            if code == _FAILED_VALIDATION:
+            if code == FAILED_VALIDATION:
                 self._ordering.note_invalid(piece[place][0])
             if code == DUPLICATE_KEY:
                 self._raise_if_value_taken(piece, place, detail.get("errmsg", ""))

@@ -27,8 +27,8 @@ def quoted(name: str) -> str:
 class SqliteFile:
     """An SQLite file with its connection, which is opened at the first use.
 
-    The importer leaves a file in rollback-journal mode, since in WAL mode even a reader has to write beside
-    it.
+    The importer uses the rollback journal and not WAL mode, in which even a reader has to create files in the
+    database's folder.
     """
 
     def __init__(self, url: str, path: Path) -> None:
@@ -85,6 +85,8 @@ class SqliteFile:
 
     def column_names(self, table: str) -> list[str]:
         """Return a table's columns in lower case, or an empty list if there is no such table."""
+        if not self.exists():
+            return []
         rows = self.connection.execute("SELECT lower(name) FROM pragma_table_info(?)", [table])
         return [name for (name,) in rows]
 
@@ -112,7 +114,8 @@ class SqliteFile:
     def transaction(self, wait_seconds: float, *, has_readers: bool) -> Generator[None]:
         """Hold the write lock for the block, and commit at its end.
 
-        With `has_readers`, more changed pages stay in memory, so that readers are locked out later.
+        Set `has_readers` if an application may be reading the file. More changed pages then stay in memory,
+        which shortens the time for which readers are locked out.
         """
         connection = self.connection
         connection.execute(f"PRAGMA busy_timeout = {int(wait_seconds * 1000)}")

@@ -15,15 +15,7 @@ from ..base import POSITIONS, CollectionFingerprint, Document, Obstacle, StoredD
 from ..writes import Write
 from . import rows
 from .file import SqliteFile
-from .rows import (
-    ENCODED_ROW,
-    IS_NO_COPY,
-    IS_UNMARKED,
-    ORIGIN_ID,
-    ORIGIN_LOG,
-    ORIGIN_SOURCE,
-    ORIGIN_WITH_TEXT_ID,
-)
+from .rows import ENCODED_ROW, IS_NO_COPY, IS_UNMARKED, ORIGIN_ID, ORIGIN_LOG, ORIGIN_SOURCE
 from .writer import SqliteWriter
 
 _ADVICE = {
@@ -78,7 +70,7 @@ class SqliteStore:
     def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
         if self.file.select_value("1", collection, "LIMIT 1") is None:
             return {}
-        found = self.file.select_by_ids(f"_id, {ORIGIN_WITH_TEXT_ID}", collection, ids)
+        found = self.file.select_by_ids(f"_id, {rows.ORIGIN_WITH_TEXT_ID}", collection, ids)
         return {row_id: rows.decode_column(origin) for row_id, origin in found}
 
     def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
@@ -117,11 +109,14 @@ class SqliteStore:
 
     def find_obstacles(self, collections: Sequence[str], writes: Sequence[Write] = ()) -> Iterator[Obstacle]:
         # Any collation on `_id` is a flaw of the table, so the ids of the writes don't matter.
-        return (Obstacle(name, flaw) for name in collections if (flaw := self._flaw(name)))
+        for name in collections:
+            flaw = self._flaw(name)
+            if flaw:
+                yield Obstacle(name, flaw)
 
     def _flaw(self, table: str) -> str | None:
         """Say why an existing table can't hold documents. Return None if it can, or doesn't exist."""
-        columns = set(self.file.column_names(table)) if self.file.exists() else set[str]()
+        columns = set(self.file.column_names(table))
         if not columns:
             return None
         # The collation of each unique index that covers `_id` alone.
@@ -131,8 +126,8 @@ class SqliteStore:
             "HAVING count(*) = 1 AND lower(min(part.name)) = '_id'"
         )
         collations = {collation.upper() for (collation,) in self.file.connection.execute(query, [table])}
-        is_view = "WHERE type = 'view' AND name = ? COLLATE NOCASE"
-        if not collations and self.file.select_value("1", "sqlite_master", is_view, [table]):
+        view_of_that_name = "WHERE type = 'view' AND name = ? COLLATE NOCASE"
+        if not collations and self.file.select_value("1", "sqlite_master", view_of_that_name, [table]):
             return "is a view, which can't be written"
         if not collations or not columns >= {"doc", "_origin"}:
             return "is a table without the text key `_id` and the columns `doc` and `_origin`"
