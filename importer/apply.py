@@ -136,7 +136,7 @@ class _Import:
         return position.interrupted or any(count.fingerprint is None for count in counts)
 
     def _scrub(self, name: str, redactions: int) -> None:
-        """Clear redacted data from the database's free space, and note that so many redactions are done.
+        """Clear redacted data from the database's free space, and note the number of `redactions` as done.
 
         The note comes last, so that the next import does the clearing if this one is killed.
         """
@@ -169,9 +169,8 @@ class _Import:
         options.progress("planning", 0, 1)
         failpoint("import.before-plan")
         losses = format_list(describe_losses(survey.missing))
-        plan = make_plan(
-            baseline, survey.target, survey.pins, "it was asked for" if options.reconcile else losses
-        )
+        reconcile_reason = "it was asked for" if options.reconcile else losses
+        plan = make_plan(baseline, survey.target, survey.pins, reconcile_reason)
         intent = _make_intent(plan, options)
         _ask_guards(plan, intent, survey.other_logs, options)
 

@@ -97,6 +97,4 @@ def _status(
 
 def _has_moved(store: Store, log: str, earlier: dict[str, SavedPosition]) -> bool:
     """Whether an import has changed the log's position since `earlier` was read."""
-    never_imported = SavedPosition(Position(log))
-    now = read_positions(store).get(log, never_imported)
-    return now.position != earlier.get(log, never_imported).position
+    return read_positions(store).get(log) != earlier.get(log)

@@ -25,9 +25,7 @@ def preview_refusals(before: Log, after: Log) -> list[Refusal]:
     impact = Impact(
         settings_before=before.collections(),
         summary_before=lambda: summary,
-        entities_before=lambda name: Counter(
-            change.owner for change in imported.entities[name].live_changes()
-        ),
+        entities_before=lambda name: Counter(live.owner for live in imported.entities[name].live_changes()),
         settings_after=after.collections(),
         summary_after=pending.ledger.summary(summary),
         removals=removals,

@@ -14,14 +14,13 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from ..shared.errors import LogError
-from ..shared.format.redacting import Redactor, make_redactors
+from ..shared.format.redacting import make_redactors
 from ..shared.log.chain import Log
 from ..shared.records.shapes import DocumentShape
 from ..shared.state.field_names import merge_field_names
 from ..shared.state.restore import fold_at
 from ..shared.state.summary import SourceStatus, Summary
 from .bookkeeping.baseline import Baseline, Lineage, classify_position
-from .bookkeeping.imported_ids import ImportedIds
 from .bookkeeping.inventory import expected_documents
 from .bookkeeping.ownership import Ownership, unverified_documents
 from .bookkeeping.position import ExpectedCount, Intent, Position, flatten_position, parse_position
@@ -53,18 +52,18 @@ def read_positions(store: Store) -> dict[str, SavedPosition]:
 def position_document(position: Position) -> Document:
     """Return the document that a store saves for the position, in the current layout."""
     document = flatten_position(position)
-    return document | {"layout": LAYOUT, "summarised": _place(document), "layout_stamp": _stamp(document)}
+    return document | {"layout": LAYOUT, "summarised": _point(document), "layout_stamp": _stamp(document)}
 
 
 # After a rollback, an older importer moves a MongoDB position and leaves the keys that it doesn't know as
-# they were. So each layout notes the state that its own keys describe, and they count only while that is
-# current.
-def _place(document: Document) -> list[object]:
+# they were. So layout 2 notes in `summarised`, and layout 3 in `layout_stamp`, which state its own keys
+# describe. Those keys count only while the position is still in that state.
+def _point(document: Document) -> list[object]:
     return [document.get(key) for key in ("run", "revision", "digest")]
 
 
 def _stamp(document: Document) -> list[object]:
-    return [*_place(document), document.get("finished"), document.get("intent") is not None]
+    return [*_point(document), document.get("finished"), document.get("intent") is not None]
 
 
 def _parse(store: Store, log: str, document: Document) -> SavedPosition:
@@ -74,7 +73,8 @@ def _parse(store: Store, log: str, document: Document) -> SavedPosition:
             f"{store.label} has database layout {document['layout']}, and this tagledger knows layouts up to "
             f"{LAYOUT}. Nothing was written. Upgrade tagledger."
         )
-    if document.get("summary") is None or document.get("summarised", _place(document)) != _place(document):
+    point = _point(document)
+    if document.get("summary") is None or document.get("summarised", point) != point:
         layout, invalid_keys = 1, {"summary", "tallies", "id_pages"}
     elif document.get("layout_stamp") != _stamp(document):
         layout, invalid_keys = 2, {"id_pages"}
@@ -100,15 +100,14 @@ def open_baseline(store: Store, log: Log, saved: SavedPosition) -> Baseline:
     # Without a position, a journal is no longer trusted: the position may have been deleted to start afresh.
     if saved.layout < LAYOUT or lineage is Lineage.NEW:
         finder = cache(_IdInference(store, log, position, lineage, unfinished).imported_ids)
-    ownership = Ownership(store, position, ImportedIds(store, position, finder))
-    return Baseline(store, log, position, lineage, unfinished, ownership)
+    return Baseline(store, log, position, lineage, unfinished, Ownership(store, position, finder))
 
 
 def open_without_log(store: Store, saved: SavedPosition) -> tuple[Position, Ownership]:
     """Complete a position as far as the database alone allows. `wait` uses this, since it has no log."""
     position = _with_summary_from_rows(store, saved.position) if saved.layout == 1 else saved.position
     finder = partial(_guess_imported_ids, store, position) if saved.layout < LAYOUT else None
-    return position, Ownership(store, position, ImportedIds(store, position, finder))
+    return position, Ownership(store, position, finder)
 
 
 def prepare_for_import(store: Store) -> None:
@@ -201,27 +200,27 @@ class _IdInference:
         self._position = position
         self._lineage = lineage
         self._unfinished = unfinished
-        self._entities_at = cache(self._read_entities)
+        self._redactors = make_redactors(log.redactions)
 
     def imported_ids(self, collection: str) -> dict[str, str]:
         """Return the collection's imported ids with their sources, as far as the log can tell."""
         unverified = unverified_documents(self._store, collection, self._position.log)
         ids = self._without_copies(collection, {doc.id: doc.source for doc in unverified if doc.source})
-        if self._lineage is Lineage.ON_CHAIN:
-            ids |= self._entities_at(is_unfinished=False).get(collection, {})
-        elif self._lineage is Lineage.BEFORE_REWRITE:
+        if self._lineage is Lineage.BEFORE_REWRITE:
             ids |= self._imported_before_rewrite(collection, {doc.id for doc in unverified if not doc.source})
-        if self._unfinished:  # It may have written any of its entities.
-            ids |= self._entities_at(is_unfinished=True).get(collection, {})
-        return ids
+        return ids | self._entity_sources.get(collection, {})
 
-    def _read_entities(self, *, is_unfinished: bool) -> dict[str, dict[str, str]]:
-        """Return the source of each entity at the position, or at the unfinished import's target."""
-        target = self._unfinished if is_unfinished and self._unfinished else self._position
+    @cached_property
+    def _entity_sources(self) -> dict[str, dict[str, str]]:
+        """The source of each entity that the log has at the position or at an unfinished import's target."""
+        targets: list[Position | Intent] = [self._position] if self._lineage is Lineage.ON_CHAIN else []
+        if self._unfinished:  # It may have written any of its entities.
+            targets.append(self._unfinished)
         sources: dict[str, dict[str, str]] = {}
-        view = PinnedView(self._log, target.point, target.pins)
-        for change in view.read_state(self._store, self._position).entities:
-            sources.setdefault(change.collection, {})[change.id] = change.owner
+        for target in targets:
+            view = PinnedView(self._log, target.point, target.pins)
+            for change in view.read_state(self._store, self._position).entities:
+                sources.setdefault(change.collection, {})[change.id] = change.owner
         return sources
 
     def _without_copies(self, collection: str, ids: dict[str, str]) -> dict[str, str]:
@@ -265,10 +264,6 @@ class _IdInference:
         if len(redacted | imported) > _most_unmarked(self._store, self._position, collection):
             return redacted
         return redacted | imported
-
-    @cached_property
-    def _redactors(self) -> dict[str, Redactor]:
-        return make_redactors(self._log.redactions)
 
     def _is_redacted(self, collection: str, entity_id: str) -> bool:
         return collection in self._redactors and self._redactors[collection].erases(entity_id)

@@ -17,9 +17,8 @@ from ..shared.records.settings import Index, history_collection_name, stored_col
 from ..shared.state.summarising import truncate_errors
 from ..shared.text import timestamp
 from .bookkeeping.baseline import Baseline, Lineage
-from .bookkeeping.imported_ids import IdUpdate, ImportedIds, empty_id_groups
+from .bookkeeping.imported_ids import IdUpdate, empty_id_groups
 from .bookkeeping.inventory import counts_after_import, expected_documents
-from .bookkeeping.ownership import Ownership
 from .bookkeeping.position import ExpectedCount, Intent, Position, Recovery, RedactionProgress
 from .limits import MAX_BATCH_WRITES
 from .migrations import position_document
@@ -48,16 +47,15 @@ def carry_out(
 
 
 def refresh_position(writer: Writer, baseline: Baseline) -> None:
-    """Save an idle database's journal if it is missing, and fresh fingerprints to spare the next count."""
+    """Save an idle database's position with fresh fingerprints, and write its journal if it has none."""
     position, ids = baseline.position, baseline.ownership.imported_ids
     if not ids.is_recorded:
         id_update = ids.plan_update(empty_id_groups(), empty_id_groups(), is_complete=False)
         expected = {name: count.documents for name, count in position.data.expected_counts.items()}
         _write_id_pages(writer, baseline.store, id_update.writes_before)
         position = _finish_bookkeeping(writer, baseline, position, id_update, expected)
-    writer.save_position(
-        position_document(position.with_data(summary=truncate_errors(position.data.summary)))
-    )
+    position = position.with_data(summary=truncate_errors(position.data.summary))
+    writer.save_position(position_document(position))
 
 
 def _write_data(
@@ -92,9 +90,8 @@ def _write_data(
             yield sorted(batch, key=lambda item: item[0].collection)
 
     # Entities have batches to themselves, so that rows can't split a small import into two transactions.
-    writer.write(
-        [*stored_collection_names(target.collections), REVISIONS], entity_batches(plan.writes), batch_size
-    )
+    to_create = [*stored_collection_names(target.collections), REVISIONS]
+    writer.write(to_create, entity_batches(plan.writes), batch_size)
     writer.write([], row_batches(plan.rows()), batch_size)
 
     indexes[REVISIONS] = [REVISIONS_INDEX]
@@ -117,9 +114,8 @@ def _finish_bookkeeping(
     store, old_ids = baseline.store, baseline.ownership.imported_ids
     _write_id_pages(writer, store, [*update.writes_after, *old_ids.stale_page_removals(update)])
     position = position.with_data(id_pages=update.range_after)
-    ownership = Ownership(store, position, ImportedIds(store, position))
     expected = expected | {IMPORTED_IDS: len(range(*update.range_after))}
-    return position.with_data(expected_counts=counts_after_import(store, position, ownership, expected))
+    return position.with_data(expected_counts=counts_after_import(store, position, expected))
 
 
 def planned_position(plan: Plan, intent: Intent) -> Position:
@@ -131,7 +127,7 @@ def planned_position(plan: Plan, intent: Intent) -> Position:
         scrubbed = len(log.redactions)
     else:
         scrubbed = start.redactions.scrubbed
-    had_doubts = start.recovery.late_inserts_possible or start.interrupted
+    was_uncertain = start.recovery.late_inserts_possible or start.interrupted
     return structs.replace(
         start,
         run=intent.run,
@@ -142,7 +138,7 @@ def planned_position(plan: Plan, intent: Intent) -> Position:
         recovery=Recovery(
             uncertain_writes=start.recovery.uncertain_writes,
             settled_writes=start.recovery.uncertain_writes,
-            late_inserts_possible=plan.baseline.store.takes_late_inserts and had_doubts,
+            late_inserts_possible=plan.baseline.store.takes_late_inserts and was_uncertain,
         ),
         redactions=RedactionProgress(count_erasures(log.redactions), scrubbed),
     ).with_data(

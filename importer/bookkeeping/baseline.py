@@ -1,7 +1,7 @@
 """How a database's position relates to a log, and the errors for a log that isn't the database's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
@@ -46,6 +46,7 @@ def classify_position(log: Log, position: Position) -> tuple[Lineage, Intent | N
         return log.first <= target.run <= log.runs and log.changelog(target.run).digest == target.digest
 
     intent = position.recovery.intent
+    unfinished = intent if intent and is_on_chain(intent) else None
     last = _last_import(position)
     if position.run == 0 and intent is None:
         lineage = Lineage.NEW
@@ -55,7 +56,7 @@ def classify_position(log: Log, position: Position) -> tuple[Lineage, Intent | N
         lineage = Lineage.BEFORE_REWRITE
     else:
         lineage = Lineage.FOREIGN
-    return lineage, intent if intent and is_on_chain(intent) else None
+    return lineage, unfinished
 
 
 def _last_import(position: Position) -> Position | Intent:
@@ -155,7 +156,8 @@ def _is_lagging_copy(baseline: Baseline) -> bool:
     head, position = baseline.log.head, baseline.position
     if head is None or head.run >= position.run:
         return False
-    for audit in _newest_audits(baseline.store, position.log):
+    for _, data in reversed(list(baseline.store.find_rows(IMPORTS, {"log": position.log}))):
+        audit = msgspec.convert(baseline.store.decode(data, as_json=DocumentShape()), Audit)
         end: int = audit.end["run"]
         digests = audit.digests or [_hex_digits(audit.end["digest"] or "")]
         if end - len(digests) < head.run <= end:
@@ -163,11 +165,6 @@ def _is_lagging_copy(baseline: Baseline) -> bool:
         if audit.start["run"] < head.run < end:
             return head.header.created <= timestamp(datetime.fromisoformat(audit.started))
     return head.header.created <= position.finished
-
-
-def _newest_audits(store: Store, log: str) -> Iterator[Audit]:
-    for _, data in reversed(list(store.find_rows(IMPORTS, {"log": log}))):
-        yield msgspec.convert(store.decode(data, as_json=DocumentShape()), Audit)
 
 
 def audit_digests(log: Log, first: int, last: int) -> list[str]:

@@ -7,7 +7,7 @@ the pages are read only when a document has no `_origin.id`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -22,12 +22,10 @@ _IDS_PER_PAGE = 2000
 # The journal is rewritten once it has this many pages more than twice what its ids need.
 _SPARE_PAGES = 500
 
-_to_json = msgspec.json.Encoder().encode
-
 # Ids, by their collection and then by the source that owns them.
 IdGroups = defaultdict[str, defaultdict[str, list[str]]]
 # Takes a collection, and returns its imported ids with their sources.
-IdFinder = Callable[[str], Mapping[str, str]]
+IdFinder = Callable[[str], dict[str, str]]
 
 
 def empty_id_groups() -> IdGroups:
@@ -65,7 +63,7 @@ class ImportedIds:
     For a database that has no journal yet, `finder` supplies the ids, and the next import writes them down.
     """
 
-    def __init__(self, store: Store, position: Position, finder: IdFinder | None = None) -> None:
+    def __init__(self, store: Store, position: Position, finder: IdFinder | None) -> None:
         self._store = store
         self._position = position
         self._finder = finder
@@ -82,22 +80,20 @@ class ImportedIds:
         """Replay the collection's pages, and return the wanted ids, or all, with their sources."""
         if self._finder:
             known = self._finder(collection)
-            return {key: known[key] for key in (known if wanted is None else wanted) if key in known}
+            if wanted is None:
+                return known
+            return {key: known[key] for key in wanted if key in known}
         first, end = self._position.data.id_pages
         where = {"_origin.log": self._position.log, "collection": collection}
         sources: dict[str, str | None] = {}
-        for _, data in self._store.find_rows(IMPORTED_IDS, where, self._after(first), self._after(end)):
+        for _, data in self._store.find_rows(IMPORTED_IDS, where, self._page_id(first), self._page_id(end)):
             page = msgspec.convert(self._store.decode(data), _Page)
             ids = msgspec.json.decode(page.ids, type=list[str])
             sources |= dict.fromkeys(ids if wanted is None else wanted.intersection(ids), page.source)
         return {key: source for key, source in sources.items() if source is not None}
 
     def _page_id(self, number: int) -> str:
-        return f"{self._position.log}/{number + 1:09}"
-
-    def _after(self, pages: int) -> str:
-        """Return the greatest row id that comes before the page with this number."""
-        return self._page_id(pages - 1)
+        return f"{self._position.log}/{number:09}"
 
     def plan_update(self, added: IdGroups, removed: IdGroups, *, is_complete: bool) -> IdUpdate:
         """Plan the pages for an import that adds and removes these ids.
@@ -107,6 +103,7 @@ class ImportedIds:
         """
         first, end = self._position.data.id_pages
         if is_complete:
+            # The ids that are leaving are listed as imported until their documents are gone.
             leaving = self._pages(removed, end)
             remaining = self._pages(added, end + len(leaving))
             new_end = end + len(leaving) + len(remaining)
@@ -117,9 +114,8 @@ class ImportedIds:
         before += self._pages(added, end + len(before))
         middle = end + len(before)
         after = self._pages(removed, middle, withdraw=True)
-        return IdUpdate(
-            before, (first, middle), after, (end if rewrites else first, middle + len(after)), rewrites
-        )
+        new_first = end if rewrites else first
+        return IdUpdate(before, (first, middle), after, (new_first, middle + len(after)), rewrites)
 
     def _all_ids(self) -> IdGroups:
         ids = empty_id_groups()
@@ -128,17 +124,19 @@ class ImportedIds:
                 ids[collection][source].append(entity_id)
         return ids
 
-    def _pages(self, ids: IdGroups, first_number: int, *, withdraw: bool = False) -> list[Write]:
-        """Return the writes of pages that add or withdraw these ids, numbered from `first_number` on."""
+    def _pages(self, ids: IdGroups, after: int, *, withdraw: bool = False) -> list[Write]:
+        """Return the writes of pages that add or withdraw these ids, numbered from `after + 1` on."""
         writes: list[Write] = []
         for collection, by_source in ids.items():
             for source, its_ids in by_source.items():
                 origin = Origin(self._position.log, source, "", None, None)
                 for chunk in batched(its_ids, _IDS_PER_PAGE):
-                    page = _Page(collection, None if withdraw else source, _to_json(chunk).decode())
-                    page_id = self._page_id(first_number + len(writes))
+                    page = _Page(
+                        collection, None if withdraw else source, msgspec.json.encode(chunk).decode()
+                    )
+                    page_id = self._page_id(after + len(writes) + 1)
                     # A killed import can have left a page under this number, so this is no plain insert.
-                    writes.append(Write("replace", IMPORTED_IDS, page_id, _to_json(page), origin))
+                    writes.append(Write("replace", IMPORTED_IDS, page_id, msgspec.json.encode(page), origin))
         return writes
 
     def stale_page_removals(self, update: IdUpdate) -> Iterator[Write]:
@@ -147,7 +145,7 @@ class ImportedIds:
             return
         first, end = update.range_after
         where = {"_origin.log": self._position.log}
-        for after, until in (("", self._after(first)), (self._after(end), None)):
+        for after, until in (("", self._page_id(first)), (self._page_id(end), None)):
             # The ids are listed first, since a store may not read a collection while it is changed.
             page_ids = [page_id for page_id, _ in self._store.find_rows(IMPORTED_IDS, where, after, until)]
             yield from (Write("remove", IMPORTED_IDS, page_id) for page_id in page_ids)

@@ -46,7 +46,7 @@ def take_inventory(store: Store, position: Position, ownership: Ownership) -> In
 
 
 def counts_after_import(
-    store: Store, position: Position, ownership: Ownership, expected: Mapping[str, int]
+    store: Store, position: Position, expected: Mapping[str, int]
 ) -> dict[str, ExpectedCount]:
     """Return the expected counts to save once an import has written. `position` still has the earlier ones.
 
@@ -56,14 +56,14 @@ def counts_after_import(
     to_count: dict[str, ExpectedCount] = {}
     for name, documents in expected.items():
         earlier = position.data.expected_counts.get(name)
-        other_documents = (
-            earlier.fingerprint.total - earlier.documents if earlier and earlier.fingerprint else 0
-        )
+        not_ours = earlier.fingerprint.total - earlier.documents if earlier and earlier.fingerprint else 0
         fingerprint = store.fingerprint(name)
         counts[name] = ExpectedCount(documents, fingerprint)
-        if fingerprint.total != documents + other_documents:
+        if fingerprint.total != documents + not_ours:
             to_count[name] = ExpectedCount(documents)
-    inventory = take_inventory(store, position.with_data(expected_counts=to_count), ownership)
+    inventory = take_inventory(
+        store, position.with_data(expected_counts=to_count), Ownership(store, position)
+    )
     return counts | inventory.expected_counts
 
 

@@ -16,7 +16,7 @@ from ...shared.records.fields import is_mapping
 from ...shared.records.native_types import stored_id_type
 from ...shared.records.settings import IdType
 from ..stores.base import Store
-from .imported_ids import ImportedIds
+from .imported_ids import IdFinder, ImportedIds
 from .position import Position
 
 
@@ -40,10 +40,13 @@ def unverified_documents(store: Store, collection: str, log: str) -> list[Unveri
 
 
 class Ownership:
-    """Tells the log's documents from all others, in a database that stands at `position`."""
+    """Tells the log's documents from all others, in a database that stands at `position`.
 
-    def __init__(self, store: Store, position: Position, imported_ids: ImportedIds) -> None:
-        self.imported_ids = imported_ids
+    `finder` stands in for the journal of imported ids, if the database has none yet.
+    """
+
+    def __init__(self, store: Store, position: Position, finder: IdFinder | None = None) -> None:
+        self.imported_ids = ImportedIds(store, position, finder)
         self._store = store
         self._position = position
 

@@ -79,7 +79,7 @@ class ImportedData(Struct, frozen=True):
     fields: FieldNames = {}
     # Set if imports may have written other fields too. The next import then replaces documents whole.
     fields_incomplete: bool = False
-    # The numbers of the first page of imported ids, and of the page after the last. See `ImportedIds`.
+    # The journal's pages that are in force. They count from 1, and (2, 5) stands for pages 3, 4 and 5.
     id_pages: tuple[int, int] = (0, 0)
     # By collection, history and bookkeeping collections included.
     expected_counts: dict[str, ExpectedCount] = field(default={}, name="tallies")
@@ -132,8 +132,10 @@ class Position(Struct, frozen=True):
     @property
     def claimed_collections(self) -> list[str]:
         """The finished import's collections, and those that an unfinished one may have written to."""
-        intent = self.recovery.intent
-        return [*stored_collection_names(self.data.collections), *(intent.collections if intent else ())]
+        names = [*stored_collection_names(self.data.collections)]
+        if self.recovery.intent:
+            names += self.recovery.intent.collections
+        return names
 
     @property
     def interrupted(self) -> bool:

@@ -47,7 +47,7 @@ def are_same_pins(pins: Sequence[Pin], others: Sequence[Pin]) -> bool:
 
 def _states_of(source: str, revisions: Mapping[Point, RevisionHeader]) -> dict[Point, RevisionHeader]:
     """Return the revisions that the source has stood at, and so no late or deleted tags."""
-    return {point: head for point, head in revisions.items() if head.source == source and not head.kind}
+    return {point: rev for point, rev in revisions.items() if rev.source == source and not rev.kind}
 
 
 def locate_pin(pin: Pin, revisions: Mapping[Point, RevisionHeader]) -> Point | None:
@@ -86,7 +86,7 @@ def describe_pins(log: Log, pins: Sequence[Pin]) -> list[dict[str, str | None]]:
             tag_state = "deleted"
         else:
             tag_state = "unchanged" if tag[0] == pin.commit else "moved"
-        names = [head.rereads or head.revision for head in _states_of(pin.source, revisions).values()]
+        names = [rev.rereads or rev.revision for rev in _states_of(pin.source, revisions).values()]
         kept_by = "log" if locate_pin(pin, revisions) else "database"
         details = {"tag": tag_state, "newest": names[-1] if names else None, "kept_by": kept_by}
         descriptions.append(pin.as_json() | details)

@@ -188,7 +188,8 @@ class _OpenProblems:
             if place := self.places_by_key.pop(key, None):
                 del self.by_place[place][key]
         for problem in findings.problems:
-            place = self.places_by_key[problem.key] = place_of(problem)
+            place = place_of(problem)
+            self.places_by_key[problem.key] = place
             self.by_place[place][problem.key] = problem
 
     def errors_holding(self, entity_id: str, place: Place) -> set[str]:
@@ -325,6 +326,6 @@ class _GroupReplay:
         claims = CompetingClaims()
         if not self._problems.places_by_key.keys().isdisjoint(self._holding_errors.get(key, ())):
             claims.set(record.place, "rejected")
-        reading = cursor.reader_states.get(record.collection) if cursor else None
-        rules = ResolutionRules(keep_missing=bool(reading and reading.keeps_missing))
+        state = cursor.reader_states.get(record.collection) if cursor else None
+        rules = ResolutionRules(keep_missing=bool(state and state.keeps_missing))
         return resolve_claims(claims, rules, entity_exists=True).status != "removed"

@@ -43,7 +43,7 @@ class PinnedView:
 
     def __init__(self, log: Log, target: Point, pins: list[Pin]) -> None:
         self._log = log
-        self._target = target
+        self.target = target
         self.pins = pins
         # The pinned sources whose revision the log no longer has, and what the database has of them.
         self.orphaned_sources: list[str] = []
@@ -57,10 +57,9 @@ class PinnedView:
 
     def sections(self, after: Point) -> Iterator[Section]:
         """Yield the visible revisions between `after` and the target."""
-        for section in self._log.sections(after, self._target):
-            if self._is_visible(
-                section.point, self._last_visible.get(section.revision.source, section.point)
-            ):
+        for section in self._log.sections(after, self.target):
+            last_visible = self._last_visible.get(section.revision.source, section.point)
+            if self._is_visible(section.point, last_visible):
                 yield section
 
     def _is_visible(self, point: Point, last_visible: Point) -> bool:
@@ -77,12 +76,10 @@ class PinnedView:
 
     def collections(self, position: Position) -> dict[str, Settings]:
         """Return the target's collections, and any pruned ones that a pinned source wrote to."""
-        collections = dict(self._log.collections(self._target))
+        collections = dict(self._log.collections(self.target))
         for name in chain.from_iterable(pin.collections for pin in self.pins):
-            settings = (
-                collections.get(name) or position.data.collections.get(name) or self._log.last_settings(name)
-            )
-            if settings:
+            known = collections.get(name) or position.data.collections.get(name)
+            if settings := known or self._log.last_settings(name):
                 collections[name] = settings
         return collections
 
@@ -95,13 +92,13 @@ class PinnedView:
         # A truncated summary can't be carried on, and no point of the log gives that of a pinned state.
         if position.data.summary.errors_truncated:
             return False
-        sections = self._log.sections(position.point, self._target)
+        sections = self._log.sections(position.point, self.target)
         return not any(_affects_pin(section, pin) for section in sections for pin in self.pins)
 
     def read_state(self, store: Store, position: Position) -> VisibleState:
         """Read the whole view, for a reconcile of the database that stands at `position`."""
         if not self.pins:
-            fold = fold_at(self._log, self._target)
+            fold = fold_at(self._log, self.target)
             return VisibleState(fold.ledger, list(fold.live_changes(use_spool=True)), fold.ledger.summary())
         all_revisions = dict(read_revisions(self._log))
         for pin in self.pins:
@@ -122,7 +119,7 @@ class PinnedView:
 
     def _locate(self, pin: Pin, all_revisions: dict[Point, RevisionHeader]) -> None:
         """Find the pin in the log, and note which revisions of its source are visible."""
-        end = locate_pin(pin, {point: head for point, head in all_revisions.items() if point <= self._target})
+        end = locate_pin(pin, {point: rev for point, rev in all_revisions.items() if point <= self.target})
         if end is None:
             if locate_pin(pin, all_revisions):
                 raise UsageError(f"{pin.label} lies after the point of --until. Name a later one.")
@@ -130,12 +127,12 @@ class PinnedView:
             self._first_hidden[pin.source] = START
             return
         self._last_visible[pin.source] = end
-        own = {point: head for point, head in all_revisions.items() if head.source == pin.source}
-        read = {point: head for point, head in own.items() if head.kind != "carried"}
+        own = {point: rev for point, rev in all_revisions.items() if rev.source == pin.source}
+        read = {point: rev for point, rev in own.items() if rev.kind != "carried"}
         if later := [point for point in read if point > end]:
             self._first_hidden[pin.source] = min(later)
         # A carried revision is visible if the first reading of its commit is. Failing that, its date decides.
-        by_commit = {head.commit: point <= end for point, head in reversed(read.items()) if head.commit}
+        by_commit = {rev.commit: point <= end for point, rev in reversed(read.items()) if rev.commit}
         for point in own.keys() - read.keys():
             is_older = own[point].date <= own[end].date
             self._carried_is_visible[point] = by_commit.get(own[point].commit or "", is_older)
@@ -146,20 +143,18 @@ class PinnedView:
         for pin in self.pins:
             if pin.source in self.orphaned_sources:
                 collections_by_source[pin.source].update(pin.collections)
-        for section in self._log.sections(until=self._target):
+        for section in self._log.sections(until=self.target):
             collections_by_source[section.revision.source] |= section.collections()
         writers = Counter(chain.from_iterable(collections_by_source.values()))
         shared = {
             name for pin in self.pins for name in collections_by_source[pin.source] if writers[name] > 1
         }
-        unpinned = [head for head in all_revisions.values() if head.source not in self._last_visible]
+        unpinned = [rev for rev in all_revisions.values() if rev.source not in self._last_visible]
         updated: list[Pin] = []
         for pin in self.pins:
             _refuse_renamed_source(pin, unpinned, collections_by_source)
             names = collections_by_source[pin.source]
-            updated.append(
-                structs.replace(pin, collections=sorted(names), shared=not shared.isdisjoint(names))
-            )
+            updated.append(structs.replace(pin, collections=sorted(names), shared=bool(shared & names)))
         self.pins = updated
         return shared
 
@@ -168,7 +163,7 @@ class PinnedView:
     ) -> list[Change]:
         """Return the entities of the shared collections, with each source's records as of its own point."""
         # The starting state that `compact` leaves is whole only at its end.
-        folded_until = max((point for point, head in all_revisions.items() if head.folded), default=START)
+        folded_until = max((point for point, rev in all_revisions.items() if rev.folded), default=START)
 
         def log_as_of(end: Point) -> Iterator[Section]:
             sections = self._log.sections(until=max([end, *self._carried_is_visible]))
@@ -180,7 +175,7 @@ class PinnedView:
             if source not in self.orphaned_sources
         }
         return shared_entities(
-            self._log, self._target, shared, self._last_visible.keys(), sections_by_source, kept
+            self._log, self.target, shared, self._last_visible.keys(), sections_by_source, kept
         )
 
     def _discount_hidden_changes(self, shared: set[str], summary: Summary) -> None:
@@ -200,14 +195,13 @@ class PinnedView:
         sources = self.orphaned_sources
         if not sources:
             return []
-        orphaned = self.orphaned = OrphanedData(
-            store, self._log, sources, self.collections(position), position
-        )
+        orphaned = OrphanedData(store, self._log, sources, self.collections(position), position)
+        self.orphaned = orphaned
         for pin in self.pins:
-            if pin.source in sources and (flaw := _missing_data(pin, position, orphaned)):
-                waiting = (
-                    ", and a redaction waits" if position.has_pending_redactions(self._log.redactions) else ""
-                )
+            flaw = pin.source in sources and _missing_data(pin, position, orphaned)
+            if flaw:
+                is_pending = position.has_pending_redactions(self._log.redactions)
+                waiting = ", and a redaction waits" if is_pending else ""
                 raise RefusedError(
                     f"The log no longer has {pin.label}, and {store.label} {flaw}. "
                     f"Nothing was written{waiting}. Pin another revision, or use --unpin."
@@ -250,7 +244,7 @@ def _refuse_renamed_source(
 
     A source that is renamed in the config is a new source, and would bring what the pin holds back.
     """
-    for source in {head.source for head in unpinned if pin.commit and head.commit == pin.commit}:
+    for source in {rev.source for rev in unpinned if pin.commit and rev.commit == pin.commit}:
         if common := collections_by_source[source] & collections_by_source[pin.source]:
             raise RefusedError(
                 f"`{source}` has the commit of {pin.label} and also feeds "

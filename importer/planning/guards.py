@@ -44,9 +44,8 @@ class GuardError(RefusedError):
 def unfit_collection_refusals(store: Store, collections: dict[str, Settings]) -> list[Refusal]:
     """Refuse collections that can't hold documents, such as views. They can't even be read for a plan."""
     advice = "Drop or rename it, and the import makes a plain one; or choose another name in the config."
-    obstacles = store.find_obstacles(
-        [*stored_collection_names(collections), REVISIONS, IMPORTS, IMPORTED_IDS]
-    )
+    names = [*stored_collection_names(collections), REVISIONS, IMPORTS, IMPORTED_IDS]
+    obstacles = store.find_obstacles(names)
     return [Refusal(f"`{name}` in {store.label} {cause}. {advice}") for name, cause, _ in obstacles]
 
 
@@ -129,9 +128,8 @@ def _shortened_histories(plan: Plan) -> Iterator[Refusal]:
         before = baseline.store.count(name, baseline.position.log).total()
         after = expected.get(name, 0)
         if before > after:
-            reason = (
-                f"The switch of logs would leave {after:,} of the {pluralize(before, 'row')} in `{name}`."
-            )
+            rows = pluralize(before, "row")
+            reason = f"The switch of logs would leave {after:,} of the {rows} in `{name}`."
             yield Refusal(reason, "--allow-removals")
 
 

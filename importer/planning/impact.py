@@ -44,9 +44,9 @@ def approved_point(baseline: Baseline, target: Point) -> Point:
     position, unfinished = baseline.position, baseline.unfinished
     if not unfinished or not unfinished.allow_removals:
         return position.point
-    # One that was taking the database back counts only if this import goes back too.
-    counts = unfinished.point > position.point or target < position.point
-    return unfinished.point if counts else position.point
+    # An import that was taking the database back counts only if this import goes back too.
+    is_relevant = unfinished.point > position.point or target < position.point
+    return unfinished.point if is_relevant else position.point
 
 
 def drop_redacted(removals: IdGroups, log: Log) -> None:

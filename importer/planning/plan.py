@@ -45,9 +45,9 @@ class Target(Struct, frozen=True):
     summary: Summary
     # Its revisions are those that get a row: the pending ones, or in a reconcile all of them.
     ledger: Ledger
-    # Every collection that holds documents of the log or is to hold them, and those that are for history
-    # rows.
+    # Every collection that holds documents of the log, or is to hold them.
     stored_collections: list[str]
+    # Those of them that are for history rows.
     history_collections: list[str]
     # The top-level fields that tagledger owns once the import has begun.
     fields: FieldNames
@@ -116,8 +116,8 @@ def make_plan(baseline: Baseline, point: Point, pins: list[Pin], reconcile_reaso
     """Plan the import up to `point`. It is a reconcile if the caller or the position gives a reason."""
     view = PinnedView(baseline.log, point, pins)
     if reason := reconcile_reason or _reason_to_reconcile(baseline, view):
-        return _plan_reconcile(baseline, view, point, reason)
-    return _plan_incremental(baseline, view, point)
+        return _plan_reconcile(baseline, view, reason)
+    return _plan_incremental(baseline, view)
 
 
 def _reason_to_reconcile(baseline: Baseline, view: PinnedView) -> str | None:
@@ -152,28 +152,28 @@ def _collection_stored_differently(position: Position, collections: dict[str, Se
     return None
 
 
-def _plan_incremental(baseline: Baseline, view: PinnedView, point: Point) -> Plan:
+def _plan_incremental(baseline: Baseline, view: PinnedView) -> Plan:
     """Plan one write for each entity that changed after the position."""
     position = baseline.position
     if baseline.lineage is Lineage.NEW:  # A first import can start from the checkpoint.
-        fold = fold_at(baseline.log, point)
+        fold = fold_at(baseline.log, view.target)
         summary = fold.ledger.summary()
         changes = fold.live_changes(use_spool=True)
     else:
         fold = Fold(Spool()).read(view.sections(position.point))
         summary = fold.ledger.summary(baseline.summary_at(position.point))
         changes = fold.recent_changes()
-    target = _describe_target(baseline, view, point, fold.ledger, summary, rows_from_run=position.run + 1)
+    target = _describe_target(baseline, view, fold.ledger, summary, rows_from_run=position.run + 1)
     planner = _EntityPlanner(baseline, target)
     planner.add(changes)
     impact = planner.impact(switches_logs=False)
     return Plan(baseline, target, None, planner.writes, impact, planner.added_ids, planner.removed_ids)
 
 
-def _plan_reconcile(baseline: Baseline, view: PinnedView, point: Point, reason: str) -> Plan:
-    """Plan one write for each document that differs from the log's state at `point`."""
+def _plan_reconcile(baseline: Baseline, view: PinnedView, reason: str) -> Plan:
+    """Plan one write for each document that differs from the log's state at the view's target."""
     state = view.read_state(baseline.store, baseline.position)
-    target = _describe_target(baseline, view, point, state.ledger, state.summary, rows_from_run=1)
+    target = _describe_target(baseline, view, state.ledger, state.summary, rows_from_run=1)
     planner = _EntityPlanner(baseline, target)
 
     entity_collections = sorted({*target.stored_collections} - {*target.history_collections})
@@ -193,14 +193,14 @@ def _plan_reconcile(baseline: Baseline, view: PinnedView, point: Point, reason: 
 
     impact = planner.impact(switches_logs=baseline.lineage in (Lineage.NEW, Lineage.FOREIGN))
     if not impact.switches_logs and is_prefix_of_log(baseline, view.pins):
-        impact = measure_in_log(impact, baseline, point, entities)
+        impact = measure_in_log(impact, baseline, target.point, entities)
     return Plan(baseline, target, reason, planner.writes, impact, all_ids, planner.removed_ids)
 
 
 def is_prefix_of_log(baseline: Baseline, new_pins: list[Pin]) -> bool:
-    """Whether no rewrite and no pin, old or new, keeps the database from being compared point by point.
+    """Whether points of the log describe the database both before and after the import.
 
-    Otherwise no point of the log says what the database held, and only its documents can.
+    They don't after a rewrite, or with any pin, old or new. Then only its documents say what it held.
     """
     position = baseline.position
     intent = position.recovery.intent
@@ -209,19 +209,13 @@ def is_prefix_of_log(baseline: Baseline, new_pins: list[Pin]) -> bool:
 
 
 def _describe_target(
-    baseline: Baseline,
-    view: PinnedView,
-    point: Point,
-    ledger: Ledger,
-    summary: Summary,
-    *,
-    rows_from_run: int,
+    baseline: Baseline, view: PinnedView, ledger: Ledger, summary: Summary, *, rows_from_run: int
 ) -> Target:
     """Work out the target's collections and fields, and verify the runs that history rows will come from."""
     log, position = baseline.log, baseline.position
     collections = view.collections(position)
     if any(settings.history for settings in collections.values()):
-        log.verify(rows_from_run, point.run)  # Those runs are read only once writing has begun.
+        log.verify(rows_from_run, view.target.run)  # Those runs are read only once writing has begun.
 
     current = stored_collection_names(collections)
     earlier = position.claimed_collections
@@ -231,15 +225,14 @@ def _describe_target(
     stored = list(dict.fromkeys([*current, *earlier]))
 
     entity_names = {*collections, *position.data.collections}
-    history_names = ({history_collection_name(name) for name in entity_names} - entity_names) | (
-        {*current} - {*collections}
-    )
+    history_names = {history_collection_name(name) for name in entity_names} - entity_names
+    history_names |= {*current} - {*collections}
     histories = [name for name in stored if name in history_names]
 
     # A field that was redacted stays tagledger's, so that a write removes it.
     redacted: list[FieldNames] = [{redaction.collection: redaction.fields} for redaction in log.redactions]
     fields = merge_field_names(position.data.fields, position.data.summary.fields, summary.fields, *redacted)
-    return Target(point, view, collections, summary, ledger, stored, histories, fields)
+    return Target(view.target, view, collections, summary, ledger, stored, histories, fields)
 
 
 class _EntityPlanner:
@@ -248,11 +241,9 @@ class _EntityPlanner:
     def __init__(self, baseline: Baseline, target: Target) -> None:
         self._baseline = baseline
         self._target = target
-        data = baseline.position.data
+        log, data = baseline.position.log, baseline.position.data
         owned_fields = dict.fromkeys(target.stored_collections) if data.fields_incomplete else target.fields
-        self.builder = WriteBuilder(
-            baseline.position.log, data.collections | target.collections, owned_fields
-        )
+        self.builder = WriteBuilder(log, data.collections | target.collections, owned_fields)
         self.writes: list[Write] = []
         # The ids that are new to the database or to their source, and those that the log has given up.
         self.added_ids = empty_id_groups()
@@ -263,16 +254,12 @@ class _EntityPlanner:
 
     def add(self, changes: Iterable[Change]) -> None:
         """Plan the writes for changes that are each the last of their entity."""
+        owners_of, layout = self._baseline.ownership.owners, self.builder.layout
         for chunk in batched(changes, _CHANGES_PER_LOOKUP):
             ids: defaultdict[str, list[str]] = defaultdict(list)
             for change in chunk:
                 ids[change.collection].append(change.id)
-            owners = {
-                name: self._baseline.ownership.owners(
-                    name, ids[name], self.builder.layout(name).shape.id_type
-                )
-                for name in ids
-            }
+            owners = {name: owners_of(name, ids[name], layout(name).shape.id_type) for name in ids}
             self._add_writes(chunk, owners)
 
     def _add_writes(self, changes: list[Change], owners: dict[str, dict[str, str | None]]) -> None:

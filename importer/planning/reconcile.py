@@ -48,7 +48,8 @@ class Reconciler:
         """Compare a collection's documents with its entities, and note the differences in this object."""
         store, build = self._store, self._builder.entity
         id_type = self._builder.layout(collection).shape.id_type
-        to_write = self.ids_to_write[collection] = set(entities)
+        to_write = set(entities)
+        self.ids_to_write[collection] = to_write
 
         def has_wrong_id_type(stored: StoredDocument) -> bool:
             return store.has_native_ids and stored.id_type != stored_id_type(stored.id, id_type)
@@ -59,8 +60,7 @@ class Reconciler:
             change = entities.get(stored.id)
             if change is None or has_wrong_id_type(stored):
                 origin = store.decode(stored.data).get("_origin")
-                # The application's own documents can be many, so bytes are kept only where they may be
-                # needed.
+                # The application's documents can be many, so only one that has an entity keeps its bytes.
                 kept = stored if change else stored._replace(data=b"")
                 if origin is not None and ("id" in origin or change):
                     extra.append(kept)
@@ -71,7 +71,9 @@ class Reconciler:
             expected = store.encode(write)
             if expected == stored.data:
                 to_write.remove(stored.id)
-            elif _has_same_values(document := store.decode(stored.data), store.decode(expected), write):
+                continue
+            document = store.decode(stored.data)
+            if _has_same_values(document, store.decode(expected), write):
                 if document.get("_origin") is None:
                     self._unmarked.add((collection, stored.id))
                 else:
@@ -83,9 +85,8 @@ class Reconciler:
             if has_wrong_id_type(stored):
                 self._wrong_id_type[collection, stored.id] = stored
             else:
-                self.removals.append(
-                    Change("remove", collection, stored.id, Place(""), b"", "", _NO_REVISION, 0)
-                )
+                removal = Change("remove", collection, stored.id, Place(""), b"", "", _NO_REVISION, 0)
+                self.removals.append(removal)
 
     def amend_writes(self, writes: list[Write]) -> None:
         """Amend the planned writes, in place, with what only the comparison knows.
@@ -102,9 +103,8 @@ class Reconciler:
             elif key in self._wrong_id_type and write.mode in ("insert", "adopt"):
                 write.predecessor = self._wrong_id_type[key].data
         for (collection, entity_id), stored in self._wrong_id_type.items():
-            layout = structs.replace(
-                self._builder.layout(collection), shape=DocumentShape(id_type=stored.id_type)
-            )
+            old_shape = DocumentShape(id_type=stored.id_type)
+            layout = structs.replace(self._builder.layout(collection), shape=old_shape)
             writes.append(Write("remove", collection, entity_id, layout=layout))
 
 
@@ -144,9 +144,8 @@ def row_repairs(store: Store, log: str, collections: Iterable[str], rows: Iterab
 
     def repairs_in_range(collection: str, expected: dict[str, Write], until: str | None) -> Iterator[Write]:
         modes: dict[str, WriteMode] = dict.fromkeys(expected, "insert")
-        for row_id, data in store.find_rows(
-            collection, {"_origin.log": log}, compared_until[collection], until
-        ):
+        after = compared_until[collection]
+        for row_id, data in store.find_rows(collection, {"_origin.log": log}, after, until):
             if row_id not in expected:
                 modes[row_id] = "remove"
             elif store.encode(expected[row_id]) != data:
