@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
+from msgspec import structs
+
 from ..shared.errors import LogError
 from ..shared.format.redacting import make_redactors
 from ..shared.log.chain import Log
@@ -216,10 +218,13 @@ class _IdInference:
         targets: list[Position | Intent] = [self._position] if self._lineage is Lineage.ON_CHAIN else []
         if self._unfinished:  # It may have written any of its entities.
             targets.append(self._unfinished)
+        # A view refuses an orphaned pin that has lost entities, which would stop `status` and --unpin too.
+        pins = [structs.replace(pin, entities=0) for pin in self._position.pins]
+        position = structs.replace(self._position, pins=pins)
         sources: dict[str, dict[str, str]] = {}
         for target in targets:
             view = PinnedView(self._log, target.point, target.pins)
-            for change in view.read_state(self._store, self._position).entities:
+            for change in view.read_state(self._store, position).entities:
                 sources.setdefault(change.collection, {})[change.id] = change.owner
         return sources
 

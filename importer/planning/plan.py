@@ -283,7 +283,8 @@ class _EntityPlanner:
                 self._overwritten[collection].append(key)
             else:
                 append(build("replace", change))
-                if taken[key] == source and not is_first_import:
+                # The journal has the id already, unless the application has put a removed document back.
+                if taken[key] == source and change.op != "insert" and not is_first_import:
                     continue
             added_ids[collection][source].append(key)
 
