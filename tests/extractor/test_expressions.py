@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 
+from support.files import refusal
 from support.logs import rewrite
 from support.project import items
 from tagledger.extractor import Sandbox
@@ -269,3 +270,9 @@ def test_a_reference_to_no_collection_is_noted():
     kit = Sandbox({"collections": {"items": {"files": "*.json", "id": "id", "references": {"of": "item"}}}})
     (note,) = kit.release({"a.json": items("a", of="a")}).result.notes
     assert "no collection `item`. Did you mean `items`?" in note
+
+
+def test_only_a_comparison_of_text_with_a_number_gets_the_advice_on_types():
+    advice = "compared as a number once it is in `types`"
+    assert advice in refusal("a.csv", "id,n\na,7", where="n > `5`").cause
+    assert advice not in refusal("a.csv", "id,n\na,not supported between", where="abs(n)").cause

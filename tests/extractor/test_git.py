@@ -10,7 +10,7 @@ from support.repos import Entry, Repo
 from support.web import git_behind, serving
 from tagledger.extractor.config.schema import Source
 from tagledger.extractor.git.remote import Remote
-from tagledger.extractor.git.runner import Git, GitProcesses
+from tagledger.extractor.git.runner import Git, GitError, GitProcesses
 
 TOKEN = "s3cr3t-t0ken/+x"
 
@@ -256,3 +256,9 @@ def test_the_url_that_is_shown_has_no_secret_and_loses_nothing_else(monkeypatch,
     monkeypatch.setenv("GIT_TOKEN2", "s3cr3tvalue\n")
     monkeypatch.setenv("KEYCLOAK_REPO", "https://host/@scope/r.git")
     assert Remote.from_source(Source(url=url), tmp_path).display_url == shown
+
+
+def test_a_silent_failure_names_the_subcommand(repo):
+    git = Git(repo.path, Remote(str(repo), 60), GitProcesses())
+    with pytest.raises(GitError, match="git config ended with code 1"):
+        git.run("config", "no.such-key")
