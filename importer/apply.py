@@ -144,9 +144,10 @@ class _Import:
         self._store.scrub()
         failpoint("import.after-scrub")
         with self._store.lease(name, self._options.lease_seconds) as writer:
-            position = read_positions(self._store)[name].position
-            progress = RedactionProgress(position.redactions.applied, scrubbed=redactions)
-            writer.save_position(position_document(structs.replace(position, redactions=progress)))
+            saved = read_positions(self._store)[name]
+            progress = RedactionProgress(saved.position.redactions.applied, scrubbed=redactions)
+            if saved.is_upgraded:
+                writer.save_position(position_document(structs.replace(saved.position, redactions=progress)))
 
     def _import(self, writer: Writer) -> ImportResult:
         """Survey the database again, now under the lease, and then plan and write whatever is left to do."""

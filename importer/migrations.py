@@ -19,9 +19,8 @@ from ..shared.errors import LogError
 from ..shared.format.redacting import make_redactors
 from ..shared.log.chain import Log
 from ..shared.records.shapes import DocumentShape
-from ..shared.state.field_names import merge_field_names
 from ..shared.state.restore import fold_at
-from ..shared.state.summary import SourceStatus, Summary
+from ..shared.state.summary import SourceStatus, Summary, merge_field_names
 from .bookkeeping.baseline import Baseline, Lineage, classify_position
 from .bookkeeping.inventory import expected_documents
 from .bookkeeping.ownership import Ownership, unverified_documents
@@ -38,6 +37,11 @@ class SavedPosition(NamedTuple):
 
     position: Position
     layout: int = LAYOUT
+
+    @property
+    def is_upgraded(self) -> bool:
+        """Whether the position can be saved again as it is. Any other must go through `open_baseline`."""
+        return self.layout == LAYOUT
 
 
 def read_positions(store: Store) -> dict[str, SavedPosition]:

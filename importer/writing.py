@@ -14,7 +14,7 @@ from ..shared.failpoints import failpoint
 from ..shared.format.redacting import count_erasures
 from ..shared.progress import Progress
 from ..shared.records.settings import Index, history_collection_name, stored_collection_names
-from ..shared.state.summarising import truncate_errors
+from ..shared.state.summary import truncate_errors
 from ..shared.text import timestamp
 from .bookkeeping.baseline import Baseline, Lineage
 from .bookkeeping.imported_ids import IdUpdate, empty_id_groups

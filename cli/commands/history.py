@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 from ...shared.format.model import RevisionHeader, sum_counts
 from ...shared.queries.diff import Filters
-from ...shared.queries.history import EntityVersion, blame, read_history
-from ...shared.queries.runs import ListedRun, list_runs
+from ...shared.queries.history import EntityVersion, ListedRun, blame, list_runs, read_history
 from ...shared.text import pluralize
 from .. import options
 from ..output import render

@@ -9,7 +9,7 @@ from typer import Option
 
 from ...shared.format.model import short_revision
 from ...shared.queries.diff import Filters
-from ...shared.queries.problems import ProblemHistory, read_problem_histories
+from ...shared.queries.status import ProblemHistory, read_problem_histories
 from ...shared.text import format_list, pluralize
 from .. import options
 from ..output.terminal import Style, print_json, print_lines

@@ -13,8 +13,7 @@ from typing import Any
 from ...importer.stores.connect import database_name
 from ...shared.errors import RefusedError, TagledgerError
 from ...shared.log.chain import Log
-from ...shared.queries.problems import read_problem_histories
-from ...shared.queries.status import read_log_status
+from ...shared.queries.status import read_log_status, read_problem_histories
 from ..options import LogLocation
 from ..output.messages import print_message
 from ..output.terminal import encode_json

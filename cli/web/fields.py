@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from ...shared.format.model import Change
-from ...shared.queries.deltas import FieldDelta, format_key_path, iter_leaves
+from ...shared.queries.diff import FieldDelta, format_key_path, iter_leaves
 from ...shared.queries.entities import find_display_name
 from ...shared.records.fields import Record
 from ...shared.records.storable import decode

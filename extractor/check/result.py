@@ -9,8 +9,7 @@ from msgspec import UNSET, structs
 from ...shared.errors import FINDINGS_EXIT_CODE, RefusedError
 from ...shared.format.model import HANDLER_READER, Problem, sum_counts
 from ...shared.log.chain import Log
-from ...shared.queries.deltas import FieldDelta
-from ...shared.queries.diff import Difference, Filters, count_differences, diff_span
+from ...shared.queries.diff import Difference, FieldDelta, Filters, count_differences, diff_span
 from ...shared.queries.entities import DanglingReference, find_dangling_references
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.state.restore import read_head_ledger, read_last_changes

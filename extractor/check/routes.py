@@ -10,7 +10,7 @@ from msgspec import structs
 
 from ...shared.format.model import Cursor
 from ...shared.log.chain import Log
-from ...shared.state.entry import KnownTags
+from ...shared.state.ledger import KnownTags
 from ..git.checkout import CheckoutMirror
 from ..route import Route
 from ..run.sources import RunSources, SourceJob

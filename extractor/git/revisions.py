@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from ...shared.errors import UsageError
 from ...shared.format.model import Cursor
-from ...shared.state.entry import KnownTags
+from ...shared.state.ledger import KnownTags
 from ...shared.text import did_you_mean, format_list, parse_timestamp, pluralize
 from ..config.schema import Source
 from ..route import Route

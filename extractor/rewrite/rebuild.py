@@ -33,7 +33,7 @@ from ..readers.collection import RunCollections
 from ..run.recording import RunRecorder
 from ..run.sources import ExtractOptions, RunSources, SourceJob
 from ..state.claims import CollectionClaims
-from ..state.disputes import is_dispute
+from ..state.open_problems import is_dispute
 from .log_rewrite import LogRewrite, RewriteOptions, open_old_log
 from .result import Confirm, RewriteResult
 

@@ -16,7 +16,7 @@ from ...shared.format.redacting import Redactor, id_digest, replace_tag_with_wil
 from ...shared.log.address import Address
 from ...shared.log.storage import StrPath
 from ...shared.progress import Progress, no_progress
-from ...shared.queries.deltas import iter_leaves
+from ...shared.queries.diff import iter_leaves
 from ...shared.records.fields import is_list, is_mapping
 from ...shared.records.paths import compile_paths
 from ...shared.records.settings import check_collection_name

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...shared.format.model import Cursor, Follow, RevisionHeader
 from ...shared.progress import Progress
-from ...shared.state.entry import KnownTags
+from ...shared.state.ledger import KnownTags
 from ...shared.text import timestamp
 from ..hooks.load import Hook
 from ..mapping.parsed import ParsedFile

@@ -11,7 +11,7 @@ from ...shared.errors import OperationError, TagledgerError, UsageError
 from ...shared.format.model import HANDLER_READER, Cursor
 from ...shared.log.chain import Log
 from ...shared.progress import Progress
-from ...shared.state.entry import KnownTags
+from ...shared.state.ledger import KnownTags
 from ...shared.text import did_you_mean, format_list
 from ..config.schema import Config
 from ..digest import EXTRACTION_RULES_VERSION, digest_of

@@ -24,8 +24,8 @@ from ...shared.format.resolver import StorableDoc
 from ...shared.log.changelog import Changelog
 from ...shared.records.settings import Settings, WriterKind, check_distinct_names
 from ...shared.records.storable import Storable
-from ...shared.state.entry import KnownTags, update_known_tags
 from ...shared.state.fold import Fold, FoldedCollection
+from ...shared.state.ledger import KnownTags, update_known_tags
 
 _WRITER_NAMES = {
     "mapping": "a mapping in the config",

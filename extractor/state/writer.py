@@ -17,8 +17,8 @@ from ...shared.log.signing import Signer, require_appendable
 from ...shared.log.storage import NameTakenError, Storage
 from ...shared.records.settings import Settings
 from ...shared.records.spool import Spool
-from ...shared.state.entry import LedgerEntry, SupplyTracker
 from ...shared.state.fold import Fold
+from ...shared.state.ledger import LedgerEntry, SupplyTracker
 from ...shared.state.restore import fold_at
 from ...shared.state.upkeep import delete_old_checkpoints, write_checkpoint_if_due
 from ...shared.text import timestamp

@@ -18,11 +18,10 @@ from ...shared.memory import batched
 from ...shared.records.settings import Index, Settings, history_collection_name, stored_collection_names
 from ...shared.records.shapes import build_document_shape
 from ...shared.records.spool import Spool
-from ...shared.state.field_names import merge_field_names
 from ...shared.state.fold import Fold
 from ...shared.state.ledger import Ledger
 from ...shared.state.restore import fold_at
-from ...shared.state.summary import FieldNames, Summary
+from ...shared.state.summary import FieldNames, Summary, merge_field_names
 from ..bookkeeping.baseline import Baseline, Lineage
 from ..bookkeeping.imported_ids import IdGroups, empty_id_groups
 from ..bookkeeping.position import Pin, Position

@@ -16,7 +16,7 @@ from tagledger.extractor import Sandbox, config_from
 from tagledger.importer import import_changelogs
 from tagledger.shared import UnstorableError, UsageError
 from tagledger.shared.log.chain import Log
-from tagledger.shared.records.geometry import find_geometry_error
+from tagledger.shared.records.constraints import find_geometry_error
 from tagledger.shared.state.checkpoint import Checkpoint
 from tagledger.shared.state.upkeep import verify_checkpoints
 

@@ -22,9 +22,8 @@ from tagledger.shared.log.chain import Log
 from tagledger.shared.log.folder import Folder
 from tagledger.shared.queries.diff import Filters, diff
 from tagledger.shared.queries.entities import CollectionRecords
-from tagledger.shared.queries.history import read_history
-from tagledger.shared.queries.problems import read_problem_histories
-from tagledger.shared.queries.runs import list_runs
+from tagledger.shared.queries.history import list_runs, read_history
+from tagledger.shared.queries.status import read_problem_histories
 from tagledger.shared.records import spool
 from tagledger.shared.state.upkeep import verify_checkpoints
 

@@ -14,7 +14,7 @@ from support.repos import Repo
 from tagledger.extractor import extract
 from tagledger.shared import read_entities
 from tagledger.shared.log.chain import Log
-from tagledger.shared.queries.problems import read_problem_histories
+from tagledger.shared.queries.status import read_problem_histories
 
 ROOT = Path(__file__).parents[2]
 TAGLEDGER = str(Path(sys.executable).with_name("tagledger"))

@@ -16,7 +16,7 @@ from ....shared.queries.history import blame_versions, build_versions
 from ....shared.queries.listings import MOST_SORTED_BY_FIELD, paginate
 from ....shared.queries.outline import Cut, Release, count_entities, date_sort_key
 from ....shared.queries.overview import build_timeline
-from ....shared.queries.problems import ProblemHistory
+from ....shared.queries.status import ProblemHistory
 from ..charts import Charts
 from ..fields import build_entity_table
 from .request import PageRequest

@@ -1,2 +1,0 @@
-# MOVED
-from .open_problems import is_dispute as is_dispute

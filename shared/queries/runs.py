@@ -1,3 +1,0 @@
-# MOVED
-from .history import ListedRun as ListedRun
-from .history import list_runs as list_runs

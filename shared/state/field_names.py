@@ -1,2 +1,0 @@
-# MOVED
-from .summary import merge_field_names as merge_field_names

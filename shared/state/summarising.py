@@ -1,2 +1,0 @@
-# MOVED
-from .summary import truncate_errors as truncate_errors
