@@ -53,11 +53,12 @@ class Survey(NamedTuple):
     # The point and the pins that the import is to end with.
     target: Point
     pins: list[Pin]
-    # How many documents each collection has lost, as in `Inventory`.
+    # How many documents each collection lacks, if its count is off. Below 0, it has too many.
     missing: dict[str, int]
     # Whether the database is known to hold the target, and the user hasn't asked for a comparison.
     is_at_target: bool
-    # Whether the saved position needs writing again even if there is nothing to import.
+    # Whether the saved position needs writing again even if there is nothing to import: a collection's
+    # fingerprint has changed, or the journal of imported ids has yet to be written.
     is_outdated: bool
 
 
@@ -91,6 +92,7 @@ class Surveyor:
 
         position = baseline.position.with_data(expected_counts=inventory.expected_counts)
         is_there = position.point == self._target and are_same_pins(pins, position.pins)
+        # A position is `interrupted` if an import is under way or was cut short, or a write is in doubt.
         needs_comparison = position.interrupted or inventory.missing or options.reconcile
         lacks_journal = position.run > 0 and not baseline.ownership.imported_ids.is_recorded
         return Survey(
@@ -108,11 +110,13 @@ class Surveyor:
         log, position = self.log, baseline.position
         if baseline.lineage is Lineage.BEFORE_REWRITE:
             log.verify(first_run_to_read(log, 0, self._target))
+            # This asks whether a source that isn't pinned stands at a revision after the target.
             if baseline.is_beyond(self._target, self.points.revisions, {pin.source for pin in pins}):
                 self._require_reconcile_to_go_back(position)
         elif baseline.lineage is Lineage.FOREIGN and self._may_switch_logs(baseline):
             log.verify(first_run_to_read(log, 0, self._target))
         else:
+            # This raises for a position from another log, so only a new one or one on this chain goes on.
             require_same_log(baseline)
             log.verify(first_run_to_read(log, position.run, self._target))
             if self._target < position.point:
@@ -122,7 +126,11 @@ class Surveyor:
         return Inventory({}, {})
 
     def _may_switch_logs(self, baseline: Baseline) -> bool:
-        """Whether --replace-log has approved a switch to this log, now or in an unfinished import."""
+        """Whether --replace-log has approved a switch to this log, now or in an unfinished import.
+
+        Raise an error if the option's value is not the head's digest, or if the log is merely a copy of the
+        database's own that lacks the newest changelogs.
+        """
         if baseline.unfinished and baseline.unfinished.replace_log:
             return True
         if self._options.replace_log:

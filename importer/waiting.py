@@ -21,7 +21,10 @@ _POLL_SECONDS = 0.5
 
 
 def _finished_imports(store: Store, log: str | None) -> list[SavedPosition]:
-    """Return the positions that have a finished import: that of the log with this name, or all."""
+    """Return the positions that have a finished import: that of the log with this name, or all.
+
+    A position's `run` is 0 until its first import has finished.
+    """
     return [
         saved for name, saved in read_positions(store).items() if saved.position.run and log in (None, name)
     ]
@@ -43,6 +46,7 @@ class _Wait:
         """Return the finished positions if the data has arrived, else None. Raise once the time is up."""
         try:
             with open_store(self._db) as store:
+                # Each position is paired with what tells which documents are its log's.
                 imports = [open_without_log(store, saved) for saved in _finished_imports(store, self._log)]
                 reason = reason_to_wait(store, imports, self._sources)
             if reason is None:
@@ -67,7 +71,8 @@ def wait_for_import(
 ) -> list[Position]:
     """Block until the database holds a finished import, and the data of each `NAME` or `NAME@TAG` given.
 
-    A database that is down is waited for too. Returns the finished positions.
+    `NAME` is a source. With `log`, only that log's imports count. A database that is down is waited for too.
+    Returns the finished positions, or raises OperationError after `timeout` seconds.
     """
     wait = _Wait(db, sources, log, timeout)
     while (positions := wait.poll()) is None:
@@ -121,7 +126,7 @@ class _Watch:
     def __init__(self, db: str, log: str | None) -> None:
         self._db = db
         self._log = log
-        # For each log, the change counters at the last poll.
+        # For each log and collection, how many finished imports had changed it at the last poll.
         self._seen: dict[str, dict[str, int]] = {}
 
     def poll(self) -> list[NewData]:

@@ -16,7 +16,11 @@ def escape_controls(text: str) -> str:
 
 
 def strip_credentials(url: str) -> str:
-    """Return a URL that is safe to show, without its user name, password and query string."""
+    """Return a URL that is safe to show, without its user name, password and query string.
+
+    If an `@` follows a `?`, only the scheme is kept, as in `https://…`. Text without `://` is returned as it
+    is.
+    """
     if "://" not in url:
         return url
     address, _, query = url.partition("?")

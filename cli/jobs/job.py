@@ -23,7 +23,8 @@ from ..output.terminal import print_json, print_lines
 from ..signals import SignalInterruption
 
 # The exit codes, from success to the failure that is least likely to mend itself. If both steps of a `sync`
-# have one, the job ends with the one that is later in this list.
+# have one, the job ends with the one that is later in this list. 5 means defects in the data, 1 a failed
+# operation, 4 a refusal, 2 wrong usage, and 3 a damaged or wrong log.
 _EXIT_CODES_BY_SEVERITY = [0, 5, 1, 4, 2, 3]
 
 
@@ -142,6 +143,7 @@ class Job:
         """Return whether the extract left a log to import. A first run that failed makes no folder."""
         assert self._location
         storage = self._overlay or self._location.storage
+        # A bucket always exists. For a missing folder, `names` returns None.
         return storage.remote or storage.names() is not None
 
     def _extract(self, args: ExtractArguments) -> None:
@@ -198,6 +200,7 @@ class Job:
                 f"{default_folder} is the log of {config or DEFAULT_CONFIG}, which a one-off doesn't "
                 "read. Give it a folder of its own with --changelogs."
             )
+        # A one-off run's log has the name `default`.
         return LogLocation(storage, "default")
 
     def _import(self, args: ImportArguments) -> None:
@@ -242,6 +245,7 @@ class Job:
 def _format_import_command(args: ImportArguments, log_address: str, trust: Path | None) -> str:
     """Return the shell command that repeats an import. A database URL that could hold a secret is masked."""
     words = ["tagledger", "import"]
+    # The default folder needs no option.
     if log_address != "changelogs":
         words += ["--changelogs", log_address]
     # A URL that came from TAGLEDGER_DB needs no repeating.

@@ -17,6 +17,8 @@ _CEmitter: Any = import_module("_ruamel_yaml").CEmitter
 
 # This matches text that begins like a word, and that no YAML version reads as a boolean or as null.
 _SURELY_TEXT = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)(?:[^\W\d]|\$)[ -~\w]*")
+# An event's first arguments are its anchor, its tag, and whether the tag may be left out. For a scalar, the
+# last is a pair: one flag for the plain style, and one for the quoted styles.
 _MAPPING_START = _events.MappingStartEvent(None, None, True, flow_style=False)
 _SEQUENCE_START = _events.SequenceStartEvent(None, None, True, flow_style=False)
 _MAPPING_END, _SEQUENCE_END = _events.MappingEndEvent(), _events.SequenceEndEvent()

@@ -47,6 +47,7 @@ def format_value_pair(old: Any, new: Any, *, full: bool) -> tuple[str, str]:
 def format_fields(difference: Difference, style: Style, *, full: bool) -> Iterator[str]:
     """Yield indented lines for one entity: where it moved from, and each added, removed or changed field."""
     before, after = difference.before, difference.after
+    # A change's `owner` is the source that supplies the entity.
     if before and after and (before.owner, before.file) != (after.owner, after.file):
         old_source = f"{before.owner}:" if before.owner != after.owner else ""
         yield style.dim(f"    moved from {old_source}{before.file}")
@@ -58,6 +59,7 @@ def format_fields(difference: Difference, style: Style, *, full: bool) -> Iterat
         else:
             old, new = format_value_pair(delta.old, delta.new, full=full)
             name = style.plain(f"    ~ {delta.field}:")
+            # Both values go on one line if that line stays short.
             if len(delta.field) + len(old) + len(new) < 90:
                 yield f"{name} {style.red(old)} → {style.green(new)}"
             else:
@@ -108,7 +110,11 @@ def format_revision(revision: RevisionHeader, run: int, style: Style) -> str:
 
 
 def revision_to_json(revision: RevisionHeader) -> dict[str, Any]:
-    """Return a revision as `log --json` and `show --json` print it, with its counts also as totals."""
+    """Return a revision as `log --json` and `show --json` print it, with its counts also as totals.
+
+    `aside` is the revision's kind. `rereads` names the revision that an edit read again, and `first_at` is
+    the revision's point from before a rewrite.
+    """
     return {
         "source": revision.source,
         "revision": revision.revision,

@@ -61,10 +61,12 @@ def print_extract_messages(result: "ExtractResult") -> None:
         print_message(note)
     if len(result.notes) > MAX_LISTED:
         print_message(f"… and {len(result.notes) - MAX_LISTED:,} more notes, which --json lists.")
+    # `first_open` has the first open problems, errors before warnings, and `open` counts them all.
     problems = format_first_problems(result.first_open, result.open, result.describe_problem)
     if result.new_errors and not result.failures:
         problems = problems[1:]  # The verdict quotes the first error.
     for severity, line in problems:
+        # Without new errors, the old ones are shown only as warnings.
         print_message(line, severity if result.new_errors else "warning")
     if len(result.failures) > 1:
         for source, error in result.failures.items():
@@ -113,10 +115,12 @@ def format_import_summary(result: "ImportResult") -> list[str]:
 def _format_import_headline(result: "ImportResult") -> str:
     """Return a sentence such as "Imported runs 2 to 4 into DATABASE."."""
     last_run = result.position.run
+    # `inside_run` says that --until stopped the import before the end of a run.
     in_part = " (in part)" if result.inside_run else ""
     if result.reconciled:
         verb = "Dry run: would reconcile" if result.dry_run else "Reconciled"
         return f"{verb} {result.database} with run {last_run}{in_part}."
+    # `start` is the database's position before the import.
     first_run = result.start.run + 1
     runs = f"runs {first_run} to {last_run}" if first_run < last_run else f"run {last_run}"
     verb = "Dry run: would import" if result.dry_run else "Imported"

@@ -41,7 +41,10 @@ class DisplayField(NamedTuple):
 
 
 def format_expandable(value: Any, short: str | None = None) -> DisplayValue:
-    """Return a value's short and full text. `short`, if given, replaces the usual shortened JSON."""
+    """Return a value's short and full text. `short`, if given, replaces the usual shortened JSON.
+
+    The full text of a string is the string itself, and that of any other value is indented JSON.
+    """
     text = format_value(value, full=True)
     short = short or format_value(value, full=False)
     if short == text:
@@ -94,6 +97,7 @@ def find_matching_field(change: Change, search_text: str) -> tuple[str, str] | N
 
     A field that only repeats the id is skipped.
     """
+    # A removal has no record.
     if not change.doc:
         return None
     words = search_text.lower().split()

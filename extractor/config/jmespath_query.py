@@ -144,6 +144,7 @@ class JmesPathQuery:
                 if given < count or (given > count and not or_more):
                     expected = pluralize(count, "argument")
                     return UsageError(f"`{name}` takes {expected}, and has {given} in `{self._text}`.")
+            # The internal function is unknown too if the user's own text names it.
             elif name != _VARIABLE_FUNCTION or _VARIABLE_FUNCTION in self._text:
                 hint = did_you_mean(name, known, 1) or f" There are: {', '.join(sorted(known))}."
                 return UsageError(f"`{name}` in `{self._text}` is no function.{hint}")
@@ -154,6 +155,7 @@ def _top_level_fields(node: Any, *, is_right_operand: bool) -> Iterator[tuple[st
     """Yield the fields under a syntax node that are read from the record itself, as `top_level_fields` does.
 
     In `a.b`, `a[*].b` or `a | b`, only the first child reads the record. The others read that child's result.
+    An `expref` such as `&name` reads the items of a list, and a slice has only numbers as its children.
     """
     if node["type"] == "field":
         yield node["value"], is_right_operand

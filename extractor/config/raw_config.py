@@ -47,6 +47,7 @@ def _read_keys(path: Path) -> Record:
         detail = f" ({problem.detail})" if problem.detail else ""
         advice = " A glob that starts with `*`, `!` or `{` needs quotes." if problem.code == "syntax" else ""
         raise UsageError(f"{path}:{problem.line or 1}: the file {cause}{detail}.{advice}") from None
+    # The only problem that leaves a YAML file readable is a repeated key.
     if content.problems:
         repeated = content.problems[0]
         raise UsageError(f"{path}:{repeated.line}: the file repeats the key {repeated.detail}. Keep one.")

@@ -17,8 +17,9 @@ DELIMITERS = ",;\t|"
 
 _CHUNK_CHARACTERS = 65_536
 _QUOTED = r'"(?:[^"]++|"")*+"'
-# Matches a tab-separated cell that starts with a quote, unless it is plainly a well-formed quoted cell.
+# Matches a tab-separated cell that starts with a quote, unless it is well quoted and has no tab or newline.
 _ODD_CELL = re.compile(r'"(?<![^\t\n]")(?!(?:[^"\t\n]++|"")*+"(?![^\t\n]))[^\t\n]*+')
+# Matches a well-quoted cell, which may contain tabs and newlines.
 _QUOTED_CELL = re.compile(rf"{_QUOTED}(?![^\t\n])")
 
 # No record can hold a longer cell, and the limit bounds how much text a stray quote can swallow.
@@ -66,6 +67,7 @@ def _read_table(text: str, hints: ReadHints, delimiters: str) -> FileContent:
         text = _strip_padding(text, header.delimiter)
     if header.delimiter == "\t" and '"' in text:
         width = len(hints.columns or header.cells)
+        # Where the config gives `columns`, a line with fewer cells counts as a row too.
         fewest_cells = 1 if hints.columns else width
         text = "".join(_escape_literal_quotes(text, range(fewest_cells, width + 1)))
     rows = _parse_rows(text, header, hints.comment)
@@ -159,6 +161,8 @@ def _strip_padding(text: str, delimiter: str) -> str:
             return text
     space = "[ ]" if delimiter == "\t" else r"[ \t]"
     cell_character = rf"[^{re.escape(delimiter)}\n]"
+    # The alternatives are a quoted cell with its padding, spaces at the start of a cell, and spaces at its
+    # end. `split` drops them all, except for the quoted cell, which is captured.
     padding = re.compile(
         rf'(?=[ \t"])(?:(?<!{cell_character})(?:{space}*+({_QUOTED}){space}*+(?!{cell_character})|{space}++)'
         rf"|(?<!{space}){space}++(?!{cell_character}))"
@@ -178,7 +182,7 @@ def _escape_literal_quotes(text: str, widths: range) -> Iterator[str]:
     cached_is_row = False
 
     def is_row(offset: int) -> bool:
-        """Return whether the line at the offset has enough cells to be a row by itself."""
+        """Return whether the line at the offset has the right number of cells to be a row by itself."""
         nonlocal cached_line_end, cached_is_row
         if offset > cached_line_end:
             end = text.find("\n", offset)
@@ -190,6 +194,8 @@ def _escape_literal_quotes(text: str, widths: range) -> Iterator[str]:
     while cell := _ODD_CELL.search(text, position):
         position = cell.end()
         if quoted_cell := _QUOTED_CELL.match(text, cell.start()):
+            # The quoting is real, unless it spans a tab, and both its first and its last line are rows by
+            # themselves.
             if not ("\t" in quoted_cell[0] and is_row(cell.start()) and is_row(quoted_cell.end())):
                 position = quoted_cell.end()
                 continue

@@ -37,7 +37,10 @@ _JSON5_TOKEN = re.compile(
 
 @cache
 def _decoder(keep_spelling: bool, only_key: str | None = None) -> msgspec.json.Decoder[Any]:
-    """Return a JSON decoder. With `only_key`, it builds only that top-level key, as the attribute `value`."""
+    """Return a JSON decoder. With `only_key`, it builds only that top-level key, as the attribute `value`.
+
+    With `keep_spelling`, a float such as `1.10` remembers its text.
+    """
     root = msgspec.defstruct("Root", [("value", Any, None)], rename={"value": only_key}) if only_key else Any
     return msgspec.json.Decoder(root, float_hook=base.parse_spelled_float if keep_spelling else None)
 
@@ -54,6 +57,7 @@ def read_json(data: bytes, hints: ReadHints) -> FileContent:
     """Read a JSON file. If it is no single value, try it as JSON Lines, and then as concatenated objects."""
     text = decode_text(data, hints)
     _refuse_huge_records(text, hints, _raw_records)
+    # The mapping looks at no other top-level key. If this one is null or can't be read, parse everything.
     if hints.only_key:
         with suppress(msgspec.DecodeError):
             value = _decoder(hints.keep_spelling, hints.only_key).decode(text).value
@@ -73,6 +77,8 @@ def split_json(data: bytes, records_key: str | None, by_key: bool) -> FilePieces
     """Cut a JSON file into the items of its list of records, or the entries of its dict of records.
 
     The smaller files that the pieces make have no top-level key but `records_key`. See `Format.split`.
+
+    A dict is cut only with `by_key`. Return None if the file is invalid or has no such list or dict.
     """
     try:
         source = decode_top_level(data.decode())[records_key] if records_key else data
@@ -107,6 +113,7 @@ def _refuse_huge_records(text: str, hints: ReadHints, split: Callable[[str], Ite
 
     A list or dict takes up to 30 times the memory of its text. `split` returns the bytes of each record.
     """
+    # `stored_whole` says that the mapping stores the records without making them smaller.
     if not (hints.stored_whole and _is_huge(text)):
         return
     with suppress(msgspec.DecodeError):
@@ -130,7 +137,7 @@ def parse_json(text: str, first_line: int, *, keep_spelling: bool = True) -> Fil
     """Parse one JSON value, or raise FileError. `first_line` is the file's line on which the text starts."""
     try:
         return FileContent([_decoder(keep_spelling).decode(text)])
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError as error:  # A number is out of range. The message has no offset.
         raise FileError("syntax", _describe_error(error)) from None
     except msgspec.DecodeError as error:
         byte = re.search(r"\(byte (\d+)\)", str(error))

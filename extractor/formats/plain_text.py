@@ -12,6 +12,7 @@ from ..problems import FileError
 from . import base
 from .base import FileContent, ReadHints, decode_text, excerpt_at, line_number_at, quote, repeated_key_problem
 
+# Matches git's conflict marker at the start of a line. Testing for the start last makes the search fast.
 _CONFLICT_MARKER = re.compile(r"<<<<<<< (?<![^\n].{8})")
 # These name the keys above the first section, and the library's default section. No file can have a
 # section of either name, since a name has no line break.
@@ -71,6 +72,7 @@ class _IniParser(configparser.RawConfigParser):
         """Return a dict with the keys above the first section, and a nested dict for each section."""
         self.read_file(self._normalise_lines(text))
         document = self._read_section(_ABOVE_SECTIONS)
+        # The first section is `_ABOVE_SECTIONS`.
         for section in self.sections()[1:]:
             name = section.strip()
             if name in document:
@@ -83,7 +85,7 @@ class _IniParser(configparser.RawConfigParser):
         """Yield the lines for the library, indented only where they continue a value, and count them.
 
         An indented line continues a value, unless it is plainly a key or a section that was indented by
-        mistake.
+        mistake. Below `key =` alone, as in setup.cfg, all indented lines are its value.
         """
         yield f"[{_ABOVE_SECTIONS}]"
         # While there is no key to continue, this is deeper than any line's indent.
@@ -97,8 +99,8 @@ class _IniParser(configparser.RawConfigParser):
             elif indent > key_indent and (opens_list or not _KEY_OR_SECTION.match(stripped)):
                 yield " " + stripped
             else:
-                # Below `key =` alone, as in setup.cfg, all indented lines are its value.
                 key_indent = len(text) if stripped[0] == "[" else indent
+                # With a second `=`, the last one belongs to the value, as in `key = YQ==`.
                 opens_list = stripped.rstrip()[-1] in "=:" and stripped.count("=") < 2
                 yield stripped
 

@@ -1,4 +1,8 @@
-"""Finds the collections that a group of files could give, and their likely ids, from the group's sample."""
+"""Finds the collections that a group of files could give, and their likely ids, from the group's sample.
+
+A group is a set of alike files, and its sample is those of them that were parsed. A lookup table is a dict
+from ids to records.
+"""
 
 import re
 from collections import defaultdict
@@ -74,6 +78,8 @@ class Candidate:
     """A possible collection: the records at one location in each file of a group."""
 
     group: Group
+    # Its `path` is the mapping's `records`, which is empty for the whole document, and its `keys` lead there.
+    # It is `keyed` if it holds a lookup table.
     location: Location
     # These are the records of the group's sample. An item that is no dict appears as `{"value": item}`.
     records: list[Record]
@@ -180,6 +186,7 @@ class Candidate:
         if is_table and not self.group.options.columns:
             # The parser gives such a name to a column whose header cell is blank.
             ids = [parts for parts in ids if not any(re.fullmatch(r"column_\d+", part) for part in parts)]
+        # The content can be the id only where equal records may count as one entity.
         if not is_table and not self.needs_position:
             ids.append([*prefix, BY_CONTENT])
         return [*ids, [*prefix, BY_POSITION]]
@@ -194,6 +201,7 @@ class Candidate:
         # A bare value, or a record that several files list, belongs to each file and so needs the prefix.
         if len(distinct) == len(self.records) and [*self.records[0]] != ["value"]:
             ids += islice(_field_ids(distinct), 1)
+        # An id with the prefix need only be unique within a file, so the longest list is its test.
         longest = max((_list_at(file.document, self.location.keys) for file in self.group.sample), key=len)
         if longest:
             ids += ([*prefix, *parts] for parts in islice(_field_ids(_distinct(longest)), 2))
@@ -215,6 +223,7 @@ def find_candidates(group: Group) -> list[Candidate]:
     listed = _collect(group, containers)
     if len(group.paths) == 1 and listed:
         return listed[:MAX_CANDIDATES_PER_FILE]
+    # Each file is taken for a lookup table, even if it has one entry, as in `{"Kenya": {...}}`.
     if len(group.paths) == 1 or most(is_keyed_by_name, group.sample):
         return _collect(group, ((Location(keyed=True), document) for document in dicts))
     if most(shapes.holds_many_records, documents):
@@ -236,7 +245,10 @@ def find_candidates(group: Group) -> list[Candidate]:
 
 
 def _is_bulk(candidate: Candidate, all_values: int) -> bool:
-    """Return whether a list or lookup table inside the files makes up most of the sample's `all_values`."""
+    """Return whether a list or lookup table inside the files makes up most of the sample's `all_values`.
+
+    The whole document doesn't count, and neither does a list of bare values or one with too few items.
+    """
     has_fields = candidate.records[0].keys() != {"value"} or candidate.location.keyed
     is_plural = len(candidate.records) > MIN_BULK_ITEMS * len(candidate.group.sample)
     is_most = sum(1 for _ in leaves(candidate.records)) > MIN_BULK_SHARE * all_values
@@ -281,10 +293,12 @@ def _one_record_per_file(group: Group, documents: list[Record]) -> Candidate:
     """
     location = Location()
     while group.options.format == "xml":
+        # Names that start with `@` or `#` are attributes and text, not elements.
         children = {name for document in documents for name in document if name[0] not in "@#"}
         name = next(iter(children), "")
         if len(children) != 1 or not all(is_mapping(document.get(name)) for document in documents):
             break
+        # Below the root, an element with a unique field of its own is the record, and no wrapper.
         if location.path and _have_unique_field(documents):
             break
         location = location.child(name)
@@ -336,6 +350,7 @@ def _field_ids(records: list[Record], *, id_names_only: bool = False) -> Iterato
         return
     yield from ([field] for field in unique)
     for field in fields[:MAX_COMBINED_FIELDS]:
+        # Only a plain identifier is tried as a fallback.
         if field == quote_key(field):
             yield from _ids_with_fallback(records, field, columns[field].values)
     partly_unique = [field for field in fields if 1 < distinct[field] < len(records)][:MAX_COMBINED_FIELDS]
@@ -382,7 +397,10 @@ def _is_fraction(text: str) -> bool:
 
 
 def _field_paths(record: Record) -> Iterator[tuple[str, ...]]:
-    """Yield the keys that lead to each field of the top two levels, except the `body` of a Markdown file."""
+    """Yield the keys that lead to each field of the top two levels, except a top-level `body`.
+
+    That field holds the prose of a Markdown file.
+    """
     for key, value in record.items():
         if is_mapping(value) and not is_wrapper(value):
             yield from ((key, inner) for inner in value)

@@ -75,7 +75,7 @@ class IncrementalMapper:
     def __init__(self, mapper: Mapper, path: str) -> None:
         self._mapper = mapper
         self._format = _format_to_split(mapper, path)
-        # Whether the mapping takes each entry of a dict for a record.
+        # Whether the mapping takes each entry of a dict for a record. Level 0 is the record's own `$key`.
         self._by_key = 0 in key_levels(list(mapper.config.expressions.values()))
         # The previous version's records, and its ids in the order that an IdSplice refers to.
         self._records: dict[str, bytes] = {}
@@ -132,11 +132,13 @@ class IncrementalMapper:
         return RecordsDelta(structs.replace(parsed, records=changed), removed, splice)
 
     def _map_changed_pieces(self, file: File, baseline: _Baseline, pieces: FilePieces) -> RecordsDelta | None:
-        """Map only the pieces that the baseline lacks, and make this version the baseline.
+        """Map the pieces that the baseline lacks, and make this version the baseline.
 
-        Return None, with nothing changed, if the version has to be mapped whole.
+        The small file also has a sample of the other pieces, the leading ones and the last. Return None, with
+        nothing changed, if the version has to be mapped whole.
         """
         size = len(pieces.items)
+        # `keys` is None for a list. A list and a dict of records have no pieces in common.
         if not size or (baseline.pieces.keys is None) != (pieces.keys is None):
             return None
         # All changes lie between a common prefix and a common suffix: from `start` to `end` in this
@@ -144,6 +146,8 @@ class IncrementalMapper:
         start, suffix_length = _common_prefix_and_suffix(baseline.pieces, pieces)
         end = size - suffix_length
         old_end = len(baseline.ids) - suffix_length
+        # `leading_count` is how many first pieces the reader needs to seek a header. Only the preamble among
+        # them, and at least the first piece, has to be unchanged.
         if pieces.leading_count and start < max(baseline.traits.preamble_length, 1):
             return None  # The top of the file has changed, and it decides how every row is read.
 
@@ -196,6 +200,7 @@ def _format_to_split(mapper: Mapper, path: str) -> Format | None:
     `encoding`, nor of any `records` but a single top-level key.
     """
     config = mapper.config
+    # `records_key` is set only if `records` is a single top-level key.
     has_deep_records = config.records and not mapper.records_key
     if not mapper.records_are_independent or config.merge or config.encoding or has_deep_records:
         return None
@@ -213,6 +218,8 @@ def _align_rows(
     """
     if trace.rows is None or parsed.problems or parsed.lookalikes or not parsed.records:
         return None
+    # A row's index is that of its piece. The initial indexes are those of all rows that were read, and the
+    # current ones those of the rows that `where` left, which have the ids in `trace.rows.ids`.
     preamble_length = piece_count - len(trace.initial_indexes)
     if trace.initial_indexes != list(range(preamble_length, piece_count)):
         return None

@@ -37,6 +37,8 @@ class CommitDiffs:
 
     def _candidate_paths(self, globs: Globs) -> Iterable[str]:
         """Return the changed paths that may match. The index gives those with each glob's rarest word."""
+        # `required_words` has, for each including glob, the words that are in every path that it matches. The
+        # index is of no use if a glob has none.
         if not self._indexed or not all(globs.required_words):
             return self._commit_indexes_by_path
         candidates: set[str] = set()

@@ -41,6 +41,10 @@ def extract(
     """Record what is new in the config's sources as one changelog.
 
     A source that fails doesn't stop the others, so it raises nothing: see the result's `failures`.
+
+    `changelogs` overrides the config's log, and `sources` limits the run to those named. With `strict`, an
+    open error raises RefusedError and nothing is published. `prune` removes the leftovers. `signing_key`
+    signs the changelog, and `trust` names the other keys whose head it may follow.
     """
     config = as_config(config)
     storage = open_storage(config.log_address if changelogs is None else changelogs)
@@ -78,6 +82,7 @@ def run_sources(sources: RunSources, storage: Storage, signer: Signer | None) ->
         result = writer.result
     else:
         result = ExtractResult(dry_run=options.dry_run)
+        # A rewrite that was interrupted can have left files that its base supersedes.
         if not options.dry_run:
             log.clear_superseded()
         if log.head:

@@ -3,7 +3,7 @@
 An application can replace a document and drop its `_origin`. This record then tells that the document is
 still the log's. It is a journal of numbered pages, each of which adds ids of one collection or withdraws
 them, and the position says which pages are in force. So an import appends only the ids that came or went, and
-the pages are read only when a document has no `_origin.id`.
+the pages are read only when a document has no `_origin.id`, or to rewrite the journal.
 """
 
 from collections import defaultdict
@@ -47,6 +47,8 @@ class IdUpdate(NamedTuple):
 
     Ids are added before their documents are written, and withdrawn after those are removed. So whenever an
     import is killed, the journal covers every document that it may have left.
+
+    A range excludes its start: (2, 5) stands for the pages 3, 4 and 5.
     """
 
     writes_before: list[Write]
@@ -70,6 +72,7 @@ class ImportedIds:
 
     @property
     def is_recorded(self) -> bool:
+        """Whether the database has a journal."""
         return self._finder is None
 
     def sources_of(self, collection: str, ids: Collection[str]) -> dict[str, str]:
@@ -86,6 +89,7 @@ class ImportedIds:
         first, end = self._position.data.id_pages
         where = {"_origin.log": self._position.log, "collection": collection}
         sources: dict[str, str | None] = {}
+        # This yields the pages after `first`, up to and including `end`, in order.
         for _, data in self._store.find_rows(IMPORTED_IDS, where, self._page_id(first), self._page_id(end)):
             page = msgspec.convert(self._store.decode(data), _Page)
             ids = msgspec.json.decode(page.ids, type=list[str])
@@ -129,6 +133,7 @@ class ImportedIds:
         writes: list[Write] = []
         for collection, by_source in ids.items():
             for source, its_ids in by_source.items():
+                # A page has no revision, commit or file.
                 origin = Origin(self._position.log, source, "", None, None)
                 for chunk in batched(its_ids, _IDS_PER_PAGE):
                     page = _Page(

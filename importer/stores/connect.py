@@ -40,6 +40,7 @@ def database_name(url: str) -> str:
         return f"sqlite:///{sqlite_path(url)}"
     name = strip_credentials(url)
     if name.endswith("…"):  # No part of it was safe to show.
+        # A digest of what lies between the credentials and the `?` still tells databases apart.
         name += sha256(url.partition("?")[0].rpartition("@")[2].encode()).hexdigest()[:6]
     return name
 

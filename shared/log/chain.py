@@ -34,12 +34,14 @@ def _list_newest_files(storage: Storage) -> tuple[int, list[str] | None]:
     """List a storage, and return the first run that the listing covers, with the file names.
 
     Listing a long log in a bucket takes many requests, so that listing starts near the oldest checkpoint.
+    The names are None if the storage doesn't exist.
     """
     if storage.remote:
         checkpoint_runs = filter(None, map(checkpoint_run, storage.names(_AFTER_ALL_CHANGELOGS) or ()))
         # A checkpoint is written before its own changelog, so only the run before that one has to be there.
         start = min(checkpoint_runs, default=0) - 1
         if start > 1:
+            # `names` lists the files that sort after the given name.
             names = storage.names(changelog_name(start - 1)) or []
             if changelog_name(start) in names:
                 return start, names
@@ -192,7 +194,8 @@ class Log:
             return {}
         changelog = self.changelog(run)
         if at is not None and changelog.header.base and at < changelog.end:
-            # The header of a base also has the collections that were pruned before its end.
+            # `changelog.collections` are those at the end of the run. The header of a base also has the
+            # collections that were pruned before its end.
             return changelog.header.collections | changelog.collections
         return changelog.collections
 
@@ -247,6 +250,7 @@ class Log:
         pending = [run for run in runs if run not in self._verified_runs]
         if len(pending) > _MAX_SINGLE_LOOKUPS:
             self._list_back_to(pending[0])
+        # This hint lets a bucket fetch the files ahead of their use.
         self.storage.expect([*map(changelog_name, pending)])
         for run in pending:
             self.changelog(run).verify()
@@ -301,7 +305,10 @@ class Log:
         return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
     def verify_if_touched(self, last: int, stamps_digest: str) -> None:
-        """Verify the newest changelogs up to the run `last`, unless they still have this `stamps_digest`."""
+        """Verify the newest changelogs up to the run `last`, unless they still have this `stamps_digest`.
+
+        In a bucket, this verifies nothing, since its objects can't be edited in place.
+        """
         if last > self.runs or stamps_digest != self.stamps_digest(last):
             self.verify_runs(self._stamped_runs(min(last, self.runs)))
 
@@ -324,6 +331,7 @@ class Log:
         if self.first == 1:
             return []
         base_name = changelog_name(self.first)
+        # If the listing shows one superseded changelog, there may be older ones that it left out.
         if min(self._changelog_names) < base_name:
             self._list_back_to(1)
         changelogs = sorted(name for name in self._changelog_names if name < base_name)

@@ -110,7 +110,10 @@ class FieldPaths:
         return self._match_keys(self._named_keys)
 
     def transform(self, value: Any, edit: Callable[[Any], Any]) -> Any:
-        """Return a copy of the value with `edit` applied to each value that a path names."""
+        """Return a copy of the value with `edit` applied to each value that a path names.
+
+        A final `*` names a list's scalar items, and reaches into those items that are lists or dicts.
+        """
         if is_mapping(value):
             copy = dict(value)
             matches = self._match_keys(value) if self._has_wildcard else self._named_matches
@@ -187,7 +190,7 @@ class FieldPaths:
 
     def _find_respellings_at(self, parent: Record, key: str, prefix: str, respelled: bool) -> _Respellings:
         """Yield the respellings at or below one key of `parent`."""
-        # `name` is the key as a path spells it.
+        # `name` is the key as a path spells it, or None if no path can match the key.
         if key in self._named_keys:
             name = key
         else:
@@ -206,6 +209,8 @@ class FieldPaths:
 
         Paths through the same list count it once. MongoDB calls two such lists parallel arrays, and can't
         cover both with one index.
+
+        Where the rest of a path has a `*`, every list in the dict counts, even one that no path names.
         """
         if is_list(value):
             return max([list[str](), *map(self._item_paths.find_parallel_lists, value)], key=len)
@@ -239,7 +244,10 @@ def assign_field(value: Any, dotted: str, new: Any) -> Any:
 
 
 def iter_field_values(value: Any, dotted: str) -> Iterator[Any]:
-    """Yield the dotted field's value in every dict on the way, and None for each dict that lacks it."""
+    """Yield the dotted field's value in every dict on the way, and None for each dict that lacks it.
+
+    A scalar or a null in the way gives None too. An empty list on the way gives nothing.
+    """
     if is_list(value):
         for item in value:
             yield from iter_field_values(item, dotted.removeprefix(f"{WILDCARD}."))

@@ -72,6 +72,7 @@ class SupplyTracker:
             return
         for change in changes:
             name = change.collection
+            # A revision can also hand an entity to another source's record, which it doesn't supply.
             if name in undecided and change.op != "remove" and change.place.source == revision.source:
                 key = (name, change.place.file)
                 supplied[name] = is_repeat = key in files
@@ -105,7 +106,11 @@ def update_open_problems(open_problems: dict[str, OpenProblem], entry: LedgerEnt
 
 
 def update_known_tags(tags: dict[str, KnownTags], revision: RevisionHeader) -> None:
-    """Add, move or remove the revision's tag in `tags`, which holds the known tags of each source."""
+    """Add, move or remove the revision's tag in `tags`, which holds the known tags of each source.
+
+    Both `deleted` and `gone` mean that the tag was deleted. An edit, which `rereads` an earlier revision, has
+    a name of its own but is no tag.
+    """
     if revision.kind in ("deleted", "gone"):
         tags.get(revision.source, {}).pop(revision.revision, None)
     elif revision.is_tag and revision.commit and revision.kind in (None, "late") and not revision.rereads:
@@ -148,8 +153,10 @@ class _Summariser:
         if entry.findings != NO_FINDINGS:
             self._add_findings(entry.findings)
         if revision.kind is None:
+            # After an edit, the source still stands at the revision that was read again.
             status.revision = revision.rereads or revision.revision
             status.commit = revision.commit
+            # In a base, `first_at` is the revision's point from before the rewrite, which databases use.
             self._update_readiness(revision.source, revision.first_at or entry.point)
         elif entry.ends_source:
             del summary.sources[revision.source]
@@ -192,7 +199,11 @@ class _Summariser:
             del by_collection[error.collection]
 
     def _update_readiness(self, source: str, point: Point) -> None:
-        """Record whether the source's data has begun to arrive, and whether it is complete at this point."""
+        """Record whether the source's data has begun to arrive, and whether it is complete at this point.
+
+        `has_begun` stays true once it is set. `complete_at` is the source's last point at which each
+        collection with errors had got a record, and `_keeps_data_back` was false for them all.
+        """
         status, by_collection = self._status(source), self._error_counts[source]
         # The source must have supplied a record to some collection, and to each that has errors.
         if status.supplied_collections and by_collection.keys() <= status.supplied_collections.keys():
@@ -212,6 +223,11 @@ class _Summariser:
 
 
 def _summarise_error(problem: Problem) -> OpenError:
+    """Reduce a problem to what tells how much data it keeps back.
+
+    `problem.ids` are the entities that it holds. A `missing-field` error holds none: it says that a field has
+    left all of a source's records, and those changes are recorded all the same.
+    """
     is_lost_field = problem.code == "missing-field"
     # A problem that holds more entities than it can list is as bad as a broken file.
     is_unreadable = problem.is_unreadable or len(problem.ids) >= MAX_LISTED_IDS
@@ -264,6 +280,7 @@ class Ledger:
             for note in checkpoint.read_json_page(checkpoint.contents.claims, list[ClaimNote]):
                 claims.apply(note)
         for entry in self.entries:
+            # This completes any hold that was stored without the bad rows that caused it.
             upgrade_holds(entry.findings, open_problems)
             update_open_problems(open_problems, entry)
             for note in entry.findings.claims:

@@ -50,6 +50,8 @@ def _runs_by_id(fold: Fold, collection: str) -> Iterator[tuple[str, TableRow]]:
 
     This merges the previous checkpoint's table of ids, page by page, with the ids that have changed since.
     """
+    # `recent` has the last change to each id since the checkpoint, and `earlier` the other runs that have
+    # changed it since then.
     recent = fold.entities[collection].recent
     earlier = fold.entities[collection].earlier_runs
     changed = sorted(recent)
@@ -61,6 +63,7 @@ def _runs_by_id(fold: Fold, collection: str) -> Iterator[tuple[str, TableRow]]:
             ids = sorted(old_rows.keys() | changed[start:merged]) if merged > start else old_rows
             for entity_id in ids:
                 since = (*earlier.get(entity_id, ()), recent[entity_id].run) if entity_id in recent else ()
+                # An old row starts with the id's page number, which `[1:]` drops.
                 yield entity_id, old_rows.get(entity_id, ())[1:] + since
     for entity_id in islice(changed, merged, None):
         run = recent[entity_id].run
@@ -104,6 +107,7 @@ def write_checkpoint_pages(
     ledger_parts = (summary, open_problems, list(claims.notes()), ledger.tags())
     summary_page, problems_page, claims_page, tags_page = map(writer.add, map(json.encode, ledger_parts))
     revisions = [writer.add(msgpack.encode(rows)) for rows in batched(ledger.revisions(), ITEMS_PER_PAGE)]
+    # The last two arguments, the entity pages and the tables of each collection, are filled in below.
     contents = TableOfContents(point, summary_page, problems_page, claims_page, tags_page, revisions, [], {})
     # The rows of each collection's tables are gathered while the entity pages are written.
     live_ids: defaultdict[str, list[str]] = defaultdict(list)
@@ -111,6 +115,7 @@ def write_checkpoint_pages(
     places: defaultdict[str, dict[Place, list[int]]] = defaultdict(dict)
     key_pages: defaultdict[str, list[tuple[bytes, int]]] = defaultdict(list)
     unique = {name: UniqueIndexes(name, collections) for name in collections}
+    # `rules` describes a collection's unique indexes, and is empty if it has none.
     unique = {name: indexes for name, indexes in unique.items() if indexes.rules}
     for number, changes in enumerate(_split_into_pages(fold.live_changes())):
         data, groups = encode_entities(changes)
@@ -126,6 +131,8 @@ def write_checkpoint_pages(
             if not pages or pages[-1] != number:
                 pages.append(number)
     failpoint("checkpoint.half-written")
+    # Each collection that has ever had a change gets the numbers of its pages, and tables that lead to those
+    # pages from an id, a place and a unique key.
     for name in sorted(summary.changes):
         contents.collections[name] = CollectionIndex(
             sorted(set(id_pages[name])),

@@ -27,10 +27,12 @@ def _origin_key(key: str) -> str:
 ORIGIN_LOG = _origin_key("log")
 ORIGIN_SOURCE = _origin_key("source")
 ORIGIN_ID = _origin_key("id")
+# The whole `_origin`, with a numeric `id` turned into text, as `_id` is.
 ORIGIN_WITH_TEXT_ID = (
     f"CASE WHEN typeof({ORIGIN_ID}) IN ('integer', 'real') "
     f"THEN json_set(_origin, '$.id', CAST({ORIGIN_ID} AS TEXT)) ELSE _origin END"
 )
+# A copy is a row that the application made from ours, so that its `_origin` has another row's id.
 # json_extract can cut a text at its first NUL, so a row with such an id is never taken for a copy.
 IS_NO_COPY = f"(coalesce({ORIGIN_ID}, _id) = _id OR instr(CAST(_id AS BLOB), x'00'))"
 IS_UNMARKED = "_origin IS NULL"
@@ -57,14 +59,16 @@ def _origin_without_last_brace(origin: Origin | None) -> bytes:
 
 
 def encode_document(write: Write) -> bytes:
-    """Implement `Store.encode`. Most records need no change, so their JSON is used without decoding it."""
+    """Return the write's encoded document. Most records need no change, so their JSON isn't decoded."""
     doc, layout = bytes(write.doc), write.layout
     if b'"_' in doc and (b'"_id"' in doc or b'"_origin"' in doc):
+        # This renames the record's own `_id` and `_origin`, or drops an `_id` that equals the id.
         record = add_id(write.id, decode(doc), layout.shape)
         del record["_id"]
         doc = to_json(record)
     if layout.shape.extended and may_hold_extended_json(doc):
         doc = to_json(convert_wrappers(decode(doc), to_plain_json))
+    # An entity's `_origin` repeats its id. That of a history or bookkeeping row doesn't.
     if layout.holds_entities:
         return b'%s,"id":%s}\n%s' % (_origin_without_last_brace(write.origin), to_json(write.id), doc)
     return b"%s}\n%s" % (_origin_without_last_brace(write.origin), doc)
@@ -80,7 +84,10 @@ def decode_column(text: Any) -> Any:
 
 
 def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Document:
-    """Implement `Store.decode`. SQLite holds only JSON values, so `as_json` makes no difference."""
+    """Return an encoded document's fields, with its `_origin` but without its id.
+
+    SQLite holds only JSON values, so `as_json`, which `Store.decode` takes, makes no difference.
+    """
     origin, _, doc = data.partition(b"\n")
     fields = decode_column(doc)
     # No `doc` that an import wrote has an `_id`, so a `doc` that isn't an object never equals one.
@@ -92,7 +99,10 @@ def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Docume
 
 
 def with_application_fields(data: bytes, old_doc: Any, owned_fields: frozenset[str]) -> bytes:
-    """Add the application's fields from `old_doc` to an encoded document, with their JSON unchanged."""
+    """Add the application's fields from `old_doc` to an encoded document, with their JSON unchanged.
+
+    Those are the top-level fields outside `owned_fields`. An `old_doc` that is no JSON object has none.
+    """
     try:
         old_fields = decode_top_level(old_doc or b"")
     except (ValueError, TypeError):

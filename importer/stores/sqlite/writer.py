@@ -14,7 +14,11 @@ from .rows import IS_UNMARKED, ORIGIN_LOG, field_expression, to_json, with_appli
 
 
 class SqliteWriter:
-    """The `Writer` for an SQLite file whose write lock is held. `Writer` documents the public methods."""
+    """The `Writer` for an SQLite file whose write lock is held. `Writer` documents the public methods.
+
+    `log` is the log's name, and `label` names the database in messages. A batch pairs each write with its
+    encoded document, which is two lines of JSON: the `_origin` and the `doc`.
+    """
 
     def __init__(self, file: SqliteFile, log: str, label: str) -> None:
         self._file = file
@@ -49,6 +53,7 @@ class SqliteWriter:
                 if mode == "remove":
                     self._remove(similar)
                     continue
+                # An insert is for a free id, so there is no stored row to take fields from.
                 if mode != "insert":
                     similar = self._with_application_fields(similar)
                 if not self._try_upsert(similar):
@@ -62,6 +67,7 @@ class SqliteWriter:
         """
         first = batch[0][0]
         owned = first.layout.owned_fields
+        # None means that tagledger owns every field.
         if owned is None:
             return batch
         old = dict(self._file.select_by_ids("_id, doc", first.collection, [write.id for write, _ in batch]))
@@ -73,7 +79,11 @@ class SqliteWriter:
         self._db.executemany(statement, [(write.id, self._log) for write, _ in batch])
 
     def _try_upsert(self, batch: Batch) -> bool:
-        """Write rows of one collection and mode. Return False if a unique index stopped that part-way."""
+        """Write rows of one collection and mode. Return False if a unique index stopped that part-way.
+
+        Only the mode `adopt` overwrites a row of the application or of another log. In any other mode, such a
+        row raises IntegrityError.
+        """
         first = batch[0][0]
         # Without OR ABORT, a constraint's own ON CONFLICT REPLACE would delete the other row.
         statement = (
@@ -128,6 +138,7 @@ class SqliteWriter:
                 raise
             holder = None
             with suppress(sqlite3.OperationalError):  # SQLite has RETURNING only from 3.35 on.
+                # This update changes nothing, and only makes SQLite return the id of the row in the way.
                 find_holder = f"{insert} ON CONFLICT DO UPDATE SET _id = _id RETURNING _id"
                 (holder,) = self._db.execute(find_holder, [*row.values()]).fetchall()[0]
             raise ValueTakenError(self._label, write, self._violated_index(write, error), holder) from None
@@ -165,7 +176,10 @@ class SqliteWriter:
 
 
 def _index_statement(collection: str, index: Index) -> str:
-    """Return the SQL that creates an index, in the form in which SQLite keeps it in `sqlite_master`."""
+    """Return the SQL that creates an index, in the form in which SQLite keeps it in `sqlite_master`.
+
+    `index.paths` are `index.fields` without the leading `-` that asks for descending order.
+    """
     columns = ", ".join(
         field_expression(path) + ("" if path == field else " DESC")
         for path, field in zip(index.paths, index.fields, strict=True)
@@ -175,5 +189,8 @@ def _index_statement(collection: str, index: Index) -> str:
 
 
 def _owner_condition(write: Write, log: str) -> str:
-    """Return SQL that is true for a row which the write may change. `log` is SQL for the log's name."""
+    """Return SQL that is true for a row which the write may change. `log` is SQL for the log's name.
+
+    A write to an entity, unless it is an insert, may also change a row that has lost its `_origin`.
+    """
     return f"({ORIGIN_LOG} = {log} OR {IS_UNMARKED})" if write.may_touch_unmarked else f"{ORIGIN_LOG} = {log}"

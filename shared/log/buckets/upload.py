@@ -29,6 +29,7 @@ def require_conditional_create(client: BucketClient) -> None:
 
     The probe object stays in the bucket, so every later check costs only one request.
     """
+    # The empty string stands for the writer's token, which a probe doesn't need.
     _require_refusal(client, lambda: client.create(_PROBE_NAME, b"tagledger\n", ""))
 
 
@@ -80,7 +81,8 @@ class Upload:
         """Create the object. After any answer but success, look at the object to learn who created it.
 
         A request that seemed to fail may have succeeded. And "the name is taken" proves nothing: this
-        writer's own earlier try may have taken it, or another writer whose request then failed.
+        writer's own earlier try may have taken it, or another writer whose request then failed. So try again
+        if there is no object, and raise NameTakenError only if it is another writer's.
         """
         failure = OperationError(f"{self._location} is being written by another run. Retry.")
         for _ in range(_ATTEMPTS):
@@ -131,6 +133,7 @@ class Upload:
     def _await_copy(self) -> None:
         """Wait for the copy to finish. Azure may answer sooner, and needs the staged upload until then."""
         deadline = time.monotonic() + _COPY_TIMEOUT_SECONDS
+        # The copy counts as finished once it has the right size and the right last bytes.
         tail_offset = max(self._size - 64, 0)
         while self._client.stamp(self._name).size != self._size or not self._piece_matches(tail_offset):
             if time.monotonic() > deadline:
