@@ -91,7 +91,8 @@ def _update_textfile(path: str, families: list[Metric], group: dict[str, str]) -
 
 def _list_gauges(summary: dict[str, Any]) -> Iterator[tuple[str, str, Any]]:
     """Yield each gauge's name, description and value. A dict gives a number for each `kind` label."""
-    # A success without the log's name would never be followed by another, and so look stale for ever.
+    # A success without the log's name would lie in a group that later runs don't update, and look stale.
+    # A run that exits with FINDINGS_EXIT_CODE found errors in the data, but did finish its work.
     if summary["exit_code"] in (0, FINDINGS_EXIT_CODE) and summary["log"]:
         yield "tagledger_last_success_timestamp_seconds", "When a run last finished its work.", time.time()
     yield "tagledger_last_run_timestamp_seconds", "When a run last ended.", time.time()

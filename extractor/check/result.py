@@ -96,7 +96,7 @@ class CheckResult:
 
 
 def _problem_as_json(problem: Problem) -> dict[str, Any]:
-    """Return a problem's stored fields, except for the digests of its bad rows."""
+    """Return a problem's stored fields, except for its row digests, whose stored key is `marks`."""
     return {key: value for key, value in msgspec.to_builtins(problem).items() if key != "marks"}
 
 
@@ -133,7 +133,9 @@ def compare_entities(before: Log, after: Log) -> list[Difference]:
 def _find_edited_collections(before: Log, after: Log) -> set[str]:
     """Return the collections that a source's new or edited mapping or handler writes.
 
-    The log doesn't say which handler writes which collection, so an edit of any handler counts for them all.
+    Only sources that both logs have are compared. A reader's state is kept under its collection's name, or
+    under HANDLER_READER for the handler. The log doesn't say which handler writes which collection, so an
+    edit of any handler counts for them all.
     """
     old, new = before.cursors, after.cursors
     edited = {

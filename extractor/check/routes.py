@@ -68,7 +68,7 @@ class PlannedSourceJob(SourceJob):
         return upstream.fetch_and_run(attach_and_work)
 
     def find_route(self, cursor: Cursor | None, known: KnownTags, heads: Callable[[], set[str]]) -> Route:
-        """Return the route that the plan prescribes."""
+        """Return the route that the plan prescribes. The arguments serve only to find the upstream route."""
         if isinstance(self._route, Route):
             return self._route
         assert self._upstream
@@ -80,13 +80,18 @@ def find_baseline_route(job: SourceJob) -> Route:
 
     The newest revision alone gives the state, unless a handler or `on_missing: keep` builds on earlier ones.
     """
+    # A baseline starts from nothing: it has no cursor, no known tags and no recorded commits.
     route = job.fetch_and_run(lambda: job.find_route(None, {}, set))
     needs_history = job.handler or any(mapper.config.on_missing == "keep" for mapper in job.mappers)
     return Route(route.ahead if needs_history else [route.newest], selection_key=route.selection_key)
 
 
 def make_route_after(route: Route, job: SourceJob) -> Route:
-    """Return the route that the next run would have, with nothing new, after a fresh log took `route`."""
+    """Return the route that the next run would have, with nothing new, after a fresh log took `route`.
+
+    Its source stands at `route.newest`. The revisions that `route` read are now the earlier ones, which a
+    route lists in `behind` for tags, and gives through a function for commits.
+    """
     behind = route.ahead if job.config.follow == "tags" else []
     return Route([], route.newest, behind, lambda: route.ahead, route.selection_key)
 

@@ -21,7 +21,8 @@ from . import workbook_process
 from .base import FileContent, NumericCell, ReadHints
 from .table import TableHeader, TableRow, find_header, table_to_records
 
-# Any delimiter tells `types` that the values are cells. Unlike `;`, a tab suggests no decimal commas.
+# A sheet has no delimiter, but the config's `types` treats values as a table's cells only if there is one.
+# A tab is used, since `;` would suggest that numbers have decimal commas.
 _DELIMITER = "\t"
 _TOO_LARGE = (
     f"is over a workbook's limits ({workbook_process.MAX_CELLS:,} cells up to the last that is used, "
@@ -72,6 +73,7 @@ def _read_sheets(data: bytes, sheet: str | None) -> Generator[list[list[Any]]]:
     library = find_spec("python_calamine")
     assert library and library.origin
     folder = Path(library.origin).parents[1]
+    # `-I -S` starts Python isolated and without site-packages, so the child is told where calamine lies.
     command = [sys.executable, "-I", "-S", workbook_process.__file__, folder]
     with subprocess.Popen(
         [*command, sheet] if sheet else command,
@@ -113,7 +115,8 @@ def _check_exit(code: int) -> None:
     """Raise an error unless the child process succeeded.
 
     Only a signal that the file can have caused gives a FileError, since that is recorded against the file.
-    Any other failure is an OperationError.
+    Those are the signals of a child that runs out of memory or processor time, and `code` is then the
+    signal's number, negated. Any other failure is an OperationError.
     """
     if -code in (signal.SIGABRT, signal.SIGXCPU, signal.SIGSEGV):
         raise FileError("too-large", _TOO_LARGE)

@@ -65,6 +65,8 @@ class _XmlBuilder:
     def __init__(self, hints: ReadHints, source: bytes, lines_above: int) -> None:
         self._source = source
         self._lines_above = lines_above
+        # These name the elements that are always lists, and those that are read as their whole text, in
+        # place of their children. A dotted name also counts by its last part.
         self._lists = {name for path in hints.lists for name in (path, path.rpartition(".")[2])}
         self._texts = {name for path in hints.texts for name in (path, path.rpartition(".")[2])}
         self._characters_left = max(MAX_REPEATED_CHARACTERS, 20 * len(source))
@@ -105,6 +107,7 @@ class _XmlBuilder:
 
         In an attribute, expat silently drops an entity that an unread DTD might declare.
         """
+        # Dropping the NULs lets the pattern match in UTF-16 too.
         for match in _ENTITY_OR_INERT.finditer(self._source.replace(b"\0", b"")):
             if match["name"]:
                 line = match.string.count(b"\n", 0, match.start()) + 1 + self._lines_above

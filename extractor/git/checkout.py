@@ -17,7 +17,9 @@ _STAGING_CONFIG = {
     # Either of these two features would write beside the user's index.
     "core.splitIndex": "false",
     "core.untrackedCache": "false",
+    # Mixed line endings must not make `add` fail.
     "core.safecrlf": "false",
+    # The objects are temporary, so speed matters more than size.
     "core.looseCompression": "1",
 }
 
@@ -39,6 +41,7 @@ class Checkout:
             raise UsageError(
                 f"Can't read {folder.absolute()}: {error}. Name a checkout of the source with --repo."
             ) from None
+        # git prints a line for each question, in order. The last is the way up to the top folder.
         self._has_working_tree = answers[0] == "true"
         self.is_shallow = answers[1] == "true"
         self.hash_algorithm = answers[2]

@@ -97,7 +97,11 @@ def is_keyed_by_name(file: SampledFile) -> bool:
 
 
 def find_groups(sampler: Sampler) -> list[Group]:
-    """Return the groups of data files in the sampler's revision."""
+    """Return the groups of data files in the sampler's revision.
+
+    Sets such as `teas/*/info.yaml` are found first. Among the other files, a variant such as `teas.min.json`
+    is kept apart from the originals. Only MAX_GROUPS parts are examined: the largest, auxiliary ones last.
+    """
     paths = [path for path in sampler.snapshot.blobs if roles.may_be_data(path)]
     groups = list(filter(None, (_group_if_alike(part, sampler) for part in _one_file_per_folder(paths))))
     grouped = {path for group in groups for path in group.paths}
@@ -155,7 +159,9 @@ def _split_by_purpose(paths: list[str]) -> list[list[str]]:
 def _split_into_groups(paths: list[str], sampler: Sampler) -> list[Group]:
     """Return one group if the files are alike, and otherwise split them by subfolder or by ending.
 
-    Files that can't be split further become one group although they differ, or else a group each.
+    Only the MAX_PURPOSE_FOLDERS largest parts of a split are kept. Files that can't be split further become
+    one group if they lie below the top folder, mostly hold data and pass `_are_loose_group`. Otherwise each
+    is a group of its own, or only each sampled file if there are over MAX_SINGLE_FILES.
     """
     if group := _group_if_alike(paths, sampler):
         return [group]
@@ -223,7 +229,10 @@ def _merge_alike(groups: list[Group]) -> list[Group]:
 
 
 def _belong_together(larger: Group, other: Group) -> bool:
-    """Return whether two groups are parts of one collection: they are read alike, and have alike fields."""
+    """Return whether two groups are parts of one collection: they are read alike, and have alike fields.
+
+    Their places must fit too. A group in the top folder, which holds all sorts of files, joins no other.
+    """
     if larger.options != other.options or larger.is_auxiliary != other.is_auxiliary:
         return False
     have_alike_fields = resembles(larger.fields, other.fields) and resembles(other.fields, larger.fields)
@@ -278,7 +287,8 @@ def _glob_for(paths: list[str]) -> str:
 def select_files(group: Group, sampler: Sampler) -> tuple[list[str], list[str]]:
     """Return the globs for a group's `files`, exclusions included, and the paths that they select.
 
-    A merged group gets fewer and wider globs where those don't match too many other files.
+    A merged group gets fewer and wider globs if those match at most twice its number of files plus
+    MAX_STRAYS, and need at most MAX_STRAYS exclusions.
     """
     if len(group.paths) == 1:
         return group.globs, group.paths
@@ -306,7 +316,9 @@ def _wider_globs(group: Group) -> Iterator[list[str]]:
 def _exclude_strays(globs: list[str], group: Group, sampler: Sampler) -> tuple[list[str], list[str]]:
     """Return the globs followed by exclusions for the strays that they match, and the paths that remain.
 
-    A member of the group is examined only if it is named like an index. Every other match is examined.
+    A member of the group is examined only if it is named like an index. Every other match is examined,
+    and is also a stray if it is a variant of a member, as `teas.min.json` is of `teas.json`. If all members
+    have the same name, none of them is examined.
     """
     members = set(group.paths)
     matching = _matching_paths(globs, sampler)

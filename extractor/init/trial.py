@@ -77,7 +77,7 @@ class _LossyFields:
             self._lossy.add(field)
 
     def config_keys(self) -> Record:
-        """Return the mapping's `types` key for the fields found so far, or an empty dict if there are none.
+        """Return `{"types": ...}` for the fields found so far, or an empty dict if there are none.
 
         A field that holds a dict in some record is left out, since it can't be a string.
         """
@@ -117,6 +117,7 @@ class _Attempt:
         """Map a file's content or bytes, and note its records or its error. Stop after too many errors."""
         if len(self.bad_files) > MAX_BAD_FILES:
             return
+        # A trial leaves the names of the source and the revision empty.
         file = File("", "", path)
         if isinstance(content, bytes):
             parsed = self._mapper(file, content)
@@ -231,6 +232,7 @@ def _with_xml_options(options: ReadOptions, records: list[Record]) -> ReadOption
 
     def visit(element: Record) -> None:
         for name, value in element.items():
+            # Attributes, `#text` and `#order` are no child elements.
             if name.startswith(("@", "#")):
                 continue
             repeats[name].add(is_list(value))

@@ -44,7 +44,10 @@ class ParseTask(NamedTuple):
 
 
 class FileDelta(Struct):
-    """A version of a file, given as its difference from the version that the same process parsed before."""
+    """A version of a file, given as its difference from the version that the same process parsed before.
+
+    The first delta of a series has no version before it, and so holds all the records.
+    """
 
     difference: RecordsDelta
     # Whether no later delta builds on this one, so that the receiver can forget the file.
@@ -80,6 +83,8 @@ def parse_files(
         versions_left[key] -= 1
         versions, previous_size = remembered.pop(key, (None, 0))
         free_bytes += previous_size
+        # A version is forgotten if no other follows or memory is short. So it is if the mapping reads all
+        # files at each revision, as with `$tag`, where even unchanged text gives new records.
         is_last = not versions_left[key] or size > free_bytes or task.mapper.rereads_all_files
         if is_last and versions is None:
             yield task.mapper(task.file, next(blobs))

@@ -54,7 +54,8 @@ class Replay:
         for reader in self._readers:
             for step, tasks in reader.plan(steps).items():
                 self._reads[step].append((reader, tasks))
-        # The last step must be one that the cursor can stand at, so that the cursor is brought up to date.
+        # A step that no reader reads is dropped, unless it is new, a deleted tag or ahead of the cursor. With
+        # nothing ahead, the edit step stays, since only a step at which the cursor can stand updates it.
         required = {*(steps.ahead or [steps.edit]), *steps.deleted}
         self._reads = {
             step: reads for step, reads in self._reads.items() if reads or step.is_new or step in required
@@ -72,8 +73,9 @@ class Replay:
     ) -> None:
         """Parse the planned files, record and write each step, and move the source's cursor.
 
-        `follow` and `refs`, the job's `refs_digest`, are saved in the cursor. If git fails half-way, the
-        steps so far stay recorded, and the cursor is saved without `refs`, so the next run reads the rest.
+        The cursor saves `follow`, the source's setting, and `refs`, a digest of the followed refs by which
+        the next run tells whether the source has moved. If git fails half-way, the steps so far stay
+        recorded, and the cursor is saved without `refs`, so the next run reads the rest.
         """
         context = self.context
         results = parse_all(context.walker.trees, self._sizes, self._all_tasks(), workers)
@@ -149,7 +151,11 @@ class Replay:
 
 
 def _make_steps(route: Route, known_tags: KnownTags) -> Steps:
-    """Return every step that a run may record, by comparing the route with the tags that the log has."""
+    """Return every step that a run may record, by comparing the route with the tags that the log has.
+
+    `edit` and `current` both read the revision at which the cursor stands. `edit` records it as an edit of
+    the config, and `current` under its own name, as when a handler that failed there is tried again.
+    """
 
     def is_new(commit: Commit) -> bool:
         if commit.name == commit.id:  # The source follows commits, not tags.
@@ -160,6 +166,7 @@ def _make_steps(route: Route, known_tags: KnownTags) -> Steps:
     current = route.current
     return Steps(
         deleted=[
+            # The log has neither the tree nor the message of a deleted tag.
             Step(Commit(tag, commit_id, "", date, ""), "deleted")
             for tag, (commit_id, date) in known_tags.items()
             if tag not in selected

@@ -98,6 +98,7 @@ class State:
         return bool(self._revision.rereads)
 
     def entities(self, collection: str) -> FoldedCollection:
+        """Return a collection's live entities, each as its last change, by id."""
         return self._fold.entities[collection]
 
     def entity_count(self, collection: str) -> int:
@@ -272,7 +273,8 @@ class State:
         """Open a problem at a place, or update the open problem that has this key.
 
         An open problem is recorded again only if it changed, and keeps the revision at which it opened. With
-        `worse` it counts as new all the same, and takes the current revision.
+        `worse` it counts as new all the same, and takes the current revision. The problem's `detail` is kept
+        in memory only, for `problem_detail`.
         """
         old = self.problems.get(key)
         if old and not worse:

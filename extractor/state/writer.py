@@ -156,6 +156,7 @@ class ChangelogWriter:
             # The fold's ledger must have the revision too, since the next checkpoint is made from the fold.
             point = Point(draft.header.run, self._revision_count)
             entry = LedgerEntry(point, revision, findings, draft.header.created)
+            # These note which collections the revision supplies records to, and the records' field names.
             SupplyTracker(entry).observe(changes)
             self._fold.ledger.fields.observe(changes)
             self._fold.ledger.entries.append(entry)
@@ -184,8 +185,10 @@ class ChangelogWriter:
             held={name: count for name, count in held_counts.items() if count},
             sources=dict(state.cursors),
             redactions=state.redactions,
+            # This is the run at which the log begins. A base begins it anew.
             first=self.log.runs + 1 if self._base else self.log.first,
             open=dict(Counter(problem.severity for problem in problems)),
+            # The lists of ids and digests can be long, and the revisions have them.
             first_open=[structs.replace(problem, ids=[], row_digests=[]) for problem in first_open],
         )
         result.update_from_trailer(trailer)
@@ -197,7 +200,8 @@ class ChangelogWriter:
         """Finish the changelog and give it its name in the log, with a new checkpoint if one is due.
 
         Nothing is written if the run has no revision and changed neither settings nor the essentials of a
-        cursor, unless `even_if_empty` is set.
+        cursor, unless `even_if_empty` is set. A dry run publishes only to an overlay, and writes no
+        checkpoint.
         """
         settings = dict(self._state.settings)
         cursors_changed = _cursor_essentials(trailer.sources) != _cursor_essentials(self.log.cursors)

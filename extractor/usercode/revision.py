@@ -22,8 +22,9 @@ class Revision:
         commit: The commit id.
         date: The time of the annotated tag or else of the commit, as in `2024-01-31T12:00:00Z`.
         message: The message of the annotated tag or else of the commit.
-        full: True until the handler has finished a revision without raising. Its repositories then start
-            empty, and every path counts as changed.
+        full: Whether the handler starts over, as it does until it has finished a revision without raising.
+            In a full revision, the collections that the handler saves to start empty, and every path counts
+            as changed.
         changed: The sorted paths that are new or different since the last revision that the handler finished.
         deleted: The sorted paths that are gone since the last revision that the handler finished.
     """

@@ -39,6 +39,7 @@ class _FieldIndex:
     """An in-memory index from the values of one field to the ids of the records that have them.
 
     The index is updated lazily: a save only marks its id as stale, and `find` indexes the stale ids again.
+    `model` is the user's model through which the values are read. Another model may read them differently.
     """
 
     def __init__(self, model: object, ids: Iterable[str]) -> None:
@@ -144,7 +145,8 @@ class Workspace:
     def edit(self, collection: str, entity_id: str, doc: Storable | None, action: str) -> None:
         """Save a record, or delete it if `doc` is None. The edit is recorded only if it changes something.
 
-        The log's redactions are applied first, so that user code can't bring redacted data back.
+        The log's redactions are applied first, so that user code can't bring redacted data back. A save of an
+        entity that was redacted whole becomes a delete. `get_collection` must have loaded the collection.
         """
         records = self._collections[collection]
         redactor = self._state.redactors.get(collection)

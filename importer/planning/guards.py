@@ -52,7 +52,10 @@ def unfit_collection_refusals(store: Store, collections: dict[str, Settings]) ->
 def plan_refusals(
     plan: Plan, other_logs: list[Position], *, allow_removals: bool, adopt: bool
 ) -> list[Refusal]:
-    """Return the refusals of a plan that these approvals leave. `other_logs` also feed the database."""
+    """Return the reasons to refuse a plan, less those that `--allow-removals` or `--adopt` has approved.
+
+    `other_logs` are the positions of the other logs that are imported into the same database.
+    """
     refusals = [*_taken_collections(plan, other_logs), *_collation_clashes(plan)]
     if plan.impact.switches_logs and not allow_removals:
         refusals += _shortened_histories(plan)
@@ -134,7 +137,11 @@ def _shortened_histories(plan: Plan) -> Iterator[Refusal]:
 
 
 def _lost_fields(impact: Impact) -> Iterator[Refusal]:
-    """Refuse to blank a field that has vanished from all records of a source."""
+    """Refuse to blank a field that has vanished from all records of a source.
+
+    The extractor records that as an error with a `lost_field`. Only errors that are new since the last import
+    count, and `max_removed: off` turns this guard off too.
+    """
 
     def vanished_fields(summary: Summary) -> set[tuple[str, str, str]]:
         errors = summary.errors.values()
@@ -156,6 +163,9 @@ def _lost_fields(impact: Impact) -> Iterator[Refusal]:
 
 def _removals(impact: Impact, name: str, max_removed: int | str | None) -> Iterator[Refusal]:
     """Refuse the removals from one collection that go beyond its `max_removed`.
+
+    A number limits the whole collection, and a percentage limits each source. None allows each source
+    FREE_REMOVALS or a third of its entities, whichever is more, and "off" allows any number.
 
     A switch of logs may remove nothing, since what only the old log knew would be lost for good.
     """

@@ -86,6 +86,7 @@ class Plan(Struct, frozen=True):
         In those cases, unique indexes are dropped and built again.
         """
         baseline, settings = self.baseline, self.target.collections[collection]
+        # A pin is `shared` if another source has also written to one of its source's collections.
         is_shared = any(pin.shared and collection in pin.collections for pin in self.target.view.pins)
         mixes_states = baseline.lineage is Lineage.BEFORE_REWRITE or (is_shared and self.reconcile_reason)
         is_unchecked = mixes_states and any(write.collection == collection for write in self.writes)
@@ -96,7 +97,11 @@ class Plan(Struct, frozen=True):
         return settings.all_indexes
 
     def rows(self) -> Iterator[Write]:
-        """Yield the writes of history rows and revision rows. They are streamed to bound memory."""
+        """Yield the writes of history rows and revision rows. They are streamed to bound memory.
+
+        A reconcile yields only the writes that repair the stored rows. It keeps the rows that the database
+        has of a source whose pin is orphaned, since the log can't give those any more.
+        """
         position, target, view = self.baseline.position, self.target, self.target.view
         builder = WriteBuilder(position.log, target.collections, target.fields)
         sections = view.sections(START if self.reconcile_reason else position.point)
@@ -191,6 +196,7 @@ def _plan_reconcile(baseline: Baseline, view: PinnedView, reason: str) -> Plan:
     reconciler.amend_writes(planner.writes)
 
     impact = planner.impact(switches_logs=baseline.lineage in (Lineage.NEW, Lineage.FOREIGN))
+    # A half-written database would understate the losses, so they are measured in the log where possible.
     if not impact.switches_logs and is_prefix_of_log(baseline, view.pins):
         impact = measure_in_log(impact, baseline, target.point, entities)
     return Plan(baseline, target, reason, planner.writes, impact, all_ids, planner.removed_ids)
@@ -210,13 +216,17 @@ def is_prefix_of_log(baseline: Baseline, new_pins: list[Pin]) -> bool:
 def _describe_target(
     baseline: Baseline, view: PinnedView, ledger: Ledger, summary: Summary, *, rows_from_run: int
 ) -> Target:
-    """Work out the target's collections and fields, and verify the runs that history rows will come from."""
+    """Work out the target's collections and fields, and verify the runs that history rows will come from.
+
+    `rows_from_run` is the first of those runs.
+    """
     log, position = baseline.log, baseline.position
     collections = view.collections(position)
     if any(settings.history for settings in collections.values()):
         log.verify(rows_from_run, view.target.run)  # Those runs are read only once writing has begun.
 
     current = stored_collection_names(collections)
+    # These are the last finished import's collections, and any that an unfinished one may have written to.
     earlier = position.claimed_collections
     if baseline.store.ignores_case:  # A collection that was renamed by letter case is the same table.
         lower_names = {name.lower() for name in current}
@@ -241,6 +251,7 @@ class _EntityPlanner:
         self._baseline = baseline
         self._target = target
         log, data = baseline.position.log, baseline.position.data
+        # If imports may have written unlisted fields, None makes the writes replace documents whole.
         owned_fields = dict.fromkeys(target.stored_collections) if data.fields_incomplete else target.fields
         self.builder = WriteBuilder(log, data.collections | target.collections, owned_fields)
         self.writes: list[Write] = []
@@ -262,7 +273,11 @@ class _EntityPlanner:
             self._add_writes(chunk, owners)
 
     def _add_writes(self, changes: list[Change], owners: dict[str, dict[str, str | None]]) -> None:
-        """Plan each change's write. `owners` has, for each collection, the result of `Ownership.owners`."""
+        """Plan each change's write, and note its effect on the journal and on the impact.
+
+        `owners` has, by collection, each id that has a document. Its value is the source that owns the
+        document, or None if the document isn't this log's.
+        """
         append, build, added_ids = self.writes.append, self.builder.entity, self.added_ids
         is_first_import = self._baseline.lineage is Lineage.NEW
         for change in changes:
@@ -288,19 +303,25 @@ class _EntityPlanner:
             added_ids[collection][source].append(key)
 
     def impact(self, *, switches_logs: bool) -> Impact:
-        """Return the impact of the planned writes, measured against the documents that the database has."""
+        """Return the impact of the planned writes, measured against the documents that the database has.
+
+        `switches_logs` says that those came from another log, or from one whose position is gone.
+        """
         baseline, target = self._baseline, self._target
         saved = baseline.position.data
         is_prefix = is_prefix_of_log(baseline, target.view.pins)
         if not is_prefix:
+            # Whoever redacted an entity has approved its removal, so the guards don't count it.
             drop_redacted(self._removals, baseline.log)
 
         def summary_before() -> Summary:
             if is_prefix and not switches_logs:
+                # This point is the position, or the target of an interrupted import with approved removals.
                 return baseline.summary_at(approved_point(baseline, target.point))
             return saved.summary
 
         def entities_before(collection: str) -> Counter[str]:
+            # A count below `at_least` makes it look for unmarked documents too.
             return baseline.ownership.count(collection, at_least=saved.summary.entities.get(collection, 0))
 
         return Impact(

@@ -79,6 +79,8 @@ class Changelog:
             raise self._truncation_error()
         header = start[: start.index(_DOCUMENT_BOUNDARY) + 1]
         trailer = end[end.rindex(_DOCUMENT_BOUNDARY) + 1 :]
+        # The last line's digest covers only the header and the trailer, whose `body` digest covers the
+        # rest. In a format without `body`, the last line's digest covers the whole file.
         if has_body_digest(format_version):
             self._require_digest(hashlib.sha256(header + trailer[:-_DIGEST_LINE_BYTES]), digest_line[1])
             if self._file.is_small:
@@ -176,7 +178,8 @@ class Changelog:
         """Verify the file, and yield its revisions in order."""
         self.verify()
         # Each separator ends a document. Document 0 is the header, and the later ones are the revisions. The
-        # trailer has no separator after it, so it is never yielded.
+        # trailer has no separator after it, so it is never yielded. The file's first line is a separator too,
+        # so the count starts at -1.
         number = -1
         # These are the offsets in the file at which the current block and the current document begin.
         block_offset = document_offset = 0
@@ -210,7 +213,7 @@ class Changelog:
         return self._damage_error(f"is not a valid changelog ({cause})")
 
     def _damage_error(self, description: str) -> LogError:
-        """Return the error to raise for wrong bytes, but raise FileChangingError if the file has changed."""
+        """Return the error for wrong bytes, or raise FileChangingError if the file changed while open."""
         self._file.require_unchanged()
         return LogError(f"{self} {description}. {RESTORE_ADVICE}")
 
@@ -219,6 +222,7 @@ class Changelog:
         if self._newest and self._file.is_recent:
             symptom = "is still arriving: it is new, and doesn't end with its digest"
             return FileChangingError(self._file, symptom)
+        # A recent file is watched for a moment, and raises FileChangingError if it is still being written.
         self._file.require_unchanged(watch=True)
         return self._damage_error("doesn't end with its digest: it was cut or edited")
 

@@ -90,6 +90,10 @@ class PageFile:
                 yield content
 
     def _read_range(self, start: int, length: int) -> bytes:
+        """Return unverified bytes of the file or of its replacement, or raise PageError.
+
+        A missing file gives no warning, since a later run may have deleted an old checkpoint.
+        """
         if self.replacement:
             return self.replacement.read(start, length)
         self._requests += 1

@@ -96,7 +96,10 @@ def build_versions(changes: Iterable[Change]) -> list[EntityVersion]:
 
 
 def read_history(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[EntityVersion]:
-    """Return the entity's versions up to the POINT `at`, oldest first. Raise UsageError if it has none."""
+    """Return the entity's versions up to `at`, oldest first. Raise UsageError if it has none.
+
+    `at` is a point as a user names it, such as a tag or a date. None stands for the head.
+    """
     log.require_collection(collection)
     points = PointResolver(log)
     versions = build_versions(read_entity_changes(log, (collection, entity_id), *points.resolve_cut(at)))
@@ -117,9 +120,9 @@ class FieldBlame(NamedTuple):
 
 
 def blame(log: Log, collection: str, entity_id: str, at: str | None = None) -> list[FieldBlame]:
-    """Return the entity's fields at the POINT `at`, each with the version that last changed it.
+    """Return the entity's fields at the point `at`, each with the version that last changed it.
 
-    Raises UsageError if the entity doesn't exist there.
+    `at` is as in `read_history`. Raises UsageError if the entity doesn't exist there.
     """
     versions = read_history(log, collection, entity_id, at)
     last = versions[-1].change

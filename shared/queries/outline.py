@@ -1,4 +1,7 @@
-"""Reads the outline of a log for the browser and the report: everything but the changes."""
+"""Reads the outline of a log for the browser and the report: everything but the changes.
+
+A POINT is the text by which a user names a point, such as `web@v1.2`, `run:3` or a date.
+"""
 
 import re
 from collections import Counter
@@ -75,12 +78,14 @@ def _build_releases(listed: list[tuple[Point, RevisionHeader]]) -> list[Release]
     """Make a release of each revision, with a name that is unique in the log.
 
     The name is `source@revision`, and as in a POINT, it belongs to the last revision that matches. Earlier
-    matches are named by number, as are revisions that didn't move their source, such as late tags.
+    matches are named by number, as are revisions that didn't move their source, such as late tags. A tag
+    that looks like a commit id gets the prefix `tag:`.
     """
     last_with_name: dict[tuple[str, str | None], Point] = {}
     for point, head in listed:
         if head.kind in (None, "late"):
             last_with_name[head.source, head.revision] = point
+            # A commit id names the revision too, unless that is an edit, which only reads it again.
             if not head.rereads:
                 last_with_name[head.source, head.commit] = point
 

@@ -50,6 +50,7 @@ decode = msgspec.json.Decoder().decode
 # This decodes only a JSON object's keys, and leaves each value as raw JSON.
 decode_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
+# This matches the start of a MessagePack float whose exponent bits are all set: NaN or infinity.
 _PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 _UNSAFE_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
 _STRING_OR_EXPONENT = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(\d+)(\.\d+)?e(-?\d+)')
@@ -58,6 +59,7 @@ _PLAIN_ASCII = bytes(range(0x7F))
 _TO_SKELETON = bytes.maketrans(b"123456789-{", b"0000000000[")
 # The character after the exponent tells a number from the digits of a hash or a UUID.
 _EXPONENT = re.compile(rb"0e0++[,\]}]")
+# An integer beyond 64 bits has at least 19 digits.
 _LONG_NUMBER = b"0" * 19
 _LONG_NUMBER_UNQUOTED = re.compile(rb"[:,\[]" + _LONG_NUMBER)
 _LONG_KEY = re.compile(rb'":(?<=[^"]{%d}":)' % (MAX_KEY_BYTES + 1))
@@ -72,6 +74,7 @@ def encode(record: Record) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         check_storable(record)
         raise UnstorableError(f"the record can't be written as JSON: {error}") from None
+    # The encoder writes NaN and infinity as null.
     if b"null" in data:
         refuse_nan(record)
     return data
@@ -80,6 +83,7 @@ def encode(record: Record) -> bytes:
 def encode_from_code(record: Record) -> bytes:
     """Encode a record that a user's code made. Unlike `encode`, this also refuses bytes values."""
     if _may_encode_lossily(record, from_code=True):
+        # The round trip turns objects such as dataclasses into plain values, and keeps bytes and NaN.
         try:
             plain = msgspec.msgpack.decode(_to_msgpack(record))
         except (OverflowError, ValueError, TypeError):
@@ -130,7 +134,10 @@ def _may_encode_lossily(value: object, *, from_code: bool) -> bool:
 
 
 def _has_suspect_value(data: bytes, skeleton: bytes) -> bool:
-    """Return whether the JSON may hold a float with an exponent, an integer beyond 64 bits, or a NUL."""
+    """Return whether the JSON may hold a float with an exponent, an integer beyond 64 bits, or a NUL.
+
+    `skeleton` is `data` translated by _TO_SKELETON. The search for a backslash (0x5C) is only a quick screen.
+    """
     return bool(
         _EXPONENT.search(skeleton)
         or (_LONG_NUMBER in skeleton and _LONG_NUMBER_UNQUOTED.search(skeleton))
@@ -235,6 +242,7 @@ def _bson_size(value: Any, path: list[str]) -> int:
         refuse_field(path, f"has the type {type(value).__name__}, which is no JSON value; convert it first")
     if len(path) >= MAX_DEPTH:
         refuse_field(path[:3], f"is nested over {MAX_DEPTH} levels deep; flatten it or drop it with `ignore`")
+    # A BSON document has a 4-byte length and an end byte. Each entry adds a type byte and a key's NUL.
     size = 5
     for key, item in entries:
         size += _key_size(key, path) + 2
@@ -251,6 +259,7 @@ def _key_size(key: object, path: list[str]) -> int:
     if "\0" in key:
         refuse_field([*path, key], "has a NUL character in its name; rename it")
     size = _utf8_size(key, path)
+    # The limit is on the escaped key without its two quotes. Escaping makes one byte six at most.
     if size > MAX_KEY_BYTES // 6 and len(escape_for_yaml(_to_json(key))) - 2 > MAX_KEY_BYTES:
         refuse_field([*path, key], f"has a name of over {MAX_KEY_BYTES:,} bytes; shorten it")
     return size

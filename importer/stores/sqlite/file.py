@@ -13,7 +13,8 @@ from ....shared.memory import batched
 _BUSY_SECONDS = 30
 _IDS_PER_QUERY = 900
 _CACHE_KIB = 32_000
-# Readers are locked out from the moment that changed pages leave memory for the file.
+# A transaction keeps this much of its changed pages in memory, if the file has readers. They are locked out
+# from the moment that changed pages leave memory for the file.
 _CHANGED_KIB_KEPT = 256_000
 # Where the header says how the file is journaled, and its value for WAL mode.
 _JOURNAL_BYTE, _WAL = 18, b"\x02"
@@ -46,6 +47,7 @@ class SqliteFile:
         if self._connection is None:
             address = self._path.as_uri()
             if self._would_leave_files():
+                # SQLite then makes no files and takes no locks, so `require_unchanged` must detect a writer.
                 address += "?immutable=1"
                 self._opened_at_ns = self._path.stat().st_mtime_ns
             self._connection = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
@@ -112,13 +114,14 @@ class SqliteFile:
 
     @contextmanager
     def transaction(self, wait_seconds: float, *, has_readers: bool) -> Generator[None]:
-        """Hold the write lock for the block, and commit at its end.
+        """Wait up to `wait_seconds` for the write lock, hold it for the block, and commit unless that raises.
 
         Set `has_readers` if an application may be reading the file. More changed pages then stay in memory,
         which shortens the time for which readers are locked out.
         """
         connection = self.connection
         connection.execute(f"PRAGMA busy_timeout = {int(wait_seconds * 1000)}")
+        # A negative size is in KiB, and not in pages.
         connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         if has_readers:
             connection.execute(f"PRAGMA cache_spill = -{_CHANGED_KIB_KEPT}")
