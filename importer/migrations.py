@@ -65,10 +65,12 @@ def position_document(position: Position) -> Document:
 # they were. So layout 2 notes in `summarised`, and layout 3 in `layout_stamp`, which state its own keys
 # describe. Those keys count only while the position is still in that state.
 def _point(document: Document) -> list[object]:
+    """Return the value for `summarised`, which is the point at which a stored position stands."""
     return [document.get(key) for key in ("run", "revision", "digest")]
 
 
 def _stamp(document: Document) -> list[object]:
+    """Return the value for `layout_stamp`, which also changes when an import begins or ends at a point."""
     return [*_point(document), document.get("finished"), document.get("intent") is not None]
 
 
@@ -79,6 +81,7 @@ def _parse(store: Store, log: str, document: Document) -> SavedPosition:
             f"{store.label} has database layout {document['layout']}, and this tagledger knows layouts up to "
             f"{LAYOUT}. Nothing was written. Upgrade tagledger."
         )
+    # The stored key `tallies` has the expected counts, and `id_pages` locates the journal of imported ids.
     point = _point(document)
     if document.get("summary") is None or document.get("summarised", point) != point:
         layout, invalid_keys = 1, {"summary", "tallies", "id_pages"}
@@ -102,6 +105,7 @@ def open_baseline(store: Store, log: Log, saved: SavedPosition) -> Baseline:
     elif saved.layout == 1 and position.run:
         # Only a past that is gone could tell which fields were imported.
         position = _with_summary_from_rows(store, position).with_data(fields_incomplete=True)
+    # A finder works out a collection's imported ids, in place of the journal.
     finder = None
     # Without a position, a journal is no longer trusted: the position may have been deleted to start afresh.
     if saved.layout < LAYOUT or lineage is Lineage.NEW:
@@ -142,6 +146,7 @@ def unidentified_document_refusals(baseline: Baseline) -> Iterator[Refusal]:
         lacking = _most_unmarked(baseline.store, position, name)
         if lacking <= 0:
             continue
+        # A document's `source` comes from its `_origin`, so an unmarked one has none.
         unmarked = [doc for doc in unverified_documents(baseline.store, name, position.log) if not doc.source]
         identified = {document for document, _ in ownership.imported_among(name, unmarked)}
         ids = [document.id for document in unmarked if document not in identified]
@@ -172,6 +177,7 @@ def _with_summary_from_rows(store: Store, position: Position) -> Position:
     sources: dict[str, SourceStatus] = {}
     for _, data in store.find_rows(REVISIONS, {"_origin.log": position.log}):
         row = store.decode(data, as_json=DocumentShape())
+        # `aside` is the revision's kind, which is set if the source didn't move to it.
         if row["point"] <= position.point.number and row["aside"] is None:
             sources[row["source"]] = SourceStatus(revision=row["revision"], commit=row["commit"])
     return position.with_data(summary=Summary(sources=sources))
@@ -188,7 +194,12 @@ def _most_unmarked(store: Store, position: Position, collection: str) -> int:
 
 
 def _guess_imported_ids(store: Store, position: Position, collection: str) -> dict[str, str]:
-    """Without the log, take documents that lack `_origin` for imported ones if the collection has grown."""
+    """Guess a collection's imported ids, with their sources, where there is neither a journal nor a log.
+
+    A document with this log's `_origin` always counts. One without `_origin` counts, with an empty source, if
+    the collection has grown or has no saved fingerprint. Growth explains a changed fingerprint without any
+    loss. Otherwise a document may have been deleted, and the application's own must not hide that.
+    """
     fingerprint = position.data.expected_counts[collection].fingerprint
     has_grown = fingerprint is None or store.fingerprint(collection).total > fingerprint.total
     documents = unverified_documents(store, collection, position.log)
@@ -222,7 +233,9 @@ class _IdInference:
         targets: list[Position | Intent] = [self._position] if self._lineage is Lineage.ON_CHAIN else []
         if self._unfinished:  # It may have written any of its entities.
             targets.append(self._unfinished)
-        # A view refuses an orphaned pin that has lost entities, which would stop `status` and --unpin too.
+        # `PinnedView` gives the log's entities with the pins applied. It refuses an orphaned pin if the
+        # database has fewer entities than the count in `pin.entities`. That would stop `status` and --unpin
+        # too, so the counts are set to 0.
         pins = [structs.replace(pin, entities=0) for pin in self._position.pins]
         position = structs.replace(self._position, pins=pins)
         sources: dict[str, dict[str, str]] = {}
@@ -252,9 +265,13 @@ class _IdInference:
     def _imported_before_rewrite(self, collection: str, unmarked: set[str]) -> dict[str, str]:
         """Return those ids of documents without `_origin` that the base shows as imported, or as redacted.
 
-        A revision that was read again or folded doesn't say when it was first recorded, and counts as
-        imported. If that finds more ids than documents are lacking, some are the application's, and none is
-        trusted.
+        Each comes with its source, which is empty for a redacted id. A revision's `first_at` is its point
+        from before the rewrite, and one that lies after the position wasn't imported. A revision that was
+        read again has no such point, and a folded one has no reliable point, so their records count as
+        imported.
+
+        If that finds more ids than documents are lacking, some are the application's, and only the redacted
+        ids are returned.
         """
         if not unmarked:
             return {}
@@ -268,7 +285,7 @@ class _IdInference:
                 if change.collection == collection and change.id in unmarked:
                     if change.op != "remove":
                         imported[change.id] = change.owner
-                    elif first_at:
+                    elif first_at:  # A removal that was read again may not have been imported yet.
                         imported.pop(change.id, None)
         if len(redacted | imported) > _most_unmarked(self._store, self._position, collection):
             return redacted

@@ -1,4 +1,4 @@
-"""The errors that tagledger raises on purpose, with one class for each exit code."""
+"""The errors that tagledger raises on purpose, each with its exit code."""
 
 from collections.abc import Sequence
 
@@ -38,7 +38,11 @@ class UsageError(TagledgerError):
 
 
 class LogError(TagledgerError):
-    """The log is damaged, is behind the database, or is not the log that the database was built from."""
+    """The log is damaged or untrusted, or doesn't fit the database.
+
+    It doesn't fit if it is behind the database or is another log, or if the database's position can't be
+    understood.
+    """
 
     exit_code = 3
 

@@ -44,6 +44,7 @@ def schedule_command(
     if cron and cron.startswith("@every "):
         every = cron.removeprefix("@every ")
         cron = None
+    # `timing` holds the arguments that tell APScheduler when to run the job.
     if cron is not None:
         from ..scheduling.cron import CronTrigger
 

@@ -90,7 +90,8 @@ def report_command(
 def _read_source_urls(changelogs: str | None, config: Path | None) -> dict[str, object]:
     """Return each source's `url` from the config, if a config applies. The pages link to these URLs.
 
-    The values are as written: they are not validated, and no variable in them is expanded.
+    The values are as written: they are not validated, and no variable in them is expanded. A source
+    that is given as plain text is its own URL.
     """
     if not options.should_read_config(changelogs, config):
         return {}

@@ -13,7 +13,10 @@ _MAX_PROBLEMS = 500
 
 
 def _count_entities(overview: Overview) -> dict[str, int]:
-    """Return each collection's number of entities at the end of the report's range, or else at the head."""
+    """Return each collection's number of entities at the end of the report's range, or else at the head.
+
+    `releases_so_far` are all the revisions from the start of the log to the end of the range.
+    """
     if overview.range:
         return dict(count_entities(overview.releases_so_far))
     return overview.outline.status.trailer.entities
@@ -66,6 +69,7 @@ def report_to_json(overview: Overview) -> dict[str, Any]:
 
 
 def _revision_to_json(revision: RevisionHeader) -> dict[str, Any]:
+    """Return a revision with its counts by operation. `growth` is inserts less removals, by collection."""
     return {
         "label": revision.label,
         "date": revision.date[:10],

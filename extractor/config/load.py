@@ -79,7 +79,8 @@ def one_off_config(repository: str, name: str | None, source: Record, mapping: R
     """Return the config that `extract REPO` stands for, with one source and no file.
 
     `name` is the collection's name. `source` and `mapping` hold the keys of the source and the collection, of
-    which the empty ones are left out. Without `files`, the config has the built-in collections.
+    which the empty ones are left out. Without `files`, the config has the built-in collections, and
+    `history` is the only key that `mapping` may have.
     """
     source = {key: value for key, value in source.items() if value}
     mapping = {key: value for key, value in mapping.items() if value}
@@ -127,6 +128,7 @@ def _model_at(keys: Sequence[str | int]) -> type[BaseModel]:
     if len(keys) == 1:
         return Config
     if keys[0] == "collections":
+        # Below a collection's own keys, only an entry of `indexes` has a model.
         return IndexKeys if len(keys) > 3 else Collection
     return Source if keys[0] == "sources" else SourceDefaults
 

@@ -53,6 +53,7 @@ _KEYWORDS: dict[str, bool | None] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+# The limits on digits keep an integer within the size that Python converts to and from text.
 _NUMBER = re.compile(
     r"(?P<code>[-+]?0[0-9]{1,4000})|(?P<decimal>[-+]?[0-9]{1,4000})"
     r"|(?P<based>0o[0-7]{1,3000}|0x[0-9a-fA-F]{1,3000})"
@@ -102,7 +103,8 @@ def parse_yaml(text: str, first_line: int = 1) -> FileContent:
     """Parse a YAML stream, or raise FileError. `first_line` is the file's line on which the text starts.
 
     Three parsers are tried, the quickest first: the C parser, the C parser on masked text, and the
-    pure-Python parser on masked text.
+    pure-Python parser on masked text. The last is skipped for a long text, and for an error inside brackets.
+    The error that is reported is the C parser's.
     """
     # Without this, a block scalar at the end would depend on whether the editor ends the last line.
     text = text if text.endswith("\n") else text + "\n"
@@ -131,7 +133,7 @@ def _is_in_brackets(error: YAMLError) -> bool:
 def _syntax_error(error: Any, text: str, first_line: int) -> FileError:
     """Return the FileError for an error of the C parser, whose messages quote nothing from the file."""
     mark = getattr(error, "problem_mark", None)
-    if mark is None:
+    if mark is None:  # The error is about a forbidden character, and gives its code in place of a line.
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + first_line
         return FileError("syntax", f"is not valid YAML: {error.reason}", line)
     line = mark.line + first_line
@@ -213,6 +215,7 @@ class _YamlBuilder:
             else:
                 key = self._build_key(event, depth)
             value = self._build_node(self._next_event(), depth)
+            # `style` is the kind of quotes or block, if any. A quoted `<<` is an ordinary key.
             if key == "<<" and not getattr(event, "style", None):
                 merged = self._resolve_merge(value, event) | merged
                 continue
@@ -265,7 +268,7 @@ def _resolve_scalar(event: Any) -> Any:
     ignored.
     """
     text = event.value
-    if event.ctag is None:
+    if event.ctag is None:  # The scalar has no tag.
         if event.style:
             return text
     elif event.tag not in _CORE_TAGS and (event.style or event.tag in _TEXT_TAGS):
@@ -375,6 +378,8 @@ def _find_block_scalars(text: str, lines: list[str]) -> Iterator[tuple[range, st
                 line_indexes = range(token.start_mark.line + 1, token.end_mark.line)
                 indent_in_file = _INDENT.search("\n".join(lines[line_indexes.start : line_indexes.stop]))
                 indent_in_value = _INDENT.search(token.value)
+                # The value keeps only the spaces beyond the block's own indent, so the difference is that
+                # indent.
                 width = 1
                 if indent_in_file and indent_in_value:
                     width = len(indent_in_file[0]) - len(indent_in_value[0])

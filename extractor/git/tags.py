@@ -26,6 +26,7 @@ _VERSION = lazy_pattern(
     re.IGNORECASE,
 )
 _LONE_LETTER_AT_END = lazy_pattern(r"(?:^|(?<=[^A-Za-z0-9]))[A-Za-z][.-]?$")
+# A usual prefix is empty or ends in a separator, and may then have a `v`.
 _USUAL_PREFIX = lazy_pattern(r"(.*[^A-Za-z0-9])?[vV]?")
 # OpenSSL's 1.1.1w and tzdata's 2024a follow their release, as .post1 does.
 _POST_RELEASE_SUFFIX = lazy_pattern(r"[a-z]|[-._]?(?:post|p|patch|hotfix|fix)[-._]?[0-9]*")
@@ -68,6 +69,7 @@ def parse_version(name: str) -> TagVersion | None:
     numbers = [int(number) for number in re.findall("[0-9]+", parts["numbers"] or parts["number"])]
     while len(numbers) > 1 and numbers[-1] == 0:
         numbers.pop()
+    # What follows a `+` is build metadata, which has no part in the order.
     suffix = (parts["suffix"] or parts["stage"] or "").partition("+")[0].lower()
     if _RELEASE_SUFFIX.fullmatch(suffix):
         sort_key = SortKey(tuple(numbers))
@@ -270,7 +272,8 @@ def find_further_releases(selected: list[Commit], left_out: list[Commit], graph:
 def _has_only_backports_since(tag: Commit, selected: list[Commit], graph: CommitGraph) -> bool:
     """Return whether `tag` descends from the newest release of its day, and only patches have come since.
 
-    Only patches have come if the newest selected tag still has that release's major and minor number.
+    Only patches have come if the newest selected tag still has that release's major and minor number. If
+    `tag` is older than all the selected tags, the newest of them stands in for that release.
     """
     release = next((release for release in reversed(selected) if release.date <= tag.date), selected[-1])
     then, now = parse_version(release.name), parse_version(selected[-1].name)

@@ -46,7 +46,7 @@ def is_model(kind: Any) -> TypeGuard[type[Any]]:
 
 def model_classes(annotation: Any) -> tuple[type[Any], ...]:
     """Return the classes of a model or of a union of models. Any other annotation gives an empty tuple."""
-    annotation = getattr(annotation, "__value__", annotation)
+    annotation = getattr(annotation, "__value__", annotation)  # This unwraps an alias made with `type`.
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return model_classes(arguments[0])
@@ -90,9 +90,11 @@ def scalar_factory(info: FieldInfo) -> Factory | None:
 def is_volatile(factory: Factory) -> bool:
     """Return whether a default factory would give another value in another run.
 
-    It would if two calls differ, or if the value looks like the current date or time.
+    It would if the value looks like the current date or time, or if two calls differ. A date or datetime
+    object is judged only by how close it is to today.
     """
     value = factory()
+    # An ISO date has its month in the first 7 characters, and its day in the first 10.
     if isinstance(value, str) and value[:7] == date.today().isoformat()[:7]:
         return value[:10] == date.today().isoformat() or value != factory()
     if isinstance(value, date):
@@ -106,6 +108,8 @@ def _pydantic_config(model: type) -> Mapping[str, Any]:
 
 class ModelInfo:
     """The facts about a model's fields that its type annotations give, gathered once for `ModelCodec`.
+
+    That subclass converts between instances and records, and reads the private attributes too.
 
     Unless a comment says otherwise, a field is named by its dotted path in a record, with `*` for any key of
     a dict. The empty path is the record itself.
@@ -133,7 +137,7 @@ class ModelInfo:
         # A field whose annotation is a union can be in several of these collections.
         self._types_by_field: dict[str, list[FieldType]] = {}
         self._text_fields: set[str] = set()  # They accept any string.
-        self._keyword_fields: set[str] = set()  # They accept some strings, as a Literal or an Enum does.
+        self._keyword_fields: set[str] = set()  # They may accept some strings, as a Literal or Enum can.
         self._non_text_fields: set[str] = set()  # They accept numbers, bools, or one of the `types`.
         self._scalars: set[tuple[str, type]] = set()  # This pairs each field with each class that it accepts.
         self._secret_fields: list[str] = []
@@ -150,6 +154,7 @@ class ModelInfo:
         self.date_fields: dict[str, str] = {}
         self._decimal_fields: list[str] = []
         for field, kinds in self._types_by_field.items():
+            # A field that also accepts any string gets no type, since its text needn't be a native value.
             if field in self._text_fields:
                 continue
             alternatives: list[FieldType] = [*kinds, "string"] if field in self._keyword_fields else kinds
@@ -201,6 +206,7 @@ class ModelInfo:
                 self._inspect(argument, field, enclosing)
         elif is_model(annotation):
             repeats = len(enclosing) - len(set(enclosing))
+            # The top-level model and the models directly inside it are exempt from the limit on fields.
             if repeats < _MAX_RECURSION and (self._fields_left > 0 or len(enclosing) < 2):
                 self._inspect_fields(annotation, field, (*enclosing, annotation))
         elif annotation is str or annotation is Any:
@@ -230,6 +236,7 @@ class ModelInfo:
         """Inspect each field of a model class that is found at `field`."""
         self._declared_classes.add(model)
         self._fields_left -= len(fields_of(model))
+        # A RootModel is stored as the value of its only field, which so adds nothing to the path.
         is_root = getattr(model, "__pydantic_root_model__", False)
         for name, info in fields_of(model).items():
             stored = stored_name(name, info)

@@ -1,6 +1,7 @@
 """Decides which candidates are the repository's main data, and says why each of the others is lesser.
 
-Main data becomes the config's collections. A lesser candidate becomes a comment.
+A group is a set of alike files. A candidate is a possible collection: the records at one location in each
+file of a group. Main data becomes the config's collections. A lesser candidate becomes a comment.
 """
 
 import math
@@ -65,7 +66,11 @@ def rank_candidates(candidates: list[Candidate], repository: str, readme: str) -
 
 
 def _attachments(candidates: list[Candidate]) -> list[Candidate]:
-    """Return the candidates whose files lie beside a folder's manifest, and so only add to its entity."""
+    """Return the candidates whose files lie beside a folder's manifest, and so only add to its entity.
+
+    A manifest is a file whose record has its folder's name as a value, like `name: assam` in
+    `assam/tea.yaml`.
+    """
     folders = {folder_of(c.group.globs[0]) for c in candidates if c.is_folder_manifest}
     others = (c for c in candidates if c.one_record_per_file and not c.is_folder_manifest)
     return [candidate for candidate in others if folder_of(candidate.group.globs[0]) in folders]
@@ -109,8 +114,9 @@ def _why_lesser(candidate: Candidate, share: float, main: list[Candidate], repos
     is_favoured = siblings or _signs_in_path(group, repository)
     if not is_favoured and _signs_in_path(heaviest, repository) and group is not heaviest:
         return "apart from the data that has the repository's name or a data folder"
-    # Two kinds of candidate are never too small: the entities whose inner list is main data, and whole files
-    # in the same folder as main data. The top folder doesn't count, since it holds all sorts of files.
+    # Two kinds of candidate are never too small. One has a record per file, and a list inside those records
+    # is main data. The other has enough entities at the top level of its files, in the same folder as a
+    # sibling that is main data. The repository's root doesn't count, since it holds all sorts of files.
     owns_main_list = candidate.one_record_per_file and any(group is other.group for other in main)
     folder = folder_of(group.paths[0])
     shares_folder = folder and any(folder == folder_of(other.group.paths[0]) for other in siblings)
@@ -123,7 +129,7 @@ def _why_lesser(candidate: Candidate, share: float, main: list[Candidate], repos
 
 
 def _covers(group: Group, other: Group) -> bool:
-    """Return whether a group's globs also match the files of another group, whose fields resemble its own."""
+    """Return whether a group's globs match another group's first file, and the two have similar fields."""
     is_matched = group is not other and Globs(group.globs, paths=True).matches(other.paths[0])
     return is_matched and resembles(other.fields, group.fields)
 
@@ -137,7 +143,11 @@ def _are_siblings(one: Candidate, other: Candidate) -> bool:
 
 
 def _is_copy(candidate: Candidate, original: Candidate) -> bool:
-    """Return whether a candidate repeats the keys or the words of another, as a generated export does."""
+    """Return whether a candidate repeats the keys or the words of another, as a generated export does.
+
+    `keys` are the ids in a candidate's lookup tables. `words` are those of its keys and sampled values that
+    have a letter.
+    """
     if candidate.group is original.group:
         return False
     if _are_siblings(candidate, original):

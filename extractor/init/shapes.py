@@ -103,7 +103,8 @@ def signature(document: Any) -> Fields:
     """Return the field names by which a document is compared with others.
 
     A single record gives its keys. Many records give their usual fields, marked by the kind of container:
-    `[]name` in a list, and `{}name` in a lookup table.
+    `[]name` in a list, and `{}name` in a lookup table. An item that is no dict counts as having the field
+    `value`. If no field is usual, the mark stands alone.
     """
     if holds_many_records(document):
         items = islice(document if is_list(document) else document.values(), MAX_COMPARED_ITEMS)

@@ -38,12 +38,13 @@ def find_named_fields(config: Collection) -> NamedFields:
     Of a field's keys, the one in which a typo does the most harm comes last.
     """
     by_key = {"rename": [*config.rename.values()], "types": [*config.types], "set": [*config.set]}
-    if not config.model:
+    if not config.model:  # A model can add fields that the files don't have.
         by_key["references"] = [*config.references]
         by_key["indexes"] = [field for index in config.settings.all_indexes for field in index.paths]
     named: NamedFields = defaultdict(list)
     for key, fields in (by_key | {"fields": config.fields, "ignore": config.ignore}).items():
         for field in fields:
+            # The importer adds `_id` and `_origin`, so a record needn't have them.
             if key == "ignore" or field.partition(".")[0] not in ("_id", "_origin"):
                 named[field].append(key)
     return dict(named)
@@ -72,7 +73,10 @@ def find_ambiguous_expressions(config: Collection) -> dict[str, tuple[str | int,
 
 
 def find_unmatched_fields(records: list[Record], named: NamedFields) -> UnmatchedFields:
-    """Return the named fields that none of the records has, each with a suggestion."""
+    """Return the named fields that none of the records has, each with a suggestion.
+
+    The suggestion is "" if there is none. Without any record, every field is returned with None.
+    """
     if not records:
         return dict.fromkeys(named)
     return {
@@ -103,7 +107,8 @@ def _suggest_for_ignore(field: str, records: list[Record], named: NamedFields) -
         return ""
     if suggestion := _search_any_depth(field.rpartition(".")[2], records, named):
         return suggestion
-    # Words, or `Cost/unit`, can also be one column's name, so there every part has to be a field.
+    # Of names between commas or semicolons, one match is enough. Words between spaces can also be one
+    # column's name, so each of them has to match.
     for names, is_enough in ((re.split(r"\s*[,;]\s*", field), any), (field.split() or [field], all)):
         suggestions = [_suggest_for_path(name, records, named) for name in names]
         if is_enough(suggestions):
@@ -174,7 +179,8 @@ def _suggest_sibling(field: str, records: list[Record], named: NamedFields) -> s
 def _are_similar(first: str, second: str, threshold: float = _SIMILARITY) -> bool:
     """Return whether one name could be a typo of the other, whatever their letter case and separators.
 
-    Names with different numbers in them, such as `line1` and `line2`, never are.
+    Names with different numbers in them, such as `line1` and `line2`, never are. Otherwise they are if
+    they have the same characters in any order, or if their similarity reaches `threshold`.
     """
     first, second = (re.sub(r"[\W_]", "", name).casefold() for name in (first, second))
     if re.findall(r"\d+", first) != re.findall(r"\d+", second):

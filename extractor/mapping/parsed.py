@@ -79,6 +79,8 @@ class VersionedRecords(LazyRecords):
             del self.unordered[entity_id]
         if splice:
             self._order = self._order[: splice.start] + splice.ids + self._order[splice.stop :]
+        # A first version's `changed` is in the file's order, and a copy of an ordered dict stays so unless
+        # there is a splice.
         is_in_order = before is None or (splice is None and before._ordered is not None)
         self._ordered: dict[str, bytes] | None = self.unordered if is_in_order else None
 

@@ -63,6 +63,7 @@ def rebuild(
     address = config.log_address if changelogs is None else changelogs
     with exits_as_errors(), open_old_log(address, options) as old:
         old.log.resolve_name(config.name)  # This raises if the config names another log.
+        # The empty list selects every source, and False turns `strict` off.
         sources = RunSources(config, ExtractOptions(old.cache, [], dry_run, False, prune, workers, progress))
         with closing(LogRewrite(old, "rebuild")) as rewrite:
             _Rebuilder(rewrite, sources).run()
@@ -94,11 +95,13 @@ class _Rebuilder:
         # Only the log knows which commits were once the head, so these sources resume from their cursors.
         resumed = [job for job in jobs if job.config.follow == "head" and job.name in self._old_cursors]
         recorder = RunRecorder(sources, rewrite.state, rewrite.writer)
+        # `plan` fetches these sources, and returns a planned read of each one that didn't fail.
         replays = recorder.plan([job for job in jobs if job not in resumed])
         self._reread_sources = {job.name for job in replays}
         self._carry_history()
         self._carry_cursors()
         replays |= recorder.plan([job for job in resumed if not job.is_up_to_date(self._old.log)])
+        # A source that has failed by now has no new revisions in the base, so its old past can stand.
         unreadable = set(sources.failures)
         recorder.record({job: replays[job] for job in jobs if job in replays})
         for name, failure in sources.failures.items():
@@ -124,7 +127,9 @@ class _Rebuilder:
     def _is_leftover(self, source: str, collection: str) -> bool:
         """Return whether the mapping or handler by which the source fed the collection has left the config.
 
-        A handler's collection is no leftover if a mapping of the same source has taken it over.
+        A mapping's reader is named after its collection. A collection without a reader state in the old
+        cursor is therefore taken to be the handler's. That is no leftover if it was already pruned, or if a
+        mapping of the same source has taken it over.
         """
         leftovers = self._leftovers.get(source, [])
         if collection in leftovers:
@@ -152,9 +157,10 @@ class _Rebuilder:
         rewrite.begin(carried)
         new = {mapper.name: mapper.resolve_settings(old_settings.get(mapper.name)) for mapper in mappers}
         rewrite.state.declare_settings(new)
+        # A collection that had entities must keep its text ids, although the new state starts empty.
         rewrite.state.entity_counts_before_rebuild = old.head.trailer.entities
         if not carried and self._old_cursors.keys() <= self._reread_sources:
-            return
+            return  # Every source is read again, so there is nothing to copy.
         claims = RunCollections(self._sources.config, mappers, rewrite.state).claims
         carrier = _HistoryCarrier(rewrite, is_carried, mixed, claims)
         for section in old.sections("carrying over"):
@@ -356,6 +362,9 @@ def _find_changed_retained(
     """Yield each retained entity of the old log that the new state should retain too, but lacks or changed.
 
     The entity comes with its claims in the new state, or with its old claims if the new state notes none.
+    If the new state has neither the entity nor its claims, a held entity counts while each place that held it
+    still has a problem, and a kept one counts while the mapping has `on_missing: keep`. An entity whose
+    source has no cursor any more never counts.
     """
     state = rewrite.state
     old_fold = fold_at(rewrite.old.log)

@@ -31,12 +31,15 @@ def expected_documents(summary: Summary, collections: Mapping[str, Settings]) ->
 def take_inventory(store: Store, position: Position, ownership: Ownership) -> Inventory:
     """Check the position's expected counts. Only a collection whose fingerprint has changed is counted."""
     inventory = Inventory({}, {})
-    # A surplus is a fault only where a late insert can have brought a removed document back.
+    # A surplus is a fault only where an unanswered insert can have landed late, and brought a removed
+    # document back. An interrupted import explains a surplus too, so none is reported then.
     surplus_matters = position.recovery.late_inserts_possible and not position.interrupted
     for name, expected in position.data.expected_counts.items():
         fingerprint = store.fingerprint(name)
         if fingerprint != expected.fingerprint:
             at_most = expected.documents if surplus_matters else None
+            # The two bounds say which quick counts to trust. Outside them, unverified documents are looked
+            # up.
             missing = expected.documents - ownership.count(name, expected.documents, at_most).total()
             if missing > 0 or (missing < 0 and surplus_matters):
                 inventory.missing[name] = missing
@@ -56,6 +59,7 @@ def counts_after_import(
     to_count: dict[str, ExpectedCount] = {}
     for name, documents in expected.items():
         earlier = position.data.expected_counts.get(name)
+        # This is how many documents of other owners the collection had before the import, or 0 if unknown.
         not_ours = earlier.fingerprint.total - earlier.documents if earlier and earlier.fingerprint else 0
         fingerprint = store.fingerprint(name)
         counts[name] = ExpectedCount(documents, fingerprint)

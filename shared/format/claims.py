@@ -40,7 +40,11 @@ class NotedClaims:
         return self._claims[collection]
 
     def apply(self, note: ClaimNote) -> None:
-        """Drop, amend or replace the claims to the note's ids, as the note says."""
+        """Drop, amend or replace the claims to the note's ids.
+
+        A note whose `claims` is None makes its ids ordinary again. One with `amends` lists only the claims
+        that changed, and a claim with neither a hold nor a record is then withdrawn.
+        """
         by_id = self._claims[note.collection]
         if note.claims is None:
             for entity_id in (note.id, *note.more_ids):

@@ -149,6 +149,7 @@ def require_appendable(log: Log, signer: Signer | None) -> None:
     """Raise an error unless this signer may append to the log. Without a signer, the head must be unsigned.
 
     A signature on the next changelog vouches for all before it, so it must not follow a stranger's head.
+    With a signer, the log then gives out only changelogs whose chain to that head is verified.
     """
     head = log.head
     if head is None:
@@ -201,7 +202,7 @@ def _split_signature(changelog: Changelog) -> tuple[bytes, str]:
 
 def _recovery_advice(log: Log) -> str:
     """Return what the user should do about a head that a stranger appended."""
-    if log.first == log.runs > 1:
+    if log.first == log.runs > 1:  # The head is a base.
         return "restore the log from a backup, since this file has taken the place of all before it"
     return "delete it"
 

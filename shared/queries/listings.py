@@ -1,4 +1,10 @@
-"""Queries the change index for one page of a long list: a collection's entities, or a search's results."""
+"""Queries the change index for one page of a long list: a collection's entities, or a search's results.
+
+The table `changes` has a row for each change. `seq` numbers the rows in the log's order, `point` is the
+revision's `Point.number`, and `next` is the `seq` of the entity's next change, or a huge number if there is
+none. `docs` has the records. `words` is the full-text index, whose rowid is the `seq`, and whose column
+`title` has the entity's id and display name.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -44,10 +50,11 @@ def paginate(everything: Sequence[T], window: PageWindow, *, capped: bool = Fals
 
 
 def _fts_queries(text: str) -> list[str]:
-    """Return two FTS5 queries for every word of the text: one for whole words, and one for prefixes.
+    """Return two FTS5 queries that each need all the text's words: as whole words, and as prefixes.
 
-    The words are quoted, so no text is taken for query syntax. Callers try whole words first, since those are
-    found lazily, while a prefix costs as much as all of its matches.
+    The words are quoted, so no text is taken for query syntax. A short ASCII word must be whole in both.
+    Callers try whole words first, since those are found lazily, while a prefix costs as much as all of its
+    matches.
     """
     words = text.replace("\0", " ").split() or [""]
     quoted = ['"{}"'.format(word.replace('"', '""')) for word in words]
@@ -102,7 +109,8 @@ def query_matching_page(
 ) -> Listing[Any]:
     """Search for `text` with a query that has the parameter `:words`, and return the requested page of rows.
 
-    At most MOST_MATCHES rows are looked at.
+    At most MOST_MATCHES rows are looked at. Unless whole words give that many, the search is repeated with
+    prefixes, whose matches include the earlier ones.
     """
     order_by = _sql_order_by(order, window.descending)
     query = f"SELECT * FROM ({query} {_sql_match_limit()}) AS changes {order_by}"
@@ -122,6 +130,7 @@ def _sql_is_current(index: ChangeIndex, cut: Cut) -> str:
     """Return an SQL condition that holds if a row of `changes` is its entity's last change in the cut."""
     is_last = f"next > {index.last_seq(cut.end)}"
     if cut.excluded:
+        # The entity's next change may be in an excluded revision, so `next` alone can't rule a row out.
         is_last = f"({is_last} OR changes.seq = {sql_last_seq(index, cut, 'changes')})"
     return f"{sql_is_included(index, cut)} AND {is_last}"
 
@@ -145,6 +154,7 @@ def list_entities(
         index_hint = "INDEXED BY by_name"
     elif window.sort == "recorded":
         order = ["seq"]
+        # The table itself is in this order, so scanning it saves sorting a large collection.
         if size > MOST_MATCHES:
             index_hint = "NOT INDEXED"
     else:

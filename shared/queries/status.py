@@ -76,6 +76,7 @@ class LogStatus(Struct, frozen=True):
 
 
 def read_log_status(log: Log) -> LogStatus:
+    """Return where the log stands. An empty log gets run 0 and an empty trailer."""
     if log.head is None:
         return LogStatus(str(log), 0, Trailer({}, 0))
     header = log.head.header
@@ -100,6 +101,7 @@ class ProblemHistory(Struct):
     def as_json(self) -> dict[str, Any]:
         stored = zip(Problem.__struct_encode_fields__, structs.astuple(self.problem), strict=True)
         fields = {key: value or None for key, value in stored}
+        # `marks` is the stored key of the row digests. `detail` may hold a secret, and is never in the log.
         del fields["marks"], fields["detail"]
         return fields | {
             "examples": self.problem.examples,

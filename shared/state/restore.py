@@ -19,14 +19,17 @@ EntityKey = tuple[str, str]
 
 
 def rebuild_checkpoint_pages(log: Log, run: int, writer: PageWriter) -> bytes:
-    """Write the pages of the checkpoint after `run` from the changelogs alone, and return its contents."""
+    """Write the pages of the checkpoint after `run` from the changelogs, and return its table of contents."""
     point = log.changelog(run).end
     fold = Fold(Spool()).read(log.sections(until=point))
     return write_checkpoint_pages(fold, point, log.collections(point), writer)
 
 
 def open_checkpoint(log: Log, until: Point | None = None, spool: Spool | None = None) -> Checkpoint | None:
-    """Open the log's current checkpoint. Return None if there is no usable one, or it lies after `until`."""
+    """Open the log's current checkpoint. Return None if there is no usable one, or it lies after `until`.
+
+    If one of its pages turns out to be damaged, the checkpoint makes its file again from the changelogs.
+    """
     file = log.checkpoint
     if file is None or (until and until.run < file.ref.run):
         return None
@@ -137,6 +140,7 @@ def _changes_to(keys: Collection[EntityKey], sections: Iterable[Section]) -> Ite
     collections = {collection for collection, _ in keys}
     ids = {entity_id for _, entity_id in keys}
     for section in sections:
+        # The header's `counts` has a key for each collection that the revision changes.
         if not collections.isdisjoint(section.revision.counts):
             yield from (change for change in section.changes(ids) if (change.collection, change.id) in keys)
 

@@ -30,9 +30,12 @@ _MOST_RUNS = 450
 
 
 def _is_due(log: Log, fold: Fold, first: int, new_bytes: int) -> bool:
-    """Return whether the checkpoint was found damaged, or enough has been recorded since it was written."""
+    """Return whether the checkpoint was found damaged, or enough has been recorded since it was written.
+
+    `first` is the run that the log starts with, and `new_bytes` is the size of the changelog being written.
+    """
     file = fold.checkpoint and fold.checkpoint.file
-    if file and file.replacement:
+    if file and file.replacement:  # The file failed, and its bytes were made again from the changelogs.
         return True
     since = range(file.ref.run + 1 if file else first, log.runs + 1)
     unsaved = new_bytes + sum(log.changelog(run).size + _BYTES_PER_FILE for run in since)
@@ -70,7 +73,8 @@ def delete_old_checkpoints(log: Log, current: CheckpointRef | None) -> None:
     """Delete the checkpoints other than `current` and the one that `log` names, ignoring failures.
 
     Call this once the run after `log` is published. Readers may still be using the checkpoint that `log`
-    names, so it stays for one more run.
+    names, so it stays for one more run. A checkpoint of a still later run stays too, since another extractor
+    may have written it.
     """
     kept = {ref.file for ref in (current, log.checkpoint and log.checkpoint.ref) if ref}
     for name in log.checkpoint_files:
@@ -96,7 +100,9 @@ def verify_checkpoints(log: Log) -> Iterator[tuple[str, CheckpointVerdict]]:
 
 
 def _verify_checkpoint(log: Log, ref: CheckpointRef) -> CheckpointVerdict:
+    """Compare a checkpoint file, and the changelog's reference to it, with what the changelogs give."""
     actual = hashlib.sha256()
+    # One byte more is asked for, so that a file which has grown gets another digest.
     for block in log.storage.read(ref.file, 0, ref.size + 1):
         actual.update(block)
     contents = PageFile(log.storage, ref).contents

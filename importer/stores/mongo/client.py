@@ -94,6 +94,7 @@ class Connection:
         _refuse_other_services(url, self.label)
         given = dict(parse_qsl(url.partition("?")[2]))
         passwords: list[str] = re.findall(r"(?s)://[^:]*:([^@]*)@", url)
+        # `authMechanismProperties` can hold a token, so it is a secret too.
         secret_options = [value for key, value in given.items() if re.search("(?i)password|properties", key)]
         self._secrets = [*passwords, *map(unquote, passwords), *secret_options]
         options: dict[str, Any] = {
@@ -136,7 +137,8 @@ class Connection:
     def retrying(self, action: Callable[[], T]) -> T:
         """Run the action, and repeat it after transient faults for up to RETRY_SECONDS.
 
-        The action must be safe to repeat. The driver's own retries don't cover a standalone server.
+        The action must be safe to repeat. The driver's own retries don't cover a standalone server. The
+        retries end early once `stopping` is set.
         """
         deadline = time.monotonic() + RETRY_SECONDS
         while True:
@@ -168,6 +170,7 @@ class Connection:
         return OperationError(f"{self.label} refused: {cause.rstrip('.')}. {advice}")
 
     def _redacted(self, message: object) -> str:
+        """Return the message with the URL's secrets masked, and without a full stop at its end."""
         return mask_secrets(str(message), self._secrets).rstrip(".")
 
 

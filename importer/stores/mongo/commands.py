@@ -16,7 +16,8 @@ from .documents import key_of, update_for
 from .fence import WriteOptions, has_transactions
 
 # There are two shortcuts, which are worth their cost in a batch of at least this many writes:
-# - A plain insert is several times as fast as an upsert, but can't carry a standalone's deadline.
+# - A plain insert is several times as fast as an upsert, but can't carry the deadline that fences writes on
+#   a standalone server. In a transaction it has no such cost, and a batch of any size uses it.
 # - An update by `_id` alone is over twice as fast as one that also matches the owner, but needs a query for
 #   other owners' documents first.
 WRITES_WORTH_SHORTCUTS = 200
@@ -29,6 +30,7 @@ class BatchSender:
     """Turns a batch into write commands and sends them. A failed write's `idx` is its place in the batch."""
 
     def __init__(self, db: Database[Document], log: str, hello: Document) -> None:
+        """`log` is the log's name, as `_origin.log` has it. `hello` is the server's reply to that command."""
         self._db = db
         self._log = log
         # Inside a transaction, only the commit has a write concern.
@@ -72,7 +74,7 @@ class BatchSender:
             raise cause from None
 
     def _send_to(self, collection: str, batch: Batch, options: WriteOptions, *, shortcuts: bool) -> None:
-        """Send writes to one collection as one command."""
+        """Send writes to one collection, as a bare insert or as one `bulk_write`."""
         if shortcuts and all(write.mode == "insert" for write, _ in batch):
             self._insert(collection, batch, options.session)
             return
@@ -116,7 +118,8 @@ class BatchSender:
     def _owner_filter(self, write: Write) -> Document:
         """Return the filter that keeps a write off other owners' documents.
 
-        An upsert whose id has such a document then fails with a duplicate key.
+        An upsert whose id has such a document then fails with a duplicate key. An `adopt` write has no
+        filter, since it is meant to overwrite another owner's document.
         """
         if write.mode == "adopt":
             return {}
@@ -127,7 +130,11 @@ class BatchSender:
 def _operation(
     write: Write, data: bytes, owner: Document, variables: Document, namespace: str | None = None
 ) -> Any:
-    """Return the removal or upsert for a write, on condition of `owner`. It may add to `variables`."""
+    """Return the removal or upsert for a write, on condition of the filter `owner`.
+
+    An update that keeps the application's fields may add to `variables`, which become the command's `let`.
+    `namespace` is `DATABASE.COLLECTION`, and is needed only where a command mixes collections.
+    """
     query = {"_id": key_of(write, data), **owner}
     if write.mode == "remove":
         return DeleteOne(query, namespace=namespace)

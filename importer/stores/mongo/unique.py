@@ -27,7 +27,7 @@ from .client import Connection
 from .sizing import indexed_values
 
 _WRITES_PER_QUERY = 50
-# More than one document can match only where a list is indexed.
+# A query returns at most this many holders. One write can have several where a list is indexed.
 _MOST_HOLDERS = 1000
 _DECODE_OPTIONS = documents.RAW.with_options(document_class=dict)
 
@@ -50,6 +50,7 @@ class UniqueIndex(NamedTuple):
 
     def written_fields(self, write: Write) -> list[str]:
         """Return those of the index's fields that the write sets. The rest are the application's."""
+        # These are the top-level fields that tagledger owns. None means that it owns them all.
         owned = write.layout.owned_fields
         return [field for field, _ in self.spec["key"] if owned is None or field.partition(".")[0] in owned]
 
@@ -59,6 +60,8 @@ class UniqueIndex(NamedTuple):
         for write, data in batch:
             written = self.written_fields(write)
             values = {field: found for field, found in self._values(data).items() if field in written}
+            # A missing field is indexed as null, but a sparse index skips a document that lacks all its
+            # fields.
             if any(values.values()) or (values and not self.spec.get("sparse")):
                 matches = [_matching(field, found or [None]) for field, found in values.items()]
                 clauses.append(
@@ -91,6 +94,7 @@ class UniqueIndex(NamedTuple):
         wanted = comparable(refused[1])
         earlier = [item for item in earlier if item[0].collection == self.collection.name]
         for write, data in earlier:
+            # A removal has no data. Two documents clash if they share a value in every field of the index.
             if data and all(map(set[str].intersection, wanted, comparable(data))):
                 return write.id
         rewritten = [documents.key_of(write) for write, _ in earlier]
@@ -107,6 +111,7 @@ def _matching(field: str, values: list[Any]) -> Document:
 
 
 def unique_indexes(connection: Connection, collection: Collection[Document]) -> dict[str, UniqueIndex]:
+    """Ask the server for the collection's unique indexes, and return them by name."""
     return {
         name: UniqueIndex(connection, collection, name, dict(spec))
         for name, spec in connection.retrying(collection.index_information).items()
@@ -166,6 +171,7 @@ class UniqueValueOrdering:
         raw = self._db.get_collection(write.collection, codec_options=documents.RAW)
         old: Any = self._connection.retrying(lambda: raw.find_one({"_id": documents.key_of(write)}))
         removal = Write("remove", write.collection, write.id, layout=write.layout)
+        # `predecessor` is the removed document, from which the write takes the application's fields.
         return removal, structs.replace(write, predecessor=bytes(old.raw) if old else write.predecessor)
 
     def note_invalid(self, write: Write) -> None:
@@ -180,7 +186,10 @@ class UniqueValueOrdering:
 
 
 def _blocked_writes(index: UniqueIndex, writes: list[Write]) -> Iterator[tuple[Write, Hashable]]:
-    """Yield each write whose value under the index is taken, once with each `_id` that has the value."""
+    """Yield each write whose value under the index is taken, once with each `_id` that has the value.
+
+    An `_id` that can't be hashed, such as a dict, is left out, since no write has such an id.
+    """
     for batch in batched(((write, documents.encode_document(write)) for write in writes), _WRITES_PER_QUERY):
         if index.holders(batch):
             for item in batch:

@@ -65,6 +65,7 @@ class Bucket:
                 self._downloads.add(name, self.stamp(name))
 
     def read(self, name: str, start: int, length: int) -> Iterator[bytes]:
+        """Yield a range of a file. A small or expected file is downloaded whole, and any other in parts."""
         stamp = self.stamp(name)
         end = min(start + length, stamp.size)
         if stamp.size <= _SMALL_BYTES:
@@ -80,6 +81,7 @@ class Bucket:
             step = min(4 * step, PIECE_BYTES)
 
     def create(self, name: str) -> Upload:
+        """Begin a new file. The first call checks that the server refuses to overwrite an object."""
         if not self._probed:
             require_conditional_create(self._client)
             self._probed = True
@@ -92,6 +94,7 @@ class Bucket:
             self._client.delete(name)
 
     def clear_drafts(self) -> None:
+        """Delete every upload that isn't committed, even if its writer could still be at work."""
         clear_staged_uploads(self._client, even_recent=True)
 
     @contextmanager
