@@ -20,7 +20,7 @@ def split_words(path: str) -> set[str]:
 def _compile(globs: tuple[str, ...], paths: bool) -> re.Pattern[str]:
     """Return a regex that matches what any of the globs matches. Plain names skip importing wcmatch."""
     if not any(map(_SPECIAL_CHARACTER.search, globs)):
-        return re.compile("|".join(rf"{re.escape(glob)}\Z" for glob in globs) or "(?!)")
+        return re.compile("|".join(rf"{re.escape(glob)}\Z" for glob in globs) or "(?!)")  # No glob, no match.
     from wcmatch import fnmatch, glob
 
     if paths:
@@ -34,7 +34,8 @@ class Globs:
     """A list of globs that selects names. A glob with a leading `!` excludes, and the others include.
 
     With `paths`, the names are file paths: `*` stops at a slash, `**` crosses folders, and `*.csv` matches
-    `DATA.CSV` too. Without `paths`, a slash is a character like any other.
+    `DATA.CSV` too. Without `paths`, a slash is a character like any other. Either way, `{a,b}` gives
+    alternatives, and no wildcard matches a leading dot.
     """
 
     def __init__(self, globs: Sequence[str], *, paths: bool) -> None:

@@ -43,7 +43,10 @@ class StoreStatus:
 
 
 def store_status(changelogs: Address | Log, db: str, *, name: str | None = None) -> StoreStatus:
-    """Return the database's position in the log, and how many documents it has lost since."""
+    """Return the database's position in the log, and how many documents it has lost since.
+
+    `name` matters only if the log has no changelog to give its name. It then says which log is meant.
+    """
     log = Log.of(changelogs, missing_ok=True)
     with open_store(db) as store:
         positions = read_positions(store)
@@ -69,6 +72,7 @@ def verify_store(
         status, baseline = _status(store, log, positions, name)
         if baseline is None:
             return status
+        # Giving a reason forces a reconcile. Its writes, which are never carried out, are the drift.
         plan = make_plan(baseline, status.position.point, status.position.pins, "it is being verified")
         for write in chain(plan.writes, plan.rows()):
             if kind := _DRIFT_BY_MODE.get(write.mode):

@@ -47,7 +47,10 @@ def carry_out(
 
 
 def refresh_position(writer: Writer, baseline: Baseline) -> None:
-    """Save an idle database's position with fresh fingerprints, and write its journal if it has none."""
+    """Save the position of a database that has nothing to import, and write its journal if it has none.
+
+    The caller has already put fresh counts and collection fingerprints into `baseline.position`.
+    """
     position, ids = baseline.position, baseline.ownership.imported_ids
     if not ids.is_recorded:
         id_update = ids.plan_update(empty_id_groups(), empty_id_groups(), is_complete=False)
@@ -61,7 +64,9 @@ def refresh_position(writer: Writer, baseline: Baseline) -> None:
 def _write_data(
     writer: Writer, plan: Plan, result: ImportResult, batch_size: int, progress: Progress
 ) -> None:
-    """Write the plan's entities and rows, and bring the indexes up to date. It adds its notes to `result`.
+    """Write the plan's entities, history rows and revision rows, and bring the indexes up to date.
+
+    `result` gets the number of history rows, and a note for each index that couldn't be built.
 
     An old index is dropped first, since it could reject a new document. A new one is quicker to build last.
     """
@@ -73,6 +78,7 @@ def _write_data(
         if settings.history:
             indexes[history_collection_name(name)] = [HISTORY_INDEX]
     for name, wanted in indexes.items():
+        # This drops the importer's other indexes, and any unique one that the writes could break midway.
         kept = plan.indexes_while_writing(name) if name in target.collections else wanted
         writer.sync_indexes(name, kept, build=False)
 
@@ -103,6 +109,7 @@ def _write_data(
 
 
 def _write_id_pages(writer: Writer, store: Store, writes: list[Write]) -> None:
+    """Write or remove pages of the journal of imported ids."""
     if writes:
         writer.write([IMPORTED_IDS], in_batches(writes, store.encode, MAX_BATCH_WRITES))
 
@@ -110,7 +117,10 @@ def _write_id_pages(writer: Writer, store: Store, writes: list[Write]) -> None:
 def _finish_bookkeeping(
     writer: Writer, baseline: Baseline, position: Position, update: IdUpdate, expected: dict[str, int]
 ) -> Position:
-    """Complete the journal of ids, check the `expected` counts, and return `position` with both."""
+    """Complete the journal of ids, and return `position` with its range of pages and new expected counts.
+
+    `expected` is the number of the log's documents that each collection should now hold.
+    """
     store, old_ids = baseline.store, baseline.ownership.imported_ids
     _write_id_pages(writer, store, [*update.writes_after, *old_ids.stale_page_removals(update)])
     position = position.with_data(id_pages=update.range_after)
@@ -121,12 +131,16 @@ def _finish_bookkeeping(
 def planned_position(plan: Plan, intent: Intent) -> Position:
     """Return the position after the plan, except for what only the writing can tell."""
     log, start, target = plan.baseline.log, plan.baseline.position, plan.target
+    # `scrubbed` is how many of the log's redactions have been cleared from the database's free space. The
+    # count for another log says nothing about this one.
     if plan.impact.switches_logs:
         scrubbed = 0
     elif plan.baseline.lineage is Lineage.NEW:  # A new database has never held what was redacted before.
         scrubbed = len(log.redactions)
     else:
         scrubbed = start.redactions.scrubbed
+    # The import settles every write whose outcome was unknown. But an insert that was never answered may
+    # still land at any time, so `late_inserts_possible` carries over from one position to the next.
     was_uncertain = start.recovery.late_inserts_possible or start.interrupted
     return structs.replace(
         start,
@@ -174,7 +188,8 @@ def _during_import(plan: Plan, intent: Intent, id_update: IdUpdate, result: Impo
 def _raised_counters(plan: Plan, counts: Mapping[str, Counter[str]]) -> dict[str, int]:
     """Raise the change counter of each collection that was written, other than to restore `_origin`.
 
-    After an interrupted import, raise them all, since it may have written to any.
+    Return all the counters, which applications watch. `counts` has each collection's writes by mode. After an
+    interrupted import, raise all but those of history collections, since it may have written to any.
     """
     position, target = plan.baseline.position, plan.target
     names = {name for name, modes in counts.items() if modes.keys() - {"mark"}}

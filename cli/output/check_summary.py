@@ -49,6 +49,7 @@ def _group_findings(result: "CheckResult", *, full: bool) -> dict[str, list[_Fin
         location = problem.spot or problem.collection
         if mended:  # It gets no file and line to annotate, since they refer to the file as it was.
             return with_source(_Finding("notice", text, location), problem.source)
+        # `ids` are the entities that the problem holds at their last good value. A missing field holds none.
         if problem.ids and problem.code != "missing-field":
             text = f"{text.rstrip('.')}. Not updated: {format_list(problem.ids)}"
         finding = _Finding(problem.severity, text, location, problem.file, problem.line)
@@ -148,7 +149,7 @@ def format_markdown(result: "CheckResult", *, stat: bool, full: bool) -> list[st
 
 
 def _escape_for_github(text: str, special: str = "%") -> str:
-    """Escape the text's control characters, and percent-encode those in `special`, as GitHub expects."""
+    """Escape the text's control characters. Percent-encode each character of `special`, as GitHub expects."""
     encodings = {ord(character): f"%{ord(character):02X}" for character in special}
     return escape_controls(text).translate(encodings)
 

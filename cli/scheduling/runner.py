@@ -28,6 +28,7 @@ def run_on_schedule(arguments: list[str], zone: tzinfo, timing: dict[str, Any], 
     background: Any = import_module("apscheduler.schedulers.background")
     inline_executor: Any = import_module("apscheduler.executors.debug").DebugExecutor()
     scheduler = background.BackgroundScheduler(timezone=zone, executors={"default": inline_executor})
+    # The job fires however late it is, and only once for several missed times.
     job = scheduler.add_job(is_due.set, misfire_grace_time=None, coalesce=True, **timing)
     runs = 0
     try:

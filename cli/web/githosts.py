@@ -71,5 +71,6 @@ class GitHostLinks:
         There is none if another source's or tag's revision made the change: that commit lacks the file.
         """
         revision = change.revision
+        # The owner is the source that supplies the record. A place has a tag only under a per-tag mapping.
         has_file = change.owner == revision.source and change.place.tag in ("", revision.revision)
         return self.file(revision, change.file) if has_file else None

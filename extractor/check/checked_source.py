@@ -91,6 +91,7 @@ class CheckedSource:
         globs = [mapper.files for mapper in self.job.mappers if not mapper.config.builtin]
         if not globs:
             return
+        # A tree with none before it is listed whole.
         (paths,) = self.mirror.diff_trees([self.commit.tree])
         if not any(files.matches(path) for path in paths for files in globs):
             raise UsageError(
@@ -105,6 +106,8 @@ class CheckedSource:
         checked commit is on the route already, and the user gave it no tag, the route stops at that commit.
         """
         name, commit = self.job.name, self.commit
+        # `ahead` has the revisions that the log lacks, and `current` is the cursor's. With `follow: head`, a
+        # run reads only the newest commit, so the checked one replaces those ahead.
         ahead = [] if self.job.config.follow == "head" else route.ahead
         if self._tag:
             if self._tag in route.names:

@@ -137,6 +137,7 @@ class DryRun:
         cursors = log.cursors
         edited = [job for job in self._other_jobs if job.has_edited_readers(cursors.get(job.name))]
         readable = self._for_each_readable(edited, SourceJob.read_remote_refs)
+        # An edited source stays at its cursor, so that its own new revisions don't show up in the check.
         plans = {job.name: SourcePlan(drop_new_revisions, job) for job in readable}
         baseline_label = f"run {log.runs} of {log}"
         if self._checked_source:
@@ -154,6 +155,7 @@ class DryRun:
 
         def make_route(upstream_route: Route) -> Route:
             route = source.extend_route(upstream_route)
+            # `ahead` lists the revisions to record, of which the last is the checked one.
             if pending := [short_revision(commit.name) for commit in route.ahead[:-1]]:
                 self.notes.append(f"This includes {format_list(pending)}, which the log doesn't have yet.")
             return route
@@ -174,6 +176,7 @@ class DryRun:
         plans: dict[str, SourcePlan] = {}
         for other, route in other_routes.items():
             baseline_routes[other.name] = (route, other)
+            # In the dry run, this source stays at the revision at which the baseline ends.
             plans[other.name] = SourcePlan(make_route_after(route, other), other)
         baseline_route, upstream = self._find_checked_baseline_route(source, base_ref)
         if baseline_route is None:
@@ -188,6 +191,7 @@ class DryRun:
             baseline_label = format_label(job.name, newest.name)
             if base_ref not in (None, newest.name):
                 baseline_label += f" ({base_ref})"
+            # The dry run starts where the baseline ends, and reads only the checked revision.
             route = source.extend_route(make_route_after(baseline_route, job))
         plans[job.name] = SourcePlan(route, upstream)
         return self._run_on_overlay(baseline, baseline_label, plans)
@@ -209,6 +213,7 @@ class DryRun:
             route = find_baseline_route(upstream)
         except TagledgerError as error:
             raise name_source_in_error(upstream.name, error) from None
+        # The checkout may lack the route's commits, so it may read them from the upstream's mirror.
         source.mirror.attach_upstream(upstream.mirror)
         return route, upstream
 
@@ -247,7 +252,10 @@ class DryRun:
         return results
 
     def _build_baseline(self, baseline_routes: _BaselineRoutes, old_config: Config | None) -> Log:
-        """Return a log of these routes, read with `old_config` if that works, and else with today's."""
+        """Return a log of these routes, read with `old_config` if that works, and else with today's.
+
+        `old_config` has the collections that the config file had in the baseline's revision, if they differ.
+        """
         if not baseline_routes:
             return Log(self._scratch / "nothing", missing_ok=True)
         if old_config:
@@ -283,9 +291,9 @@ class DryRun:
         sources.selected_jobs = [
             PlannedSourceJob(job, sources, plans[name], mirrors.get(name))
             for name, job in sources.jobs.items()
-            if name in plans and job.fingerprints
+            if name in plans and job.fingerprints  # A source that nothing reads has no fingerprints.
         ]
-        result = run_sources(sources, storage, None)
+        result = run_sources(sources, storage, None)  # None leaves the changelog unsigned.
         for name, error in result.failures.items():
             raise name_source_in_error(name, error)
         return result

@@ -103,10 +103,13 @@ def compile_expression(text: str) -> Expression:
         variable, _, rest = text.partition(".")
         inner = compile_expression(rest)
         query = _parse(rest)
+        # `error_unless_field` never reports an expression about an ancestor, so its mistake is raised now. A
+        # name such as `$id` is still taken for the ancestor's field.
         if isinstance(query, UsageError) and not rest.startswith("$"):
             raise query
         if variable == "$root":
             return lambda record, key, position, parent: inner(parent.root, None, 0, parent)
+        # The parent takes the record's role. The file's top-level value serves as its own parent.
         return lambda _, key, position, parent: inner(
             parent.value, parent.key, parent.position, parent.parent or parent
         )
@@ -182,6 +185,7 @@ def _parse(text: str) -> JmesPathQuery | UsageError | None:
         raise UsageError(
             f"`{unknown}` is no variable. Did you mean `{meant}`? Put a field of that name in double quotes."
         )
+    # JMESPath has no variables, so each becomes a call that fetches its value by its number.
     numbers = iter(range(len(names)))
     with_calls = _VARIABLE_OR_QUOTED.sub(lambda m: variable_call(next(numbers)) if m[2] else m[0], text)
     try:
@@ -204,6 +208,7 @@ def _parse(text: str) -> JmesPathQuery | UsageError | None:
 
 def _intended_variable(name: str) -> str | None:
     """Return the variable of which a name is a likely misspelling, such as `$key` for `$kye` or `$keys`."""
+    # A name with the same letters, perhaps plus an `s`, comes first. Else the best match of 85% or more.
     anagrams = [known for known in _VARIABLES if sorted(name.lower()) in (sorted(known), sorted(f"{known}s"))]
     return next(iter(anagrams or get_close_matches(name, _VARIABLES, 1, 0.85)), None)
 

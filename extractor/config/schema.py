@@ -238,6 +238,7 @@ class Collection(FormatKeys):
     def _check_renames(self) -> None:
         """Reject a misplaced `*` in `rename`, and a field's old name in `fields` or `ignore`."""
         for old, new in self.rename.items():
+            # The rests follow the parent that the names share: `a.b.c` and `a.d` leave `b.c` and `d`.
             _, old_rest, new_rest = split_at_difference(old, new)
             if WILDCARD in (*old_rest.split("."), *new_rest.split(".")):
                 rule = "A `*` must be at the same place in both names, before they differ"
@@ -289,6 +290,7 @@ class Collection(FormatKeys):
         With `set: {slug: lower(name)}`, `["slug"]` gives `["slug", "lower(name)"]`.
         """
         needed = dict.fromkeys(expressions)
+        # A field of `set` can read only those before it, so one pass from the last finds them all.
         for field, text in reversed(self.set.items()):
             if any(field in fields_read(other) for other in needed):
                 needed[text] = None
@@ -352,7 +354,10 @@ class Config(ConfigModel):
         return keys | {"sources": {name: defaults | source for name, source in expanded.items()}}
 
     def sources_of(self, collection: Collection) -> list[str]:
-        """Return the names of the sources that a collection reads, in the order of its `from`."""
+        """Return the names of the sources that a collection reads, in the order of its `from`.
+
+        Without `from`, it reads every source. A source that several globs match is sorted by the last.
+        """
         globs = Globs(collection.sources, paths=False)
         return sorted(filter(globs.matches, self.sources), key=globs.rank)
 
@@ -372,6 +377,7 @@ class Config(ConfigModel):
     def _check_sources_of(self, name: str, collection: Collection) -> None:
         """Reject a missing or unmatched `from`, and a per-tag collection on a source that follows no tags."""
         keys = ("collections", name)
+        # A builtin collection is about the sources themselves, so it takes them all by default.
         if not collection.sources and len(self.sources) > 1 and not collection.builtin:
             message = 'It needs `from`, as there are several sources. `from: "*"` takes all.'
             raise ConfigKeyError(keys, message)

@@ -43,11 +43,13 @@ def describe_exception(error: BaseException) -> tuple[str, str]:
     if isinstance(error, Interruption | KeyboardInterrupt):
         raise error
     stack = traceback.extract_tb(error.__traceback__)
+    # Code without a file, which has a name such as `<string>`, is left out along with tagledger's own.
     frames = [frame for frame in stack if not frame.filename.startswith(("<", *_TAGLEDGER_FOLDERS))]
     user_frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
     cause = f"raised {type(error).__name__}"
     if user_frames or (frames and not isinstance(error, SyntaxError)):
         # A hook that is installed as a package has only library frames, of which the first is its own.
+        # But a SyntaxError's library frames are those of the code that tried to import the hook.
         frame = user_frames[-1] if user_frames else frames[0]
         cause += f" at {Path(frame.filename).name}:{frame.lineno}"
     message, detail = "", str(error)

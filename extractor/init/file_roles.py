@@ -98,8 +98,9 @@ def is_named_like_index(path: str) -> bool:
 def is_template(path: str, values: list[str]) -> bool:
     """Return whether a file is the template from which the entities beside it are made.
 
-    A real entity may be called `template` too. So the name must be deliberate, like `_template.yaml`, or else
-    at least half of the file's text `values` must be placeholders such as `TODO`.
+    The file or one of its folders must be named like a template, a schema, an example or a test. A real
+    entity may have such a name too. So the name must also be deliberate, like `_template.yaml`, or else at
+    least half of the file's text `values` must be placeholders such as `TODO`.
     """
     placeholders = sum(bool(_PLACEHOLDER.fullmatch(value)) for value in values)
     names = filter(_TEMPLATE_OR_SCHEMA.fullmatch, path.split("/"))

@@ -50,7 +50,7 @@ class ValueTraits(NamedTuple):
 class Pipeline:
     """The steps of one mapping that follow `records`, compiled. Calling it runs them on a file's rows.
 
-    `settings` are the collection's settings as the config and the model give them.
+    The attribute `settings` has the collection's settings as the config and the model give them.
     """
 
     def __init__(self, config: Collection, hooks: MappingHooks) -> None:
@@ -74,6 +74,7 @@ class Pipeline:
         self._ignored = compile_paths(*config.ignore)
         # The fields whose respellings, such as `Password` for `password`, must not reach the log.
         self._watched = compile_paths(*config.ignore, *name_checks.ignored_source_fields(config))
+        # The fields of `required` that `fields` and `ignore` leave in the record.
         self._kept_required = [field for field in config.required if self._is_kept(field)]
         dropped = min({*config.required} - {*self._kept_required}, default=None)
         if config.merge and dropped:
@@ -88,6 +89,7 @@ class Pipeline:
         # empty if `check_names` is off.
         self.named_fields = name_checks.find_named_fields(config) if config.check_names else {}
         self.where_fields = self._where.named_fields if self._where else {}
+        # The expressions, such as `size(cm)`, that are mistakes unless a field has exactly that name.
         self._ambiguous_expressions = name_checks.find_ambiguous_expressions(config)
         # Every name that a ParsedFile can report as unmatched.
         self.checked_names = list(self.named_fields | self.where_fields | self._ambiguous_expressions)
@@ -119,7 +121,10 @@ class Pipeline:
         """Run the steps on the rows, and return the file's records and problems.
 
         The order is `rename`, `where`, `set`, `transform`, `id`, `required`, `fields` and `ignore`, then
-        `types` and `model`. A row that fails a step becomes a problem, and the other rows go on.
+        `types` and `model`. But a `where` that reads a field of `set` comes after `set`.
+
+        A row that fails a step becomes a problem, and the other rows go on. The first argument of
+        `rows.update_values` and `rows.evaluate` is that problem's code, unless the error brings its own.
         """
         rows.serialise_bad_row = self._serialise_bad_row
         had_rows = bool(rows.values)
@@ -139,7 +144,7 @@ class Pipeline:
             parsed.all_dropped_cause = f"had all its records dropped by {step}"
             return parsed
         self._id_assigner.assign(rows, spelling_dropped=traits.spelling_dropped)
-        if rows.deferred_errors:
+        if rows.deferred_errors:  # These errors of `where` have waited, so that they can name the row's id.
             rows.report_deferred_errors()
         if self.config.required and not self.config.merge:
             rows.update_values("required", partial(steps.check_required, self.config.required))
@@ -150,6 +155,7 @@ class Pipeline:
             extended_check = steps.ExtendedJsonCheck()
             rows.update_values("type", extended_check)
             parsed.has_extended_json = extended_check.seen_any
+        # A model is given plain JSON values in place of the wrappers.
         if parsed.has_extended_json and self._hooks.model:
             rows.update_values("model", partial(convert_wrappers, convert=to_plain_json))
         self._apply_types_and_model(rows, traits)
@@ -175,6 +181,7 @@ class Pipeline:
         if self.config.transform and rows.values:
             if traits.are_shared:  # The hook may edit a record in place.
                 rows.update_values("no-id", deepcopy)
+            # The hook runs before `id`, so a row that fails here has no id, and gets that code.
             rows.values = rows.remove_dropped(rows.evaluate("no-id", self._hooks.transform))
         return unmatched
 
@@ -205,6 +212,7 @@ class Pipeline:
         """
         if self.config.check_names and not self._watched.rules_out_respellings(record):
             for field, is_beside_original in self._watched.find_respellings(record):
+                # A field that the config names is known to the user, and so is no accident.
                 if field in self.named_fields or field in self.read_by_expressions:
                     continue
                 if not is_beside_original:
@@ -213,7 +221,11 @@ class Pipeline:
         return self._ignored.omit(record)
 
     def _apply_types_and_model(self, rows: Rows, traits: ValueTraits) -> None:
-        """Run `types` and then the model. Without a model, keep the spelling of untyped references."""
+        """Run `types` and then the model. Without a model, keep the spelling of untyped references.
+
+        With `merge`, a layer is only prepared for the model, which later validates the merged record. A
+        table's cells are text, so their references have kept their spelling already.
+        """
         if self._types:
             rows.update_values("type", self._coercer_for(traits.delimiter))
             # A marker such as `N/A` has only now become null.

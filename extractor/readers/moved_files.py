@@ -21,7 +21,8 @@ class MovedFileDetector:
     unreadable file, it holds the entities of the files that the same revision deletes.
 
     `full` says that `files` has all of the mapping's files, and not only those that changed. `known`
-    are the files that had claims or problems before the revision.
+    are the files that had claims or problems before the revision. In `files` and in the result, None stands
+    for a deleted file.
     """
 
     def __init__(self, globs: Globs, source: str, claims: CollectionClaims, walker: TreeWalker) -> None:
@@ -35,6 +36,7 @@ class MovedFileDetector:
 
         A placeholder is deleted once its glob matches a file again. A full read deletes every file that it
         isn't given, so it gets the placeholder again, unless the globs now match or exclude the similar file.
+        `tag` is empty unless the mapping is per-tag.
         """
         placeholders: ParsedFiles = {}
         for pattern, glob in self._globs.by_expanded_glob.items():
@@ -84,6 +86,7 @@ class MovedFileDetector:
             name_glob = Globs([pattern.rpartition("/")[2]], paths=True)
             similar = [path for path in dropped if name_glob.matches(path.rpartition("/")[2])]
             if similar and not any(map(glob.matches, files)):
+                # `recheck` looks placeholders up by the globs with their folders' braces expanded.
                 placeholders[next(iter(glob.by_expanded_glob))] = _make_placeholder(similar[0])
         return placeholders
 
@@ -96,8 +99,9 @@ class MovedFileDetector:
     ) -> str | None:
         """Return a file that no glob reaches, and that resembles one of the `lost` files.
 
-        A file of the same name comes first, and then a new file with the same stem or extension. Return None
-        if there is no such file, or if the glob still matches a file of the commit after all.
+        A file of the same name comes first, and then a file with the same stem or extension that is new since
+        `previous`, if that is known. Return None if there is no such file, or if the glob still matches a
+        file of the commit after all.
         """
         paths = self._walker.all_paths(commit)
         if any(glob.matches(path) and self._globs.matches(path) for path in paths):

@@ -30,6 +30,7 @@ class RecordBuffer:
         The memory that the records take is estimated from the file's size and from one record.
         """
         records = parsed.records
+        # Reading `VersionedRecords` directly would first put them all in order, which a sample doesn't need.
         sample = records.unordered if isinstance(records, VersionedRecords) else records
         record_size = len(next(iter(sample.values()), b"")) + _OVERHEAD_PER_RECORD
         if self._spool.try_reserve(max(file_size, len(records) * record_size)):

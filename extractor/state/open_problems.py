@@ -17,7 +17,7 @@ from .entities import State
 
 # With more bad rows than this, a problem stores one digest of them all.
 _MAX_DIGESTS_PER_PROBLEM = 200
-# With more bad rows than this as its reasons, a hold stores ANY_ROW instead.
+# With more bad rows than this as its reasons, a hold stores ANY_ROW, which stands for all of its file's.
 _MAX_DIGESTS_PER_HOLD = 8
 _DISPUTE_CODES = ("bad-merge", "disputed-id", "disputed-save", "not-unique")
 
@@ -40,7 +40,11 @@ def _digests_to_store(row_digests: list[str]) -> list[str]:
 
 
 def _report(state: State, key: str, problem: Problem, place: Place, collection: str) -> None:
-    """Record a problem under a key, unless it is open already with the same bad rows and held ids."""
+    """Record a problem under a key, unless it is open already with the same code, bad rows and held ids.
+
+    A problem with one of the FILE_CODES is about a whole file, and has no rows to compare. It is always
+    passed to the state, which records it only if it has changed.
+    """
     digests = _digests_to_store(problem.row_digests)
     problem = structs.replace(problem, row_digests=digests, ids=problem.ids[:MAX_LISTED_IDS])
     old = state.problems.get(key)
@@ -52,7 +56,11 @@ def _report(state: State, key: str, problem: Problem, place: Place, collection: 
 
 
 def _is_worse(old: Problem, new: Problem, rereading: bool) -> bool:
-    """Return whether the new version of a problem has a bad row that the old version didn't have."""
+    """Return whether the new version of a problem has a bad row that the old version didn't have.
+
+    Such a problem counts as new again. `rereading` says that an edit of the mapping reads the same file
+    again.
+    """
     if rereading:  # Under an edited mapping, the same rows can have other digests.
         return new.count > old.count
     if max(old.count, new.count) > _MAX_DIGESTS_PER_PROBLEM:  # The rows can't be compared one by one.
@@ -86,6 +94,7 @@ class UnidentifiedRows:
             self._present.update(digests)
             old = next((old for old in were_open if _kind(old) == _kind(problem)), None)
             if old is None:
+                # The rows are new, unless the unclassified problems can account for them all.
                 if problem.count > unclassified_rows:
                     self._new += digests
             elif rereading and problem.count <= old.count:
@@ -101,6 +110,8 @@ class UnidentifiedRows:
         """Return the digests of the rows that justify holding an id which the file doesn't show.
 
         `held_by` are the digests for which the id has been held until now. An empty result means no hold.
+        A hold keeps those digests while one of their rows remains. Otherwise the new rows are the reasons or,
+        for an existing hold if there are none, the rows that only got another digest.
         """
         if self._present and (ANY_ROW in held_by or not self._present.isdisjoint(held_by)):
             return held_by
@@ -124,6 +135,7 @@ class FileProblems:
         # The keys of the open problems of each place that has some.
         self.keys_by_place: dict[Place, list[str]] = {}
         for problem in state.problems_of(collection):
+            # A `missing-field` problem is about a whole source, and `renamed_fields` looks after it.
             if problem.code != "missing-field" and not is_dispute(problem):
                 self.keys_by_place.setdefault(place_of(problem), []).append(problem.key)
 
@@ -171,7 +183,10 @@ class FileProblems:
 
 
 def is_dispute(problem: Problem) -> bool:
-    """Return whether a problem is about disputed ids, and not about the content of one file."""
+    """Return whether a problem is about disputed ids, and not about the content of one file.
+
+    Only an unclassified problem, which has no code, can have a `disputed_id`.
+    """
     return problem.code in _DISPUTE_CODES or problem.disputed_id is not None
 
 
@@ -205,7 +220,10 @@ class Disputes:
         }
 
     def restore(self, entity_id: str, place: Place | None) -> None:
-        """Load a dispute that the log has already recorded, so that it isn't reported again."""
+        """Load a dispute that the log has already recorded, so that it isn't reported again.
+
+        Make these calls before any `update`, whose changes they would forget. None means no dispute.
+        """
         if place:
             self.update(entity_id, place)
             self._changed_places.clear()

@@ -108,12 +108,13 @@ def record(
         trust: A file of further public keys that may have signed the log's newest changelog.
     """
     check_name(source)
-    check_id(revision or "")
+    check_id(revision or "")  # A revision's name has the same limits as an id.
     cache_folder = Path(cache) if cache else None
     storage = open_storage(changelogs)
     name = name and check_name(name)
     signer = Signer.of(signing_key, trust)
     with next_run(storage, name, cache_folder, dry_run=dry_run, signer=signer) as (state, writer):
+        # A program's revision has no commit.
         header = RevisionHeader(source, revision or f"run-{writer.log.runs + 1}", None, timestamp())
         workspace = Workspace(state, "program", partial(_EditedRecords, state))
         with closing(Run(workspace, writer.result)) as run:
@@ -128,6 +129,7 @@ def record(
                 state.remove(edit.collection, edit.id, edit.action)
             else:
                 state.put(edit.collection, edit.id, edit.doc, place, edit.action)
+        # A unique index that the program has just declared must hold for the untouched entities too.
         for collection in state.settings:
             if clash := describe_new_index_violation(state, collection, previous_settings):
                 raise UnstorableError(f"In `{collection}`, {clash}. {_UNIQUE_ADVICE}")

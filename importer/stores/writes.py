@@ -33,7 +33,10 @@ REVISION_ROW_LAYOUT = Layout(DocumentShape(_DATE_FIELD))
 
 
 def entity_layout(collection: str, settings: Mapping[str, Settings], fields: FieldNames) -> Layout:
-    """Return the layout of a collection's entities. `settings` and `fields` cover all collections."""
+    """Return the layout of a collection's entities. `settings` and `fields` cover all collections.
+
+    `fields` has the top-level fields that each collection's records have ever had, or None for too many.
+    """
     names = fields.get(collection, [])
     owned_fields = None if names is None else document_field_names(frozenset(names))
     return Layout(build_document_shape(collection, settings), owned_fields, holds_entities=True)
@@ -42,6 +45,7 @@ def entity_layout(collection: str, settings: Mapping[str, Settings], fields: Fie
 def history_layout(collection: str, settings: Mapping[str, Settings]) -> Layout:
     """Return the layout of a collection's history rows, which hold the record under `doc`."""
     shape = build_document_shape(collection, settings)
+    # A row's native values are its own date, those of the record, and the entity's `id` unless it is text.
     natives = _DATE_FIELD | {f"doc.{field}": types for field, types in shape.natives.items()}
     if shape.id_type != "string":
         natives["id"] = [shape.id_type]

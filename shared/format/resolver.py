@@ -158,15 +158,16 @@ def resolve_claims(claims: CompetingClaims, rules: ResolutionRules, *, entity_ex
 
     Without `merge`, any record beats any hold, and a preferred source beats any other. Among the records that
     are left, the last by source, tag and path wins. With `merge`, all claims are layers, and one hold among
-    them holds the entity. Either way a lone record without `merge` wins unchanged, so a caller that handles
-    many ids may skip the call for such an id.
+    them holds the entity. Without `merge`, a record that is the only claim wins unchanged, so a caller that
+    handles many ids may skip the call for such an id.
     """
     has_winner = bool(claims.record_places) and not rules.merge
-    # An "unread" hold protects the entity's last good value, unless there is none or a record replaces it.
+    # An "unread" hold protects the entity's last good value. It is void if there is no such value, or if a
+    # record replaces that value.
     void_holds = sorted(claims.unread_places) if has_winner or not entity_exists else []
     if has_winner:
         return _pick_winner(claims, rules.preferred_sources, void_holds)
-    if len(void_holds) == len(claims.by_place):
+    if len(void_holds) == len(claims.by_place):  # No claim remains.
         return Resolution("kept" if entity_exists and rules.keep_missing else "removed", None, void_holds)
     if rules.merge:
         return _merge_layers(claims, rules.merge, void_holds)
@@ -174,6 +175,7 @@ def resolve_claims(claims: CompetingClaims, rules: ResolutionRules, *, entity_ex
 
 
 def _pick_winner(claims: CompetingClaims, preferred: Container[str], void_holds: list[Place]) -> Resolution:
+    """Choose the last record of the preferred sources, or of all if none of those supplies a record."""
     sources = [source for source in claims.record_places if source in preferred] or [*claims.record_places]
     place = claims.record_places[max(sources)][-1]
     doc = cast("StorableDoc", claims.by_place[place])
@@ -186,6 +188,7 @@ def _pick_winner(claims: CompetingClaims, preferred: Container[str], void_holds:
 
 
 def _merge_layers(claims: CompetingClaims, merge: MergeRule, void_holds: list[Place]) -> Resolution:
+    """Merge the claims that aren't void, or hold the entity if one is a hold or the merge fails."""
     layers = sorted(claims.by_place.keys() - void_holds, key=merge.layer_key)
     docs: list[bytes] = []
     for place in layers:

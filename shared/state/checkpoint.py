@@ -53,7 +53,8 @@ class CollectionIndex(Struct):
     places: PagedTable[Place] = field(default_factory=PagedTable[Place])
     # For the digest of each key in a unique index: the pages of the entities that have the key.
     unique_keys: PagedTable[bytes] = field(default_factory=PagedTable[bytes], name="taken")
-    # The `UniqueIndexes.rules` under which those keys were computed.
+    # The unique indexes and field types, encoded, under which those keys were computed. The keys are of no
+    # use under other rules.
     unique_rules: bytes = b""
 
 
@@ -88,7 +89,7 @@ class TableOfContents(Struct, tag="checkpoint-2"):
 _RevisionPage = list[tuple[Point, RevisionHeader]]
 
 # An entity page is a list of revisions and a list of groups. A revision keeps only the first six fields of
-# its `RevisionHeader`.
+# its `RevisionHeader`: source, revision, commit, date, kind and rereads.
 _Revision = tuple[str, str, str | None, str, RevisionKind | None, str]
 # The changes of a group share a revision (as an index into that list), run, op, collection, place and action.
 _GroupHeader = tuple[int, int, Op, str, Place, str]
@@ -126,6 +127,7 @@ def _decode_entities(data: bytes) -> Iterator[list[Change]]:
     revisions, groups = _decode_groups(data)
     headers = [RevisionHeader(*revision) for revision in revisions]
     for (number, run, op, collection, place, action), ids, docs in groups:
+        # The arguments follow the order of `Change`'s fields. Only the ids and the docs vary in a group.
         front = (repeat(op), repeat(intern(collection)), ids, repeat(place))
         yield list(map(Change, *front, docs, repeat(action), repeat(headers[number]), repeat(run)))
 
@@ -214,7 +216,7 @@ class Checkpoint:
                 done += 1
                 yield data
         except PageError:
-            if self.file.replacement:
+            if self.file.replacement:  # The file's pages are already being read from a rebuilt copy.
                 raise LogError(
                     f"The checkpoint {self.file.ref.file} disagrees with the changelogs. Delete it, and "
                     "run `tagledger verify`."
@@ -257,6 +259,7 @@ class Checkpoint:
         loaded = self._by_id[collection]
         if entity_id not in loaded:
             row = self.ids(collection).get(entity_id)
+            # The row starts with the number of the entity's page.
             if row and row[0] != NO_PAGE:
                 self._load(row[:1])
         return loaded.get(entity_id)

@@ -41,7 +41,9 @@ def copy_log(
 ) -> CopyResult:
     """Verify the changelogs that the target lacks, and copy them in order, along with the checkpoint.
 
-    Raises LogError, and copies nothing, if the target holds another log.
+    Then delete the target's outdated checkpoints, and any files that the log's base supersedes. `trust` is a
+    file of the keys that may have signed the log. Raises LogError, and copies nothing, if the target holds
+    another log or a newer base.
     """
     log = Log(source)
     storage = open_storage(target)
@@ -70,6 +72,7 @@ class _LogCopier:
         """Check that the target holds the same log, copy what it lacks, and delete its outdated files."""
         log = self._log
         notes = self._result.notes
+        # A log's `first` run is that of its base, or else 1. `runs` is the run of its head.
         missing = [run for run in range(log.first, log.runs + 1) if changelog_name(run) not in self._present]
         self._require_compatible_base()
         self._require_same_chain(set(missing))
@@ -97,6 +100,7 @@ class _LogCopier:
         log = self._log
         target_runs = sorted(int(name[:8]) for name in self._present if CHANGELOG_NAME.fullmatch(name))
         newest = max(target_runs, default=0)
+        # A trailer's `first` is the run with which its log starts, so the target has a base beyond our head.
         if newest > log.runs and Changelog(self._target, newest).trailer.first > log.runs:
             raise LogError(
                 f"{self._target.locate()} has replaced the past that {log} still holds. Nothing was copied. "
@@ -119,6 +123,7 @@ class _LogCopier:
         for run in sorted(boundaries - missing - {log.first - 1}):
             self._require_digest(Changelog(self._target, run).digest, run, changelog_name(run))
         after = changelog_name(log.runs + 1)
+        # If the target has the run after our head, but not the head, that run must name the head as parent.
         if log.runs in missing and after in self._present:
             self._require_digest(Changelog(self._target, log.runs + 1).header.parent, log.runs, after)
 
@@ -161,7 +166,7 @@ class _LogCopier:
     def _delete_old_checkpoints(self) -> None:
         """Delete the target's checkpoints that the copied log no longer keeps, ignoring failures."""
         for name in self._present.difference(self._log.checkpoint_files):
-            if 0 < checkpoint_run(name) <= self._log.runs:
+            if 0 < checkpoint_run(name) <= self._log.runs:  # A file that is no checkpoint gives 0.
                 with suppress(OSError, TagledgerError):
                     self._target.delete(name)
 

@@ -38,8 +38,10 @@ class BatchSizer:
     def __init__(self) -> None:
         # For each collection, the paths of each index. None stands for a text or wildcard index.
         self._indexes: dict[str, list[list[Path] | None]] = {}
+        # The present limit on a piece, and the number of pieces that went through since it last shrank.
         self._most_writes = MAX_BATCH_WRITES
         self._successes = 0
+        # Whether the last piece failed with one of the _STRAIN errors.
         self._strained = False
 
     def note_indexes(self, collection: str, indexes: Iterable[Document]) -> None:
@@ -47,6 +49,7 @@ class BatchSizer:
         self._indexes[collection] = []
         for index in indexes:
             fields = [field for field, _ in index["key"]]
+            # The server describes a text index by the field `_fts`, and a wildcard index by `$**`.
             if any(field.endswith(("_fts", "$**")) for field in fields):
                 self._indexes[collection].append(None)
             elif fields != ["_id"]:
@@ -88,9 +91,10 @@ def _index_keys(write: Write, indexes: list[list[Path] | None]) -> int:
     record = None
     for paths in indexes:
         if paths is None:
-            keys += 1 + text.count(b" ") + text.count(b",")
+            keys += 1 + text.count(b" ") + text.count(b",")  # About one key for each word or value.
         elif any(b'"%s":[' % key.encode() in text for path in paths for key in path):
             record = record or decode(text)
+            # The record is decoded only if its text shows a list on an indexed path. Each item is a key.
             keys += max(1, *(len(indexed_values(record, path)) for path in paths))
         else:
             keys += 1

@@ -32,6 +32,7 @@ _ID_RANGES: dict[IdType, Document] = {
     "uuid": {"$gte": Binary(bytes(16), 4), "$lte": Binary(b"\xff" * 16, 4)},
     "objectid": {"$gte": ObjectId(bytes(12))},
 }
+# This filter leaves out copies, which are documents whose `_origin.id` differs from their `_id`.
 _IS_NO_COPY = {"$expr": {"$eq": [{"$ifNull": ["$_origin.id", "$_id"]}, "$_id"]}}
 # Ids are checked against a collation in parts. Two parts go into one command, which is at most 16 MB.
 _BYTES_PER_PART = 6_000_000
@@ -64,6 +65,7 @@ class MongoStore:
         self._db = connection.database()
         # This isn't retried, so that a database that is down from the start is reported within seconds.
         self._hello = self._db.command("hello")
+        # Without transactions, an insert can still land after its importer has given up.
         self.takes_late_inserts = not has_transactions(self._hello)
 
     def read_positions(self) -> dict[str, Document]:
@@ -82,6 +84,7 @@ class MongoStore:
 
     def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
         documents = self._db[collection]
+        # If the collection has no document that could match, one query saves looking up all the ids.
         any_document = {"_id": {"$type": "string"}} if id_type == "string" else {}
         if not self._retrying(lambda: documents.find_one(any_document, {"_id": 1})):
             return {}
@@ -96,6 +99,8 @@ class MongoStore:
         return origins
 
     def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
+        # This finds the log's documents (or only those whose `_origin` has no id), and all without `_origin`.
+        # In a query, None matches a missing field too.
         marked: Document = {"_origin.log": log, **({"_origin.id": None} if unverified_only else _IS_NO_COPY)}
         query = {"$or": [marked, {"_origin": None}]}
         fields = {"_origin": 1} if unverified_only else None
@@ -112,7 +117,11 @@ class MongoStore:
     def _find_in_pages(
         self, collection: str, id_range: Document, query: Document, fields: Document | None
     ) -> Iterator[tuple[Any, bytes]]:
-        """Yield the `_id` and raw BSON of each match, in order. Each page is a query that can be retried."""
+        """Yield the `_id` and raw BSON of each match, in order. Each page is a query that can be retried.
+
+        `id_range` is a condition on `_id`, whose lower bound moves past each page. `fields` is a projection,
+        or None for whole documents.
+        """
         while True:
             in_range = {"$and": [{"_id": id_range}, query]}
             page = self._retrying(partial(self._page, collection, in_range, fields))

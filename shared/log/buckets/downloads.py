@@ -57,6 +57,7 @@ class Downloads:
         self._pending_bytes = 0
         self._cache = _PieceCache()
         # The window is the most requests that may be pending. Each takes a descriptor, and macOS allows 256.
+        # A negative limit means that there is none.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._window = min(_MAX_REQUESTS_AHEAD, descriptors // 4) if descriptors > 0 else _MAX_REQUESTS_AHEAD
         self._pool = ThreadPoolExecutor(self._window)
