@@ -17,6 +17,8 @@ def preview_refusals(before: Log, after: Log) -> list[Refusal]:
         return []
     imported = fold_at(before)
     pending = Fold(Spool()).read(after.sections(before.end))
+    # The removed ids, by collection and source. An entity that came and went since `before` was never
+    # imported.
     removals = empty_id_groups()
     for change in pending.recent_changes():
         if change.op == "remove" and (entity := imported.entities[change.collection].get(change.id)):

@@ -28,7 +28,9 @@ def reason_to_wait(
 ) -> str | None:
     """Say why the finished imports of one or more logs aren't enough yet, or return None if they are.
 
-    Each of `wanted` is `SOURCE` or `SOURCE@TAG`. Without any, every import that brought data will do.
+    Each of `wanted` is `SOURCE` or `SOURCE@TAG`. Without any, a finished import is enough, unless there are
+    open errors and no entities at all. In both cases, the logs that are waited for must have lost no
+    documents.
     """
     positions = [position for position, _ in imports]
     if not positions:
@@ -75,7 +77,10 @@ def _advice(positions: list[Position], source: str) -> str:
 
 
 def _imported_rows(store: Store, position: Position, source: str, revision: str) -> list[_RevisionRow]:
-    """Return the imported rows of a tag or commit in order or, without `revision`, the source's first row."""
+    """Return the imported rows of a tag or commit in order or, without `revision`, the source's first row.
+
+    A row after the position's point is from an unfinished import, and is left out.
+    """
     of_source = {"_origin.log": position.log, "source": source}
     if revision:
         stored = dict(store.find_rows(REVISIONS, of_source | {"revision": revision}))
@@ -90,7 +95,11 @@ def _imported_rows(store: Store, position: Position, source: str, revision: str)
 def _cause_of_delay(
     store: Store, position: Position, source: str, revision: str, rows: list[_RevisionRow]
 ) -> str | None:
-    """Say why a source's data, or that of its `revision`, is missing although its `rows` were imported."""
+    """Say why a source's data, or that of its `revision`, is missing although its `rows` were imported.
+
+    Return None if it isn't missing. That includes a source without open errors, since nothing then keeps data
+    back and the source may simply have none.
+    """
     summary = position.data.summary
     status = summary.sources.get(source)
     if status is None:
@@ -102,8 +111,12 @@ def _cause_of_delay(
         read = [row for row in rows if row.kind in (None, "late")]
         if not read or rows[-1].kind == "deleted" or _has_gone_back(store, position, source, status, read):
             return f"it was deleted or excluded, and the source stands at {status.revision}."
+        # `complete_at` is the point of the source's last complete revision, or 0. At such a revision the
+        # source has supplied records, and no error keeps back a whole collection or a file of several
+        # records.
         has_arrived = status.complete_at >= _first_point_with_data(read)
     else:
+        # The source has begun once it has supplied a record, and no error kept a collection from its first.
         has_arrived = status.has_begun
     if has_arrived or not (errors or summary.errors_truncated):
         return None
@@ -122,9 +135,12 @@ def _has_gone_back(
 
 
 def _first_point_with_data(rows: list[_RevisionRow]) -> int:
-    """Return the point from which on an error-free revision includes the data of the tag's present commit."""
+    """Return the earliest point at which a complete revision of the source shows that a tag's data arrived.
+
+    `rows` are the tag's readings, in order. If the tag was moved, only those at its present commit count.
+    """
     first = next(row for row in rows if row.commit == rows[-1].commit)
-    # A tag that came late is older than the source's state, so any error-free revision is newer.
+    # A tag that came late is older than the source's state, so any complete revision will do.
     return 1 if first.kind == "late" else first.point
 
 

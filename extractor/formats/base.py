@@ -50,7 +50,8 @@ class ReadHints(Struct, frozen=True):
     texts: tuple[str, ...] = ()
     # The steps of the mapping's `records`, along which the XML reader makes lists.
     records: tuple[str, ...] = ()
-    # Whether the file is a record or a list of records that the mapping stores without shrinking them.
+    # Whether the mapping stores each record without shrinking it. A reader may then refuse a record that is
+    # too large before it builds the record.
     stored_whole: bool = False
 
 
@@ -92,7 +93,11 @@ class FilePieces(NamedTuple):
 
 
 def split_lines(data: bytes, records_key: str | None, by_key: bool) -> FilePieces | None:
-    """Cut a file into a piece for each line, without the empty lines at its end. See `Format.split`."""
+    """Cut a file into a piece for each line, without the empty lines at its end.
+
+    Return None if it has no lines, is UTF-16, or has its records under the top-level key `records_key`. Every
+    splitter takes `by_key`, which says that a dict's entries are the records, but lines don't need it.
+    """
     lines = data.split(b"\n")
     while lines and lines[-1] in (b"", b"\r"):
         lines.pop()

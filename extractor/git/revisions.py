@@ -70,6 +70,7 @@ def find_route(
     names = tag_names(refs)
     current = cursor.revision if cursor else None
     selection = tags.select_tags(names, source.tags, prereleases=source.prereleases, current=current)
+    # The left-out tags are those that only a default excludes, such as pre-releases.
     candidates = mirror.read_tags(refs, [*selection.names, *selection.left_out])
     graph = mirror.read_graph([*(tag.id for tag in candidates), *filter(None, [tip])])
     if tip:
@@ -86,6 +87,7 @@ def find_route(
     _refuse_switch_of_tag_style(current, newest, left_out, graph)
     route = _route_through_tags(selected, cursor, known_tags)
     route.left_out = [tag.name for tag in tags.find_newer_tags(newest, left_out, graph)][-_MAX_LEFT_OUT_TAGS:]
+    # `route.behind` has the selected tags before those that the run reads. A new one among them is late.
     late_tags = [tag.name for tag in route.behind if tag.name not in known_tags]
     if cursor and late_tags:
         route.notes.append(
@@ -131,7 +133,11 @@ def _refuse_switch_of_tag_style(
 
 
 def _route_through_tags(selected: list[Commit], cursor: Cursor | None, known_tags: KnownTags) -> Route:
-    """Split the selected tags at the cursor, into those that the run reads and those that come before."""
+    """Split the selected tags at the cursor, into those that the run reads and those that come before.
+
+    The arguments of `Route` are the tags to read, the cursor's tag if the run continues from it, and the tags
+    before those to read. `known_tags` has each recorded tag's commit id and date.
+    """
     if cursor is None:
         return Route(selected)
     for count, tag in enumerate(selected, 1):
@@ -165,10 +171,12 @@ def _route_through_commits(
         if cursor is None:
             return mirror.read_commits([last])
         commits, _ = mirror.read_first_parents(last, None)
+        # A failing handler's entities are from its last good revision, so that counts as a past head too.
         last_good = (state.last_good_revision for state in cursor.reader_states.values())
         past_heads = {last, *recorded_commits(), *last_good}
         return [commit for commit in commits if commit.id in past_heads]
 
+    # The key goes into digests, so that a change of either setting shows.
     key = f"{source.follow} {source.since}"
     if cursor is None:
         return Route(select_up_to(tip), selection_key=key)

@@ -40,7 +40,8 @@ class AllowedSigners:
         tag_ids = {tag.name: refs[TAG_PREFIX + tag.name] for tag in (*route.behind, *route.ahead)}
         with self._mirror.git.open_object_reader() as reader:
             contents = dict(zip(tag_ids, reader.read([*tag_ids.values()]), strict=True))
-        # The name inside the tag object must match, since anyone can push an old signed tag under a new name.
+        # The name on the tag object's third line must match, since anyone can push an old signed tag under a
+        # new name.
         signed = {
             name: tag_ids[name]
             for name, content in contents.items()
@@ -60,6 +61,8 @@ class AllowedSigners:
         """Return the route without its unsigned commits, or raise RefusedError if the newest is unsigned.
 
         A commit can't be deleted as a tag can, so a signed commit on top of it lets the source go on.
+        `route.ahead` has the commits that the run would read. The cursor's commit, `route.current`, is
+        already recorded, and so stays among the earlier commits even if it is unsigned.
         """
         signed = self._find_signed(route.ahead)
         if route.ahead and route.newest not in signed:

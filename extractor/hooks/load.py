@@ -65,7 +65,7 @@ def load_hook(spec: str, folder: Path) -> Hook:
     Raise UsageError if the module can't be imported, or has nothing callable under that name.
     """
     module_name, _, name = spec.partition(":")
-    ProcessState.ran_hooks = True
+    ProcessState.ran_hooks = True  # The process must then shut down in full, to close what a hook left open.
     sys.path[:] = [entry for entry in sys.path if entry not in _added_to_sys_path]
     importlib.invalidate_caches()
     local, installed = _find_dependencies(module_name, folder)
@@ -111,6 +111,7 @@ def _unload_changed(local: _Dependencies, installed: _Dependencies) -> None:
         for name in _loaded_modules_of(stale):
             del sys.modules[name]
         for name in local.keys() & _imported.keys():
+            # The loaded module of that name may be a library's, which must stay.
             if getattr(sys.modules.get(name), "__file__", None) == _imported[name].path:
                 del sys.modules[name]
     _imported.update(dependencies)
@@ -162,6 +163,8 @@ def _import_hook_module(module_name: str, spec: str, folder: Path) -> object:
     try:
         return importlib.import_module(module_name)
     except BaseException as error:
+        # This is true if the hook's module or a package above it is missing, and not something that it
+        # imports.
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise UsageError(
                 f"The hook `{spec}` has no module `{module_name}`. Put it in {folder}, or install it."
@@ -185,6 +188,8 @@ def _find_dependencies(module_name: str, folder: Path) -> tuple[_Dependencies, _
     while pending:
         name = pending.pop()
         top_level = name.partition(".")[0]
+        # The hook's own package is followed even if it has a reserved name, since it then shadows the
+        # library.
         if not name or name in local or (top_level != own_package and _is_reserved(top_level)):
             continue
         stem = name.replace(".", "/")

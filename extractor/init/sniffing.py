@@ -115,6 +115,7 @@ def options_for_workbook(options: ReadOptions, content: FileContent) -> ReadOpti
     A workbook can't be sniffed as text, so `content` is the result of reading it as if it had a header.
     """
     records: list[Record] = content.documents[0][:SNIFFED_ROWS]
+    # The keys of a record are the cells of the workbook's first row.
     rows = [[*record] for record in records[:1]] + [[cell or "" for cell in row.values()] for row in records]
     return options if has_header(rows) else options._replace(columns=_column_names(_TextTable(",", rows), ""))
 
@@ -139,6 +140,7 @@ class _FileHead(NamedTuple):
 
 def _read_head(text: str) -> _FileHead:
     lines = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
+    # The text comes from at most SNIFFED_BYTES, and UTF-16 takes two bytes for a character.
     if len(text) > SNIFFED_BYTES // 2 and len(lines) > 1:
         lines.pop()  # The last line may have been cut short.
     prefix = next((mark for mark in _COMMENT_PREFIXES if lines and lines[0].startswith(mark)), None)
@@ -176,7 +178,8 @@ def _table_options(name: FormatName, table: _TextTable, head: _FileHead) -> Read
 def _detect_table(lines: list[str]) -> _TextTable | None:
     """Return the lines as a table if some delimiter splits nearly all of them into the same number of cells.
 
-    Tabs are tried first. With tabs the number may be off by one, since a last empty cell is often left out.
+    Tabs are tried first. With tabs the number may be off by one, since a last empty cell is often left out. A
+    row counts only if it has several cells, and the first isn't blank.
     """
     for delimiter in sorted(DELIMITERS, key=lambda delimiter: delimiter != "\t"):
         rows = _split_rows(lines, delimiter)
@@ -212,7 +215,9 @@ def has_header(rows: list[list[str]]) -> bool:
     """Return whether the first row names the columns.
 
     Each column votes: a heading breaks the pattern of the cells below it, as `price` does above numbers,
-    while data fits. If the votes are no majority for a header, the row needs a usual heading such as `name`.
+    while data fits. A majority makes the row a header, and so do two or more years as headings. Failing that,
+    every cell must be a possible name, and the row must either have a usual heading such as `name` or be the
+    only row.
     """
     first, *others = ([cell.strip() for cell in row] for row in rows or [[]])
     others = [row for row in others if row != first]

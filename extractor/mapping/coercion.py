@@ -105,6 +105,7 @@ class TypeCoercer:
         causes: list[str] = []
         for field_type in field_types:
             try:
+                # A value that isn't text or a bool is taken as a number that the format has parsed.
                 if field_type in ("int", "float", "decimal") and type(value) not in (str, bool):
                     return _convert_number(value, text, field_type)
                 return self._parsers[field_type](text)
@@ -117,10 +118,11 @@ class TypeCoercer:
         raise RecordError(f"field `{field}` {causes[0]}", field=field, detail=quote(text))
 
     def _parse_number(self, text: str, *, whole: bool = False) -> str:
+        """Return a number that may be in a regional form, such as `1.234,5`, as plain decimal text."""
         return normalise_number(text, self._decimal_mark, whole=whole, commas_likely=self._delimiter == ";")
 
     def _parse_int(self, text: str) -> int:
-        if text.isascii() and text.isdigit() and len(text) < 19:
+        if text.isascii() and text.isdigit() and len(text) < 19:  # Up to 18 digits always fit in 64 bits.
             return int(text)
         return _require_whole(Decimal(self._parse_number(text, whole=True)))
 
@@ -172,6 +174,7 @@ def _convert_number(value: Any, text: str, field_type: FieldType) -> Any:
 def _require_whole(number: Decimal) -> int:
     if not number.is_finite() or number != number.to_integral_value():
         raise ValueError("is not a whole number; type the field as `float` or `decimal`")
+    # This only avoids building a huge int. The exact limit is checked when the record is encoded.
     if number.adjusted() > 19:
         raise ValueError("is beyond 64 bits; type the field as `string` or `decimal`")
     return int(number)

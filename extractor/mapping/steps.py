@@ -24,7 +24,7 @@ from .rows import DROPPED, Rows
 
 
 def _coerce_extended_json(coercer: TypeCoercer, record: Record) -> Record:
-    """Return a copy of the record with its `types`, and plain numbers and text for its Extended JSON."""
+    """Return a copy of the record with its wrappers made plain JSON, and then its `types` applied."""
     return coercer(convert_wrappers(record, _to_comparable))
 
 
@@ -69,7 +69,10 @@ class WhereFilter:
     def _test_row(
         self, coerce: Callable[..., Record], record: Record, key: str | None, position: int, parent: Parent
     ) -> Any:
-        """Return None to keep the row, DROPPED to drop it, or else the RecordError that is to be deferred."""
+        """Return None to keep the row, DROPPED to drop it, or else the RecordError that is to be deferred.
+
+        `key`, `position` and `parent` say where the row stands in its file, for the expression's variables.
+        """
         try:
             self._refuse_respelling(record)
             typed_record = coerce(record)
@@ -150,6 +153,7 @@ def _move_nested_field(old: str, new: str, value: Any) -> Any:
     found = compile_paths(old).find(value)
     if not found:
         return value
+    # The second test finds a list on the way to `old` that gave only one value.
     through_a_list = len(found) > 1 or compile_paths(old.rpartition(".")[0]).find_parallel_lists(value)
     return _put_renamed_value(compile_paths(old).omit(value), new, found if through_a_list else found[0])
 

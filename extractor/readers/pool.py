@@ -32,6 +32,7 @@ _MOST_DEFAULT_WORKERS = 8
 def cpu_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """Return how many cores this process may use. Python's own counts ignore a container's CPU limit."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # These are the files of cgroup v2 and v1. Without a limit, the quota is `max` (a ValueError) or -1.
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
@@ -104,7 +105,8 @@ def _assign_workers(tasks: Sequence[ParseTask], costs: list[int], workers: int, 
     """Return the index of the worker for each task.
 
     All versions of a file go to one worker, so that it can send deltas, unless they add up to more than half
-    of a worker's fair share.
+    of a worker's fair share. A delta is what changed in a parsed file since the last version that the worker
+    sent.
     """
     cost_by_file = Counter[tuple[str, str]]()
     for task, cost in zip(tasks, costs, strict=True):
@@ -176,8 +178,10 @@ def _run_worker(
 
     The worker reads its files from the trees itself, so that none passes through the parent.
     """
+    # The parent handles Ctrl-C and ends the workers. Its handler for SIGTERM must not run here.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # With a read end open here, a write would block instead of failing once the parent has gone.
     for read_end in inherited_read_ends:
         read_end.close()
     with suppress(BrokenPipeError), pipe:

@@ -42,6 +42,7 @@ def filter_reread(
     This is for a run that finds both an edited mapping and newer revisions, and so first reads the current
     revision again. The edit may have been written for the newer files: if `ignore: [password]` became
     `ignore: [secret]` because the source renamed the field, the reread must not publish the old `password`.
+    `next_records` are the records that the next revision gives, by id.
     """
     records: dict[str, bytes] = {}
     for entity_id, doc in parsed.records.items():
@@ -85,6 +86,8 @@ def reject_lookalikes(parsed: ParsedFile, named: NamedFields, entities: FoldedCo
     it, and then every record of the file that has it is rejected. The mapper can't do this check, since only
     the entities show whether the field was always there. `named` are the fields that the mapping names.
     """
+    # A replacement resembles an ignored field that no record has. Each of `parsed.lookalikes` stands beside
+    # the ignored field that it resembles.
     replacements = [
         suggestion
         for field, suggestion in (parsed.unmatched_fields or {}).items()
@@ -128,7 +131,8 @@ class MissingFieldDetector:
         self._collection = mapper.name
         self._source = source
         self._state = state
-        # Each field to watch, with the key of the mapping that names it, such as `fields` or `types`.
+        # Each field to watch, with the key of the mapping that names it, such as `fields` or `types`. Of
+        # several keys, the last is the one in which a wrong name does the most harm.
         self._watched = {
             field: keys[-1] for field, keys in mapper.pipeline.named_fields.items() if "ignore" not in keys
         }
@@ -147,6 +151,7 @@ class MissingFieldDetector:
         if not self._watched:
             yield
             return
+        # A file's `unmatched_fields` are the named fields that none of its records has, or None if unchecked.
         with_records = [file for file in files if file and file.records and file.unmatched_fields is not None]
         missing: UnmatchedFields = {}
         if with_records:
@@ -185,7 +190,9 @@ class MissingFieldDetector:
         """Report the field if no entity of the source has it now, unless it was rare and nothing replaced it.
 
         `lost` has the old value of each entity that has just lost the field. `suggestion` is a field of the
-        new records with a similar name, if there is one.
+        new records with a similar name, if there is one. A field was rare if few entities lost it, and those
+        are at most a third of the source's. It was replaced if there is a suggestion, or if the first few of
+        those entities all gained the same field.
         """
         if not lost:
             return

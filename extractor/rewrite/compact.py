@@ -31,6 +31,7 @@ def compact(
     options = RewriteOptions(cache, dry_run, signing_key, trust, confirm, progress)
     with open_old_log(changelogs, options) as old:
         cut = START if before is None else PointResolver(old.log).start_of(before)
+        # There is nothing to do if the log is one run, and all revisions up to the cut are folded already.
         if old.size.runs == 1 and all(revision.folded for revision in old.revisions[: cut.revisions]):
             return old.idle_result()
         with closing(LogRewrite(old, "compact")) as rewrite:
@@ -82,5 +83,6 @@ def _later_runs_need(rewrite: LogRewrite, revision: RevisionHeader) -> bool:
     """
     cursor = rewrite.state.cursors.get(revision.source)
     replays_heads = cursor is not None and cursor.follow == "head" and HANDLER_READER in cursor.reader_states
+    # `is_tag` is also true of a program's revision, which has no commit, and of an edit, which `rereads`.
     is_git_tag = revision.is_tag and bool(revision.commit) and not revision.rereads
     return replays_heads or bool(revision.kind) or is_git_tag

@@ -53,6 +53,8 @@ class RunRecorder:
         # A first run that could read nothing must not start a log.
         if writer.log.head or self._state.cursors:
             writer.publish(trailer)
+        # Refs that moved without changing anything reach no changelog. An idle marker in the cache keeps
+        # later runs from reading them again.
         if not result.changelog and not result.dry_run and not result.open.get("error"):
             for job in moved:
                 if job.name not in self._sources.failures:
@@ -88,6 +90,7 @@ class RunRecorder:
         """
         self._collections.declare_settings()
         options, mapped = self._options, self._collections.mapped
+        # A collection's `pending_sources` are those of its sources that the run has yet to start reading.
         for job in replays:
             for mapper in job.mappers:
                 mapped[mapper.name].pending_sources.add(job.name)
@@ -109,8 +112,8 @@ class RunRecorder:
     def _prune(self) -> None:
         """Withdraw the claims of the sources, collections and handlers that have left the config.
 
-        Each source that loses a reader gets a `pruned` revision. A collection that is left empty and unread
-        is forgotten.
+        Each source that loses a reader gets a `pruned` revision. A collection that is left with no entity and
+        no reader is forgotten. Nothing is pruned if any source has failed.
         """
         state, selected = self._state, self._options.sources
         leftovers = self._sources.find_leftovers(state.cursors)
@@ -121,6 +124,7 @@ class RunRecorder:
                 "Nothing was pruned, since a source that failed may be the replacement."
             )
             return
+        # With `pruning`, even `on_missing: keep` retains no entity.
         claims = cache(partial(self._collections.load_claims, pruning=True))
         pruned_collections: set[str] = set()
         for source, reader_names in leftovers.items():

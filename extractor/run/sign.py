@@ -21,8 +21,9 @@ def sign_log(
     head = Log(storage).head
     if head is None:
         raise UsageError(f"{storage.locate()} has no changelog yet. Run `tagledger extract --signing-key`.")
-    if not find_signature_fault(head, signer.own_key):
+    if not find_signature_fault(head, signer.own_key):  # This key has already signed the head.
         return ExtractResult()
+    # The two Nones say that the log may have any name, and that there is no cache folder.
     with next_run(storage, None, None, dry_run=False, signer=signer) as (_, writer):
         writer.log.verify()
         writer.publish(writer.build_trailer(), even_if_empty=True)

@@ -2,6 +2,9 @@
 
 The decision for each id is made by `resolve_claims`. This module gathers the claims for it, checks the
 outcome against the unique indexes, and records the resulting changes, claim notes and disputes in the state.
+
+A `ClaimValue` is a record (a `Doc`) or a hold. An `unread` hold is void, and is withdrawn, if it protects
+nothing: the id has no entity or, without `merge`, another place supplies a record.
 """
 
 from collections import defaultdict
@@ -95,7 +98,8 @@ class ConflictResolver:
         self._further_places: defaultdict[str, list[Place]] = defaultdict(list)
         self._constraint: UniqueConstraint | None = None
         # The blocked ids, each with its record's place: those that a unique index keeps out, and those that
-        # an earlier run couldn't merge. They are tried again whenever anything is resolved.
+        # an earlier run couldn't merge. `resolve_pending` tries them all again, unless the collection has
+        # `merge` and no unique index.
         self._blocked: dict[str, Place] = {}
         # The pending ids that the latest check of the unique indexes refused.
         self._violations: dict[str, UniqueViolation] = {}
@@ -107,10 +111,10 @@ class ConflictResolver:
         for entity_id, claims in self._noted.items():
             for place, claim in claims.items():
                 self.claims_by_file[place][entity_id] = decode_claim(claim, merging=bool(self._rules.merge))
-                if claim.hold and claim.doc:
+                if claim.hold and claim.doc:  # A unique index or a failed merge kept this record out.
                     self.disputes.restore(entity_id, place)
                     self._blocked[entity_id] = place
-            if not claims:
+            if not claims:  # A note without claims marks a kept entity. `place[:2]` is its source and tag.
                 self._kept_ids[self._entities[entity_id].place[:2]].add(entity_id)
             elif len(claims) > 1 and not self._has_layers(entity_id) and entity_id not in self._blocked:
                 # These claims were recorded without `merge`, even if the config has it now.
@@ -209,7 +213,7 @@ class ConflictResolver:
     # Checking the unique indexes
 
     def _check_unique_indexes(self) -> None:
-        """Make the blocked ids pending again, and find the pending ids that a unique index refuses."""
+        """Find the pending ids that a unique index refuses, after making pending the blocked ids to retry."""
         constraint = self._current_constraint()
         # Without a unique index, layers can be blocked only by a failed merge, which would just fail again.
         if constraint or not self._rules.merge:
@@ -349,10 +353,12 @@ class ConflictResolver:
     def _describe_dispute(self, entity_id: str, name_rivals: bool) -> Problem | None:
         """Return the problem of a disputed id: a taken unique value, a failed merge, or different records.
 
-        Listing the rival places is costly, so it is left out unless `name_rivals` is set.
+        Listing the rival places is costly, so it is left out unless `name_rivals` is set. Return None if the
+        id's layers merge without an error.
         """
         if violation := self._violations.get(entity_id):
             problem = make_record_problem("not-unique", entity_id, f"{violation}; mend one of the two")
+            # A problem's `ids` are the entities that it holds, and a new id has no entity to hold.
             return problem if entity_id in self._entities else structs.replace(problem, ids=[])
         rivals: list[str] = []
         if self._rules.merge or name_rivals:

@@ -45,7 +45,7 @@ class Intent(Struct, frozen=True):
     While a position has one, the database may hold any part of that import.
     """
 
-    # The import's target, in the same terms as a position's.
+    # The import's target: the run, how many of its revisions to import, and the digest of its changelog.
     run: int
     revision: int
     digest: str
@@ -104,7 +104,7 @@ class RedactionProgress(Struct, frozen=True):
 
     # What they had erased as of the last import: for each collection or field, the number of erasures.
     applied: dict[str, int] = field(default={}, name="erased")
-    # How many of them have also been cleared from the database's free space.
+    # The number of the log's redactions whose data has also been cleared from the database's free space.
     scrubbed: int = 0
 
 

@@ -51,13 +51,14 @@ class PinnedView:
         # For each pinned source, the point of its last visible revision, and that of its first hidden one.
         self._last_visible = dict.fromkeys((pin.source for pin in pins), START)
         self._first_hidden: dict[str, Point] = {}
-        # Whether each of a pinned source's `carried` revisions is visible. A `rebuild` puts those first in
-        # the log, so their points don't tell.
+        # Whether each of a pinned source's `carried` revisions is visible. Those hold data that `rebuild`
+        # copied from the old log. They come first in the new log, so their points don't tell.
         self._carried_is_visible: dict[Point, bool] = {}
 
     def sections(self, after: Point) -> Iterator[Section]:
         """Yield the visible revisions between `after` and the target."""
         for section in self._log.sections(after, self.target):
+            # A source without a pin has no entry, so all of its revisions are visible.
             last_visible = self._last_visible.get(section.revision.source, section.point)
             if self._is_visible(section.point, last_visible):
                 yield section
@@ -84,7 +85,7 @@ class PinnedView:
         return collections
 
     def allows_incremental_import(self, position: Position) -> bool:
-        """Whether it is enough to pass over the pinned sources' revisions since the position."""
+        """Whether an import may just apply the unpinned sources' new revisions, and needs no reconcile."""
         if not are_same_pins(self.pins, position.pins):
             return False
         if not self.pins:
@@ -118,7 +119,10 @@ class PinnedView:
         return VisibleState(fold.ledger, entities, summary)
 
     def _locate(self, pin: Pin, all_revisions: dict[Point, RevisionHeader]) -> None:
-        """Find the pin in the log, and note which revisions of its source are visible."""
+        """Find the pin in the log, and note which revisions of its source are visible.
+
+        A pin that the log no longer has is noted as orphaned. One after the target raises UsageError.
+        """
         end = locate_pin(pin, {point: rev for point, rev in all_revisions.items() if point <= self.target})
         if end is None:
             if locate_pin(pin, all_revisions):
@@ -138,7 +142,11 @@ class PinnedView:
             self._carried_is_visible[point] = by_commit.get(own[point].commit or "", is_older)
 
     def _find_shared_collections(self, all_revisions: dict[Point, RevisionHeader]) -> set[str]:
-        """Return the collections that both a pinned source and another wrote to, and update `pins`."""
+        """Return the collections that both a pinned source and another wrote to, and update `pins`.
+
+        Each pin gets its present `collections` and `shared`. Raise RefusedError if a pinned source seems to
+        have been renamed.
+        """
         collections_by_source: defaultdict[str, set[str]] = defaultdict(set)
         for pin in self.pins:
             if pin.source in self.orphaned_sources:
@@ -161,7 +169,10 @@ class PinnedView:
     def _read_shared_entities(
         self, shared: set[str], kept: list[Change], all_revisions: dict[Point, RevisionHeader]
     ) -> list[Change]:
-        """Return the entities of the shared collections, with each source's records as of its own point."""
+        """Return the entities of the shared collections, with each source's records as of its own point.
+
+        `kept` are the orphaned sources' entities, which were read from the database.
+        """
         # The starting state that `compact` leaves is whole only at its end.
         folded_until = max((point for point, rev in all_revisions.items() if rev.folded), default=START)
 

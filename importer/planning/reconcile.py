@@ -62,6 +62,8 @@ class Reconciler:
                 origin = store.decode(stored.data).get("_origin")
                 # The application's documents can be many, so only one that has an entity keeps its bytes.
                 kept = stored if change else stored._replace(data=b"")
+                # An `_origin` proves that the document is the log's if it has an id, or if the id has an
+                # entity. For any other document, the journal of imported ids decides below.
                 if origin is not None and ("id" in origin or change):
                     extra.append(kept)
                 else:
@@ -101,6 +103,7 @@ class Reconciler:
             if key in self._unmarked and write.mode == "replace":
                 write.mode = "mark"
             elif key in self._wrong_id_type and write.mode in ("insert", "adopt"):
+                # The write takes the application's fields from its predecessor.
                 write.predecessor = self._wrong_id_type[key].data
         for (collection, entity_id), stored in self._wrong_id_type.items():
             old_shape = DocumentShape(id_type=stored.id_type)
@@ -111,7 +114,8 @@ class Reconciler:
 def _has_same_values(stored: Mapping[str, Any], expected: Mapping[str, Any], write: Write) -> bool:
     """Whether a stored document has the expected values in the fields that the write owns.
 
-    The application's own fields don't count, and neither does a missing `_origin` or `_origin.id`.
+    The application's own fields don't count, and neither does a missing `_origin` or `_origin.id`. If
+    `owned_fields` is None, the write owns every field.
     """
     owned = write.layout.owned_fields
     fields = {name: value for name, value in stored.items() if owned is None or name in owned}
@@ -137,8 +141,9 @@ def _comparable(value: Any) -> object:
 def row_repairs(store: Store, log: str, collections: Iterable[str], rows: Iterable[Write]) -> Iterator[Write]:
     """Yield the writes that make the log's history and revision rows in `collections` equal to `rows`.
 
-    Each collection's rows must come in the order of their ids. They are compared one range of ids at a time,
-    so that memory doesn't grow with the log.
+    A row here is a document that records one change or one revision. Each collection's rows must come in the
+    order of their ids. They are compared one range of ids at a time, so that memory doesn't grow with the
+    log.
     """
     compared_until = dict.fromkeys(collections, "")
 

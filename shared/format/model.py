@@ -148,7 +148,10 @@ class RevisionHeader(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_tag(self) -> bool:
-        """Return whether the revision has a name of its own, and not just its commit id."""
+        """Return whether the revision has a name of its own, and not just its commit id.
+
+        That is true of a git tag, but also of an edit and of a revision that a `record()` program wrote.
+        """
         return self.revision != self.commit
 
     @property

@@ -41,7 +41,9 @@ def to_bson_document(
 ) -> Record:
     """Return the record with its `_id`, and with its Extended JSON and typed fields as BSON values.
 
-    `doc` is the record's JSON, if the caller has it. It spares most records a search for Extended JSON.
+    `shape` says whether the collection has Extended JSON (`extended`), and which fields have native types
+    (`natives`). `doc` is the record's JSON, if the caller has it. It spares most records a search for
+    Extended JSON.
     """
     document = add_id(entity_id, record, shape)
     if shape.extended and (doc is None or may_hold_extended_json(doc)):
@@ -49,6 +51,8 @@ def to_bson_document(
     if shape.natives:
         document = shape.converter(_to_bson)(document)
     document["_id"] = stored_id = to_bson_id(entity_id, shape.id_type)
+    # An id that the record gives as a 64-bit integer stays one, though bson would store a small int in 32
+    # bits.
     if shape.extended and isinstance(stored_id, int) and record.get("_id") == {"$numberLong": entity_id}:
         document["_id"] = Int64(stored_id)
     return document

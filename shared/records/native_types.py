@@ -89,7 +89,10 @@ def native_fields_of(types: FieldTypes) -> NativeFields:
 
 
 def parse_native(text: str, field_type: FieldType) -> object | None:
-    """Return the native value that `text` stands for, or None if BSON has no such value of that type."""
+    """Return the native value or the int that `text` stands for, or None if BSON can't hold it as that type.
+
+    The types `string`, `float` and `bool` always give None. A date gives a datetime in UTC.
+    """
     if field_type == "int" or field_type == "uuid" or field_type == "objectid":
         normalised = normalise_id(text, field_type)
         return normalised and _ID_CLASSES[field_type](normalised)
@@ -125,7 +128,8 @@ def make_record_converter(fields: NativeFields, adapt: Adapter) -> Callable[[Rec
 def make_converter(field_types: list[FieldType], adapt: Adapter) -> Callable[[Any], Any]:
     """Return a function that parses a text, or each text in a list, as the first of the types that fits.
 
-    Anything else stays as it is. The function caches its results, since values such as dates repeat.
+    `adapt` is applied to each parsed value, and anything else stays as it is. The function caches its
+    results, since values such as dates repeat, unless they may be binary and so large.
     """
 
     @lru_cache(0 if "binary" in field_types else _MAX_CACHED_TEXTS)

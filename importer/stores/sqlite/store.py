@@ -1,4 +1,7 @@
-"""Reading an SQLite database. An import is one transaction, whose write lock is also its lease."""
+"""Reading an SQLite database. An import is one transaction, whose write lock is also its lease.
+
+`IS_NO_COPY` excludes a row whose `_origin` names another id, as when the application has copied a document.
+"""
 
 import sqlite3
 from collections import Counter
@@ -36,7 +39,7 @@ def open_sqlite(url: str, path: Path) -> Generator["SqliteStore"]:
             file.require_unchanged()
     except sqlite3.Error as error:
         advice = _ADVICE.get(
-            getattr(error, "sqlite_errorcode", 0) & 0xFF,
+            getattr(error, "sqlite_errorcode", 0) & 0xFF,  # The low byte is the primary result code.
             "Check the path (an absolute one takes four slashes), its tables and the disk.",
         )
         raise OperationError(f"{url} failed: {error}. Nothing was changed. {advice}") from None
@@ -63,17 +66,23 @@ class SqliteStore:
 
     @contextmanager
     def lease(self, log: str, seconds: float) -> Generator[SqliteWriter]:
+        """Hold the write lock for a block that is one transaction, and yield the writer for `log`."""
         has_data = self.file.select_value("1", POSITIONS, "LIMIT 1") is not None
         with self.file.transaction(seconds, has_readers=has_data):
             yield SqliteWriter(self.file, log, self.label)
 
     def get_origins(self, collection: str, ids: Sequence[str], id_type: IdType) -> dict[str, Any]:
+        """Return the `_origin` of each of these ids that has a row. Ids are text, whatever `id_type`."""
         if self.file.select_value("1", collection, "LIMIT 1") is None:
             return {}
         found = self.file.select_by_ids(f"_id, {rows.ORIGIN_WITH_TEXT_ID}", collection, ids)
         return {row_id: rows.decode_column(origin) for row_id, origin in found}
 
     def scan(self, collection: str, log: str, *, unverified_only: bool = False) -> Iterator[StoredDocument]:
+        """Yield the log's documents, and those that have no `_origin`.
+
+        `unverified_only` leaves out those whose `_origin` has an id.
+        """
         if self._flaw(collection):
             return iter(())
         condition = f"{ORIGIN_ID} IS NULL" if unverified_only else IS_NO_COPY
@@ -84,6 +93,10 @@ class SqliteStore:
     def find_rows(
         self, collection: str, where: Mapping[str, str], after: str = "", until: str | None = None
     ) -> Iterator[tuple[str, bytes]]:
+        """Yield the id and the encoded document of each row whose dotted fields equal `where`, by id.
+
+        Only ids above `after` and up to `until` are included.
+        """
         conditions = {"_id > ?": after}
         if until is not None:
             conditions["_id <= ?"] = until
@@ -94,6 +107,7 @@ class SqliteStore:
         return iter(self.file.select(f"_id, {ENCODED_ROW}", collection, rest, [*conditions.values()]))
 
     def count(self, collection: str, log: str) -> Counter[str]:
+        """Return the number of the log's documents for each source."""
         if self._flaw(collection):
             return Counter()
         rest = f"WHERE {ORIGIN_LOG} = ? AND {IS_NO_COPY} GROUP BY 1"
@@ -108,6 +122,7 @@ class SqliteStore:
         return CollectionFingerprint.of(self.file.select_value("count(*)", collection) or 0, newest)
 
     def find_obstacles(self, collections: Sequence[str], writes: Sequence[Write] = ()) -> Iterator[Obstacle]:
+        """Yield an obstacle for each of the collections whose existing table can't hold documents."""
         # Any collation on `_id` is a flaw of the table, so the ids of the writes don't matter.
         for name in collections:
             flaw = self._flaw(name)
@@ -136,6 +151,7 @@ class SqliteStore:
         return None
 
     def scrub(self) -> None:
+        """Clear deleted data from the file and its -wal. Raise OperationError if a reader prevents it."""
         connection = self.file.connection
         connection.execute("PRAGMA cache_spill = 1")  # Otherwise VACUUM's copy of the file stays in memory.
         connection.execute("VACUUM")
