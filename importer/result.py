@@ -17,6 +17,7 @@ class ImportResult:
     start: Position
     # Where the import ended, or in a dry run where it would end.
     position: Position
+    # The number of the log's runs that lie after `position`, wholly or in part.
     pending_runs: int = 0
     dry_run: bool = False
     # Whether `until` stopped it before the end of a run.

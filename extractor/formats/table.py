@@ -56,7 +56,7 @@ def find_header(rows_by_delimiter: Mapping[str, Iterable[TableRow]], hints: Read
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Return whether a row has only one filled cell, as a title does.
+    """Return whether a row has at most one filled cell, as a title does.
 
     `,price` is no title: that is how pandas and R head one column and its index.
     """
@@ -170,6 +170,8 @@ def table_to_records(header: TableHeader, rows: Iterable[TableRow], hints: ReadH
     unnamed = [index for index, name in enumerate(columns) if not name]
     id_columns = [name for name in columns if name in hints.id_columns]
     max_cells = len(columns)
+    # A row must reach the header's last named column. With columns from the config, it may end anywhere,
+    # and may have blank cells beyond them.
     min_cells = 1 if hints.columns else max(index for index, name in enumerate(columns, 1) if name)
     # For speed, only one cell is looked at to rule out that a row is blank or repeats the header. It is the
     # last cell that a row must have, since the first could have a BOM.
@@ -286,5 +288,8 @@ def _ends_with_totals(records: list[Record], id_columns: list[str]) -> bool:
 
 
 def _parse_amount(cell: str) -> float:
-    """Return a cell's number, or 0 for a blank cell. Raise ValueError if it is no number."""
+    """Return a cell's number, or 0 for a blank cell. Raise ValueError if it is no number.
+
+    A comma before the last three digits, as in `1,234`, is taken to separate thousands.
+    """
     return float(normalise_number(cell.strip() or "0", None, whole="," in cell[-4:-3], commas_likely=False))

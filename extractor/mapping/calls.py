@@ -57,7 +57,8 @@ class MappingHooks:
     def transform(self, record: Record, key: str | None, position: int, parent: Parent) -> Any:
         """Return what the `transform` hook makes of a record, or DROPPED if it returns None.
 
-        A failure of the hook raises FileError, and so makes the whole file unreadable.
+        A failure of the hook raises FileError, and so makes the whole file unreadable. `position` is unused,
+        but `Rows.evaluate` passes it to every step.
         """
         context = Context(parent.file.path, key, parent.value, parent.root, parent.file.source)
         try:
@@ -85,5 +86,6 @@ class MappingHooks:
 
 
 def _hook_error(hook: str, error: BaseException) -> FileError:
+    """Return the FileError for a hook's exception. An interruption by a signal is raised again instead."""
     cause, detail = describe_exception(error)
     return FileError("hook", f"its `{hook}` hook {cause}", detail=detail)

@@ -49,7 +49,7 @@ class RowTrace:
         self.initial_indexes = self.current_indexes()
 
     def current_indexes(self) -> list[int]:
-        """Return each remaining row's line if the format tells lines, else its position, counted from 0."""
+        """Return each remaining row's line if the format tells lines, else its position. Both start at 0."""
         assert self.rows
         return [line - 1 for line in self.rows.lines] or [*self.rows.positions]
 
@@ -117,16 +117,19 @@ class Mapper:
         # The id is made from the columns that its expressions read, directly or through `set` and `rename`.
         id_expressions = filter(top_level_fields, config.with_dependencies(config.id))
         ids = [name for text in id_expressions for name in fields_read(text)]
+        # A field that `set` makes is no column, unless it is made from a column of the same name.
         ids = [name for name in ids if name not in config.set or name in fields_read(config.set[name])]
         ids += [old for old, new in config.rename.items() if new in ids]
         named_columns = [*find_named_fields(config), *self.settings.types, *config.required]
         named_columns = [name for name in named_columns if name not in config.set]
+        # These are the names that any expression reads, less the parts of `id` that are no columns.
         read = [name for name in self.pipeline.read_by_expressions if name in ids or name not in config.id]
         field_types = {name for declared in self.settings.types.values() for name in as_type_list(declared)}
         # An id such as 1.10 has the file read again with its spellings. Hooks, references and functions
         # can't ask for that, so they get the spellings from the start.
         calls_function = any("(" in text for text in config.expressions.values())
         needs_spelling = config.transform or config.references or calls_function
+        # With `$key`, each entry of a dict is a record, so that also splits a large value.
         may_shrink = config.model_fields_set & _SHRINKING_KEYS or "$key" in config.model_dump_json()
         if config.transform or config.records:  # The id is then not made from the file's own columns.
             ids = []
@@ -182,6 +185,7 @@ class Mapper:
     def map_records(self, file: File, records: list[Record]) -> ParsedFile:
         """Map records that no format has read, such as those of a `parse` hook or a `builtin` collection."""
         rows = Rows()
+        # The list stands for the file's top-level value, which has no key and no parent.
         rows.add(records, Parent(records, None, 0, None, records, file), by_key=False)
         return self.pipeline(rows, ValueTraits())
 
@@ -224,9 +228,10 @@ class Mapper:
 def infer_settings(settings: Settings, file: ParsedFile, *, is_empty: bool) -> Settings:
     """Return a collection's settings with what a file shows of Extended JSON and of the type of `_id`.
 
-    While the id type is `string`, the file's first id sets it. The exception is an integer id in a collection
-    that already has entities (`is_empty` is false): they have text ids, and must keep them. If nothing
-    changes, the same object is returned.
+    A file has `id_types` only if its mapping has `id: _id` and no `id_type`. While the id type is `string`,
+    the first of them sets it. The exception is an integer id in a collection that already has entities
+    (`is_empty` is false): they have text ids, and must keep them. If nothing changes, the same object is
+    returned.
     """
     if file.has_extended_json and not settings.extended_json:
         settings = msgspec.structs.replace(settings, extended_json=True)

@@ -40,6 +40,7 @@ class MappedCollection:
         self._unmatched: UnmatchedFields | None = None
         # Why a record of a first read can't be indexed, or empty.
         self._unindexable_cause = ""
+        # The types that the files' own `_id` values have, if the mapping infers its id type from them.
         self._id_types: set[IdType] = set()
 
     def _successful_reader_states(self) -> list[ReaderState]:
@@ -60,6 +61,7 @@ class MappedCollection:
         if parsed.has_extended_json or parsed.id_types:
             name, state = self.mapper.name, self._state
             self._id_types.update(parsed.id_types)
+            # A rebuild starts with an empty state, so the entities of the log that it replaces count too.
             is_empty = not (state.entity_count(name) or state.entity_counts_before_rebuild.get(name))
             settings = infer_settings(state.settings[name], parsed, is_empty=is_empty)
             if settings is not state.settings[name]:
@@ -83,6 +85,7 @@ class MappedCollection:
         if clash := describe_new_index_violation(self._state, name, self._previous_settings):
             raise ConfigKeyError(("collections", name, "indexes"), f"{clash}. Mend one, or drop `unique`.")
         reader_states = self._successful_reader_states()
+        # These are the named fields that no record has had, in any source or any run of this mapping.
         never_seen = {
             field: suggestion
             for field, suggestion in (self._unmatched or {}).items()
@@ -98,6 +101,7 @@ class MappedCollection:
             if self._is_new_mapping and target not in known
         ]
         id_type = self._state.settings[name].id_type
+        # Ids that are all integers are no mixture, even in a collection that keeps its ids as text.
         if self._id_types - {id_type} and (id_type, self._id_types) != ("string", {"int"}):
             notes.append(f"{key}: `_id` has several types. Those that are no {id_type} become text.")
         return notes
@@ -131,6 +135,7 @@ class RunCollections:
     def load_claims(self, name: str, *, pruning: bool = False) -> CollectionClaims:
         """Build a collection's claims from the state. With `pruning`, `on_missing: keep` keeps nothing."""
         if name not in self.mapped:
+            # Without a mapping, the sources that still have a handler outrank the others.
             with_handler = {source for source, config in self._config.sources.items() if config.handler}
             return CollectionClaims(self._state, name, ResolutionRules(preferred_sources=with_handler))
         mapper = self.mapped[name].mapper
@@ -138,6 +143,7 @@ class RunCollections:
 
         @lru_cache(10_000)
         def layer_rank(place: Place) -> tuple[int, int, Place]:
+            """Order layers as the config lists their sources, then their globs. Unlisted sources lead."""
             return source_ranks.get(place.source, -1), mapper.files.rank(place.file), place
 
         def combine(docs: list[bytes]) -> Storable:

@@ -95,7 +95,7 @@ class BaseMappingReader:
         self._search = FirstRecordSearch(self._mapper, found=self._resumes)
         self._has_recorded = False
         ahead = context.route.ahead
-        # For each commit ahead, the one before it on the route, or None if there is none.
+        # For each commit that this run records, the one before it. The first has the cursor's, or None.
         self._previous_commit = dict(zip(ahead, [context.route.current, *ahead], strict=False))
 
     @property
@@ -109,7 +109,8 @@ class BaseMappingReader:
     def _changed_files(self, commits: Sequence[Commit], after: Commit | None = None) -> dict[int, TreeDiff]:
         """Return the mapping's files that each commit changed, by the commit's index.
 
-        The first commit is compared with `after`, or else listed whole.
+        The first commit is compared with `after`, or else listed whole. A `builtin` collection, which
+        describes the tags or the sources themselves, has no files.
         """
         if self._mapper.config.builtin or not commits:
             return {}
@@ -160,6 +161,7 @@ class BaseMappingReader:
         self._search.observe(commit.name, files)
 
     def finish(self) -> Callable[[], None]:
+        """Return a function that records the outcome of the search for records, after the last step."""
         paths: list[str] = []
         if self._search.matched_no_file:
             paths = self._context.walker.all_paths(self._context.route.newest)
@@ -201,7 +203,11 @@ class MappingReader(BaseMappingReader):
         self._step_after_edit: Step | None = None
 
     def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
-        """Plan the steps ahead, preceded by the edit step if the current revision must be read again."""
+        """Plan the steps ahead, preceded by the edit step if the current revision must be read again.
+
+        It must if the mapping is new or edited. With no step ahead, it also must if the records depend on
+        more than the files, as those of a `builtin` collection do on the source's URL.
+        """
         rereads = not self._resumes or (self._mapper.rereads_all_files and not steps.ahead)
         edit = steps.edit if rereads else None
         to_read = [edit, *steps.ahead] if edit else steps.ahead
@@ -239,7 +245,8 @@ class MappingReader(BaseMappingReader):
             files = self._parsed_files(commit, results)
         files |= dict.fromkeys(self._deleted_paths.pop(step, ()))
         known_files = self._claims.files_of(self._source)
-        # The overrides are recorded in place of the parsed files with the same paths, or beside them.
+        # The overrides are recorded in place of the parsed files with the same paths, or beside them. Those
+        # for moved files are unreadable placeholders, which hold the entities. "" stands for no tag.
         overrides = self._moved_files.recheck("", files, full=full)
         if self._search.found:
             previous = self._previous_commit.get(commit)
@@ -255,7 +262,8 @@ class MappingReader(BaseMappingReader):
     def _filter_edit_files(self, results: TaskResults, next_step: Step) -> ParsedFiles:
         """Return the edit step's files, with `filter_reread` applied to those that the next step replaces.
 
-        `results` has the files of both steps.
+        That drops the records and fields that neither the log nor the next revision has, since the edit may
+        have been written for the newer files. `results` has the files of both steps.
         """
         files: dict[str, ParsedFile] = {}
         next_files: dict[str, ParsedFile] = {}
@@ -277,9 +285,10 @@ class MappingReader(BaseMappingReader):
     def _check_renamed_fields(self, files: ParsedFiles, known: TrackedFiles, *, full: bool) -> ParsedFiles:
         """Return the files as they should be recorded, in case a field of `ignore` or `where` was renamed.
 
-        `reject_lookalikes` sees to `ignore`. If a file's records have all lost a field of `where`, and are
-        dropped for that, the file is marked as having no records, which holds its entities. That applies only
-        if every file has lost the field, or if the file has a problem already. `known` are the earlier files.
+        For `ignore`, records are rejected if an entity would gain a lookalike. If a file's records have all
+        lost a field of `where`, and are dropped for that, the file is marked as having no records, which
+        holds its entities. That applies only if every file has lost the field, or if the file has a problem
+        already. `known` are the earlier files.
         """
         pipeline = self._mapper.pipeline
         if not (self._mapper.config.ignore or pipeline.where_fields):
@@ -291,6 +300,7 @@ class MappingReader(BaseMappingReader):
             for path, parsed in present.items()
         }
         for field in sorted(pipeline.where_fields.keys() - set(self._unseen_fields)):
+            # `unmatched_fields` gives a string for a field that no record has, and None if that is unknown.
             lacking = [
                 path
                 for path, parsed in present.items()

@@ -111,6 +111,7 @@ class SourceJob:
         cursor = log.cursors.get(self.name)
         if cursor is None:
             return False
+        # A reader state has a `last_good_revision` only while its handler is failing.
         if (
             cursor.refs == self.refs_digest
             and not self.has_edited_readers(cursor)

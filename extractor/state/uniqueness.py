@@ -40,8 +40,9 @@ def _values_with_ids(entities: Iterable[Change], indexes: UniqueIndexes) -> Iter
 def describe_new_index_violation(state: State, collection: str, before: Mapping[str, Settings]) -> str | None:
     """Return a sentence about two entities that share a unique value, or None if no two do.
 
-    It looks only if the collection's unique indexes differ from those in the settings `before`. This check is
-    needed because a UniqueConstraint judges only changes, and not the entities that were there already.
+    It looks only if the collection is in the settings `before`, and the rules that give its unique values
+    have changed since. This check is needed because a UniqueConstraint judges only changes, and not the
+    entities that were there already.
     """
     indexes = UniqueIndexes(collection, state.settings)
     if collection not in before or indexes.rules in (b"", UniqueIndexes(collection, before).rules):
@@ -95,8 +96,9 @@ class UniqueConstraint:
     def _load_holders(self, changes: Mapping[str, _ValueChange]) -> None:
         """Load the current holder of every value that the changes want.
 
-        If the checkpoint has an index of these values, only the wanted ones are read from it. Otherwise the
-        first call reads every entity.
+        If the checkpoint has an index of these values, the first call reads only the entities that changed
+        since the checkpoint (`recent`), and the others are looked up as their values are wanted. Otherwise
+        the first call reads every entity.
         """
         entities, holders = self._entities, self._holders
         has_value_index = entities.has_unique_keys(self.indexes.rules)
@@ -109,6 +111,7 @@ class UniqueConstraint:
             unknown = {value for _, wanted in changes.values() for value in wanted if value not in holders}
             unknown -= self._searched
             self._searched |= unknown
+            # This reads whole pages of the checkpoint, so the holders come with other entities.
             possible_holders = entities.unchanged_near_keys(value.digest for value in unknown)
             for value, entity_id in _values_with_ids(possible_holders, self.indexes):
                 if value in unknown:

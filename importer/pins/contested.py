@@ -24,8 +24,8 @@ from ...shared.state.restore import EntityKey
 # These errors skip no record, so they can't be the reason that a file stops supplying an id.
 _CODES_THAT_HOLD_NOTHING = ("disputed-id", "missing-field", "shared-id")
 
-# A record that could become the entity, and whether it is live. A live record is one that a file supplies at
-# its source's point. Any other is the last good value of an entity that is held or kept.
+# A record that could become the entity, and whether it is live. Unlike a live entity, a live candidate is one
+# that a file supplies at its source's point. Any other is the last good value of a held or kept entity.
 _Candidate = tuple[Change, bool]
 
 
@@ -39,8 +39,9 @@ def shared_entities(
 ) -> list[Change]:
     """Return the entities of collections that a pinned source shares with another source.
 
-    Each pinned source counts as of the end of its sections, and every other source as of `target`. `kept`
-    holds the database's own entities of the pinned sources whose revision the log no longer has.
+    Each pinned source counts as of the end of its sections, and every other source as of `target`. A source
+    with an orphaned pin has no sections. `kept` holds the entities that the database has from such sources,
+    and has nothing to do with `on_missing: keep`.
     """
     pinned_candidates: list[_Candidate] = []
     points_within_pins: set[Point] = set()
@@ -134,7 +135,8 @@ class _SourceRanks:
         """Take note of a revision that changes these collections."""
         revision = section.revision
         self._cursors = section.changelog.trailer.sources
-        # Only a listed source is read from git. Pruning and rewriting also record revisions of others.
+        # Only a listed source is read from git. A pruned or folded revision may be of any source, and so may
+        # a "carried" one, in which a rebuild copied data that it couldn't read again.
         was_read = revision.kind not in ("pruned", "carried") and not revision.folded
         self._listed_source = revision.source if was_read else ""
         for collection in collections:
@@ -169,6 +171,7 @@ class _SourceRanks:
         retired: set[str] = set()
         for source in {place.source for place in places}:
             cursor = self._cursors.get(source)
+            # A source can write to the collection through its mapping, or through a handler.
             is_pruned = cursor is None or cursor.reader_states.keys().isdisjoint((collection, HANDLER_READER))
             if is_pruned or source in self._retired[collection]:
                 retired.add(source)
@@ -193,7 +196,10 @@ class _OpenProblems:
             self.by_place[place][problem.key] = problem
 
     def errors_holding(self, entity_id: str, place: Place) -> set[str]:
-        """Return the keys of the errors that could be why the place no longer supplies the id."""
+        """Return the keys of the errors that could be why the place no longer supplies the id.
+
+        An error that names no ids, such as that of a broken file, could concern any.
+        """
         return {
             problem.key
             for problem in self.by_place[place].values()
@@ -218,8 +224,8 @@ class _GroupReplay:
         self._claims = NotedClaims()
         self._problems = _OpenProblems()
         self.ranks = _SourceRanks()
-        # The group's last record for each id that a source outside the group has taken over. The log itself
-        # forgets a held or kept record as soon as another file supplies the id.
+        # The group's last record for each id that it claimed in a claim note, or lost to a source outside the
+        # group. The log itself forgets a held or kept record as soon as another file supplies the id.
         self._overruled: dict[EntityKey, Change] = {}
         # For each id that the group has stopped supplying, the keys of the errors that hold it.
         self._holding_errors: dict[EntityKey, set[str]] = {}
@@ -288,9 +294,11 @@ class _GroupReplay:
             place = next(iter(records))
             if len(records) > 1:
                 place = _winning_place(records, self.ranks.retired(key[0], records))
+            # A claim is no change of the log, so this one is made up, with no action and with run 0.
             self._overruled[key] = Change("insert", *key, place, records[place], "", section.revision, 0)
             self._holding_errors.pop(key, None)
         elif own_claims or key in self._overruled:
+            # No record is usable. Of several places, the last is taken, as it would be among records.
             place = max(own_claims) if own_claims else self._overruled[key].place
             self._holding_errors.setdefault(key, self._problems.errors_holding(key[1], place))
 
@@ -312,8 +320,10 @@ class _GroupReplay:
                 )
             if self._in_group(entity.owner):
                 self._overruled.pop(key, None)
+                # It is live if the group supplies a record. Without a claim note, its own file does.
                 yield entity, claims is None or bool(own)
             elif own:
+                # The group's records lost. `_track_own_claims` has put their revision into `_overruled`.
                 records = _usable_records(self._own_claims(key))
                 for place, doc in records.items():
                     yield structs.replace(self._overruled[key], place=place, doc=doc), True
@@ -322,7 +332,10 @@ class _GroupReplay:
                 yield record, False
 
     def _is_retained(self, key: EntityKey, record: Change, cursor: Cursor | None) -> bool:
-        """Return whether a record that the group no longer supplies is still held or kept."""
+        """Return whether a record of `_overruled` is held or kept, supposing that no file supplies it.
+
+        It is held while one of its holding errors is open, and kept if its mapping has `on_missing: keep`.
+        """
         claims = CompetingClaims()
         if not self._problems.places_by_key.keys().isdisjoint(self._holding_errors.get(key, ())):
             claims.set(record.place, "rejected")

@@ -19,7 +19,10 @@ _to_json = msgspec.json.Encoder().encode
 
 
 class WriteBuilder:
-    """Builds the writes for one log, with each collection's layout and each document's `_origin`."""
+    """Builds the writes for one log, with each collection's layout and each document's `_origin`.
+
+    `log` is the name by which `_origin` identifies the log.
+    """
 
     def __init__(self, log: str, collections: dict[str, Settings], fields: FieldNames) -> None:
         self._log = log
@@ -69,7 +72,11 @@ class WriteBuilder:
                     yield Write("insert", name, f"{prefix}.{number:09}", _to_json(row), origin, layout)
 
     def revision_rows(self, revisions: Iterable[tuple[Point, RevisionHeader]]) -> Iterator[Write]:
-        """Yield a row for each revision, in the order of the rows' ids. It gives the `point` of a tag."""
+        """Yield a row for each revision, in the order of the rows' ids.
+
+        With these rows, a query can find a tag's `point`, and so its history rows. A revision in a base keeps
+        the point at which it was first recorded (`first_at`).
+        """
         for recorded_at, revision in revisions:
             point = revision.first_at or recorded_at
             row = {

@@ -41,6 +41,7 @@ def approved_point(baseline: Baseline, target: Point) -> Point:
 
     That is the position, unless an interrupted import was allowed to remove. Its removals stay allowed.
     """
+    # `unfinished` is the intent of an interrupted import, and its `point` is that import's target.
     position, unfinished = baseline.position, baseline.unfinished
     if not unfinished or not unfinished.allow_removals:
         return position.point
@@ -77,6 +78,7 @@ def measure_in_log(
         if change.id not in entities.get(change.collection, ()):
             removals[change.collection][change.owner].append(change.id)
     overwritten, unfinished = observed.overwritten, baseline.unfinished
+    # An interrupted import with `--adopt` has approved overwriting the ids that its own target has.
     if overwritten and unfinished and unfinished.adopt:
         approved = {(change.collection, change.id) for change in entities_at(unfinished.point)}
         overwritten = {

@@ -88,6 +88,7 @@ class Folder:
 
     def _clear_leftovers(self) -> None:
         """Publish the files whose names a killed writer had reserved, and delete abandoned drafts."""
+        # `_DraftFile._publish_by_reservation` makes these. They have nothing to do with claims to ids.
         for reservation in self._path.glob(".*.claim"):
             _finish_reservation(reservation, self._path / reservation.name[1:].removesuffix(".claim"))
         for draft in self._path.glob(_DRAFT_GLOB):
@@ -178,8 +179,8 @@ class _DraftFile:
 def file_lock(path: Path, seconds: float = -1) -> Generator[bool]:
     """Lock a file for the duration of the block, and yield whether the lock is held.
 
-    Raise TimeoutError if another process holds it for more than `seconds`; by default, wait for ever. Locks
-    only save work, so on a file system that has none the block runs unlocked.
+    Raise TimeoutError if another process holds it for more than `seconds`; by default, wait for ever. On a
+    file system that has no locks, the block runs unlocked, so it must be safe that way too.
     """
     from filelock import FileLock
 

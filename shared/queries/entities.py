@@ -38,6 +38,7 @@ class CollectionRecords:
     def __init__(self, log: Log, collection: str, at: str | int | None = None) -> None:
         log.require_collection(collection)
         points = PointResolver(log)
+        # The shape says how the collection's records become documents, such as which type `_id` has.
         self.shape = build_document_shape(collection, log.collections(points.resolve_cut(at)[0]))
         entities = points.fold(at, [collection]).entities[collection]
         self._docs = {change.id: change.doc for change in entities.live_changes(use_spool=True)}
@@ -62,7 +63,8 @@ def read_entities(changelogs: Address, collection: str, *, at: str | int | None 
 def resolve_field_options(options: list[str], records: CollectionRecords, collection: str) -> list[str]:
     """Return `_id` and the dotted fields that `--fields` options name. Raise UsageError for an unknown one.
 
-    An option is split at its commas, unless a field has that whole name.
+    An option is split at its commas, unless a field has that whole name. If there are no records, no field is
+    unknown.
     """
 
     def exists(field: str) -> bool:
@@ -76,7 +78,7 @@ def resolve_field_options(options: list[str], records: CollectionRecords, collec
             named += map(str.strip, option.split(","))
     for field in named:
         if records and not exists(field):
-            # The suggestions are the top two levels and the innermost fields of the first records.
+            # The suggestions are the first records' fields: the top two levels, and whole paths to depth 9.
             known = {
                 ".".join(map(str, path[:depth]))
                 for record in islice(records, 2000)
@@ -118,6 +120,7 @@ def find_dangling_references(log: Log) -> list[DanglingReference]:
         record = decode(bytes(change.doc))
         for field, target in references[change.collection].items():
             for value in compile_paths(field).find_flattened(record):
+                # Ids are text, so the value is spelled as an id of the target collection would be.
                 text = str(value).lower() if isinstance(value, bool) else str(to_plain_json(value))
                 text = normalise_id(text, collections.get(target, Settings()).id_type) or text
                 if value not in (None, "") and text not in ids[target]:
@@ -134,7 +137,7 @@ def _select_naming_keys(keys: tuple[str, ...]) -> list[str]:
 def find_display_name(doc: bytes) -> str:
     """Return the name by which people know an entity, from a field such as `name` or `title` in its JSON.
 
-    The result is empty if there is none. Of a name in several languages, it is the English one.
+    The result is empty if there is none. If the field is a dict, the name is its `en` or else its `common`.
     """
     fields = decode_top_level(doc) if doc else {}
     for key in _select_naming_keys(tuple(fields)):

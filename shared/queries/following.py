@@ -117,7 +117,7 @@ class LogFollower:
         self._lock = Lock()
         # The current view, and the identity of the log that it shows.
         self._view: LogView | None = None
-        self._identity = _LogIdentity(1, 0, "")
+        self._identity = _LogIdentity(1, 0, "")  # This is the identity of an empty log.
         self._fresh_until = 0.0
 
     def view(self) -> LogView:

@@ -29,6 +29,7 @@ NET_OP = """CASE
 # This SQL condition holds if the row's entity has an earlier or a later change.
 HAS_OTHER_CHANGES = "(prev > 0 OR next < 1000000000000000)"
 
+# In `changes`, `name` is the entity's display name, and `digest` is the `_hash` of its doc.
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -100000;
@@ -66,7 +67,8 @@ _AFTER_INSERT = (
         replace(replace(replace(CAST(doc AS TEXT), '\\', ' '), '\n', ' '), '\t', ' ')
     FROM changes AS new JOIN changes AS shown ON shown.seq = iif(new.op = 'remove', new.prev, new.seq)
     JOIN docs ON docs.seq = shown.seq WHERE new.seq > :done""",
-    # A change whose `op` isn't its net effect becomes its own `prev`, so that every comparison works it out.
+    # A comparison trusts a change's `op` if its `prev` lies before the compared span. So a change whose `op`
+    # isn't its net effect becomes its own `prev`, which makes every comparison look at the two versions.
     f"""UPDATE changes SET prev = seq WHERE seq IN (
         SELECT new.seq FROM changes AS new LEFT JOIN changes AS old ON old.seq = new.prev
         WHERE new.seq > :done AND new.op IS NOT {NET_OP})""",
@@ -106,7 +108,7 @@ class ChangeIndex:
         try:
             with self.lock, self._database:
                 yield self._database
-        except sqlite3.ProgrammingError:
+        except sqlite3.ProgrammingError:  # Another thread has closed the index.
             raise OperationError("The log was replaced while this page was made. Reload it.") from None
         except sqlite3.OperationalError as error:
             raise OperationError(

@@ -67,6 +67,7 @@ def build_overview(log: Log, recent: int, first: str | None = None, second: str 
     if start and not releases and outline.releases_within(start, end):
         raise UsageError(f"`{first}` lies after `{second}`. Name the earlier point first.")
     # The newest releases use up the allowance of `recent` changes.
+    # A release's `size` is its number of changes, and its share is how many of them are shown.
     shares: dict[Point, int] = {}
     newest = sorted((release for release in releases if release.size), key=date_sort_key, reverse=True)
     for release in newest:
@@ -134,6 +135,7 @@ def _choose_periods(first: date, last: date) -> tuple[str, list[date]]:
         if (last - first).days < days * (_MAX_PERIODS // 2):
             ends = range(last.toordinal(), first.toordinal() - 1, -days)
             return unit, [*map(date.fromordinal, reversed(ends))]
+    # Months are numbered from year 0. Each period ends with a calendar unit, but the last ends at `last`.
     start, end = (day.year * 12 + day.month - 1 for day in (first, last))
     unit, step = next(item for item in _MONTHS_PER_UNIT.items() if end - start < item[1] * _MAX_PERIODS)
     months = [divmod(month, 12) for month in range(start // step * step + step - 1, end // step * step, step)]
@@ -154,6 +156,8 @@ def _effective_days(releases: Sequence[Release], last_day: str) -> Iterator[tupl
         day = head.date[:10]
         later = by_source.get(head.source, last_day)
         if head.kind:
+            # It didn't move its source. It counts once the source has passed it, or once both its own day
+            # and the day of some later revision have come.
             yield min(later, max(day, of_any_source)), release
         else:
             by_source[head.source] = min(day, later)

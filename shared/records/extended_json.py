@@ -38,6 +38,7 @@ def may_hold_extended_json(data: bytes) -> bool:
 
     NULs are ignored, because in UTF-16 one stands beside each letter.
     """
+    # Looking for `$` (0x24) first is much quicker than the search.
     return 0x24 in data and _WRAPPER_KEY_PATTERN.search(data.replace(b"\0", b"")) is not None
 
 
@@ -76,11 +77,11 @@ def _parse_uncached(wrapper: Record) -> Any:
     bson = _load_bson()[0]
     try:
         value = _parse_innermost_first(wrapper)
-        # A null or an empty `$oid` would get a fresh ObjectId.
+        # A dict is a wrapper that bson didn't convert. A null or an empty `$oid` would get a fresh ObjectId.
         if is_mapping(value) or not wrapper.get("$oid", True):
             raise ValueError
         if not isinstance(value, (bson.ObjectId, datetime)):
-            bson.encode({"": value})
+            bson.encode({"": value})  # This fails if BSON can't hold the value, as with a huge integer.
     except Exception:  # bson raises a different error for each type.
         raise MalformedWrapperError(min(wrapper)) from None
     return value

@@ -47,7 +47,7 @@ class PointResolver:
         return dict(read_revisions(self._log))
 
     def resolve(self, text: str | int | None) -> Point:
-        """Return the point that the POINT names. A date that is no prefix of the log raises UsageError."""
+        """Return the point that the POINT names. A date that excludes revisions raises UsageError."""
         point, excluded = self.resolve_cut(text)
         if excluded:
             first = self.revisions[min(excluded)]
@@ -185,6 +185,7 @@ class PointResolver:
             return None
 
         def matches(revision: RevisionHeader) -> bool:
+            # An edit has the commit of the revision that it read again, but that commit doesn't name it.
             commit = "" if revision.rereads else revision.commit or ""
             return source in ("", revision.source) and commit.startswith(prefix)
 
@@ -210,6 +211,7 @@ class PointResolver:
         headers = self.revisions.values()
         if not headers:
             return " The log is empty."
+        # The log's first run is above 1 after a rewrite, whose base replaces the earlier runs.
         if name.isdecimal() and int(name[:9]) < self._log.first:
             return f" The runs before {self._log.first} were packed into that one, so name a tag or a date."
         if _DAY.match(name):

@@ -38,7 +38,7 @@ class Fence:
     """Runs one lane's writes so that they can't land late.
 
     Where the server has transactions, the writes share one with a check of the lease's token. On a standalone
-    server, each command carries a deadline instead.
+    server, each command carries a deadline instead. A plain insert can't, so the lease is checked afterwards.
     """
 
     def __init__(
@@ -85,6 +85,7 @@ class Fence:
         ):
             try:
                 options = WriteOptions(self._session)
+                # Unlike a read of the token, this write conflicts with a takeover of the lease.
                 self.update_fence_document({"$inc": {"batches": 1}}, options)
                 action(options)
             except errors.NetworkTimeout:
@@ -120,6 +121,7 @@ class Fence:
     def _wait_out_unanswered(self, void_at: float) -> None:
         """Wait until the deadline of an unanswered write has passed, so that no later write can overtake it.
 
+        `void_at` is the deadline by `time.monotonic`. The write may have landed, and is counted as uncertain.
         If the import stops first, the lease is left to run out, which keeps the next importer waiting too.
         """
         self._lease.unanswered.add(self._lane)

@@ -45,7 +45,10 @@ _MOST_REORDERINGS = 2
 
 
 class MongoWriter:
-    """The `Writer` for MongoDB. `Writer` documents the public methods."""
+    """The `Writer` for MongoDB. `Writer` documents the public methods.
+
+    `sessions` has a session for each lane, and `hello` is the server's reply to the command of that name.
+    """
 
     def __init__(
         self,
@@ -74,7 +77,7 @@ class MongoWriter:
         self._audits_saved = 0
 
     def save_position(self, position: Document, audit: Document | None = None) -> None:
-        fence = self._fences[0]
+        fence = self._fences[0]  # The first lane's fence document is the position itself.
         # The counter of uncertain writes is left alone, since a fence may have raised it meanwhile.
         fields = {key: value for key, value in position.items() if key != UNCERTAIN_WRITES}
         fields |= {key: msgspec.json.encode(fields[key]).decode() for key in POSITION_KEYS_AS_TEXT}
@@ -130,6 +133,7 @@ class MongoWriter:
                 self._send_all(remaining, unconfirmed)
                 return
             except ValueTakenError:
+                # Another document has a unique value that a write needs, and a later write may free it.
                 writes = [write for batch in (*unconfirmed, *remaining) for write, _ in batch]
                 reordered = self._ordering.reorder(writes) if reorderings_left else None
                 if reordered is None:
@@ -200,11 +204,13 @@ class MongoWriter:
             detail = first_error(error)
             code = detail.get("code")
             place: int = detail.get("idx", 0)
+            # The next try has a smaller piece, or lacks the index that refused a shape.
             if code == TOO_LARGE_FOR_CACHE and len(piece) > 1:
                 return 0
             if code == BAD_GEOMETRY and self._indexes.drop_geospatial(piece[place][0].collection):
                 return 0
             if code == FAILED_VALIDATION:
+                # If a temporary value was refused, this raises ValueTakenError, and `write` reorders again.
                 self._ordering.note_invalid(piece[place][0])
             if code == DUPLICATE_KEY:
                 self._raise_if_value_taken(piece, place, detail.get("errmsg", ""))
@@ -213,7 +219,11 @@ class MongoWriter:
         return len(piece)
 
     def _attempt(self, fence: Fence, batch: Batch) -> None:
-        """Send the batch with shortcuts where they are safe, and again without them if an id is taken."""
+        """Send the batch with shortcuts, and again without them after a duplicate key.
+
+        Shortcuts, such as plain inserts in place of upserts, are quicker but can't be repeated. An insert
+        also escapes a standalone's deadline, so there a small batch goes without them from the start.
+        """
         if fence.transactions or len(batch) >= WRITES_WORTH_SHORTCUTS:
             try:
                 fence.attempt(partial(self._sender.send, batch, shortcuts=True))
