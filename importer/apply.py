@@ -53,6 +53,10 @@ def import_changelogs(
 
     `pin` holds each `SOURCE@TAG` there, in later imports too, until `unpin` names the source.
     `name` matters only while the folder is empty: it tells a log that hasn't begun from one that is lost.
+
+    `allow_removals` approves removals that a guard would refuse, and `adopt` approves overwriting documents
+    that aren't this log's. `replace_log` is the digest of the newest changelog, and approves rebuilding a
+    database that was built from another chain. `trust` has the keys that may sign the log.
     """
     if not 0 < batch_size <= MAX_BATCH_WRITES or not 1 <= lease_seconds <= MAX_LEASE_SECONDS:
         raise UsageError(
@@ -94,7 +98,11 @@ class _Import:
         self._surveyor = Surveyor(store, log, options)
 
     def run(self) -> ImportResult:
-        """Bring the database to the target, and clear redacted data away. An idle import takes no lease."""
+        """Bring the database to the target, and clear redacted data away.
+
+        With nothing to import, the lease is taken only to save an outdated position again, or to note that
+        redacted data was cleared.
+        """
         survey = self._surveyor.survey()
         baseline = survey.baseline
         if survey.is_at_target and (self._options.dry_run or not survey.is_outdated):
@@ -130,7 +138,11 @@ class _Import:
             return result
 
     def _needs_repair(self, name: str) -> bool:
-        """Whether the import that has just ended left writes unconfirmed, or a collection's count off."""
+        """Whether the import that has just ended left writes unconfirmed, or a collection's count off.
+
+        An expected count is saved without a collection fingerprint unless the collection is known to hold
+        that many documents.
+        """
         position = read_positions(self._store)[name].position
         counts = position.data.expected_counts.values()
         return position.interrupted or any(count.fingerprint is None for count in counts)
@@ -146,6 +158,7 @@ class _Import:
         with self._store.lease(name, self._options.lease_seconds) as writer:
             saved = read_positions(self._store)[name]
             progress = RedactionProgress(saved.position.redactions.applied, scrubbed=redactions)
+            # A position in an older layout isn't saved, since that would mark it as being in the current one.
             if saved.is_upgraded:
                 writer.save_position(position_document(structs.replace(saved.position, redactions=progress)))
 
@@ -194,6 +207,7 @@ class _Import:
         newest = {
             revision.source: revision.label
             for point, revision in points.revisions.items()
+            # A revision without `counts` changed no entity.
             if start < point <= plan.target.point and revision.counts and revision.source not in excluded
         }
         if newest:
@@ -205,6 +219,7 @@ class _Import:
     def _result(self, baseline: Baseline, end: Position) -> ImportResult:
         """Return the result of an import from the baseline to `end`, as yet without any writes."""
         pending = pending_runs(baseline.log, end.point)
+        # If `end` lies inside a run, that run is pending as well as all the later ones.
         inside_run = pending > baseline.log.runs - end.run
         return ImportResult(
             self._store.label, baseline.position, end, pending, self._options.dry_run, inside_run
@@ -214,6 +229,7 @@ class _Import:
         """Return the audit row of a finished import."""
         log = plan.baseline.log
         imported_run = 0 if plan.impact.switches_logs else result.start.run
+        # The digests begin one run before the first that is new to the database or follows the checkpoint.
         first_run = max(first_run_to_read(log, imported_run, plan.target.point) - 1, log.first)
         audit = Audit(
             log=result.position.log,
@@ -257,6 +273,7 @@ def _ask_guards(plan: Plan, intent: Intent, other_logs: list[Position], options:
     refusals = guards.plan_refusals(
         plan, other_logs, allow_removals=approval.allow_removals, adopt=approval.adopt
     )
+    # Only --reconcile overrides these refusals. An unfinished import has got past them already.
     needing_reconcile: list[guards.Refusal] = []
     if not (options.reconcile or baseline.unfinished):
         needing_reconcile += guards.lost_redaction_refusals(plan)
@@ -273,6 +290,7 @@ def _ask_guards(plan: Plan, intent: Intent, other_logs: list[Position], options:
 
 def _notes_on_unlisted_fields(plan: Plan) -> Iterable[str]:
     """Warn of each collection that has just come to have too many top-level fields to list."""
+    # In place of a collection's field names, None means that they are too many.
     before = plan.baseline.position.data.fields
     for name, fields in plan.target.fields.items():
         if fields is None and before.get(name, []) is not None:

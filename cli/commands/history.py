@@ -63,6 +63,7 @@ def _format_runs(runs: list[ListedRun]) -> Iterator[str]:
     style = Style()
     # The revisions of all runs form one table, so that the columns line up from run to run.
     rows = [_format_revision_cells(revision, style) for run in runs for revision in run.revisions]
+    # Columns 4 to 7 are the counts, one for each operation.
     revision_lines = iter(format_table(rows, right_aligned=range(4, 8)))
     for index, run in enumerate(runs):
         if index:

@@ -57,7 +57,11 @@ def notify_monitoring(
 
 
 def _add_log_state(summary: dict[str, Any], log: Log, db: str | None, *, list_problems: bool) -> None:
-    """Fill in the summary's `log`, `head`, `problems` and `pending_runs`, as far as they are known."""
+    """Fill in the summary's `log`, `head`, `problems` and `pending_runs`, as far as they are known.
+
+    In `head`, `open` counts the open problems by severity, and `left_out` counts the newer tags that a
+    default setting skipped. The summary has the key `import` only if the job has an import's result.
+    """
     if log.head is None:
         return
     summary["log"] = log.head.header.log

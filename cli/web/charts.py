@@ -65,6 +65,7 @@ class Charts:
     def date_labels(self) -> list[tuple[float, str]]:
         """Return the x and the text of a few evenly spaced dates. Periods longer than a week show no day."""
         days = self.timeline.days
+        # Each period is named by its last day, cut to `YYYY-MM-DD` or to `YYYY-MM`.
         length = 10 if self.timeline.unit in ("day", "week") else 7
         step = ceil(len(days) / _MAX_DATE_LABELS)
         periods = range(step // 2, len(days), step)
@@ -78,6 +79,7 @@ class Charts:
         """Yield the segments of a source's bar chart, with each period's operations stacked upwards."""
         unit, days = self.timeline.unit, self.timeline.days
         scale = self.change_scale(source)
+        # A bar leaves a gap to its neighbours, and stays slim even if there are few periods.
         width = min(self._period_width * 0.76, 6)
         for period, counts in enumerate(self.timeline.changes[source]):
             x = round((period + 0.5) * self._period_width - width / 2, 2)

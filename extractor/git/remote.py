@@ -53,7 +53,7 @@ class Remote:
         if url_parts := _HTTP_URL.fullmatch(remote.url):
             token = _read_token(config_folder, source.token_file)
             remote._extract_http_credentials(url_parts, token, has_variables=bool(variables))
-        elif not re.match(r"[^/]+:", remote.url):
+        elif not re.match(r"[^/]+:", remote.url):  # It has no `scheme:` or `host:`, so it is a path.
             path = (config_folder / Path(remote.url).expanduser()).resolve()
             remote.url = str(path)
             remote.folder = None if path.is_file() else path
@@ -62,6 +62,7 @@ class Remote:
                 "Its `url` has a scheme that isn't supported. Use https, ssh, git, file or a path."
             )
         else:
+            # This finds the password in `scheme://user:password@host`.
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
         without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0])
         # A user name can be part of the path too, so only the variables with secret names are masked here.
@@ -81,19 +82,25 @@ class Remote:
         """
         scheme, user_info, host, rest = url_parts.groups()
         path, _, query = rest.partition("?")
+        # `_HTTP_URL` misses a raw `/` in a password that begins with digits and that `/`. It reads
+        # `user:12/ab@host` as a host, a port and a path, which would be shown. So a port with an `@` in the
+        # path is refused, unless the `@` begins a segment, as in `/@scope`.
         if ":" in host and re.search("(?<!/)@", path):
             raise UsageError(
                 "Its `url` seems to have a `/` in its password. Write that as %2F, and an `@` in the path "
                 "as %40, or use `token_file`."
             )
         self.url = scheme + host + rest
+        # Any value in the query could be a token.
         self.secrets += [pair.partition("=")[2] or pair for pair in query.split("&")]
         user, _, password = map(unquote, (user_info or "").partition(":"))
+        # Hosts that take a token need some user name with it, and `x-access-token` is GitHub's.
         if token:
             user, password = token.split(":", 1) if ":" in token else (user or "x-access-token", token)
         if not user and not password:
             return
         secret = password or user
+        # git could print the secret as it is, URL-encoded, or in a Basic authentication header.
         self.secrets += [secret, quote(secret, safe=""), b64encode(f"{user}:{password}".encode()).decode()]
         if password and len(user) >= 20:  # A long user name may be the token, as in `TOKEN:x-oauth-basic`.
             self.secrets.append(user)

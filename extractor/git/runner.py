@@ -176,7 +176,10 @@ class Git:
                 previous_sizes = sizes
 
     def _raise_if_failed(self, process: Popen[bytes], subcommand: str, stderr: bytes) -> None:
-        """Raise GitError if the command failed, with the most telling line of stderr as the message."""
+        """Raise GitError if the command failed, with the most telling line of stderr as the message.
+
+        A full local disk raises the subclass FullDiskError.
+        """
         if not process.returncode:
             return
         text = stderr.decode(errors="replace")
@@ -272,6 +275,7 @@ class ObjectReader:
                 self._requests.write("\n".join([*batch, ""]).encode())
                 self._requests.flush()
             for object_id in batch:
+                # A response is the line `ID TYPE SIZE`, the content and a newline, or just `ID missing`.
                 header = self._responses.readline().split()
                 content = self._responses.read(int(header[2])) if len(header) == 3 else None
                 if content is None or self._responses.read(1) != b"\n":

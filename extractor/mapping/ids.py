@@ -44,6 +44,7 @@ def _are_ready_ids(values: list[Any]) -> bool:
     return (
         set(map(type, values)) == {str}
         and all(map(str.strip, values))
+        # A character takes up to four bytes in UTF-8.
         and max(map(len, values)) <= MAX_ID_BYTES // 4
         and "".join(values).isprintable()
     )
@@ -64,8 +65,8 @@ class IdAssigner:
     def assign(self, rows: Rows, *, spelling_dropped: bool) -> None:
         """Fill `rows.ids`. A row without a usable id becomes a `no-id` problem, and is removed.
 
-        `spelling_dropped` says that the reader kept no spellings. A float in an id then raises
-        SpellingNeededError.
+        `spelling_dropped` says that the file was parsed without keeping its numbers' spellings. A float in
+        an id then raises SpellingNeededError.
         """
         self._assign_text_ids(rows, spelling_dropped)
         if self._id_type != "string":
@@ -93,6 +94,7 @@ class IdAssigner:
     def _evaluate_id(
         self, spelling_dropped: bool, record: Record, key: str | None, position: int, parent: Parent
     ) -> str:
+        """Return one row's id, or raise RecordError about the first part that can't be used."""
         parts = [expression(record, key, position, parent) for expression in self._expressions]
         if spelling_dropped and float in map(type, parts):
             raise SpellingNeededError

@@ -39,6 +39,7 @@ class Rows:
         self.keys: list[str | None] = []
         # Each row's index in its list or dict.
         self.positions: list[int] = []
+        # The value in which each row was found.
         self.parents: list[Parent] = []
         # Each row's id. This is empty until the `id` step.
         self.ids: list[str] = []
@@ -130,7 +131,11 @@ class Rows:
     def _report_failure(
         self, code: ProblemCode, index: int, cause: str, field: str = "", detail: str = ""
     ) -> None:
-        """Add a problem for one row. It names the row's id if `code` is of a step that comes after `id`."""
+        """Add a problem for the row at `index`.
+
+        A code in RECORD_CODES means that the row has an id, which then identifies it. Any other row is
+        identified by a digest of its key and content, and located by its line or as in `describe_row`.
+        """
         line = self.lines[index] if self.lines else None
         if code in RECORD_CODES:
             record = self.ids[index]
@@ -154,6 +159,7 @@ class RowLocator:
     def __init__(self, steps: list[str], other_expressions: list[str]) -> None:
         self._step_texts = steps
         self._steps = [compile_expression(text) for text in steps or ["$root"]]
+        # The levels count upwards from the record: 0 is for `$key`, 1 for `$parent.$key`, and so on.
         self._key_levels = key_levels(other_expressions)
 
     def find_rows(self, file: File, content: FileContent) -> Rows | None:
@@ -161,17 +167,23 @@ class RowLocator:
 
         A row that is no dict is wrapped as `{"value": row}`.
         """
+        # Each top-level value starts a chain of parents, so it has no key and no parent of its own.
         parents = [Parent(root, None, 0, None, root, file) for root in content.documents if root is not None]
         rows = self._descend(parents, 0, content) if parents else None
         if rows is not None:
             if set(map(type, rows.values)) - {dict}:
                 rows.values = [value if is_mapping(value) else {"value": value} for value in rows.values]
+            # The format's line numbers fit the rows only if no `records` step has picked other values.
             if content.lines and not self._step_texts:
                 rows.lines = [*content.lines]
         return rows
 
     def _descend(self, parents: list[Parent], level: int, content: FileContent) -> Rows | None:
-        """Apply the step at `level` to each parent, and the later steps to what it finds."""
+        """Apply the step at `level` to each parent, and the later steps to what it finds.
+
+        Return None if a step finds null in every parent. If an earlier step found only empty lists or dicts,
+        there are no parents, and the result is a `Rows` without any rows.
+        """
         rows = Rows(content.problems)
         step = self._steps[level]
         levels_below = len(self._steps) - level - 1

@@ -89,7 +89,10 @@ class CollectionClaims:
             self._claims_by_file.load(place)
 
     def files_of(self, source: str, tag: str = "") -> TrackedFiles:
-        """Return the paths of a source and tag that have claims or open problems."""
+        """Return the paths of a source and tag that have claims or open problems.
+
+        The tag is "" unless the mapping is per-tag.
+        """
         return TrackedFiles(self._claims_by_file, self.problems.keys_by_place, source, tag)
 
     def records_at(self, place: Place) -> dict[str, StorableDoc]:
@@ -102,7 +105,10 @@ class CollectionClaims:
         return any(self._claims_by_file[place] for place in self._claims_by_file.places(source))
 
     def _tags_in_use(self, source: str, selects: Callable[[str], bool] = lambda tag: True) -> list[str]:
-        """Return the selected tags under which the source has claims, problems, or kept entities to drop."""
+        """Return the selected tags under which the source has claims, problems, or kept entities to drop.
+
+        A kept entity is to be dropped once `on_missing: keep` no longer applies.
+        """
         known_tags = {place.tag for place in self._claims_by_file.places(source)}
         tags = {tag for tag in known_tags if selects(tag) and self.files_of(source, tag)}
         tags.update(filter(selects, self._resolver.tags_with_kept_ids_to_drop(source)))
@@ -161,6 +167,7 @@ class CollectionClaims:
             place = Place(source, tag, file)
             problems_at[place] = self._replace_file(place, parsed or ParsedFile(), inherited.get(file, []))
         if full:
+            # The config may have changed although the claims haven't, so its rules are applied again.
             self._resolver.reconsider(source, tag, files)
         self._resolver.resolve_pending()
         self.report_disputes()
@@ -187,7 +194,7 @@ class CollectionClaims:
         if len(broken_files) * len(deleted_ids) <= _MAX_SHARED_HOLDS:
             return dict.fromkeys(broken_files, deleted_ids)
         # When a whole folder moves, the log would grow with the square of its size. So each id is held by one
-        # file only: the one with the same name as its old file, or else the first.
+        # file only: the one with the same stem as its old file, or else the first.
         broken_by_stem = {PurePosixPath(file).stem: file for file in broken_files}
         inherited: defaultdict[str, list[str]] = defaultdict(list)
         for place in deleted:
@@ -196,7 +203,10 @@ class CollectionClaims:
         return inherited
 
     def _replace_file(self, place: Place, parsed: ParsedFile, inherited_ids: list[str]) -> list[Problem]:
-        """Update the claims of one file from its parsed content, and return the problems that it has now."""
+        """Update the claims of one file from its parsed content, and return the problems that it has now.
+
+        `inherited_ids` are the ids of deleted files, which this file may have to hold as if it had had them.
+        """
         old_claims = self._claims_by_file[place]
         records, problems = parsed.records, parsed.problems
         if redactor := self._redactor:
@@ -205,11 +215,13 @@ class CollectionClaims:
             if not old_claims and redactor.path_reveals_erased_id(place.file):
                 problems = []  # Reporting a problem would put the path, and so a redacted id, in the log.
             problems = [*filter(None, map(redactor.redact_problem, problems))]
+        # A file with nothing where its records belong is a problem only if it had claims before.
         if parsed.no_records_cause and old_claims:
             no_records = make_problem("no-records", parsed.no_records_cause, detail=parsed.no_records_detail)
             problems = [*problems, no_records]
         delta = records if isinstance(records, VersionedRecords) else None
-        last_token = self._version_tokens.pop(place, False)  # None would match a first version's token.
+        # The default is False because a first version's `previous_token` is None, and must not match.
+        last_token = self._version_tokens.pop(place, False)
         if delta is not None and delta.previous_token is last_token and not (problems or inherited_ids):
             updates, unstorable = self._changed_records(delta.changed, old_claims)
             updates |= dict.fromkeys(sorted(delta.removed))
@@ -220,6 +232,7 @@ class CollectionClaims:
                 missing_ids += sorted(set(inherited_ids) - records.keys())
                 updates |= self._hold_missing(place, missing_ids, problems)
         for problem in problems:
+            # A problem with one of these codes lists the ids of the records that were rejected.
             if problem.code in RECORD_CODES:
                 updates |= {entity_id: "rejected" for entity_id in problem.ids if entity_id not in records}
         if delta is not None and not (problems or unstorable):
@@ -240,6 +253,7 @@ class CollectionClaims:
         updates = cast("_ClaimUpdates", changed)
         unstorable: list[Problem] = []
         docs = changed.values()
+        # The docs stay as they are if one quick check passes them all, and they fit the memory budget.
         if not (are_plainly_storable(docs) and self._state.spool.try_reserve(sum(map(len, docs)))):
             for entity_id, doc in changed.items():
                 try:
@@ -254,6 +268,9 @@ class CollectionClaims:
 
         If the whole file is unreadable, they are all held. Otherwise an id is held only while a bad row
         without an id could be its record. An id whose hold stays the same is left out of the result.
+
+        An "unread" hold is a tuple with the digests of those rows, and is empty for an unreadable file. None
+        withdraws the claim.
         """
         if not problems:
             return dict.fromkeys(missing_ids)
@@ -261,6 +278,9 @@ class CollectionClaims:
         if any(problem.code in FILE_CODES for problem in problems):
             # An inherited id has no claim here yet, and is held just like one that had a record.
             return {key: () for key in missing_ids if isinstance(old_claims.get(key, b""), Doc)}
+        # Given the rows that an id was held for, `hold_reasons` returns the rows to hold it for now, if any:
+        # the same while one of them remains, or else the new bad rows. When the config was edited and the
+        # file is only read again, a row whose digest merely changed doesn't count as new.
         bad_rows = UnidentifiedRows(problems, self.problems.at(place), rereading=self._state.is_rereading)
         rows_holding = cache(bad_rows.hold_reasons)
         updates: _ClaimUpdates = {}

@@ -34,6 +34,7 @@ class ClaimsByFile(dict[Place, dict[str, ClaimValue]]):
             self._files[source][tag].add(file)
 
     def __missing__(self, place: Place) -> dict[str, ClaimValue]:
+        """Load a place's claims: its records that changed since the checkpoint, and those that didn't."""
         claims = self[place] = self._recent.pop(place, {})
         for change in self._entities.unchanged_at(place):
             if change.id not in self._noted_ids:

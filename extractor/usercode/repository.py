@@ -99,7 +99,8 @@ class Run:
         `model` is the type of the entities: `dict`, a pydantic model, a dataclass, or a union of such models.
         `id` is the name of the id field, a list of such names, or a function from an entity to its id.
         `settings` are the collection keys `id_type`, `types`, `extended_json`, `indexes`, `history`,
-        `references`, `max_removed` and `max_entities`. A setting that is left out keeps its recorded value.
+        `references`, `max_removed` and `max_entities`. A setting that is left out keeps its recorded value,
+        except for the `types` and the `id_type` that the model implies.
         """
         codec = None if model is dict else model_codec(model)
         id = [id] if isinstance(id, str) else id
@@ -113,6 +114,7 @@ class Run:
     @contextmanager
     def action(self, name: str) -> Generator[None]:
         """Label the changes that this thread or task makes inside the block."""
+        # An action's name is stored, so it must meet the same limits as an id.
         check_id(name)
         token = _current_action.set(name)
         try:
@@ -302,7 +304,11 @@ def _make_field_reader(field: str, codec: ModelCodec | None) -> Callable[[Any], 
 
 
 def _parse_index(given: Any) -> Any:
-    """Return an `Index` for any of the config's forms: a field, a list of fields, or a dict."""
+    """Convert an index from any of the config's forms: a field, a list of fields, or a dict.
+
+    The result is the form that the log holds: a list of fields, or an `Index` if there are options. An
+    `Index` is returned as it is.
+    """
     if isinstance(given, Index):
         return given
     keys: Record = given if is_mapping(given) else {"fields": given}
@@ -318,6 +324,7 @@ def _declare_settings(workspace: Workspace, name: str, codec: ModelCodec | None,
     The types that the model implies replace the recorded types of its fields, but yield to given `types`.
     """
     recorded = workspace.settings_of(check_collection_name(name))
+    # `writer` says whether a mapping, a handler or a program writes the collection. No user sets it.
     known = [name for name in Settings.__struct_fields__ if name != "writer"]
     if unknown := min(given.keys() - set(known), default=None):
         raise UsageError(f"`{unknown}` is no setting of a repository.{did_you_mean(unknown, known)}")

@@ -78,7 +78,10 @@ class Baseline(NamedTuple):
     ownership: Ownership
 
     def summary_at(self, point: Point) -> Summary:
-        """Return the log's whole summary at a point. The position must lie on the log's chain, or be new."""
+        """Return the log's whole summary at a point. The position must lie on the log's chain, or be new.
+
+        The summary that is saved with the position serves, unless some errors were left out of it.
+        """
         saved = self.position.data.summary
         if point == self.position.point and not saved.errors_truncated:
             return saved
@@ -95,6 +98,7 @@ class Baseline(NamedTuple):
         """Whether a database from before a rewrite has a revision that now lies after `target`.
 
         Its position is no point of the rewritten log, so the revision of each source is looked up by name.
+        The `pinned` sources don't count, nor does a revision with a kind, since no source stands at one.
         """
         sources = self.position.data.summary.sources
         imported = {(source, status.revision, status.commit) for source, status in sources.items()}
@@ -110,11 +114,13 @@ class Baseline(NamedTuple):
 def require_same_log(baseline: Baseline) -> None:
     """Raise LogError if an imported changelog is now damaged, or the database is from another log."""
     log, position = baseline.log, baseline.position
+    # The seal is a digest of the imported changelogs' stamps. If it still matches, nothing is verified.
     log.verify_if_touched(position.run, position.seal)
     if baseline.lineage is not Lineage.FOREIGN:
         return
     refuse_lagging_copy(baseline)
     last = _last_import(position)
+    # The message names the changelog of the imported run, or the nearest one that this log has.
     changelog = log.changelog(max(min(last.run, log.runs), log.first))
     if changelog.run == last.run:
         evidence = f"digest {short_digest(changelog.digest)}, expected {short_digest(last.digest)}"
@@ -159,6 +165,7 @@ def _is_lagging_copy(baseline: Baseline) -> bool:
     for _, data in reversed(list(baseline.store.find_rows(IMPORTS, {"log": position.log}))):
         audit = msgspec.convert(baseline.store.decode(data, as_json=DocumentShape()), Audit)
         end: int = audit.end["run"]
+        # These are the digests of consecutive runs, the last of which is `end`.
         digests = audit.digests or [_hex_digits(audit.end["digest"] or "")]
         if end - len(digests) < head.run <= end:
             return _hex_digits(head.digest).startswith(digests[head.run - end - 1])

@@ -95,8 +95,9 @@ class Writer(Protocol):
     ) -> None:
         """Create any of `collections` that is missing, and apply the batches. Repeating them is harmless.
 
-        Fields outside a write's `owned_fields` stay. A document of another owner is overwritten only by
-        `adopt`: a removal passes over it, and any other write raises OperationError.
+        Fields outside the `owned_fields` of a write's layout are the application's, and stay. A document
+        of the application or of another log is overwritten only by a write in the mode `adopt`: a removal
+        passes over it, and any other write raises OperationError.
 
         The writes of one call may hand values on, or swap them, under a unique index. The store may regroup
         them for that, in batches of up to `batch_size`. It raises ValueTakenError if no order helps.
@@ -115,7 +116,8 @@ class Writer(Protocol):
 class Store(Protocol):
     """A database that is open. Reading creates nothing, and a collection that doesn't exist is empty.
 
-    A copy is a document whose `_origin.id` differs from its `_id`. `scan` and `count` leave copies out.
+    An imported entity's `_origin` names its log and its source, and repeats its id. A document whose
+    `_origin.id` differs from its `_id` is the application's copy of one. `scan` and `count` leave copies out.
     """
 
     # The URL without credentials, for messages.
@@ -192,6 +194,7 @@ class Store(Protocol):
 
 def index_name(collection: str, index: Index) -> str:
     """Return the name that the importer gives an index. It is stored in databases, so it must not change."""
+    # A plain index has no options and no descending field. Only its fields and collection are hashed.
     is_plain = index == Index([*index.paths])
     options = () if is_plain else (index.unique, index.type)
     digest = sha256(repr((collection, index.fields, *options)).encode()).hexdigest()[:8]

@@ -54,7 +54,11 @@ class Redactor:
                     self._fields_by_id_digest[digest] += redaction.fields
 
     def _digests(self, entity_id: str) -> list[str]:
-        """Return the digests by which a redaction could name the id: as it is, or with `*` for one part."""
+        """Return the digests by which a redaction could name the id.
+
+        The first is of the id as it is. A per-tag redaction has `*` for the tag, which could be any part of
+        the id, so if there is such a redaction, each part is replaced in turn.
+        """
         names = [entity_id]
         if self._per_tag:
             parts = _ID_PART.findall(entity_id)
@@ -82,7 +86,8 @@ class Redactor:
     def covers(self, ids: Sequence[str], fields: Sequence[str]) -> bool:
         """Return whether a new redaction with these ids and fields would erase nothing more.
 
-        No ids mean every entity. The empty id stands for those, since no redaction names it.
+        No fields mean the whole entity, and no ids mean every entity. The empty id is then tested, since
+        only a redaction from every entity applies to it.
         """
         return all(
             self.erases(entity_id) or (bool(fields) and {*fields} <= {*self.fields_of(entity_id)})
@@ -137,12 +142,14 @@ class Redactor:
         """
         is_erased = problem.record and self.erases(problem.record)
         ids = [entity_id for entity_id in problem.ids if not self.erases(entity_id)]
+        # `record` is the first of the `count` bad records, and `ids` are the entities that are held.
         if not ids and ((is_erased and problem.count == 1) or self.path_reveals_erased_id(problem.file)):
             return None
         examples = [example for example in problem.examples if not self._may_reveal_id(example)]
         record = None if is_erased else problem.record
         problem = structs.replace(problem, record=record, ids=ids, examples=examples)
         is_about_redacted_field = any(_is_about(problem, field) for field in self.fields_of(record or ""))
+        # An unclassified problem has no code and names no field, so its cause could quote any value.
         if is_erased or is_about_redacted_field or not problem.is_classified:
             detail = f"{problem.cause} {problem.detail}".strip()
             return structs.replace(problem, cause=_REDACTED_CAUSE, detail=detail)
@@ -165,7 +172,11 @@ def _may_have_field(doc: bytes, field: str) -> bool:
 
 
 def _is_about(problem: Problem, field: str) -> bool:
-    """Return whether a problem's cause could quote a value of the dotted field."""
+    """Return whether a problem's cause could quote a value of the dotted field.
+
+    If the problem names no field, its cause is searched for the field's last key. Otherwise one field must
+    lie within the other, or either must have the wildcard `*`.
+    """
     if not problem.field:
         return field.rpartition(".")[2] in problem.cause
     return is_within(problem.field, field) or is_within(field, problem.field) or "*" in field + problem.field

@@ -31,6 +31,7 @@ class _Format1Problem(Problem, frozen=True):
 
     @property
     def is_unreadable(self) -> bool:
+        """Whether the problem is about a whole file, and not about one record or row."""
         # A problem about one record names the record, or else gives a line. A syntax error gives a line too,
         # so only the cause tells those two apart.
         is_about_a_row = bool(self.line) and self.cause.startswith(_ROW_CAUSES)
@@ -38,6 +39,10 @@ class _Format1Problem(Problem, frozen=True):
 
     @property
     def disputed_id(self) -> str | None:
+        """The id in dispute, or None if the problem is about something else.
+
+        Only the key marks a dispute's problem: it is a digest of just the collection and the id.
+        """
         dispute_key = hashlib.sha256(ascii((self.collection, self.record)).encode()).hexdigest()[:16]
         return self.record if self.key == dispute_key else None
 
@@ -54,6 +59,8 @@ def upgrade_problem(problem: Problem) -> Problem:
 
 def upgrade_holds(findings: Findings, open_keys: Container[str]) -> None:
     """Fill in `held_by` for the old holds in a revision's findings, in place.
+
+    `held_by` has the digests of the bad rows that an "unread" hold is for.
 
     A hold that came with a new problem in its file is taken to be for any bad row of that file. Other holds
     get no rows, so they end as soon as the file can be read. `open_keys` are the keys of the problems that

@@ -33,10 +33,12 @@ class Overlay:
         return f"overlay:{id(self)}"
 
     def names(self, after: str = "") -> list[str] | None:
+        # None means that the storage below is missing.
         below = self._below.names(after) if self._below else []
         if not self._files:
             return below
-        # The changelogs that a real run has published meanwhile belong to another chain, so they are hidden.
+        # Changelogs' names sort by run, so one below whose name isn't before the overlay's first file was
+        # published meanwhile by a real run. It belongs to another chain, so it is hidden.
         # Checkpoints stay visible, since one is used only if a trailer names it.
         first_own = min(self._files)
         visible = [name for name in below or () if name < first_own or checkpoint_run(name)]

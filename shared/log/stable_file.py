@@ -71,7 +71,10 @@ class StableFile:
             first_block, end_block = end_block, end_block * 4
 
     def _read(self, first_block: int, end_offset: int) -> Iterator[bytes]:
-        """Yield blocks from the storage, and check the length and the checksum of each."""
+        """Yield the blocks from the number `first_block` up to the byte `end_offset`, and check each.
+
+        A block with an unexpected length or checksum raises FileChangingError, and so does an early end.
+        """
         offset = first_block * BLOCK_BYTES
         try:
             pieces = self._storage.read(self._name, offset, end_offset - offset)

@@ -194,7 +194,9 @@ def compare_versions(before: Change | None, after: Change | None) -> Difference 
 def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference]:
     """Return the differences from one POINT to another, which may lie before it.
 
-    They come in the order of the entities' last changes.
+    A POINT is a user's name for a point, such as a tag, a run or a date. The differences come in the order
+    of the entities' last changes, unless a date excludes revisions. Then the entities that are known at
+    `first` come before the others.
     """
     points = PointResolver(log)
     start, excluded_at_start = points.resolve_cut(first)
@@ -204,6 +206,7 @@ def diff(log: Log, first: str, second: str, filters: Filters) -> list[Difference
     # A date that excludes revisions is no prefix of the log, so both states have to be read in full.
     filters.check(log)
     folds = points.fold(first), points.fold(second)
+    # A fold's recent changes add the removals since its checkpoint, which carry their actions.
     before, after = (_by_key(chain(at.live_changes(use_spool=True), at.recent_changes())) for at in folds)
     _require_ids(filters, before | after, lambda: ())
     return _compare_states(before, filter(filters.matches_entity, before | after), after, filters)
@@ -216,6 +219,7 @@ def diff_span(log: Log, start: Point, end: Point, filters: Filters) -> list[Diff
     """
     filters.check(log)
     earlier, later = sorted([start, end])
+    # Folding just the revisions in between gives each changed entity's last change, removals included.
     changed = _by_key(Fold(Spool()).read(log.sections(earlier, later)).recent_changes())
     _require_ids(filters, changed, lambda: fold_at(log, earlier).live_changes())
     keys = dict.fromkeys(filter(filters.matches_entity, changed))

@@ -67,6 +67,7 @@ class CollectionConstraints:
             if key not in doc:
                 continue
             record = decode(doc)
+            # tagledger's own paths also match a key that has a dot in it, which a database's don't.
             if compile_paths(field).find(record) and not _is_nested(record, field):
                 raise UnindexableError(
                     f"`{field}` can't be indexed, since a database takes its dot for nesting and the field's "
@@ -140,7 +141,8 @@ def _check_geometry(value: Any) -> None:
         for part in parts:
             check(part)
     else:
-        # A dict of two numbers would be read in the order of its sorted keys: lat before lon.
+        # MongoDB would take a dict of two numbers as a position, longitude first. It is refused here because
+        # a record's keys are sorted, which puts `lat` before `lon` and so swaps the two.
         raise _GeometryError("is neither a GeoJSON geometry nor a [longitude, latitude] pair")
 
 
@@ -216,6 +218,7 @@ def _edges_cross(one: Edge, other: Edge) -> bool:
     (a, b), (c, d) = one, other
     if a in other or b in other:
         return False
+    # The arcs cross if the triangles acb, bda, cbd and dac all turn the same way.
     sign = _side(a, c, b)
     return sign * _side(b, d, a) > 0 and sign * _side(c, b, d) > 0 and sign * _side(d, a, c) > 0
 

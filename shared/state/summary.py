@@ -25,6 +25,7 @@ _MAX_STORED_ERRORS = 200
 # Beyond this size, a collection's names become None. Keys that are really data never stop coming, and a
 # database's position, which stores the names, has to stay small.
 _MAX_CHARACTERS = 100_000
+# In a JSON list, each name also takes two quotes and a comma.
 _CHARACTERS_AROUND_A_NAME = 3
 # A decoder searches a struct's fields one by one, so with more fields than this a dict is faster.
 _MAX_STRUCT_FIELDS = 64
@@ -41,7 +42,8 @@ class OpenError(Struct, frozen=True, omit_defaults=True):
     text: str
     # This is set for an error in a collection where each tag has entities of its own.
     tag: str = ""
-    # Whether a whole file, or a handler's whole revision, couldn't be read.
+    # Whether a whole file, or a handler's whole revision, couldn't be read. This is also set for a problem
+    # that holds too many entities to list.
     is_unreadable: bool = field(default=False, name="unread")
     # The number of entities that keep their last good value because of the error.
     held: int = 0
@@ -60,7 +62,9 @@ class SourceStatus(Struct, omit_defaults=True):
     # Whether there has been a revision by which the source had supplied records, and at which no error kept
     # a collection from getting its first record.
     has_begun: bool = field(default=False, name="begun")
-    # The point number of the source's last revision at which no error kept much data back, or else 0.
+    # The `Point.number` of the source's last revision at which the condition of `has_begun` was met, and
+    # errors neither held a whole collection nor made a file of several records unreadable. It is 0 if there
+    # was no such revision.
     complete_at: int = field(default=0, name="whole_at")
 
 

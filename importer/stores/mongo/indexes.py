@@ -16,7 +16,8 @@ from .client import BAD_GEOMETRY, DUPLICATE_KEY, Connection, first_error
 from .lease import Lease
 
 _BUILD_SECONDS = 6 * 3600
-# The errors for too many indexes, for one like it under another name, and for documents that it can't cover.
+# The server's error codes for an index that can't be built: too many indexes or a bad definition (67), a
+# conflict with an existing index (85, 86), and documents that it can't cover (the rest).
 _IMPOSSIBLE = {67, 85, 86, 171, 16746, 17261, 17262, BAD_GEOMETRY, DUPLICATE_KEY}
 
 
@@ -69,6 +70,7 @@ class IndexManager:
             return None
         name = index_name(collection, index)
         keys = [
+            # A field differs from its path by a leading `-`, which asks for descending order.
             (path, index.type or (1 if path == field else -1))
             for path, field in zip(index.paths, index.fields, strict=True)
         ]
@@ -100,7 +102,11 @@ class IndexManager:
 
 
 def _covers(spec: Document, index: Index) -> bool:
-    """Whether an existing index on the same keys does all that the wanted one would."""
+    """Whether an existing index on the same keys does all that the wanted one would.
+
+    A partial index never does. A wanted unique index needs a unique one, and any other needs one that isn't
+    sparse, since a sparse index leaves out the documents that lack the field.
+    """
     if "partialFilterExpression" in spec:
         return False
     return bool(spec.get("unique")) if index.unique else "sparse" not in spec

@@ -22,6 +22,7 @@ from .client import Connection
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _POLL_SECONDS = 0.2
+# An importer waits for another's lease for as long as that lease lasts, and this much longer.
 _GRACE_SECONDS = 3
 # A lane is one of the parallel senders of batches. Each has a session, which the lease notes under this key.
 _SESSIONS = ("session", "second_session")
@@ -99,7 +100,11 @@ class Lease:
                 self._db.client.admin.command("killSessions", previous)
 
     def _try_acquire(self, sessions: list[Any]) -> Document | None:
-        """Take the lease if it has expired, and return its document. Return None if another holds it."""
+        """Take the lease if it is free, and return its document. Return None if another holds it.
+
+        It is free if it has expired, or if this importer has it from an attempt whose answer was lost. The
+        last holder's session ids move to `previous_*` keys, so that `_acquire` can kill those sessions.
+        """
         leases = self._db[LEASES]
         with suppress(DuplicateKeyError):
             leases.update_one({"_id": self.log}, {"$setOnInsert": {"expires": _LONG_AGO}}, upsert=True)

@@ -17,7 +17,7 @@ from .clouds import CLOUDS, Cloud, ObjectStore, connect, read_endpoints
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
-# Sending more than this may outlast the ordinary timeout.
+# Sending more bytes than this may outlast the ordinary timeout.
 _QUICK_BYTES = 1 << 18
 _PART_BYTES = 16 << 20
 _PARTS_AT_ONCE = 4
@@ -98,11 +98,15 @@ class BucketClient:
             return store.get(name, options={"head": True}).attributes.get(_WRITER_KEY)
 
     def read(self, name: str, start: int, end: int) -> bytes:
+        """Return an object's bytes from the offset `start` up to, but not including, the offset `end`."""
         with self._request("read", name) as store:
             return store.get_range(name, start=start, end=end).to_bytes()
 
     def create(self, name: str, data: bytes, writer_token: str) -> bool:
-        """Create an object in one request, and return False if the server says that the name is taken."""
+        """Create an object in one request, and return False if the server says that the name is taken.
+
+        `writer_token` is stored with the object, so that the caller can tell later whether it is its own.
+        """
         with self._request("write to", long_timeout=len(data) > _QUICK_BYTES) as store, suppress(*_TAKEN):
             store.put(name, data, mode="create", attributes={_WRITER_KEY: writer_token})
             return True
