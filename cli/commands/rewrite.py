@@ -138,6 +138,7 @@ def _run_rewrite(
         print_lines([Style().bold(headline), *_format_effects(result)])
     for note in result.notes:
         print_message(note)
+    # These findings are messages on what the rewrite didn't achieve, or what needs a look.
     for finding in result.findings:
         print_message(finding, "error")
     return result.exit_code

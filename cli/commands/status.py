@@ -70,6 +70,7 @@ def status_command(
         print_lines(lines)
     if not check:
         return 0
+    # `trailer.open` counts the open problems by severity, and `status.held` counts the held entities.
     findings = [format_problem_counts(status.trailer.open)] if status.trailer.open else []
     if status.held:
         findings.append(f"{status.held:,} held")
@@ -202,7 +203,8 @@ def _format_store_status(store: "StoreStatus") -> list[str]:
 def _format_pin(pin: dict[str, str | None]) -> str:
     """Return a line that says where a source is pinned, and what has become of that tag since.
 
-    `pin` is an entry of `pins` in `status --json`. One that is `kept_by` the database is orphaned.
+    `pin` is an entry of `pins` in `status --json`. Its `tag` is the tag's fate and not its name, and `newest`
+    is the source's newest revision in the log. One that is `kept_by` the database is orphaned.
     """
     revision = short_revision(pin["revision"] or "")
     newest = short_revision(pin["newest"] or "")
@@ -217,7 +219,11 @@ def _format_pin(pin: dict[str, str | None]) -> str:
 
 
 def _format_drift(store: "StoreStatus") -> list[str]:
-    """Return the ids of missing, extra and altered documents, or a line that says that there are none."""
+    """Return the ids of missing, extra and altered documents, or a line that says that there are none.
+
+    There are no lines if nothing was compared, as when the database has imported nothing, or the log has
+    replaced the past that it holds (`superseded`).
+    """
     if store.position.run and not (store.drift or store.superseded):
         has_orphaned_pin = any(pin["kept_by"] == "database" for pin in store.pins)
         return [f"Its {'other ' if has_orphaned_pin else ''}documents equal the log at that run."]

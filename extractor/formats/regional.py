@@ -1,7 +1,7 @@
 """Parse numbers and dates in the regional forms in which people write them.
 
-Text that could mean two things is refused, never guessed. Each ValueError has a message that completes the
-sentence "The field ...".
+Text that could mean two things is refused, apart from the English readings that `normalise_number` accepts.
+Each ValueError has a message that completes the sentence "The field ...".
 """
 
 import re

@@ -35,6 +35,7 @@ def _convert_cell(value: Any) -> str | float:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    # An error cell, such as `#N/A`, has its text in the attribute `value`.
     return str(getattr(value, "value", value)).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -40,6 +40,8 @@ class Mirror:
     A remote source is fetched into the mirror. A local source isn't copied: the mirror reads its objects
     through git's alternates. `name` is the source's name. With `partial`, the mirror is a partial clone
     where that is possible, and gets only the blobs that are passed to `fetch`.
+
+    `remote.folder` is set for a local source. In git's commands, the source is the remote `tagledger`.
     """
 
     def __init__(
@@ -161,7 +163,12 @@ class Mirror:
     def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
     ) -> list[TreeDiff]:
-        """Return what changed in each tree, as `Trees.diff_trees` specifies, from one git command."""
+        """Return what changed in each tree, from one git command.
+
+        Each tree is compared with the one before it, and the first with the tree `after` or else the empty
+        tree. Only paths in `folders` count, and the empty name stands for all. A diff maps each changed path
+        to its new blob id, to `SYMLINK`, or to None if the file is gone.
+        """
         if not trees:
             return []
         empty_tree = hashlib.new(_hash_algorithm(trees[0]), b"tree 0\0").hexdigest()
@@ -169,9 +176,9 @@ class Mirror:
         output = self._run_diff([*pairwise([after or empty_tree, *trees])], pathspecs)
         diffs: list[TreeDiff] = []
         for mode, object_id, path in _DIFF_ENTRY.findall(output):
-            if not mode:
+            if not mode:  # A header line starts the next tree's diff.
                 diffs.append({})
-            elif mode.startswith(b"100"):
+            elif mode.startswith(b"100"):  # The path is a regular file.
                 diffs[-1][path.decode(errors="backslashreplace")] = object_id.decode()
             else:  # The path is a symbolic link, or is deleted. A submodule counts as deleted.
                 diffs[-1][path.decode(errors="backslashreplace")] = SYMLINK if mode == b"120000" else None
@@ -189,7 +196,10 @@ class Mirror:
         return self.git.open_object_reader()
 
     def fetch(self, ids: Sequence[str]) -> dict[str, int]:
-        """Download in one request the blobs that a partial clone lacks, and return every blob's size."""
+        """Download in one request the blobs that a partial clone lacks, and return every blob's size.
+
+        The ids must be distinct. Raise GitError if a blob is still missing.
+        """
         sizes = self._blob_sizes(ids)
         missing = [blob_id for blob_id in ids if blob_id not in sizes]
         if self._partial and missing:

@@ -32,8 +32,8 @@ class DumpedInstance(NamedTuple):
 class ModelCodec(ModelInfo):
     """A converter between the instances of a user's model and records.
 
-    Handlers and `record()` programs use `dump` and `load`. A mapping with `model` uses `normalise`. The facts
-    about fields, such as `_text_fields`, are gathered and explained in `ModelInfo`.
+    Handlers and `record()` programs use `dump` and `load`. A mapping with `model` uses `normalise`.
+    `ModelInfo` gathers the facts about fields, such as `_text_fields`, and names each by its dotted path.
     """
 
     def __init__(self, model: Any) -> None:
@@ -69,6 +69,7 @@ class ModelCodec(ModelInfo):
                 raise UnstorableError(
                     f"field `{field}` is a secret, which would be stored as stars; exclude it"
                 )
+        # Fields can be lost only if the model, or a model class nested in it, has a subclass.
         if any(map(type.__subclasses__, self._declared_classes)):
             for instance in _find_instances(record, entity):
                 self._refuse_lost_fields(instance)
@@ -83,6 +84,7 @@ class ModelCodec(ModelInfo):
         try:
             record = to_python(mode="json")
         except ValueError as error:
+            # This raises a better error, which names the field, if it can find the bad value.
             check_storable(to_python())
             raise UnstorableError(f"the {self.name} can't be written as JSON: {error}") from None
         try:
@@ -135,7 +137,11 @@ class ModelCodec(ModelInfo):
                     yield instance, key, factory
 
     def equals_ignoring_volatile_defaults(self, entity: Any, doc: bytes) -> bool:
-        """Return whether an instance equals the record in `doc`, apart from defaults such as uuid4's."""
+        """Return whether an instance equals the record in `doc`, apart from defaults such as uuid4's.
+
+        A default is volatile if its factory would give another value in another run. Fields that the instance
+        was given, which include all those of a dataclass, are always compared.
+        """
         record = self._dump(entity)
         old = decode(doc)
         factories: list[Factory] = []
@@ -152,6 +158,8 @@ class ModelCodec(ModelInfo):
 
     def load(self, data: bytes) -> Any:
         """Return the instance for a record's JSON. Raise pydantic's ValidationError if it is invalid."""
+        # pydantic writes a serialization alias, but doesn't read it. So such keys get their Python names
+        # back, in each field that holds a model. The empty path is the record itself.
         if self._python_names:
             record = decode(data)
             for field, names in reversed(self._python_names.items()):
@@ -210,7 +218,9 @@ class ModelCodec(ModelInfo):
             column = info.validation_alias if isinstance(info.validation_alias, str) else name
             cell = record.get(column)
             stored = stored_name(name, info)
-            # `NA` is a fine value for an enum of regions.
+            # A non-text field accepts numbers, dates or the like, a keyword field accepts the strings of a
+            # Literal or an Enum, and a text field accepts any string. A union can be several of these. `NA`
+            # is a fine value for an enum of regions.
             takes_no_text = stored in self._non_text_fields and stored not in self._keyword_fields
             is_marker = takes_no_text and isinstance(cell, str) and cell.strip() in NULL_MARKERS
             if (cell == "" or is_marker) and stored not in self._text_fields:

@@ -41,11 +41,13 @@ class Snapshot:
     def __init__(self, repository: str, follow: Follow, cache: Path) -> None:
         # Only the newest commit is wanted, so the others aren't listed.
         config = one_off_config(repository, None, {"follow": "tags" if follow == "tags" else "head"}, {})
+        # The job only fetches, so it needs no mappers and no handler.
         job = SourceJob(source_name(repository), config, [], None, cache)
         job.read_remote_refs()
         self.follow: Follow = follow
         self.source = job.name
         self.url = job.mirror.remote.display_url
+        # The route is that of a new source: it has no cursor, no known tags and no recorded commits.
         self.commit = job.fetch_and_run(lambda: job.find_route(None, {}, set)).newest
         self._job = job
         self._sizes: dict[str, int] = {}
@@ -152,7 +154,10 @@ class Sampler:
         return self.parse_all(chosen)
 
     def parse_all(self, paths: Sequence[str]) -> list[SampledFile | None]:
-        """Return each path's parsed file, or None for one that is unreadable, holds no data or is too big."""
+        """Return each path's parsed file, or None for one that is unreadable, holds no data or is too big.
+
+        A file is also too big if it exceeds what is left of `MAX_TOTAL_BYTES`.
+        """
         affordable: list[str] = []
         for path, size in self.snapshot.sizes([path for path in paths if path not in self._cache]).items():
             if size > MAX_FILE_BYTES:
@@ -171,6 +176,7 @@ class Sampler:
             try:
                 file = SampledFile(path, options, options.read(data))
                 if options.format == "xlsx":
+                    # The result has `columns` if the first row turns out to be data, and not a header.
                     corrected = options_for_workbook(options, file.content)
                     if corrected.columns:
                         file = SampledFile(path, corrected, corrected.read(data))

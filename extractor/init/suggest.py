@@ -83,7 +83,12 @@ def suggest(repository: str, cache: StrPath | None = None) -> Suggestion:
 
 
 def _suggest_for(snapshot: Snapshot, notes: list[str]) -> Suggestion:
-    """Find, rank and try the candidates of one snapshot. Warnings are appended to `notes`."""
+    """Find, rank and try the candidates of one snapshot. Warnings are appended to `notes`.
+
+    A candidate is a possible collection, and its trial maps its files to see whether it can sync. It is main
+    data unless the ranking gives a reason against it (`why_lesser`) or its trial fails. Raise UsageError if
+    there is no main data.
+    """
     sampler = Sampler(snapshot)
     candidates = [candidate for group in find_groups(sampler) for candidate in find_candidates(group)]
     ranking = rank_candidates(candidates, snapshot.source, _read_readme(snapshot))
@@ -120,6 +125,7 @@ def _warnings(name: str, candidate: Candidate, trial: TrialResult) -> list[str]:
     else:
         causes = [f"{path} {cause.rstrip('.')}" for path, cause in trial.left_out.items()]
         notes = [f"Left out of `{name}`: {cause}." for cause in causes[:MAX_NOTED_FILES]]
+    # `init` makes up such names for a table in which it finds no header.
     if candidate.group.options.columns[:1] == ("column_1",):
         notes.append(f"`{name}` seems to have no header row. Name its `columns`, or drop them if it has one.")
     last_id_part = trial.keys["id"][-1] if is_list(trial.keys["id"]) else trial.keys["id"]
@@ -151,6 +157,7 @@ def _choose_names(ranking: list[RankedCandidate], source: str) -> list[str]:
     for candidate, why_lesser in ranking:
         # A candidate that is only a comment doesn't affect the name of main data.
         rivals = [other.candidate for other in ranking if why_lesser or not other.why_lesser]
+        # Candidates with the same `group` read the same files, so the files' name can't tell them apart.
         shares_files = sum(rival.group is candidate.group for rival in rivals) > 1
         wanted = candidate.suggest_name(source, shares_files=shares_files)
         try:

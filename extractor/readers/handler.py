@@ -43,8 +43,11 @@ class HandlerReader:
         """`mapped_collections` read this source by a mapping. The blob reader closes with `cleanup`."""
         self._hook = hook
         self._context = context
+        # All that a handler saves is claimed at this one place, whose tag and file are empty.
         self._place = Place(context.source)
         cursor = context.state.cursors.get(context.source)
+        # The collections that aren't the handler's. They include those that mapped the source in earlier
+        # runs, whose names are the keys of the cursor's reader states.
         self._mapped_collections = {*mapped_collections, *(cursor.reader_states if cursor else ())}
         self._cleanup = cleanup
         self._last_state = context.last_reader_state(self.name)
@@ -121,8 +124,9 @@ class HandlerReader:
     def _choose_restart_step(self, steps: Steps) -> Step:
         """Return the step that records a restart.
 
-        That is the last late or deleted tag if only the history changed, and otherwise the edit step. A
-        source without a current revision has no edit step, and uses its first step ahead.
+        If the handler's code is the same, that is the last step that changes the history: a deleted tag, or a
+        late one that the log doesn't have yet (`is_new`). Failing that, it is the edit step. A source without
+        a current revision has no edit step, and uses its first step ahead.
         """
         if not steps.edit:
             return steps.ahead[0]
@@ -141,6 +145,8 @@ class HandlerReader:
         last_good = self._last_state.last_good_revision if self._last_state else ""
         if last_good == "":
             return {"", *names, *ahead}
+        # `last_good` is None if the handler wasn't failing. Then, or if that revision is no longer selected,
+        # the restart has to reach the last of the replayed revisions.
         first = names.index(last_good) if last_good in names else -1
         return {*names[first:], *ahead}
 
@@ -169,6 +175,7 @@ class HandlerReader:
         """Call the handler for one commit, and return a problem if it raised. An error of git propagates."""
         context = self._context
         changed = [path for path, content_id in self._touched.items() if self._tree.get(path) != content_id]
+        # None makes every path count as changed.
         since_last_good = changed if self._last_good else None
         revision = Revision(context.source, commit, self._tree, since_last_good, self._contents)
         try:
@@ -198,10 +205,12 @@ class HandlerReader:
         if step.commit in self._ahead:
             self._history_digest = _extend_digest(self._history_digest, step.commit)
         if self._restart_pending and self._last_good not in self._restart_targets:
+            # This makes the next run restart too, unless a later step reaches a target.
             self._reader_state = self._reader_state.invalidated()
             return
         self._record_edits()
         last_good = self._last_good if failure else None
+        # `found_records` is true even if nothing was saved, since the next run resumes only if it is.
         self._reader_state = ReaderState(
             self._hook.fingerprint, True, history_digest=self._history_digest, last_good_revision=last_good
         )
@@ -211,6 +220,8 @@ class HandlerReader:
         context = self._context
         edits = self._workspace.take_edits(context.result)
         collections = [edit.collection for edit in edits]
+        # Where the log has earlier revisions of the source, a restart replays them all in one step, so only
+        # its net effect is recorded. In a new source's first step, every edit is a change of its own.
         if self._restart_pending and (self._last_state or context.route.current):
             edits = _last_edit_per_entity(edits)
         for collection, action, docs in _batch_edits(edits):
@@ -221,6 +232,7 @@ class HandlerReader:
                 claims = context.claims(name)
                 saved_again = self._workspace.get_collection(name).docs
                 if stale := claims.records_at(self._place).keys() - saved_again.keys():
+                    # Saving None for an id withdraws its record.
                     claims.save({self._place: dict.fromkeys(sorted(stale))})
         for name in dict.fromkeys(collections):
             context.claims(name).report_disputes()
@@ -246,8 +258,11 @@ def withdraw_handler_claims(
 ) -> list[str]:
     """Withdraw all that a source's handler saved, and return the collections that it may have saved to."""
     state.resolve_problem(_problem_key(source))
+    # The cursor has a reader state under the name of each collection that maps the source.
     collections = _handler_collections(state, state.cursors[source].reader_states)
     for name in collections:
+        # The handler's place has an empty tag and an empty file name, and None marks that file as deleted.
+        # With `full`, the source's other files would count as deleted too.
         claims(name).replace_files(source, "", {"": None}, full=False)
     return collections
 

@@ -53,6 +53,7 @@ class OldLog:
         self.revisions = [revision for _, revision in read_revisions(log)]
         counts = (by_op for revision in self.revisions for by_op in revision.counts.values())
         changes = sum(sum(by_op.values()) for by_op in counts)
+        # `log.first` and `log.runs` are the numbers of the log's first and last run.
         self.size = LogSize(log.runs - log.first + 1, len(self.revisions), changes)
 
     def sections(self, activity: str) -> Iterator[Section]:
@@ -94,6 +95,7 @@ class LogRewrite:
         self.writer = ChangelogWriter(
             log, old.head.header.log, self.state, fold, old.signer, dry_run=options.dry_run
         )
+        # The size afterwards is one run. `publish` fills in its revisions and changes.
         self.result = RewriteResult(old.size, LogSize(1, 0, 0), options.dry_run)
         # A base lists the digest of every run that it supersedes, including those of an earlier base.
         earlier = log.changelog(log.first).header.base
@@ -138,6 +140,7 @@ class LogRewrite:
         """Ask for confirmation, publish the base, and delete the old changelogs. A dry run only counts."""
         result, options = self.result, self.old.options
         trailer = self.writer.build_trailer()
+        # `trailer.summary` counts the base's changes by operation.
         result.after = LogSize(1, trailer.revisions, sum(trailer.summary.values()))
         result.collections = count_entity_changes(self.old.log, self.state)
         if not options.dry_run:

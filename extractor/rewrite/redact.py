@@ -55,6 +55,7 @@ def redact(
 
     `ids` alone erases those entities, `fields` alone erases those fields of every entity, and both together
     erase those fields of those entities. A name that the log never had is refused, unless `even_if_absent`.
+    If earlier redactions cover it all, the log isn't rewritten, but the cache is still cleared.
     """
     ids = _unique_list(ids)
     fields = _unique_list(fields)
@@ -141,7 +142,10 @@ def _redact_change(redactor: Redactor, change: Change) -> bool:
 
 
 def _redact_findings(redactor: Redactor, collection: str, findings: Findings) -> Findings:
-    """Return a revision's problems and claims without the redacted data of the collection."""
+    """Return a revision's problems and claims without the redacted data of the collection.
+
+    Every problem loses its `detail`, to which the redactor moves any text that could quote erased data.
+    """
     remaining = Findings(resolved=findings.resolved)
     for problem in findings.problems:
         redacted = redactor.redact_problem(problem) if problem.collection == collection else problem
@@ -158,6 +162,7 @@ def _redact_findings(redactor: Redactor, collection: str, findings: Findings) ->
 
 def _clear_cache(cache: Path, sources: set[str]) -> None:
     """Delete these sources' git mirrors, and the other folders of the cache that can hold records."""
+    # A mirror's folder is named `<source>-<digest>.git`.
     folders = [path for path in cache.glob("git/*.git") if path.name.rpartition("-")[0] in sources]
     for name in _CACHE_FOLDERS_WITH_RECORDS:
         folders += cache.glob(name)
@@ -184,6 +189,7 @@ class _TargetScan:
         self._known_fields: set[str] = set()
         self._found_fields: set[str] = set()
         for section in old.sections("searching"):
+            # `counts` has a key for each collection that the revision changed.
             if collection in section.revision.counts:
                 for change in section.changes():
                     if change.collection == collection and change.op != "remove":
@@ -196,6 +202,7 @@ class _TargetScan:
 
         A mistyped name must not pass for a successful redaction.
         """
+        # Only a rewrite makes a log start after run 1, and it may have dropped the data from the log.
         has_base = self._old.log.first > 1
         advice = " If only a pinned database or git still has it, add --even-if-absent." if has_base else ""
         ids = list(self._ids)
@@ -244,6 +251,7 @@ class _TargetScan:
                         self._scan_record(entity_id, bytes(claim.doc) or b"{}")
         for problem in findings.problems:
             if problem.collection == self._collection:
+                # `record` is the id of the record that the problem is about, if there is one.
                 self._known_ids.add(problem.record or "")
                 self._found_fields.add(problem.field)
 
@@ -289,7 +297,7 @@ class _CopyFinder:
             self._locations["the problems or claims"] = None
 
     def report(self, result: RewriteResult) -> None:
-        """Add a finding that says where copies remain to the result, if there are any."""
+        """If copies remain, say where in `result.findings`, which makes the command's exit code nonzero."""
         if self._locations:
             result.findings.append(
                 f"An erased text also stands in {format_list(self._locations)}, which this leaves. "

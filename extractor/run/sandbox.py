@@ -92,6 +92,7 @@ class Sandbox:
         commit = Commit(tag, _sha1(f"{tag} {tree}".encode()), tree, date, tag)
         with exits_as_errors(), next_run(self._storage, self._config.name, None, dry_run=False) as run:
             state, writer = run
+            # The route has one step ahead, and the source stands at its previous release.
             self._extract(source, Route([commit], previous, [*earlier]), state, writer)
             earlier.append(commit)
             return _make_outcome(state, writer.result)
@@ -102,6 +103,7 @@ class Sandbox:
         declared = config.sources[source]
         collections = RunCollections(config, self._mappers, state)
         to_read = [mapped for mapped in collections.mapped.values() if source in mapped.mapper.sources]
+        # The empty folder name stands for the whole tree.
         walker = TreeWalker(self._trees, [""])
         context = ReadContext(source, declared.url, route, walker, state, writer.result, collections.claims)
         handler = load_handler(declared.handler, config.folder) if declared.handler else None
@@ -154,12 +156,14 @@ class _InMemoryTrees:
     def diff_trees(
         self, trees: Sequence[str], folders: Iterable[str] = ("",), after: str | None = None
     ) -> list[TreeDiff]:
+        """Return what changed in each tree since the one before, starting at `after`. Ignore `folders`."""
         return [
             {path: new.get(path) for path in sorted(old | new) if old.get(path) != new.get(path)}
             for old, new in pairwise(self._trees[tree_id] for tree_id in (after, *trees))
         ]
 
     def fetch(self, ids: Sequence[str]) -> dict[str, int]:
+        """Return each blob's size. There is nothing to download."""
         return {blob_id: len(self._blobs[blob_id]) for blob_id in ids}
 
     def open_blob_reader(self) -> "AbstractContextManager[_InMemoryTrees]":

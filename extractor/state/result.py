@@ -74,7 +74,7 @@ class ExtractResult:
     def exit_code(self) -> int:
         """The command's exit code: that of a failed source, else 5 if there are new errors, else 0.
 
-        Of several failures the lowest code counts, so one that a retry could mend comes first.
+        Of several failures the lowest code counts, so 1, for a failure that a retry could mend, comes first.
         """
         if self.failures:
             return min(error.exit_code for error in self.failures.values())
@@ -89,6 +89,7 @@ class ExtractResult:
             "collections": {
                 name: {count: self.collections[name][count] for count in _COUNT_NAMES}
                 | {"entities": self.entities.get(name, 0), "held": self.held.get(name, 0)}
+                # The empty name counts the problems that belong to no collection, such as a handler's.
                 for name in sorted({*self.collections, *self.entities} - {""})
             },
             "open_errors": self.open.get("error", 0),

@@ -90,6 +90,7 @@ class Ownership:
         counts = self._store.count(collection, self._position.log)
         total = counts.total()
         is_as_expected = at_least <= total and (at_most is None or total <= at_most)
+        # `position.data.collections` has the settings of the collections that have been imported.
         if is_as_expected or collection not in self._position.data.collections:
             return counts
         unverified = unverified_documents(self._store, collection, self._position.log)

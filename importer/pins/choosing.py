@@ -18,9 +18,10 @@ def wanted_pins(
     A pin that is asked for again keeps its commit even if the tag has moved, unless its source is also
     unpinned.
     """
+    # If an import didn't finish, its intent has the pins that it was applying.
     pins = {existing.source: existing for existing in (position.recovery.intent or position).pins}
     for source in unpin:
-        if not pins.pop(source, None):
+        if not pins.pop(source, None):  # Unpinning is an error only if the log has no such source either.
             log.require_source(source)
     requested: dict[str, str] = {}
     for text in pin:
@@ -32,6 +33,7 @@ def wanted_pins(
         if source not in pins or pins[source].requested != name:
             log.require_source(source)
             revision = points.revisions[points.resolve(text)]
+            # An edit counts as the revision that it read again, which its `rereads` names.
             pins[source] = Pin(source, name, revision.rereads or revision.revision, revision.commit)
     return [pins[source] for source in sorted(pins)]
 
@@ -53,7 +55,8 @@ def _states_of(source: str, revisions: Mapping[Point, RevisionHeader]) -> dict[P
 def locate_pin(pin: Pin, revisions: Mapping[Point, RevisionHeader]) -> Point | None:
     """Return the last point at which the source stood at the pin, or None if the log has lost that state.
 
-    If the pinned tag is gone, another revision at the same commit will do.
+    An edit that `rereads` the pinned revision counts as that revision. If the pinned tag is gone, another
+    revision at the same commit will do. A `record()` program's revisions have no commit.
     """
     states = _states_of(pin.source, revisions)
     at_commit = [point for point, revision in states.items() if revision.commit == pin.commit]
@@ -85,7 +88,7 @@ def describe_pins(log: Log, pins: Sequence[Pin]) -> list[dict[str, str | None]]:
         elif tag is None:
             tag_state = "deleted"
         else:
-            tag_state = "unchanged" if tag[0] == pin.commit else "moved"
+            tag_state = "unchanged" if tag[0] == pin.commit else "moved"  # `tag` is (commit, date).
         names = [rev.rereads or rev.revision for rev in _states_of(pin.source, revisions).values()]
         kept_by = "log" if locate_pin(pin, revisions) else "database"
         details = {"tag": tag_state, "newest": names[-1] if names else None, "kept_by": kept_by}

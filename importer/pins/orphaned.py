@@ -22,7 +22,8 @@ class OrphanedData:
     """The entities and rows that a database has of some sources, less what the log has redacted since.
 
     They are read back into the form in which the log would give them, so that a reconcile keeps them.
-    `collections` are the settings that the import is going to.
+    `collections` are the settings that the import is going to, and `position.data` has those that the
+    documents were written with. Rows are the database's list of revisions, and its `history` collections.
     """
 
     def __init__(
@@ -47,7 +48,8 @@ class OrphanedData:
             Write("insert", REVISIONS, row_id, doc, origin, REVISION_ROW_LAYOUT)
             for row_id, origin, doc in self._read_back(self._rows(REVISIONS), REVISION_ROW_LAYOUT)
         ]
-        # A history row in another source's revision is left to the log, which may have numbered it anew.
+        # A history row in another source's revision is left to the log, which may have numbered it anew. A
+        # revision row's id is `<log>/<point>`, and a history row's is `<point>.<number of the change>`.
         own_points = {row.id.rpartition("/")[2] for row in self.revision_rows}
         history = (
             row for name in collections if collections[name].history for row in self._read_history(name)
@@ -61,7 +63,10 @@ class OrphanedData:
     def _read_back(
         self, documents: Iterable[tuple[str, bytes]], layout: Layout
     ) -> Iterator[tuple[str, Origin, bytes]]:
-        """Yield the id, the `_origin` and the owned fields as JSON of each document that is the sources'."""
+        """Yield the id, the `_origin` and the record of each document that comes from one of the sources.
+
+        The record is JSON, and has only the fields that tagledger owns, not those that the application added.
+        """
         owned = layout.owned_fields
         for key, data in documents:
             document = self._store.decode(data, as_json=layout.shape)
@@ -77,6 +82,10 @@ class OrphanedData:
         return redactor.redact_storable(entity_id, doc) if redactor else doc
 
     def _read_entities(self, collection: str) -> Iterator[Change]:
+        """Yield the sources' entities as inserts, and count them in `stored_counts`.
+
+        What a document doesn't record is left empty or 0: the date, the tag, the action and the run.
+        """
         layout = entity_layout(collection, self._position.data.collections, self._position.data.fields)
         documents = ((stored.id, stored.data) for stored in self._store.scan(collection, self._position.log))
         for entity_id, origin, stored_doc in self._read_back(documents, layout):
@@ -87,6 +96,7 @@ class OrphanedData:
                 yield Change("insert", collection, entity_id, place, self._spool.keep(doc), "", revision, 0)
 
     def _read_history(self, collection: str) -> Iterator[Write]:
+        """Yield the sources' history rows, each with its record (`doc`) redacted, in the new layout."""
         name = history_collection_name(collection)
         old_layout = history_layout(collection, self._position.data.collections)
         new_layout = history_layout(collection, self._collections)

@@ -39,10 +39,14 @@ class Draft:
         self._write(codec.encode_revision_start(revision, findings))
         for start in range(0, len(changes), _CHANGES_PER_WRITE):
             self._write(codec.encode_changes(changes[start : start + _CHANGES_PER_WRITE]))
+        # The last line is still open: it is a change, or the key `changes:`, which then gets an empty list.
         self._write(b"\n" if changes else b" []\n")
 
     def publish(self, trailer: Trailer) -> None:
         """Append the trailer with the digests and any signature, and commit the file.
+
+        The trailer's `body` is the digest of all that precedes it. So the signature and the changelog's own
+        digest need to cover only the header and the trailer.
 
         Raise NameTakenError if another writer has published this run first.
         """

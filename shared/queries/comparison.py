@@ -2,6 +2,10 @@
 
 Most entities change only once between two points. Such a change is called single here, and is itself the
 entity's difference. Only the other entities' differences are worked out, into the table `net_changes`.
+
+In the table `changes`, `seq` numbers the changes from 1 in the log's order. `prev` and `next` are the `seq`
+of the same entity's change before and after, or 0 and 1e15 if there is none. A change whose `op` isn't its
+net effect is its own `prev`, and so is never single. A removal has no `digest`.
 """
 
 from collections import defaultdict
@@ -58,10 +62,13 @@ class Comparison:
             keys = f"""SELECT DISTINCT collection, id FROM changes NOT INDEXED
                 WHERE ({sql_is_included(index, first)}) != ({sql_is_included(index, second)})"""
         else:
+            # `prev > 0` is implied, but SQLite uses the partial index `repeated` only if the query states it.
             keys = f"""SELECT collection, id FROM changes INDEXED BY repeated
                 WHERE prev > 0 AND prev > {self._low} AND {self._is_last_in_span}"""
         index.compared_cuts = None
         index.query("DELETE FROM net_changes")
+        # The columns are `seq` (that of the later version), `collection`, `id`, `op`, `source`, and `old` and
+        # `new`, which are the `seq` of the entity's version at the first and at the second cut.
         index.query(
             f"""INSERT INTO net_changes
             SELECT max(coalesce(old.seq, 0), coalesce(new.seq, 0)), keys.collection, keys.id, {NET_OP} AS net,
@@ -159,6 +166,7 @@ class Comparison:
         with self._index.lock:
             self._fill_net_changes()
             if only.text:
+                # `words` is the full-text index, whose rowid is a change's `seq`.
                 join = "words CROSS JOIN {} ON seq = words.rowid"
                 span = f"words.rowid BETWEEN {0 if self._has_exclusions else self._low} AND {self._high}"
                 matches = f"words MATCH :words AND {span}"

@@ -25,7 +25,11 @@ class DocumentShape(Struct, frozen=True, dict=True):
 
     @cached_property
     def converter(self) -> Callable[[Callable[[object], object]], Callable[[Record], Record]]:
-        """`make_record_converter` for this shape's fields, cached by its remaining argument, `adapt`."""
+        """A cached function that takes `adapt`, and returns a converter of records.
+
+        The converter copies a record, with the text in `natives` parsed into native values. Each of those
+        goes through the function `adapt`, which gives it the form that the caller needs.
+        """
         return cache(partial(make_record_converter, self.natives))
 
 

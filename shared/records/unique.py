@@ -58,6 +58,7 @@ class UniqueIndexes:
 
     def __call__(self, doc: Doc) -> set[UniqueKey]:
         record: Record = decode(bytes(doc))
+        # Extended JSON wrappers, and then the text in typed fields, become values that can be compared.
         if self.shape.extended:
             record = convert_wrappers(record, _wrapper_to_comparable)
         record = self.shape.converter(_native_to_comparable)(record)
@@ -102,6 +103,7 @@ def _expand_paths(value: Any, paths: list[list[str]]) -> list[tuple[Any, ...]]:
     """
     if is_list(value):
         item_rows = [row for item in value for row in _expand_paths(item, paths)]
+        # An empty list is itself the value of a path that ends here, and `()` stands for it.
         return item_rows or [tuple(_MISSING if path else () for path in paths)]
     if not is_mapping(value):
         return [tuple(_MISSING if path else value for path in paths)]

@@ -66,7 +66,10 @@ class FoldedCollection:
         return [change for change in changes if change.id not in self.recent]
 
     def has_unique_keys(self, rules: bytes) -> bool:
-        """Return whether the checkpoint can find entities by unique key under these `UniqueIndexes.rules`."""
+        """Return whether the checkpoint can find entities by unique key under these rules.
+
+        `rules` encodes the collection's unique indexes and types. Keys from other rules can't be reused.
+        """
         return self._checkpoint is not None and self._checkpoint.index(self._name).unique_rules == rules
 
     def unchanged_near_keys(self, digests: Iterable[bytes]) -> Iterator[Change]:
@@ -132,6 +135,7 @@ class Fold:
             if collections is None:
                 entry = LedgerEntry.from_section(section)
                 self.ledger.entries.append(entry)
+                # This notes in the entry which collections the revision supplies records to.
                 tracker = SupplyTracker(entry)
             elif section.revision.counts.keys().isdisjoint(collections):
                 continue
@@ -155,6 +159,7 @@ class Fold:
             change.id = old.id  # Sharing the dict key's string saves memory.
             if old.run != change.run:
                 entities.earlier_runs.setdefault(old.id, []).append(old.run)
+            # A doc that isn't `bytes` is in the spool's file, and takes none of the memory budget.
             size = len(old.doc) if type(old.doc) is bytes else 0
             self.spool.release(size)
             self._wasted_bytes += size + _BYTES_PER_CHANGE
@@ -181,6 +186,7 @@ class Fold:
         A caller that holds on to many of them passes `use_spool`, so that their records can spill to disk.
         """
         if self.checkpoint:
+            # `contents.entities` lists the pages of entities. A group's changes share a collection.
             pages = range(len(self.checkpoint.contents.entities))
             for group in self.checkpoint.groups(pages, use_spool=use_spool):
                 recent = self.entities[group[0].collection].recent

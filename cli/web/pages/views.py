@@ -2,6 +2,10 @@
 
 The overview, the list of releases and the open problems need only the log's outline, so they are ready at
 once. The other pages wait for the index.
+
+A release's `head` is its revision's header, whereas the point `head` is the end of the log. A cut's `end` is
+its point. `request.get_window` reads the page number and the order from the URL. Its positional arguments are
+the orders on offer, the default first, and a leading `-` means descending.
 """
 
 import re
@@ -26,7 +30,7 @@ _RELEASES_IN_SEARCH = 5
 _VERSIONS_PER_PAGE = 20
 _IDS_PER_PAGE = 200
 
-# The sort key for each value of the parameter `sort`.
+# The sort key for each value of the parameter `sort`. A release's `size` is its number of changes.
 _RELEASE_SORT_KEYS: dict[str, Callable[[Release], Any]] = {
     "date": date_sort_key,
     "changes": lambda release: (release.size, date_sort_key(release)),
@@ -35,6 +39,7 @@ _RELEASE_SORT_KEYS: dict[str, Callable[[Release], Any]] = {
 _PROBLEM_SORT_KEYS: dict[str, Callable[[ProblemHistory], Any]] = {
     "place": lambda history: (history.problem.source, history.problem.file, history.problem.line or 0),
     "date": lambda history: history.opened.date,
+    # `held` has the ids that a problem still holds, so a mended one counts those that it once held.
     "held": lambda history: len(history.problem.ids if history.closed else history.held),
 }
 
@@ -46,6 +51,7 @@ def _render_overview(request: PageRequest) -> str:
         "overview",
         releases=releases,
         entities=request.outline.status.trailer.entities,
+        # The timeline counts changes from its first argument, and entities from its second.
         charts=Charts(build_timeline(releases, releases)),
         newest=sorted(releases, key=date_sort_key, reverse=True)[:_RELEASES_IN_OVERVIEW],
     )

@@ -53,7 +53,12 @@ def _origin_elements(origin: Origin) -> bytes:
 
 
 def encode_document(write: Write) -> bytes:
-    """Implement `Store.encode`. The BSON is joined from parts, so that a shared `_origin` is encoded once."""
+    """Return the write's whole document as BSON: `_id`, the record's fields, and `_origin`.
+
+    The BSON is joined from parts, so that a shared `_origin` is encoded once. An entity's `_origin` also gets
+    the id. `write.predecessor` is a document that was removed to make way for this one, and the application's
+    fields are carried over from it.
+    """
     assert write.origin
     doc, layout, origin = bytes(write.doc), write.layout, _origin_elements(write.origin)
     record, shape = decode(doc), layout.shape
@@ -79,7 +84,11 @@ def encode_document(write: Write) -> bytes:
 
 
 def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Document:
-    """Implement `Store.decode`. Without `as_json`, nested documents are decoded only when they are read."""
+    """Return the document that the BSON encodes.
+
+    With the shape `as_json`, its values are converted to JSON. Without it, nested documents are decoded only
+    when they are read.
+    """
     document = dict(RawBSONDocument(data, RAW))
     return document if as_json is None else _json_value(document, extended=as_json.extended)
 
@@ -103,6 +112,7 @@ def split_documents(page: bytes) -> Iterator[tuple[Any, bytes]]:
         end = start + _unpack_length(page, start)[0]
         data = page[start:end]
         if data[4] == _TEXT:  # Cutting the text out is several times as fast as decoding the document.
+            # The text's length, which counts its NUL, is at byte 9, and the text starts at byte 13.
             yield data[13 : 12 + _unpack_length(data, 9)[0]].decode(), data
         else:
             yield decode_document(data)["_id"], data
@@ -113,16 +123,22 @@ def update_for(write: Write, data: bytes, variables: Document) -> Document | lis
     """Return an update that writes the document atomically and keeps the application's fields.
 
     The result is None if a plain replacement will do, `$set` and `$unset` where the names allow it, and
-    otherwise a pipeline. A pipeline needs a `let` variable, which is added to `variables`.
+    otherwise a pipeline. Any `let` variable that the pipeline needs is added to `variables`.
+
+    `data` is the encoded document. The application's fields are those outside `owned_fields`, and there are
+    none if that is None. A write with a `predecessor` has such fields in `data`, and `$set` would overwrite
+    their current values.
     """
     doc, owned = bytes(write.doc), write.layout.owned_fields
     has_int_id = data[4] in (_INT32, _INT64)
     document = _without_int_id(data) if has_int_id else RawBSONDocument(data)
-    # Only a pipeline's literal can have any key with a `$`.
+    # A key that starts with `$` can be written only inside a pipeline's `$literal`. This quick test also
+    # matches values that start with `$`.
     has_dollar = b'"$' in doc
     if owned is None and not has_dollar and not has_int_id:
         return None
     if owned is not None and _can_unset(owned) and not has_dollar and not write.predecessor:
+        # A record's own `_id` or `_origin` can be stored under another name, which only `data` shows.
         present = decode_document(data) if b'"_id"' in doc or b'"_origin"' in doc else decode_top_level(doc)
         absent = owned.difference(present, ("_id", "_origin"))
         return {"$set": document, "$unset": dict.fromkeys(absent, "")} if absent else {"$set": document}
@@ -152,5 +168,6 @@ def _without_int_id(data: bytes) -> RawBSONDocument:
     The server finds the `_id` 5 in either size of integer, but takes writing the other size for a change of
     it.
     """
+    # The length, the type and the name `_id` take 9 bytes, and the integer takes 4 or 8.
     rest = data[13 if data[4] == _INT32 else 17 :]
     return RawBSONDocument(_pack_length(len(rest) + 4) + rest)
