@@ -264,13 +264,23 @@ class _EntityPlanner:
 
     def add(self, changes: Iterable[Change]) -> None:
         """Plan the writes for changes that are each the last of their entity."""
-        owners_of, layout = self._baseline.ownership.owners, self.builder.layout
+        owners_of, layout, build = self._baseline.ownership.owners, self.builder.layout, self.builder.entity
         for chunk in batched(changes, _CHANGES_PER_LOOKUP):
-            ids: defaultdict[str, list[str]] = defaultdict(list)
+            ids = empty_id_groups()
             for change in chunk:
-                ids[change.collection].append(change.id)
-            owners = {name: owners_of(name, ids[name], layout(name).shape.id_type) for name in ids}
-            self._add_writes(chunk, owners)
+                ids[change.collection][change.place.source].append(change.id)
+            owners = {
+                name: owners_of(name, list(chain(*by_source.values())), layout(name).shape.id_type)
+                for name, by_source in ids.items()
+            }
+            if any(owners.values()) or "remove" in map(attrgetter("op"), chunk):
+                self._add_writes(chunk, owners)
+                continue
+            # Every change is an insert, as in a bulk load, so no change needs a look of its own.
+            self.writes += [build("insert", change) for change in chunk]
+            for name, by_source in ids.items():
+                for source, its_ids in by_source.items():
+                    self.added_ids[name][source] += its_ids
 
     def _add_writes(self, changes: list[Change], owners: dict[str, dict[str, str | None]]) -> None:
         """Plan each change's write, and note its effect on the journal and on the impact.

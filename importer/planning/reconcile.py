@@ -75,8 +75,11 @@ class Reconciler:
                 to_write.remove(stored.id)
                 continue
             document = store.decode(stored.data)
-            if _has_same_values(document, store.decode(expected), write):
-                if document.get("_origin") is None:
+            origin = document.get("_origin")
+            # Most altered documents are from another revision, which shows without comparing their fields.
+            is_same_revision = origin is None or origin.get("revision") == change.revision.revision
+            if is_same_revision and _has_same_values(document, store.decode(expected), write):
+                if origin is None:
                     self._unmarked.add((collection, stored.id))
                 else:
                     to_write.remove(stored.id)

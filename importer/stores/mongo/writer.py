@@ -38,6 +38,7 @@ from .unique import UniqueValueOrdering, unique_indexes
 # A position keeps these values as JSON text, since their own keys can hold dots and dollars.
 POSITION_KEYS_AS_TEXT = ("collections", "summary", "tallies", "fields", "changed", "erased")
 
+_CREATIONS_AT_ONCE = 4
 _NAMESPACE_EXISTS = 48
 _WRITES_WORTH_A_LANE = 1000
 # The first reordering uses temporary values, and the second removals, in case a validator refuses those.
@@ -113,14 +114,18 @@ class MongoWriter:
         """Create the missing collections. A transaction that spans shards can't do that by itself."""
         if self._existing_collections is None:
             self._existing_collections = set(self._connection.retrying(self._db.list_collection_names))
-        for name in collections:
-            if name not in self._existing_collections:
-                try:
-                    self._connection.retrying(partial(self._db.create_collection, name, check_exists=False))
-                except errors.OperationFailure as error:
-                    if error.code != _NAMESPACE_EXISTS:
-                        raise
-                self._existing_collections.add(name)
+        missing = [name for name in collections if name not in self._existing_collections]
+        # Each takes the server some milliseconds of waiting for its disk, so several go at once.
+        with ThreadPoolExecutor(_CREATIONS_AT_ONCE) as creators:
+            list(creators.map(self._create_collection, missing))
+        self._existing_collections.update(missing)
+
+    def _create_collection(self, name: str) -> None:
+        try:
+            self._connection.retrying(partial(self._db.create_collection, name, check_exists=False))
+        except errors.OperationFailure as error:
+            if error.code != _NAMESPACE_EXISTS:
+                raise
 
     def write(
         self, collections: Sequence[str], batches: Iterable[Batch], batch_size: int = MAX_BATCH_WRITES
