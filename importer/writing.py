@@ -20,13 +20,14 @@ from .bookkeeping.baseline import Baseline, Lineage
 from .bookkeeping.imported_ids import IdUpdate, empty_id_groups
 from .bookkeeping.inventory import counts_after_import, expected_documents
 from .bookkeeping.position import ExpectedCount, Intent, Position, Recovery, RedactionProgress
-from .limits import MAX_BATCH_WRITES
 from .migrations import position_document
 from .planning.documents import HISTORY_INDEX, REVISIONS_INDEX
 from .planning.plan import Plan
 from .result import ImportResult
 from .stores.base import IMPORTED_IDS, REVISIONS, Store, Writer
 from .stores.writes import Batch, Write, in_batches
+
+_ID_PAGES_PER_BATCH = 100
 
 
 def carry_out(
@@ -109,9 +110,10 @@ def _write_data(
 
 
 def _write_id_pages(writer: Writer, store: Store, writes: list[Write]) -> None:
-    """Write or remove pages of the journal of imported ids."""
+    """Write or remove pages of the journal of imported ids, and empty the list `writes`."""
     if writes:
-        writer.write([IMPORTED_IDS], in_batches(writes, store.encode, MAX_BATCH_WRITES))
+        writer.write([IMPORTED_IDS], in_batches(writes, store.encode, _ID_PAGES_PER_BATCH))
+        writes.clear()  # For a bulk load they take many megabytes, which the documents now need.
 
 
 def _finish_bookkeeping(
