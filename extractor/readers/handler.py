@@ -78,7 +78,11 @@ class HandlerReader:
         return {} if self._restarts else self._context.claims(collection).records_at(self._place)
 
     def plan(self, steps: Steps) -> dict[Step, list[ParseTask]]:
-        """Choose the commits to call the handler for. No step has tasks, as a handler reads files itself."""
+        """Decide whether the handler resumes or restarts, and choose the commits to call it for.
+
+        A handler that resumes starts from the files of its last good revision, and retries the revisions at
+        which it has failed since. No step has tasks, as a handler reads files itself.
+        """
         calls = {step: [step.commit] for step in steps.ahead}
         resume_point = self._find_resume_point()
         start, to_retry = resume_point or (None, [])
