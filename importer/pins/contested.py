@@ -84,7 +84,8 @@ def shared_entities(
 def _equal_candidate(entity: Change, candidates: Iterable[_Candidate]) -> Change:
     """Return the candidate with the entity's place and record, or the entity itself if there is none.
 
-    The candidate's revision, which becomes the document's `_origin`, stays the same when the log moves on.
+    Its revision becomes the document's `_origin`. The candidate is preferred because a pinned source's
+    candidate keeps its revision when the log moves past the pin, so the `_origin` stays the same.
     """
     for change, _ in candidates:
         if change.place == entity.place and change.doc == entity.doc:
