@@ -103,7 +103,7 @@ def open_baseline(store: Store, log: Log, saved: SavedPosition) -> Baseline:
     if saved.layout == 1 and lineage is Lineage.ON_CHAIN:
         position = _with_summary_from_log(log, position, unfinished)
     elif saved.layout == 1 and position.run:
-        # Only a past that is gone could tell which fields were imported.
+        # The position isn't on this log's chain, so the log can't tell which fields were imported.
         position = _with_summary_from_rows(store, position).with_data(fields_incomplete=True)
     # A finder works out a collection's imported ids, in place of the journal.
     finder = None
@@ -196,9 +196,11 @@ def _most_unmarked(store: Store, position: Position, collection: str) -> int:
 def _guess_imported_ids(store: Store, position: Position, collection: str) -> dict[str, str]:
     """Guess a collection's imported ids, with their sources, where there is neither a journal nor a log.
 
+    `wait` counts these ids to tell whether a collection whose fingerprint changed has lost documents.
+
     A document with this log's `_origin` always counts. One without `_origin` counts, with an empty source, if
     the collection has grown or has no saved fingerprint. Growth explains a changed fingerprint without any
-    loss. Otherwise a document may have been deleted, and the application's own must not hide that.
+    loss. Otherwise a document may have been deleted, and counting the application's own would hide that.
     """
     fingerprint = position.data.expected_counts[collection].fingerprint
     has_grown = fingerprint is None or store.fingerprint(collection).total > fingerprint.total
@@ -266,9 +268,9 @@ class _IdInference:
         """Return those ids of documents without `_origin` that the base shows as imported, or as redacted.
 
         Each comes with its source, which is empty for a redacted id. A revision's `first_at` is its point
-        from before the rewrite, and one that lies after the position wasn't imported. A revision that was
-        read again has no such point, and a folded one has no reliable point, so their records count as
-        imported.
+        from before the rewrite, and one that lies after the position wasn't imported. A revision that
+        `rebuild` read again has no such point, and a folded one has no reliable point, so their records count
+        as imported.
 
         If that finds more ids than documents are lacking, some are the application's, and only the redacted
         ids are returned.
