@@ -40,7 +40,10 @@ def _convert_cell(value: Any) -> str | float:
 
 
 def _select_sheets(book: Any, sheet_name: str | None) -> list[str]:
-    """Return the names of the visible sheets or, given `sheet_name`, of those that match it in any case."""
+    """Return the names of the visible sheets or, given `sheet_name`, of the sheets with that name.
+
+    `sheet_name` finds hidden sheets too, and ignores letter case and surrounding whitespace.
+    """
     import python_calamine as calamine
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
