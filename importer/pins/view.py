@@ -177,6 +177,7 @@ class PinnedView:
         folded_until = max((point for point, rev in all_revisions.items() if rev.folded), default=START)
 
         def log_as_of(end: Point) -> Iterator[Section]:
+            """Return all sources' revisions up to `end`. A carried one may be visible even beyond it."""
             sections = self._log.sections(until=max([end, *self._carried_is_visible]))
             return (section for section in sections if self._is_visible(section.point, end))
 
