@@ -198,9 +198,10 @@ def _guess_imported_ids(store: Store, position: Position, collection: str) -> di
 
     `wait` counts these ids to tell whether a collection whose fingerprint changed has lost documents.
 
-    A document with this log's `_origin` always counts. One without `_origin` counts, with an empty source, if
-    the collection has grown or has no saved fingerprint. Growth explains a changed fingerprint without any
-    loss. Otherwise a document may have been deleted, and counting the application's own would hide that.
+    Only unverified documents are considered. One with this log's `_origin` always counts. One without
+    `_origin` counts, with an empty source, if the collection has grown or has no saved fingerprint. Growth
+    explains a changed fingerprint without any loss. Otherwise a document may have been deleted, and counting
+    the application's own would hide that.
     """
     fingerprint = position.data.expected_counts[collection].fingerprint
     has_grown = fingerprint is None or store.fingerprint(collection).total > fingerprint.total
@@ -272,8 +273,8 @@ class _IdInference:
         `rebuild` read again has no such point, and a folded one has no reliable point, so their records count
         as imported.
 
-        If that finds more ids than documents are lacking, some are the application's, and only the redacted
-        ids are returned.
+        If that finds more ids than can have lost their `_origin`, some are the application's, and only the
+        redacted ids are returned.
         """
         if not unmarked:
             return {}

@@ -35,7 +35,7 @@ class Steps(NamedTuple):
 
     # The tags that the log has, and that are no longer selected.
     deleted: list[Step]
-    # The selected tags that are older than the current revision and those ahead, whether new or not.
+    # The selected tags that come before both `current` and `ahead`, whether or not the log has them.
     late: list[Step]
     # Records what an edit of the config or a hook changes, as a revision of its own (`edit-N`).
     edit: Step | None

@@ -165,8 +165,8 @@ def _can_unset(fields: frozenset[str]) -> bool:
 def _without_int_id(data: bytes) -> RawBSONDocument:
     """Return a document without its integer `_id`.
 
-    The server finds the `_id` 5 in either size of integer, but takes writing the other size for a change of
-    it.
+    A filter matches an integer `_id` whether it is stored in 32 or 64 bits, but the server treats writing
+    the other size as a change of the `_id`.
     """
     # The length, the type and the name `_id` take 9 bytes, and the integer takes 4 or 8.
     rest = data[13 if data[4] == _INT32 else 17 :]

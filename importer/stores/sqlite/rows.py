@@ -90,7 +90,7 @@ def decode_document(data: bytes, as_json: DocumentShape | None = None) -> Docume
     """
     origin, _, doc = data.partition(b"\n")
     fields = decode_column(doc)
-    # No `doc` that an import wrote has an `_id`, so a `doc` that isn't an object never equals one.
+    # A `doc` that isn't an object becomes `{"_id": None}`. No imported `doc` has an `_id`, so none equals it.
     document: Document = fields if is_mapping(fields) else {"_id": None}
     document.pop("_origin", None)
     if origin:
