@@ -225,7 +225,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_classified(self) -> bool:
-        """Return whether the problem has a code. Those that were written in changelog format 1 have none.
+        """Return whether the problem has a code. Only some that the `upgrade` module converts lack one.
 
         An unclassified problem stands for one defect of any kind. It has no `field` and no row digests, and
         its cause may quote any value of a record.
