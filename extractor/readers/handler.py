@@ -313,7 +313,8 @@ def _batch_edits(edits: list[Edit]) -> Iterator[tuple[str, str, dict[str, Storab
 def _refuse_async_or_generator(returned: object) -> None:
     """Raise UsageError if the handler returned an awaitable or a generator, which nothing would run.
 
-    A wrapper around such a function saves nothing, and that would look as if there were no entities.
+    That happens if the handler wraps an async or generator function. It then saves nothing, which would look
+    as if there were no entities.
     """
     if isawaitable(returned) or isgenerator(returned) or isasyncgen(returned):
         if iscoroutine(returned):
