@@ -52,14 +52,14 @@ class WriteBuilder:
         """Yield a row for each change to a collection with `history`, in the order of the rows' ids.
 
         `hidden_sources` gives the sources whose changes in a revision get no row, because they lie past a
-        pin.
+        pin. A row's `point` is one integer that encodes both the run and the revision's number within it.
         """
         if not self._history_layouts:
             return
         for section in sections:
             if self._history_layouts.keys().isdisjoint(section.revision.counts):
                 continue
-            # A revision in a base keeps the number under which it was first recorded.
+            # A revision in a base keeps the point at which it was first recorded.
             point = section.revision.first_at or section.point
             prefix, point_number, date = _row_id(point), point.number, section.revision.date
             hidden = hidden_sources(section)
