@@ -251,8 +251,9 @@ class _IdInference:
     def _without_copies(self, collection: str, ids: dict[str, str]) -> dict[str, str]:
         """From the ids of documents whose `_origin` has no id, drop those of the application's copies.
 
-        A copy has an id that the log never had. A past that was replaced can have had other ids, so there
-        only a surplus of documents shows that there are copies. For a new or foreign position, nothing does.
+        A copy has an id that the log never had. A rewrite can drop ids from the log, so for a position from
+        before one, ids are dropped only if the database has more marked documents than expected. For a new
+        or foreign position, the log can't identify copies, and all ids are kept.
         """
         if not ids or self._lineage in (Lineage.NEW, Lineage.FOREIGN):
             return ids

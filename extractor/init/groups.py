@@ -100,7 +100,8 @@ def find_groups(sampler: Sampler) -> list[Group]:
     """Return the groups of data files in the sampler's revision.
 
     Sets such as `teas/*/info.yaml` are found first. Among the other files, a variant such as `teas.min.json`
-    is kept apart from the originals. Only MAX_GROUPS parts are examined: the largest, auxiliary ones last.
+    is kept apart from the originals. Only the first MAX_GROUPS parts are examined. Larger parts come first,
+    and auxiliary parts come after all the others.
     """
     paths = [path for path in sampler.snapshot.blobs if roles.may_be_data(path)]
     groups = list(filter(None, (_group_if_alike(part, sampler) for part in _one_file_per_folder(paths))))
@@ -316,9 +317,9 @@ def _wider_globs(group: Group) -> Iterator[list[str]]:
 def _exclude_strays(globs: list[str], group: Group, sampler: Sampler) -> tuple[list[str], list[str]]:
     """Return the globs followed by exclusions for the strays that they match, and the paths that remain.
 
-    A member of the group is examined only if it is named like an index. Every other match is examined,
-    and is also a stray if it is a variant of a member, as `teas.min.json` is of `teas.json`. If all members
-    have the same name, none of them is examined.
+    A member of the group is examined only if it is named like an index and the members' names aren't all the
+    same. A match that isn't a member is always examined, and is also a stray if it is a variant of a member,
+    as `teas.min.json` is of `teas.json`.
     """
     members = set(group.paths)
     matching = _matching_paths(globs, sampler)
