@@ -129,7 +129,7 @@ class _SourceRanks:
         self._retired: defaultdict[str, set[str]] = defaultdict(set)
         # The cursors at the end of the current revision's run. A pruned source has none for the collection.
         self._cursors: Mapping[str, Cursor] = {}
-        # The source of the current revision if that shows the source to be listed, and otherwise empty.
+        # The current revision's source, or "" if the revision doesn't prove that the config lists it.
         self._listed_source = ""
 
     def begin_revision(self, section: Section, collections: Iterable[str]) -> None:
@@ -226,7 +226,8 @@ class _GroupReplay:
         self._problems = _OpenProblems()
         self.ranks = _SourceRanks()
         # The group's last record for each id that it claimed in a claim note, or lost to a source outside the
-        # group. The log itself forgets a held or kept record as soon as another file supplies the id.
+        # group. Without those sources, the record might still be held or kept. It is remembered here because
+        # the log forgets it as soon as another file supplies the id.
         self._overruled: dict[EntityKey, Change] = {}
         # For each id that the group has stopped supplying, the keys of the errors that hold it.
         self._holding_errors: dict[EntityKey, set[str]] = {}
