@@ -13,8 +13,8 @@ from ..config.schema import Source
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_VARIABLE_NAME = re.compile(r"TOKEN|SECRET|PASS|CREDENTIAL|(KEYS?|(^|_)PAT)\d*(_|$)", re.IGNORECASE)
-# The groups are the scheme, the user info, the host and the rest. A password can hold a raw `/`, which is
-# recognised by what would otherwise be a port that is no number.
+# The groups are the scheme, the user info, the host and the rest. A password can hold a raw `/`:
+# `user:ab/cd@host` is read as user info and a host, since `ab` can't be a port.
 _HTTP_URL = re.compile(r"(?is)(https?://)(?:([^/]*|[^/:\[]*:(?![0-9]+/).*)@)?([^/?#]*)(.*)")
 _SCHEMES = ("http://", "https://", "ssh://", "git://", "file://", "git+ssh://", "ssh+git://")
 _CREDENTIAL_HELPER = (
@@ -42,9 +42,10 @@ class Remote:
 
     @classmethod
     def from_source(cls, source: Source, config_folder: Path) -> "Remote":
-        """Build the remote from a source's config, expanding `${VARIABLES}` and reading its `token_file`.
+        """Build the remote from a source's config, expanding `${VARIABLES}`.
 
-        Relative paths start at `config_folder`. A scheme that isn't supported raises UsageError.
+        Its `token_file` is read only for an HTTP or HTTPS URL. Relative paths start at `config_folder`. A
+        scheme that isn't supported raises UsageError.
         """
         remote = cls(_expand_variables(source.url), source.timeout)
         variables = _VARIABLE.findall(source.url)
@@ -65,7 +66,8 @@ class Remote:
             # This finds the password in `scheme://user:password@host`.
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
         without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0])
-        # A user name can be part of the path too, so only the variables with secret names are masked here.
+        # Masking all of `remote.secrets` could blank out part of the path, since they can include a user
+        # name. So only the values of the variables with secret names are masked here.
         remote.display_url = mask_secrets(without_password, secret_values)
         if remote.url.startswith(("/", "file://")):
             # git refuses to serve a repository that another user owns, as mounted volumes often are.
@@ -82,7 +84,7 @@ class Remote:
         """
         scheme, user_info, host, rest = url_parts.groups()
         path, _, query = rest.partition("?")
-        # `_HTTP_URL` misses a raw `/` in a password that begins with digits and that `/`. It reads
+        # `_HTTP_URL` misses a password that has only digits before its first raw `/`. It reads
         # `user:12/ab@host` as a host, a port and a path, which would be shown. So a port with an `@` in the
         # path is refused, unless the `@` begins a segment, as in `/@scope`.
         if ":" in host and re.search("(?<!/)@", path):
