@@ -190,6 +190,7 @@ class RowLocator:
         found_any = not parents
         for parent in parents:
             try:
+                # The file's top-level value serves as its own parent.
                 container = step(parent.value, parent.key, parent.position, parent.parent or parent)
             except RecordError as error:
                 raise FileError("no-records", f"`records`: {error}", detail=error.detail) from None
@@ -212,7 +213,7 @@ class RowLocator:
         return self._descend(parents, level + 1, content)
 
     def explain_no_rows(self, content: FileContent) -> ParsedFile:
-        """Return the result for a file without rows, with a hint at what `records` may have meant."""
+        """Return the result for a file where `find_rows` gave None, with a hint if `records` is set."""
         if not self._step_texts:
             return ParsedFile(no_records_cause="holds no data")
         keys = [key for root in content.documents[:1] if is_mapping(root) for key in root]

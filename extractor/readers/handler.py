@@ -40,7 +40,7 @@ class HandlerReader:
     def __init__(
         self, hook: Hook, context: ReadContext, mapped_collections: Collection[str], cleanup: ExitStack
     ) -> None:
-        """`mapped_collections` read this source by a mapping. The blob reader closes with `cleanup`."""
+        """`mapped_collections` are those that map this source. `cleanup` closes the blob reader."""
         self._hook = hook
         self._context = context
         # All that a handler saves is claimed at this one place, whose tag and file are empty.
@@ -278,7 +278,7 @@ def _problem_key(source: str) -> str:
 def _handler_collections(state: State, mapped_collections: Collection[str]) -> list[str]:
     """Return the collections that a source's handler may have saved to, given those that the source maps.
 
-    They include a collection that a mapping of other sources has taken over since.
+    A collection that only other sources map is included, as the handler may have saved to it earlier.
     """
     unmapped = [name for name in state.settings if name not in mapped_collections]
     return [name for name in unmapped if state.settings[name].writer != "program"]
