@@ -65,7 +65,7 @@ class Remote:
         else:
             # This finds the password in `scheme://user:password@host`.
             remote.secrets += re.findall(r"://[^/:@]*:([^/]*)@", remote.url)
-        without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url.partition("?")[0])
+        without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", remote.url).partition("?")[0]
         # Masking all of `remote.secrets` could blank out part of the path, since they can include a user
         # name. So only the values of the variables with secret names are masked here.
         remote.display_url = mask_secrets(without_password, secret_values)

@@ -249,6 +249,7 @@ def test_git_runs_no_hook_in_the_cache(project, repo, monkeypatch, setting):
         ("https://bob:/pass@host/r.git", "https://host/r.git"),
         ("https://host/${GIT_TOKEN2}/r.git?key=x", "https://host/***/r.git"),
         ("ssh://${GIT_TOKEN2}@host/r.git", "ssh://***@host/r.git"),
+        ("ssh://bob:pa?ss@host/r.git", "ssh://bob@host/r.git"),
         ("${KEYCLOAK_REPO}", "https://host/@scope/r.git"),
     ],
 )
