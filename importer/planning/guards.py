@@ -67,7 +67,7 @@ def impact_refusals(impact: Impact, *, allow_removals: bool, adopt: bool) -> lis
     refusals: list[Refusal] = []
     if not allow_removals:
         refusals += _lost_fields(impact)
-    for name in dict.fromkeys([*impact.settings_after, *impact.removals]):
+    for name in dict.fromkeys([*impact.settings_after, *sorted(impact.removals)]):
         settings = impact.settings_after.get(name) or impact.settings_before.get(name) or Settings()
         if not allow_removals:
             refusals += _removals(impact, name, settings.max_removed)
@@ -169,7 +169,8 @@ def _removals(impact: Impact, name: str, max_removed: int | str | None) -> Itera
 
     A switch of logs may remove nothing, since what only the old log knew would be lost for good.
     """
-    by_source = impact.removals[name]
+    # The ids are sorted, so that `check`, an incremental import and a reconcile all name the same ones.
+    by_source = {source: sorted(ids) for source, ids in sorted(impact.removals[name].items())}
     all_ids = list(chain.from_iterable(by_source.values()))
     removal = f"remove {pluralize(len(all_ids), 'entity', 'entities')} from `{name}` ({sample_ids(all_ids)})"
     if impact.switches_logs:
